@@ -4,7 +4,6 @@ import copy
 import json
 import warnings
 
-import msgspec
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -14,7 +13,6 @@ from rulemill import RuleEnsemble, RuleList, load
 from rulemill.limits import MAX_CATEGORIES, MAX_MODEL_BYTES, MAX_TERMS
 from rulemill.model import Condition, LinearTerm, ListRule, RuleTerm
 from rulemill.model.file import _checksum, from_json, to_json
-from rulemill.model.schema import EnsembleRecord, ListRecord
 from rulemill.table import Column, Table
 
 AGE = Column("age", "number", has_gaps=True)
@@ -79,13 +77,7 @@ def edited(at, path, value):
 
 def resealed(document):
     """Return a file whose checksum fits its edits, as another program could write it."""
-    try:
-        record = msgspec.json.decode(
-            json.dumps(document["model"]), type=EnsembleRecord | ListRecord
-        )
-    except ValueError:
-        return json.dumps(document).encode()
-    return json.dumps(document | {"checksum": _checksum(record)}).encode()
+    return json.dumps(document | {"checksum": _checksum(document["model"])}).encode()
 
 
 def model_or_none(content):
@@ -160,8 +152,8 @@ def test_deep_nesting_is_refused(key, opening):
 
 
 def test_a_newer_file_asks_for_an_upgrade():
-    with pytest.raises(ValueError, match=r"version is 2.*upgrade"):
-        from_json(json.dumps({"format": "rulemill", "version": 2, "new": 1}).encode())
+    with pytest.raises(ValueError, match=r"version is 99.*upgrade"):
+        from_json(json.dumps({"format": "rulemill", "version": 99, "new": 1}).encode())
 
 
 def test_too_large_a_file_is_refused(tmp_path):

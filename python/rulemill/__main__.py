@@ -1,6 +1,6 @@
 """Run the command line as ``python -m rulemill``."""
 
-from rulemill.cli import run
+from rulemill.cli import main
 
 if __name__ == "__main__":
-    run()
+    main()

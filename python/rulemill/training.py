@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import column_or_1d
 
+from rulemill.errors import InputError, Parameter
 from rulemill.table import Floats, Table
 from rulemill.table.infer import read_source
 from rulemill.table.sources import open_source
@@ -82,7 +83,7 @@ def read_training(
     else:
         classes, codes = read_labels(values, what)
         if class_weight is not None:
-            factors = _class_factors(class_weight, classes, codes, weights)
+            factors = class_factors(class_weight, classes, codes, weights)
             how = "balanced" if isinstance(class_weight, str) else "weighted"
             notes = (weights_note(how, classes, factors),)
             weights = factors[codes] * (1.0 if weights is None else weights)
@@ -114,17 +115,19 @@ def _read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
         return None
     if isinstance(sample_weight, Real):
         sample_weight = np.full(n_rows, sample_weight)
-    weights = read_numbers(read_vector(sample_weight, "sample_weight", n_rows), "sample_weight")
+    what = Parameter("sample_weight")
+    weights = read_numbers(read_vector(sample_weight, what, n_rows), what)
     if (weights < 0).any():
-        raise ValueError("sample_weight holds a negative value; weights must be zero or more")
+        raise InputError(what, " holds a negative value; weights must be zero or more")
     if not weights.any():
         raise ValueError("every sample_weight is zero; at least one must be positive")
     return weights
 
 
-def _class_factors(
+def class_factors(
     class_weight: Any, classes: NDArray[Any], codes: NDArray[np.intp], weights: Floats | None
 ) -> Floats:
+    """Return the weight that a `class_weight` parameter gives each class."""
     if isinstance(class_weight, str) and class_weight == "balanced":
         totals = np.bincount(codes, weights)
         return totals.sum() / (len(classes) * totals)

@@ -18,7 +18,7 @@ def frame():
     rng, n = np.random.default_rng(0), 360
     frame = pd.DataFrame(
         {
-            "region": rng.choice(["north", "south", "North"], n),
+            "region": rng.choice(["north", "south", "north!"], n),
             "year": rng.choice([2023, 2024], n),
             "age": np.where(rng.random(n) < 0.1, np.nan, rng.integers(18, 80, n)),
             "size": rng.normal(size=n).astype(np.float32),

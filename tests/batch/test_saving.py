@@ -38,14 +38,14 @@ def test_a_key_that_cannot_be_saved_is_refused_before_its_fit(data_set, tmp_path
 
 @pytest.mark.filterwarnings("ignore:.*fits failed")
 def test_a_saved_batch_comes_back(frame, tmp_path):
-    frame.loc[frame["region"] == "North", "amount"] = np.nan
+    frame.loc[frame["region"] == "north!", "amount"] = np.nan
     estimator = SR4FitRegressor(max_terms=4, categorical_features=["year"])
     fits = fit_many(estimator, frame, target="amount", by="region")
     fits.save(tmp_path / "all.json")
     loaded = Fits.load(tmp_path / "all.json")
     assert loaded.summary().equals(fits.summary())
     assert loaded.estimators["south"].get_params() == estimator.get_params()
-    rest = frame[frame["region"] != "North"]
+    rest = frame[frame["region"] != "north!"]
     assert loaded.predict(rest).tolist() == fits.predict(rest).tolist()
     assert (loaded.estimators["south"].predict(rest) == fits.models["south"].predict(rest)).all()
 

@@ -6,6 +6,7 @@ import gzip
 import io
 import warnings
 
+import numpy as np
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet
@@ -13,7 +14,7 @@ import pytest
 
 from rulemill.files import ReadOptions
 from rulemill.files.read import DataFile
-from rulemill.table import Column
+from rulemill.table import Column, conform
 
 N = 30
 CLEAN = {
@@ -75,8 +76,13 @@ ALIKE = {
     "upper-case booleans": (as_text(rows_with(paid=lambda paid: str(paid).upper())), {}),
     "exponents": (as_text(rows_with(pay="{:+.8E}".format)), {}),
     "minus sign": (as_text(rows_with(pay=lambda v: str(v).replace("-", "\N{MINUS SIGN}"))), {}),
-    "decimal commas": (as_text(rows_with(pay=german), delimiter=";"), {"decimal": ","}),
-    "thousands": (as_text(rows_with(pay="{:,}".format)), {"decimal": "."}),
+    "decimal commas": (as_text(rows_with(pay=german), delimiter=";"), {}),
+    "given decimal commas": (as_text(rows_with(pay=german), delimiter=";"), {"decimal": ","}),
+    "thousands": (as_text(rows_with(pay="{:,}".format)), {}),
+    "currency": (as_text(rows_with(age="${}".format)), {}),
+    "unit in cells": (as_text(rows_with(age="{} yrs".format)), {}),
+    "given header": ("a,b,c,d,e\n\n" + TEXT, {"header_row": 3}),
+    "upper-case gzip": (gzip.compress(TEXT.encode()), {"name": "T.CSV.GZ"}),
     "cp1252": (TEXT.encode("cp1252"), {"encoding": "cp1252"}),
     "utf-16": (as_text(ROWS, delimiter="\t").encode("utf-16"), {"encoding": "utf-16"}),
     "gzip": (gzip.compress(TEXT.encode()), {"name": "t.csv.gz"}),
@@ -85,7 +91,6 @@ ALIKE = {
     "dotted dates": (dated("%d.%m.%Y"), {}),
     "month names": (dated("%b %d, %Y"), {}),
     "midnight": (dated("%Y-%m-%d 00:00:00"), {}),
-    "short years": (dated("%d/%m/%y"), {"date_format": "%d/%m/%y"}),
     "dates as integers": (dated("%Y%m%d"), {"date_format": "%Y%m%d"}),
 }
 
@@ -102,6 +107,7 @@ SKIPPED = {
     "empty rows": (as_text([*ROWS[:5], [""] * 5, *ROWS[5:], [""] * 5]), "every cell is empty"),
     "dashes": (as_text([HEADER, ["-", "--", "", "", ""], *BODY]), "row of dashes"),
     "index": (as_text([i or "", *row] for i, row in enumerate(ROWS)), "row labels"),
+    "short years": (dated("%d/%m/%y"), "two-digit years, read as 2024 to 2024"),
 }
 
 
@@ -112,23 +118,19 @@ def test_what_is_not_data_is_skipped_aloud(opened, content, notice):
 
 
 REFUSED = {
-    "decimal commas": (as_text(rows_with(pay=german), delimiter=";"), "'pay'.*--decimal ','"),
-    "thousands": (as_text(rows_with(pay="{:,}".format)), "'-2,500.0'.*--decimal '.'"),
     "either mark": ('a,b\n"1,234",x\n"5,678",y\n', "'1,234'.*decimal comma.*thousands"),
-    "few decimal commas": ("a;b\n1,5;x\n2;y\n2;z\n", "'1,5'.*--decimal ','"),
-    "point for thousands": ("a;b\n1.234;x\n987;y\n", "'1.234'.*separates thousands"),
+    "point for thousands": ("a;b\n1.234;x\n987;y\n", "'1.234'.*separate thousands.*--decimal"),
     "units row": (as_text([HEADER, ["years", "EUR", "", "", ""], *BODY]), "'years'.*units"),
     "units over few values": ("a,b\nkg,\n" + "1,x\n2,y\n" * 3, "'kg'.*units"),
     "stray word": (TEXT.replace("\n25,", "\nunsure,"), "'age'.*'unsure'"),
-    "currency": (as_text(rows_with(age="${}".format)), r"'age'.*'\$20'"),
-    "unit in cells": (as_text(rows_with(age="{} yrs".format)), "'age'.*'20 yrs'"),
-    "trailing minus": (as_text(rows_with(age=lambda v: f"{v}{'-' * (v % 2)}")), "'21-'"),
+    "two currencies": (as_text(rows_with(age=lambda v: f"{'$€'[v % 2]}{v}")), "'age' mixes"),
+    "every such column": ('a,b,c\n"1,234",x,01/02/2024\n', "'a'.*--decimal.*'c'.*--date-format"),
+    "open quote": ('a,b\n1,"x\n2,y\n', "quote at '\"x.* never closed"),
     "cp1252": (TEXT.encode("cp1252"), "not utf-8.*--encoding"),
     "utf-16": (TEXT.encode("utf-16"), "not utf-8.*--encoding"),
     "ambiguous dates": ("d,b\n01/02/2024,x\n03/04/2024,y\n", "'01/02/2024'.*--date-format"),
-    "short years": (dated("%d/%m/%y"), "'day'.*--date-format"),
+    "year first or last": (dated("%d-%m-%y"), "'day'.*--date-format"),
     "impossible date": (TEXT.replace("03-05", "02-31"), "'2024-02-31'"),
-    "two cases": (TEXT.replace("Zürich", "ZÜRICH", 1), "'ZÜRICH' and 'Zürich'"),
     "total": (TEXT + "Total,12,,,\n", "last row is a total"),
     "bare total": (TEXT + f",{sum(CLEAN['pay'])},Summe,,\n", "last row is a total"),
     "footnote": (TEXT + "Source: ours\n", "line 32 has 1 of 5 cells"),
@@ -183,11 +185,6 @@ def test_a_spreadsheets_day_counts_are_numbers_aloud(opened):
         opened("a,b\n" + "".join(f"{45_000 + day},x\n" for day in range(20))).read()
 
 
-def test_a_stray_full_stop_makes_no_new_category(opened):
-    with pytest.raises(ValueError, match=r"both 'north' and 'north\.'"):
-        opened("a,b\nnorth,1\nnorth.,2\nsouth,3\n").read()
-
-
 def test_bands_are_categories_without_a_warning(opened):
     assert (
         opened("a,b\n" + "<=50K,x\n>50K,x\n" * 4).read()["a"].to_pylist() == ["<=50K", ">50K"] * 4
@@ -196,7 +193,7 @@ def test_bands_are_categories_without_a_warning(opened):
 
 def test_leading_zeros_mark_codes_unless_told_otherwise(opened):
     content = "a,b\n" + "007,1\n010,2.0\n" * 2
-    with pytest.warns(UserWarning, match="codes like '007'"):
+    with pytest.warns(UserWarning, match="codes, such as '007'"):
         assert opened(content).read()["a"].to_pylist() == ["007", "010"] * 2
     table = opened(content).read(numeric=["a"], categorical=["b"])
     assert table.to_pydict() == {"a": [7, 10] * 2, "b": [1, 2] * 2}
@@ -204,7 +201,7 @@ def test_leading_zeros_mark_codes_unless_told_otherwise(opened):
 
 
 def test_a_dropped_column_is_not_checked(opened):
-    table = opened(as_text(rows_with(age="${}".format))).read(drop=["AGE"])
+    table = opened(as_text(rows_with(age="1,2{}".format))).read(drop=["AGE"])
     assert table.column_names == HEADER[1:]
 
 
@@ -224,8 +221,8 @@ def test_a_models_types_decide(opened):
     ]
     content = "CODE,size,city,grade\n007,007,ZU\u0308RICH,1.0\n7,?,NA,2\n"
     ((typed, carried),) = opened(content).stream(like, carry=["size"])
-    expected = {"code": ["007", "7"], "size": [7, None], "city": ["Zürich", "NA"], "grade": [1, 2]}
-    assert typed.to_pydict() == expected
+    expected = [[0, 1], [7, np.nan], [1, 0], [0, 1]]
+    np.testing.assert_array_equal(conform(typed, like, True).values, expected)
     assert carried.to_pydict() == {"size": ["007", "?"]}
 
 
@@ -245,7 +242,7 @@ def test_parquet_keeps_its_types_and_its_text_is_checked(tmp_path):
     with pytest.warns(UserWarning, match="'age' is stored as text"):
         assert read(age=list(map(str, CLEAN["age"]))) == pa.table(CLEAN)
     with pytest.raises(ValueError, match="--decimal"):
-        read(age=["1,5", "2"] * (N // 2))
+        read(age=["1,500", "2"] * (N // 2))
 
 
 def test_a_workbook_with_notes_a_title_and_mixed_cells(tmp_path):

@@ -88,6 +88,9 @@ def test_sums_match_numpy_for_any_size_and_layout(n_rows, order):
     np.testing.assert_allclose(scores, values @ weights + [0.5, 0])
 
 
-def test_infinity_is_refused_at_prediction():
-    with pytest.raises(ValueError, match="'x and y' holds infinity"):
-        Scorer([[Condition(NUMBER, ">", 0.0, False)]], [NUMBER], False).first(np.array([[np.inf]]))
+def test_infinity_lies_beyond_every_cut():
+    tests = [("<=", -1e308, False), (">", 1e308, False), ("is present", None, False)]
+    terms = [[Condition(NUMBER, *test)] for test in [*tests, ("is missing", None, True)]]
+    scorer = Scorer([*terms, LinearTerm(NUMBER, -1, 2, 0, (), 0, 1)], [NUMBER], False)
+    values = scorer.values(np.array([[-np.inf], [np.inf]]))
+    assert values.tolist() == [[1, 0, 1, 0, -1], [0, 1, 1, 0, 2]]

@@ -83,9 +83,9 @@ def test_one_positive_in_400_and_a_class_of_one_row(rng):
         ([[1], [2]], [0, 0], "only one class"),
         ([[1], [2], [3]], [0, 1, np.nan], "missing value"),
         (np.empty((0, 2)), [], "no rows"),
-        ([[1], [np.inf]], [0, 1], "infinity"),
+        ([[1], [2]], [0, np.inf], "infinity"),
         (pd.DataFrame([[1, 2], [3, 4]], columns=["a", "a"]), [0, 1], "own name|two columns"),
-        (pd.DataFrame({"n": [*map(str, range(39)), "n/a"]}), [0, 1] * 20, "'n'.*'n/a'"),
+        (pd.DataFrame({"n": [*map(str, range(39)), "soon"]}), [0, 1] * 20, "'n'.*'soon'"),
     ],
 )
 def test_errors_name_their_cause(X, y, cause):

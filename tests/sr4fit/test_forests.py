@@ -1,9 +1,12 @@
 """Rules read from other libraries' trees cover exactly the rows that reach their leaves."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
+from scipy.sparse import csr_matrix
 from sklearn import ensemble
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
@@ -155,3 +158,81 @@ def test_category_names_that_xgboost_garbles_are_refused():
     assert SR4FitRegressor(forest=forest).fit(X, y).score(X, y) > 0.5
     with pytest.raises(ValueError, match="not ASCII"):
         SR4FitRegressor(forest=forest.fit(X, y)).fit(X, y)
+
+
+def assert_same_leaves(found, expected):
+    """Rows that share a rule share a leaf. One leaf may take several rules."""
+    for ours, theirs in zip(found, expected.T, strict=True):
+        assert (pd.Series(theirs).groupby(ours).nunique() == 1).all()
+
+
+@pytest.mark.parametrize("values", [[0, 1], [0, 0, 1, 2, 3], [-2, -1, 0, 0, 1, 2]])
+def test_xgboost_takes_a_sparse_matrixs_zeros_as_missing(values):
+    dense = np.random.default_rng(0).choice(values, (500, 3)).astype(float)
+    X, y = csr_matrix(dense), (dense == 0) @ [3, -2, 0] + (dense > 1) @ [5, 1, 2]
+    forest = XGBRegressor(n_estimators=5, max_depth=3).fit(X, y)
+    assert_same_leaves(leaves(forest, X, X), forest.apply(X))
+    assert SR4FitRegressor(forest=forest, include="rules").fit(X, y).score(X, y) > 0.95
+
+
+def test_xgboost_without_category_names_goes_by_the_frames_codes():
+    X, y = awkward(categories=True)
+    forest = XGBRegressor(n_estimators=3, max_depth=3, enable_categorical=True).fit(X, y)
+    document = json.loads(forest.get_booster().save_raw("json"))
+    document["learner"]["gradient_booster"]["model"].pop("cats", None)
+    old = XGBRegressor()
+    old.load_model(bytearray(json.dumps(document).encode()))
+    assert_same_leaves(leaves(old, X, X), forest.apply(X))
+
+
+def test_xgboost_stops_where_its_predictions_do():
+    X, y = awkward(categories=False)
+    forest = XGBRegressor(n_estimators=60, early_stopping_rounds=9)
+    forest.fit(X, y, eval_set=[(X, y[::-1])], verbose=False)
+    forest.set_params(missing=None)
+    assert len(list(leaves(forest, X, X))) == forest.best_iteration + 1
+    assert len(list(leaves(forest.get_booster(), X, X))) == forest.best_iteration + 10
+
+
+def test_lightgbm_with_categories_of_both_kinds():
+    X, y = awkward(categories=True)
+    X["code"] = X["code"].astype(float)
+    forest = LGBMRegressor(n_estimators=3, verbose=-1, min_data_per_group=5)
+    forest.fit(X, y, categorical_feature=["word", "code"])
+    fitted = SR4FitRegressor(forest=forest, categorical_features=["code"]).fit(X, y)
+    assert any(label.startswith("code in") for label in labels(fitted))
+
+
+@pytest.mark.parametrize(
+    "forest",
+    [
+        ensemble.RandomForestClassifier(5, monotonic_cst=[1, 0, 0, 0, 0, 0, 0]),
+        ensemble.HistGradientBoostingClassifier(
+            max_iter=5,
+            monotonic_cst={"age": 1},
+            categorical_features=["purpose"],
+            interaction_cst=[["age"]],
+        ),
+        XGBClassifier(
+            n_estimators=5, monotone_constraints={"age": 1}, interaction_constraints=[["age"]]
+        ),
+        LGBMClassifier(n_estimators=5, monotone_constraints=[1, 0, 0, 0, 0, 0, 0]),
+    ],
+    ids=lambda forest: type(forest).__name__,
+)
+def test_an_unfitted_forests_parameters_speak_of_the_users_columns(forest):
+    X, _ = loans()
+    y = np.where(X.age < 40, "good", "bad")  # against the constraint, so no tree may cut age
+    candidates = sr4fit_for("binary")(forest=forest, include="rules").fit(X, y).selection_.labels
+    assert candidates
+    assert "age <= 39" not in candidates and "age > 39" not in candidates
+
+
+def test_an_unfitted_forests_class_weights_name_the_users_labels():
+    X, score = loans()
+    y = target_for("binary", score)
+    grown = [
+        sr4fit_for("binary")(forest=ensemble.RandomForestClassifier(3, class_weight=it)).fit(X, y)
+        for it in ({"bad": 50}, {"good": 1, "bad": 50}, {"good": 50})
+    ]
+    assert grown[0].selection_.labels == grown[1].selection_.labels != grown[2].selection_.labels

@@ -322,8 +322,8 @@ def test_a_failed_refit_keeps_the_last_model():
     X, score = loans(100)
     estimator = SR4FitRegressor().fit(X, score)
     before = pickle.dumps(estimator)
-    with pytest.raises(ValueError, match="infinity"):
-        estimator.fit(np.full((100, 2), np.inf), score)
+    with pytest.raises(ValueError, match="complex"):
+        estimator.fit(np.full((100, 2), 1j), score)
     assert pickle.dumps(estimator) == before
 
 

@@ -6,7 +6,9 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
+from dateutil import tz
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -15,6 +17,7 @@ from rulemill.table import Column, conform, read_table, roundest_cut
 from rulemill.training import read_training
 
 NUMBERS = [str(value / 4) for value in range(30)]
+OSLO = tz.gettz("Europe/Oslo")
 
 
 def frame(values, **options):
@@ -42,6 +45,21 @@ def frame(values, **options):
         (pl.DataFrame({"x": [dt.date(1970, 1, 2), None]}), "date", [864e8, np.nan]),
         (frame([pd.Timestamp("1970-01-01 01:00+01:00"), None]), "date", [0, np.nan]),
         (frame(pd.to_datetime([1, 1000])), "date", [1, 1]),
+        (frame([-np.inf, 1, np.inf]), "number", [-np.inf, 1, np.inf]),
+        (pl.DataFrame({"x": pl.Series([3, None], dtype=pl.Int128)}), "number", [3, np.nan]),
+        (pa.record_batch({"x": pa.array(np.float16([1.6]))}), "number", [1.6]),
+        (np.ma.array(np.array([[1000], [5]], "M8[ns]"), mask=[[0], [1]]), "date", [1, np.nan]),
+        (frame(["1970-02", None], dtype="period[M]"), "date", [31 * 864e8, np.nan]),
+        (frame([dt.datetime(1970, 1, 1, 1, tzinfo=OSLO)] * 2, dtype=object), "date", [0, 0]),
+        (
+            pa.table({"x": pa.array([5, None], pa.timestamp("us", "Asia/Tokyo"))}),
+            "date",
+            [5, np.nan],
+        ),
+        (frame(pd.to_timedelta([72, 108, None], "h")), "number", [3, 4.5, np.nan]),
+        (pl.DataFrame({"x": [dt.timedelta(minutes=5), None]}), "number", [5, np.nan]),
+        (frame([dt.time(9, 30), dt.time(17), None]), "number", [9.5, 17, np.nan]),
+        (frame(["a", "", "  "]), "category", [0, np.nan, np.nan]),
     ],
 )
 def test_columns_are_typed_as_they_come(X, kind, values):
@@ -54,16 +72,11 @@ def test_columns_are_typed_as_they_come(X, kind, values):
 @pytest.mark.parametrize(
     ("X", "cause"),
     [
-        (frame([*NUMBERS, "n/a"]), "'x'.*stray value 'n/a'"),
-        (frame([*map(float, NUMBERS), "?"] * 2), r"'x'.*stray value '\?'"),
-        (frame([*NUMBERS, *["n/a"] * 40]), "'x'.*stray value 'n/a'"),
-        (frame([text.replace(".", ",") for text in NUMBERS]), "'x' holds numbers as text"),
-        (frame([f"${value},000" for value in range(20)] * 2), "'x' holds numbers as text"),
-        (frame([1.0, np.inf]), "'x' holds infinity"),
-        (np.array([[1.0, -np.inf]]), "'x1' holds infinity"),
+        (frame([*NUMBERS, "soon"]), "'x' holds numbers, but also 'soon'.*categorical_features"),
+        (frame([*map(float, NUMBERS), "ask"] * 2), "'x' holds numbers, but also 'ask'"),
+        (frame([*NUMBERS, *["soon"] * 40]), "'x' holds numbers, but also 'soon'"),
         (frame([dt.date(2020, 1, 1), "soon"]), "'x' holds dates and also 'soon'"),
         (frame([dt.datetime(2020, 1, 1), dt.datetime.now(dt.UTC)]), "with and without a time zone"),
-        (frame(pd.to_timedelta([1, 2], "D")), "'x' holds Timedelta"),
         (frame([[1], [2]]), "'x' holds list"),
         (frame([1j]), "Complex"),
         (frame([]), "no rows"),
@@ -114,7 +127,9 @@ def test_at_prediction_the_types_of_training_decide(trained, new, values):
 @pytest.mark.parametrize(
     ("trained", "new", "cause"),
     [
-        ([1.5], frame(["n/a"]), "'x' held numbers.*'n/a'"),
+        ([1.5], frame(["soon"]), "'x' holds numbers, but also 'soon'"),
+        (pd.to_timedelta([3], "D"), frame([3]), "'x' held durations"),
+        ([1.5], frame(pd.to_timedelta([3], "D")), "'x' held numbers"),
         ([1.5], frame(pd.to_datetime(["2020-01-01"])), "'x' held numbers"),
         ([True], frame([2]), "'x' held booleans"),
         (pd.to_datetime(["2020-01-01"]), frame([20200101]), "'x' held dates"),
@@ -188,6 +203,14 @@ def test_the_roundest_cut(low, high, cut):
     assert roundest_cut(Column("x", "number"), low, high) == cut
 
 
-def test_dates_as_text_are_not_silently_categories():
-    with pytest.warns(UserWarning, match="'x' holds dates as text"):
-        read_table(frame(pd.date_range("2024-01-01", periods=20).repeat(2).astype(str)))
+def test_a_dateutil_zone_keeps_its_name():
+    moments = pd.date_range("2020-01-01", periods=3, tz="dateutil/Europe/Oslo")
+    for X in (frame(moments), frame(moments, dtype=object)):
+        assert read_table(X).columns[0].zone == "Europe/Oslo"
+
+
+def test_a_record_batch_and_a_stream_of_them_go_by_name():
+    columns = read_table(pa.record_batch({"a": [1, 2], "b": [3, 4]})).columns
+    swapped = pa.table({"b": [3, 4], "a": [1, 2]})
+    for X in (swapped.to_batches()[0], swapped.to_reader()):
+        assert np.array(conform(X, columns, True).values).tolist() == [[1, 2], [3, 4]]

@@ -16,7 +16,7 @@ from rulemill.limits import MAX_BATCH_BYTES
 from rulemill.model.file import VERSION, check_version, read_within
 
 FORMAT: Final = "rulemill batch"
-
+_ERRORS = (ValueError, TypeError)
 
 Outcomes = Mapping[Hashable, Entry | Exception]
 
@@ -83,6 +83,7 @@ def read_batch(path: Path, *, is_index: bool) -> tuple[Outcomes, Layout, Setting
         outcomes = {from_plain(fit.key): _outcome(fit, is_index) for fit in batch.fits}
         parameters = {name: from_plain(value) for name, value in batch.parameters.items()}
     except (
+        msgspec.DecodeError,
         ValueError,
         TypeError,
         KeyError,
@@ -96,7 +97,8 @@ def read_batch(path: Path, *, is_index: bool) -> tuple[Outcomes, Layout, Setting
 
 def _record(key: Hashable, outcome: Entry | Exception) -> _Fitted | _Failed:
     if isinstance(outcome, Exception):
-        return _Failed(to_plain(key), type(outcome).__name__, str(outcome))
+        kind = next((kind for kind in _ERRORS if isinstance(outcome, kind)), type(outcome))
+        return _Failed(to_plain(key), kind.__name__, str(outcome))
     held = outcome.held
     model = (
         msgspec.json.encode(held) if isinstance(held, str) else msgspec.json.format(held, indent=-1)
@@ -106,8 +108,6 @@ def _record(key: Hashable, outcome: Entry | Exception) -> _Fitted | _Failed:
 
 def _outcome(fit: _Fitted | _Failed, is_index: bool) -> Entry | Exception:
     if isinstance(fit, _Failed):
-        return {"ValueError": ValueError, "TypeError": TypeError}.get(fit.error, RuntimeError)(
-            fit.message
-        )
+        return next((it for it in _ERRORS if it.__name__ == fit.error), RuntimeError)(fit.message)
     held = msgspec.json.decode(fit.model, type=str) if is_index else bytes(fit.model)
     return Entry(fit.n_rows, fit.n_terms, held)

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import rulemill
-from rulemill._warn import warn
 from rulemill.batch.entries import Entry, Settings
 from rulemill.batch.file import write_batch
 from rulemill.batch.folder import Folder
@@ -14,6 +13,7 @@ from rulemill.batch.jobs import Job, Layout, plan_jobs
 from rulemill.batch.keys import to_plain
 from rulemill.batch.result import Fits
 from rulemill.batch.worker import RUN_PARAMETERS, Recipe, run_job
+from rulemill.errors import FailedFitsWarning, warn
 
 # A small fit holds the GIL for about a fifth of its time, so a few threads scale well, and they
 # start at once. Processes take a second or two to start, which only many jobs repay.
@@ -78,10 +78,8 @@ def fit_many(
         write_batch(output.index, outcomes, layout, settings)
     if fits.errors:
         key, error = next(iter(fits.errors.items()))
-        warn(
-            f"{len(fits.errors):,} of {len(outcomes):,} fits failed, and their errors are kept in "
-            f".errors; the first is {key!r}: {error}"
-        )
+        topic = f"{len(fits.errors):,} of {len(outcomes):,} fits failed with the causes in .errors"
+        warn(FailedFitsWarning(topic, f"{key!r}: {error}"))
     return fits
 
 
@@ -95,17 +93,22 @@ def _run(
 ) -> dict[Hashable, Entry | Exception]:
     """Return each key's entry or error, in the order of the jobs."""
     import joblib
+    from joblib.parallel import get_active_backend
     from tqdm import tqdm
 
-    cores = type(template)(n_jobs=n_jobs)._threads()
-    recipe = Recipe(
-        template, _threads_each(cores, n_total), folder, _digest(template) if folder else ""
-    )
+    from rulemill.estimator import count_threads
+
+    cores = count_threads(n_jobs)
+    backend = get_active_backend()[0]
+    # A cluster's cores are not on one machine to be shared.
+    on_dask = "dask" in type(backend).__module__
+    threads = 1 if on_dask or not n_total else max(1, cores // n_total)
+    recipe = Recipe(template, threads, folder, _digest(template) if folder else "")
     needs_processes = cores > MOST_THREADS and (n_total is None or n_total >= MANY_JOBS)
     parallel = joblib.Parallel(
         n_jobs,
         prefer="processes" if needs_processes else "threads",
-        return_as="generator_unordered",
+        return_as="generator_unordered" if backend.supports_return_generator else "list",
         max_nbytes=None,  # memory-mapped arguments would pile up on disk until the end
     )
     positions: dict[Hashable, int] = {}
@@ -120,14 +123,6 @@ def _run(
         for message in messages:
             warn(message)
     return {key: outcomes[at] for key, at in positions.items()}
-
-
-def _threads_each(cores: int, n_total: int | None) -> int:
-    """Return each fit's share of the cores. A cluster's are not on one machine to be shared."""
-    from joblib.parallel import get_active_backend
-
-    on_dask = "dask" in type(get_active_backend()[0]).__module__
-    return 1 if on_dask or not n_total else max(1, cores // n_total)
 
 
 def _digest(template: Any) -> str:

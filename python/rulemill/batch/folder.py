@@ -80,7 +80,7 @@ def fingerprint(settings: str, X: Any, y: Any, weights: Any = None) -> str:
         parts = [X.named, X.columns, *X.values]
     else:
         X = open_source(X)
-        parts = [X.named, X.names(), *(part for at in range(X.n_columns) for part in X.column(at))]
+        parts = [X.named, X.names(), *(it for at in range(X.n_columns) for it in X.column(at)[:3])]
     parts += [getattr(y, "name", None), str(getattr(y, "columns", ""))]
     for what, vector in (("the target y", y), ("sample_weight", weights)):
         is_single = vector is None or np.isscalar(vector)

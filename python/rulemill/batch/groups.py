@@ -1,13 +1,14 @@
 """A frame converted once, then cut into groups of rows without going back to its library."""
 
 import datetime as dt
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rulemill.table.categories import UNSEEN, Matcher
 from rulemill.table.cells import Cells
 from rulemill.table.sources import Raw, Source, open_source
 
@@ -58,7 +59,7 @@ class Columns(Source):
 
     def vector(self, name: str) -> "Vector":
         """Return one column as a target."""
-        return Vector(name, self.named_column(name).values)
+        return Vector(name, self.named_column(name).cells())
 
 
 @dataclass(frozen=True)
@@ -72,15 +73,23 @@ class Vector:
         return np.asarray(self.values, dtype)
 
 
-def group_rows(columns: Columns, by: Sequence[str]) -> dict[Hashable, NDArray[np.intp]]:
+def group_rows(
+    columns: Columns, by: Sequence[str], known: Collection[Hashable] | None = None
+) -> dict[Hashable, NDArray[np.intp]]:
     """Return each group's rows, in order of first appearance.
 
     A key is the value in the one `by` column, or a tuple of those in several. Rows with a gap
     there are a group too, under None. Without `by`, all the rows are one group, under ``()``.
+    Spacing and Unicode form set no groups apart. Given the `known` groups, keys are matched to
+    them as categories are.
     """
     if not by:
         return {(): np.arange(columns.n_rows)}
-    coded = [_encode(columns.named_column(name), name) for name in by]
+    parts = [key if isinstance(key, tuple) else (key,) for key in known or ()]
+    coded = [
+        _encode(columns.named_column(name), name, [key[at] for key in parts if at < len(key)])
+        for at, name in enumerate(by)
+    ]
     codes = np.array([codes for _, codes in coded])
     order = np.lexsort(codes)
     starts = np.flatnonzero(np.diff(codes[:, order]).any(axis=0)) + 1
@@ -89,12 +98,20 @@ def group_rows(columns: Columns, by: Sequence[str]) -> dict[Hashable, NDArray[np
     return {key if len(by) > 1 else key[0]: rows for key, rows in zip(keys, groups, strict=True)}
 
 
-def _encode(raw: Raw, name: str) -> tuple[list[Hashable], NDArray[np.intp]]:
-    """Return a column's distinct values, ending with None, and each row's position in them."""
+def _encode(raw: Raw, name: str, known: list[Hashable]) -> tuple[list[Hashable], NDArray[np.intp]]:
+    """Return a column's distinct keys, ending with None, and each row's position in them."""
     cells = Cells(raw.values, name)
-    positions = {cell: position for position, cell in enumerate(cells.present)}
-    codes = np.nan_to_num(cells.map(positions.__getitem__), nan=len(positions)).astype(np.intp)
-    return [*(_as_key(cell, raw.zone) for cell in cells.present), None], codes
+    keys = {cell: _as_key(cell, raw.zone) for cell in cells.present}
+    if known:
+        known = [key for key in dict.fromkeys(known) if key is not None]
+        matcher = Matcher.of(known)
+        codes = {cell: matcher.code(key) for cell, key in keys.items()}
+        keys.update((cell, known[code]) for cell, code in codes.items() if code != UNSEEN)
+    elif cells.kinds == {"text"}:
+        keys.update(cells.categories(keep_case=True))
+    positions = {key: position for position, key in enumerate(dict.fromkeys(keys.values()))}
+    rows = np.nan_to_num(cells.map(lambda cell: positions[keys[cell]]), nan=len(positions))
+    return [*positions, None], rows.astype(np.intp)
 
 
 def _as_key(cell: Any, zone: str | None) -> Hashable:

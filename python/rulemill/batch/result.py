@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulemill._warn import warn
 from rulemill.batch.entries import Entry, LazyMapping, Settings
 from rulemill.batch.file import Outcomes, read_batch, write_batch
 from rulemill.batch.folder import Folder
 from rulemill.batch.groups import Columns, group_rows
 from rulemill.batch.jobs import Layout, column_names
+from rulemill.errors import RulemillWarning, warn
 from rulemill.model import Model
 from rulemill.model.file import from_json, to_json
 
@@ -148,14 +148,15 @@ class Fits:
         if self.layout.keyed_by_target and str(target) not in self.layout.targets:
             raise ValueError(f"target must be one of {list(self.layout.targets)}, not {target!r}")
         lacking = []
-        for group, rows in group_rows(Columns.of(X), names).items():
+        for group, rows in group_rows(Columns.of(X), names, self._outcomes).items():
             key = self.layout.key(group, str(target))
             if key in self._entries:
                 yield self._model(key), rows
             else:
                 lacking.append(key)
         if lacking:
-            warn(f"rows get no prediction in groups that have no model, such as {lacking[0]!r}")
+            topic = "rows get no prediction in groups that have no model"
+            warn(RulemillWarning(topic, repr(lacking[0])))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write every model and error to one JSON file, which `Fits.load` reads."""

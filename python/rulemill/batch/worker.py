@@ -37,7 +37,7 @@ class Recipe:
     settings: str
 
 
-def run_job(task: tuple[Recipe, int, Job]) -> tuple[int, Entry | Exception, list[str]]:
+def run_job(task: tuple[Recipe, int, Job]) -> tuple[int, Entry | Exception, list[Warning | str]]:
     """Return a job's position, its entry or its error, and the warnings that the caller missed.
 
     The argument is one tuple because joblib scatters bare arrays over a Dask cluster, and what
@@ -51,7 +51,7 @@ def run_job(task: tuple[Recipe, int, Job]) -> tuple[int, Entry | Exception, list
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         outcome = _attempt(recipe, key, arguments)
-    return position, outcome, [str(warning.message) for warning in caught]
+    return position, outcome, [warning.message for warning in caught]
 
 
 def _attempt(recipe: Recipe, key: Hashable, arguments: Any) -> Entry | Exception:

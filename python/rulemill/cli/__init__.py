@@ -1,6 +1,5 @@
 """The `rulemill` command: results on standard output, everything else on standard error."""
 
-import atexit
 import io
 import os
 import pkgutil
@@ -8,7 +7,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Annotated, Any, NoReturn
 
@@ -17,30 +16,10 @@ import typer
 import rulemill
 from rulemill.cli import commands
 from rulemill.cli.messages import describe, tell
+from rulemill.errors import RulemillWarning
 
 USER_ERRORS = (ValueError, TypeError, OSError, ImportError, MemoryError)
 LEADING_COMMANDS = ("fit", "predict", "show")
-
-
-def run() -> NoReturn:
-    """Run `main` as a whole process, which then ends without tearing the interpreter down.
-
-    Arrow's threads may let go of a Python callback a moment after a file is read, and one that
-    does so during the teardown aborts the process.
-    """
-    status = 1
-
-    @atexit.register  # first, so that it runs after the libraries' own clean-up
-    def leave() -> None:
-        with suppress(OSError):
-            sys.stdout.flush()
-        os._exit(status)
-
-    try:
-        main()
-    except SystemExit as stop:
-        status = int(stop.code or 0)
-        raise
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
@@ -55,7 +34,9 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
             status = _build_app()(arguments or ["--help"], "rulemill", standalone_mode=False)
             sys.stdout.flush()
         except BrokenPipeError:
-            status = 1  # the reader, such as `head`, has all that it wants
+            # The reader, such as `head`, has all that it wants. A last flush would fail again.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            status = 1
         except typer.TyperException as error:
             tell(f"error: {error.format_message()}")
             status = error.exit_code
@@ -105,7 +86,7 @@ class _WarningPrinter:
         self._seen: set[str] = set()
 
     def __call__(self, message: Warning | str, *_: Any, **__: Any) -> None:
-        kind = str(message).partition(" such as ")[0]
+        kind = message.topic if isinstance(message, RulemillWarning) else str(message)
         if kind not in self._seen:
             self._seen.add(kind)
             tell(f"warning: {message}")

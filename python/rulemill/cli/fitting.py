@@ -4,6 +4,8 @@ import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+
 import rulemill
 from rulemill.batch import fit_many
 from rulemill.batch.groups import Columns
@@ -11,9 +13,10 @@ from rulemill.batch.jobs import Layout
 from rulemill.cli.messages import describe, tell
 from rulemill.cli.printing import print_groups
 from rulemill.cli.validation import cross_validate
+from rulemill.errors import FailedFitsWarning
 from rulemill.files import ReadOptions
 from rulemill.files.read import DataFile
-from rulemill.files.target import Task, as_labels, choose_task, refuse_gaps
+from rulemill.files.target import Task, as_labels, choose_task, one_spelling, refuse_gaps
 
 
 class Roles(NamedTuple):
@@ -48,19 +51,21 @@ def read_problem(path: Path, reading: ReadOptions, roles: Roles, task: Task | No
     for name in named:
         if named.count(name) > 1:
             raise ValueError(f"column {name!r} has two roles; name it in one option only")
-    if len(named) == len(file.names):
+    if set(named) >= set(file.names):
         raise ValueError(f"{path} has no column left to predict {target!r} from")
 
     task = task or ("regression" if exposure else None)
     numeric = [*file.find_all(roles.numeric), *amounts, *([target] * (task == "regression"))]
-    table = file.read(drop=drop, categorical=file.find_all(roles.categorical), numeric=numeric)
+    categorical = file.find_all(roles.categorical)
+    table = file.read(drop=drop, categorical=categorical, numeric=numeric, needed=named)
     if not by:
         refuse_gaps(table[target], target)
     task = task or choose_task(table[target])
+    columns = dict(zip(table.column_names, table.columns, strict=True))
+    columns |= {name: one_spelling(table[name], name) for name in by}
     if task == "classification":
-        labels = as_labels(table[target])
-        table = table.set_column(table.column_names.index(target), target, labels)
-    return Problem(Columns.of(table), Layout.of(target, by, weights), task, exposure)
+        columns[target] = as_labels(table[target], target)
+    return Problem(Columns.of(pa.table(columns)), Layout.of(target, by, weights), task, exposure)
 
 
 def make_estimator(method: str, problem: Problem, **parameters: Any) -> Any:
@@ -105,7 +110,7 @@ def fit_and_print(
 def _fit_groups(estimator: Any, problem: Problem, folder: Path | None) -> Any:
     layout = problem.layout
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".* fits failed")
+        warnings.simplefilter("ignore", FailedFitsWarning)
         fits = fit_many(
             estimator,
             problem.columns,

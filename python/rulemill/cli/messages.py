@@ -2,13 +2,15 @@
 
 import sys
 
+from rulemill.errors import InputError
+
 # What the library calls a parameter, the user typed as an option.
 AS_OPTIONS = {
-    "list it in categorical_features": "name it in --categorical",
-    "max_terms must": "--max-terms must",
-    "max_conditions must": "--max-conditions must",
-    "sample_weight holds": "--weights holds",
-    "n_jobs must": "--jobs must",
+    "categorical_features": "--categorical",
+    "max_terms": "--max-terms",
+    "max_conditions": "--max-conditions",
+    "sample_weight": "--weights",
+    "n_jobs": "--jobs",
 }
 
 
@@ -24,7 +26,4 @@ def describe(error: BaseException) -> str:
         return f"{error.filename}: {error.strerror}"
     if isinstance(error, MemoryError):
         return "out of memory; use fewer rows or columns"
-    message = str(error)
-    for words, option in AS_OPTIONS.items():
-        message = message.replace(words, option)
-    return message
+    return error.worded(AS_OPTIONS) if isinstance(error, InputError) else str(error)

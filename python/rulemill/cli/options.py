@@ -27,7 +27,7 @@ _READING = {
     ],
     "decimal": Annotated[
         Literal[".", ","] | None,
-        Option(help="The decimal mark. Giving it also allows thousands separators."),
+        Option(help="The decimal mark, where a number such as 1,234 leaves it open."),
     ],
     "separator": Annotated[
         str | None, Option(metavar="CHAR", help="The separator, if not a comma, ; | or tab.")
@@ -36,6 +36,9 @@ _READING = {
         str | None, Option(metavar="FORMAT", help="How dates are written, such as %d/%m/%Y.")
     ],
     "sheet": Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet to read.")],
+    "header_row": Annotated[
+        int | None, Option(metavar="N", help="The line or row that holds the columns' names.")
+    ],
 }
 
 

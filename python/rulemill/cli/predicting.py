@@ -17,7 +17,7 @@ from rulemill.batch.groups import Columns
 from rulemill.files.read import DataFile
 from rulemill.model import Model, load
 from rulemill.render.names import distinct, output_names
-from rulemill.table import Column, spell
+from rulemill.table import Column
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,12 @@ class Outputs:
 
     def compute(self, model: Model, X: Columns) -> pa.Table:
         """Return a row of results for each row."""
-        kind = pa.float64() if self.classes is None else pa.array(self.classes).type
-        columns = [pa.array(model.predict(X), kind)]
+        predicted = model.predict(X)
+        if self.classes is None:
+            columns = [pa.array(predicted, pa.float64())]
+        else:
+            labels = self.classes.astype(str) if self.classes.dtype == object else self.classes
+            columns = [pa.array(labels).take(np.searchsorted(self.classes, predicted))]
         if self.classes is not None and model.classes is not None:
             shares = np.zeros((len(self.classes), X.n_rows))
             shares[np.searchsorted(self.classes, model.classes)] = model.predict_proba(X).T
@@ -86,11 +90,9 @@ def _by_name(model: Model, file: DataFile) -> Model:
 
 
 def _columns_read(models: Sequence[Model]) -> list[Column]:
-    merged: dict[str, Column] = {}
-    for column in (column for model in models for column in model.used_columns):
-        categories = merged.get(column.name, column).categories + column.categories
-        merged[column.name] = replace(column, categories=tuple(dict.fromkeys(categories)))
-    return list(merged.values())
+    """Return each column that a model reads. Its categories are left to each model to match."""
+    used = {column.name: column for model in models for column in model.used_columns}
+    return list(used.values())
 
 
 def _key_columns(fits: Fits) -> list[Column]:
@@ -100,7 +102,7 @@ def _key_columns(fits: Fits) -> list[Column]:
     for name, values in zip(fits.layout.by, zip(*keys, strict=True), strict=True):
         present = [value for value in dict.fromkeys(values) if value is not None]
         if all(isinstance(value, str) for value in present):
-            columns.append(Column(name, "category", tuple(map(spell, present))))
+            columns.append(Column(name, "category"))
         elif isinstance(present[0], bool):
             columns.append(Column(name, "boolean"))
         else:

@@ -12,7 +12,8 @@ from rulemill.files import ReadOptions
 from rulemill.files.read import DataFile
 from rulemill.files.target import refuse_gaps
 from rulemill.model import Model
-from rulemill.table import Column, spell
+from rulemill.table import Column
+from rulemill.table.categories import category_name
 
 
 def read_rows(
@@ -76,4 +77,4 @@ def _find_target(file: DataFile, given: str | None, trained: str) -> str | None:
 def _target_column(model: Model, name: str) -> Column:
     if model.classes is None or model.classes.dtype.kind in "iuf":
         return Column(name, "number")
-    return Column(name, "category", tuple(map(spell, model.classes)))
+    return Column(name, "category", tuple(map(category_name, model.classes)))

@@ -159,10 +159,10 @@ def read_file(
     if target in drop:
         raise ValueError(f"{path}: the target {target!r} is among the columns to leave out")
     numeric = [target] if task == "regression" else []
-    table = file.read(drop=drop, categorical=categorical, numeric=numeric)
+    table = file.read(drop=drop, categorical=categorical, numeric=numeric, needed=[target])
     refuse_gaps(table[target], target)
     task = task or choose_task(table[target])
-    y = table[target] if task == "regression" else as_labels(table[target])
+    y = table[target] if task == "regression" else as_labels(table[target], target)
     X = table.drop_columns(target).to_pandas(date_as_object=False)
     name = Path(path).name.removesuffix(".gz").rsplit(".", 1)[0] if name is None else name
     return Dataset(name, X, y.to_pandas().rename(target), task)

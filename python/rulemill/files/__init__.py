@@ -17,13 +17,15 @@ class ReadOptions:
     ----------
     encoding : str
     decimal : {".", ","} or None
-        None reads a point, and refuses any number that the other mark would change.
+        None takes the only mark that fits a column, or that the file's other columns show.
     separator : str or None
         None takes the comma, semicolon, tab or bar that gives the rows one length.
     date_format : str or None
         A `strptime` format. None takes the only one that fits the whole column.
     sheet : str or None
-        None takes a workbook's first sheet that holds a table.
+        None takes a workbook's first visible sheet that holds a table.
+    header_row : int or None
+        The header's line or row, from 1. None takes the first that fills most columns.
     """
 
     encoding: str = "utf-8"
@@ -31,12 +33,15 @@ class ReadOptions:
     separator: str | None = None
     date_format: str | None = None
     sheet: str | None = None
+    header_row: int | None = None
 
     def __post_init__(self) -> None:
         try:
             "".encode(codecs.lookup(self.encoding).name)
         except LookupError:
             raise ValueError(f"--encoding {self.encoding!r} is not a known encoding") from None
+        if self.header_row is not None and self.header_row < 1:
+            raise ValueError(f"--header-row counts from 1, so it cannot be {self.header_row}")
         if self.separator in ("\\t", "tab"):
             object.__setattr__(self, "separator", "\t")
         if self.separator is not None and len(self.separator.encode()) != 1:

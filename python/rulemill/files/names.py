@@ -2,15 +2,11 @@
 
 import difflib
 import re
-import unicodedata
 from collections.abc import Sequence
 
+from rulemill.table.categories import fold
+
 LISTED = 8
-
-
-def fold(text: str) -> str:
-    """Return text without its differences of letter case, spacing and Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def match_name(wanted: str, names: Sequence[str], what: str = "column") -> str:

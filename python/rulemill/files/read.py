@@ -8,18 +8,19 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from rulemill._warn import warn
+from rulemill.errors import InputError, each_or_all_errors, warn
 from rulemill.files import ReadOptions
-from rulemill.files.columns import Typer
-from rulemill.files.formats import open_grid
+from rulemill.files.formats import Grid, open_grid
 from rulemill.files.names import match_name
 from rulemill.files.rows import (
     column_names,
     data_rows,
     refuse_numbers_as_header,
     refuse_row_of_sums,
+    without_empty_rows,
 )
 from rulemill.table import Column
+from rulemill.table.text.reader import TextReader, first_match
 
 
 class DataFile:
@@ -33,21 +34,22 @@ class DataFile:
     Attributes
     ----------
     names : list of str
-        The columns' names.
+        The columns' names, less those of a pandas index, which only `find` knows.
     """
 
     def __init__(self, path: str | os.PathLike[str], options: ReadOptions | None = None) -> None:
         self._path, options = Path(path), options or ReadOptions()
         with self._naming_the_file():
             self._grid = open_grid(self._path, options)
-            self.names = column_names(self._grid)
+            self._all_names = column_names(self._grid)
+        self.names = [name for name in self._all_names if name not in self._grid.index]
         self._aliases: dict[str, str] = {}
-        self._typer = Typer(options, self._grid.separator)
+        self._reader = _FileTextReader(self._grid, options)
 
     def find(self, name: str) -> str:
         """Return the file's name for a column, which may differ in case and spacing."""
         with self._naming_the_file():
-            return self._aliases.get(name) or match_name(name, self.names)
+            return self._aliases.get(name) or match_name(name, self._all_names)
 
     def find_all(self, names: Sequence[str]) -> list[str]:
         """Return the file's names for some columns; commas can join several in one string."""
@@ -74,6 +76,7 @@ class DataFile:
         categorical: Collection[str] = (),
         numeric: Collection[str] = (),
         like: Sequence[Column] = (),
+        needed: Collection[str] = (),
     ) -> pa.Table:
         """Return the whole table, each column in the type that its cells have.
 
@@ -85,35 +88,43 @@ class DataFile:
             Columns that hold categories, or numbers, whatever they look like.
         like : list of Column
             A model's columns. These take its types and its spelling of their names.
+        needed : list of str
+            Columns to read even if they are a pandas index, which is no input.
         """
         dropped, categories, numbers = (
             set(map(self.find, names)) for names in (drop, categorical, numeric)
         )
         expected = {self.find(column.name): column for column in like}
+        named = {*self.names, *categories, *numbers, *expected, *needed} - dropped
+
+        def read(name: str) -> tuple[str, pa.ChunkedArray]:
+            cells = table[name]
+            if name in expected:
+                return expected[name].name, self._conform(expected[name], cells)
+            if name in categories:
+                return name, (cells if self._grid.typed else _labels(cells)).dictionary_encode()
+            if name in numbers:
+                return name, self._conform(Column(name, "number"), cells)
+            if cells.null_count == len(cells):
+                warn(f"column {name!r} is empty")
+            return name, self._reader.infer(name, cells) if cells.type == pa.string() else cells
+
         with self._naming_the_file():
             batches = list(data_rows(self._grid))
-            if not batches:
+            table = without_empty_rows(pa.concat_tables(batches or [pa.table({})]))
+            if not len(table):
                 raise ValueError("it has a header but no rows")
-            table = pa.concat_tables(batches)
-            typed = {}
-            for name, cells in zip(table.column_names, table.columns, strict=True):
-                if name in dropped:
-                    continue
-                if name in expected:
-                    typed[expected[name].name] = self._conform(expected[name], cells)
-                elif name in categories:
-                    typed[name] = self._categories(cells)
-                elif name in numbers and _is_text(cells):
-                    typed[name] = self._typer.numbers(name, cells)
-                else:
-                    typed[name] = self._infer(name, cells)
+            if len(table) < sum(map(len, batches)):
+                warn("skipped rows in which every cell is empty")
+            self._reader.batch = table
+            typed = dict(each_or_all_errors(read, (it for it in self._all_names if it in named)))
             refuse_row_of_sums(list(typed.values()))
             return pa.table(typed)
 
     def stream(
         self, like: Sequence[Column], carry: Sequence[str] = ()
     ) -> Iterator[tuple[pa.Table, pa.Table]]:
-        """Yield at least one batch of rows. Only a workbook has to fit in memory.
+        """Yield every row, even an empty one, in at least one batch.
 
         Parameters
         ----------
@@ -130,27 +141,21 @@ class DataFile:
         """
         expected = [(self.find(column.name), column) for column in like]
         carried = self.find_all(carry)
+
+        def read(pair: tuple[str, Column]) -> tuple[str, pa.ChunkedArray]:
+            return pair[1].name, self._conform(pair[1], cells[pair[0]])
+
         with self._naming_the_file():
             batches = data_rows(self._grid)
-            no_rows = pa.table(dict.fromkeys(self.names, pa.array([], pa.string())))
+            no_rows = pa.table(dict.fromkeys(self._all_names, pa.array([], pa.string())))
             for cells in chain([next(batches, no_rows)], batches):
-                typed = {c.name: self._conform(c, cells[name]) for name, c in expected}
+                self._reader.batch = cells
+                typed = dict(each_or_all_errors(read, expected))
                 # A model without terms reads no column, but must still learn how many rows.
                 yield pa.table(typed or {"": pa.nulls(len(cells))}), cells.select(carried)
 
-    def _infer(self, name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
-        if not _is_text(cells):
-            return cells
-        typed = self._typer.infer(name, cells)
-        if self._grid.typed and typed.type in (pa.int64(), pa.float64()):
-            warn(f"column {name!r} is stored as text but read as numbers; see --categorical")
-        return typed
-
-    def _categories(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
-        return (cells if self._grid.typed else self._typer.labels(cells)).dictionary_encode()
-
     def _conform(self, column: Column, cells: pa.ChunkedArray) -> pa.ChunkedArray:
-        return self._typer.conform(column, cells) if _is_text(cells) else cells
+        return self._reader.conform(column, cells) if cells.type == pa.string() else cells
 
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:
@@ -159,8 +164,28 @@ class DataFile:
         except (ValueError, OSError, pa.ArrowException) as error:
             if isinstance(error, OSError) and error.filename is not None:
                 raise
-            raise ValueError(f"{self._path}: {error}") from None
+            cause = error.args if isinstance(error, InputError) else [str(error)]
+            raise InputError(f"{self._path}: ", *cause) from None
 
 
-def _is_text(cells: pa.ChunkedArray) -> bool:
-    return cells.type in (pa.string(), pa.large_string())
+class _FileTextReader(TextReader):
+    """Follows the reading options, and names them as cures."""
+
+    def __init__(self, grid: Grid, options: ReadOptions) -> None:
+        self.batch = pa.table({})
+        super().__init__(
+            lambda: (cells for cells in self.batch.columns if cells.type == pa.string()),
+            typed=grid.typed,
+        )
+        self.decimal, self.date_format = options.decimal, options.date_format
+        self.doubts_points = grid.separator == ";"  # the separator that goes with decimal commas
+
+    def advise(self, setting: str, choices: Sequence[str]) -> str:
+        listed = " or ".join(map(repr, choices)) or "with their format"
+        return f"pass --{setting.replace('_', '-')} {listed}"
+
+
+def _labels(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return a column of categories: as integers if it plainly is, since 2.0 is also 2."""
+    are_whole = first_match(text, r"^(0|-?[1-9]\d{0,14})(\.0)?$", invert=True) is None
+    return text.cast(pa.float64()).cast(pa.int64()) if are_whole else text

@@ -9,9 +9,10 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulemill._warn import warn
+from rulemill.errors import warn
 from rulemill.files.formats import Grid
-from rulemill.table.infer import NUMBER_LIKE
+from rulemill.table.text.numbers import PLAIN
+from rulemill.table.text.reader import tidy
 
 TOTAL = re.compile(r"(grand |sub)?(totals?|sum|average|mean)\s*:?", re.IGNORECASE)
 
@@ -28,19 +29,19 @@ def column_names(grid: Grid) -> list[str]:
 def refuse_numbers_as_header(names: list[str]) -> None:
     """Stop at a first row of data, which would be lost as a header. 0, 1, 2, ... is a header."""
     are_positions = names == list(map(str, range(len(names))))
-    if not are_positions and any(map(NUMBER_LIKE.fullmatch, names)):
+    if not are_positions and any(re.match(PLAIN, name.replace(",", "")) for name in names):
         raise ValueError("its first row holds numbers, not names; add a header")
 
 
 def data_rows(grid: Grid) -> Iterator[pa.Table]:
-    """Yield batches of rows. Text is trimmed, an empty cell is null, and an empty row is gone."""
+    """Yield batches of rows. Text is trimmed, and an empty cell is null."""
     if grid.typed:
         yield from map(pa.table, grid.batches)
         return
     header = _header(grid)
     held = None  # one batch is held back, so that the last is checked before it is used
     for batch in grid.batches:
-        cells = _drop_empty_rows([_trim(column) for column in batch.columns])
+        cells = list(map(tidy, batch.columns))
         cells = _drop_dashes(cells) if held is None else cells
         if not len(cells[0]):
             continue
@@ -51,8 +52,15 @@ def data_rows(grid: Grid) -> Iterator[pa.Table]:
         _refuse_repeated_header(held)
         _refuse_swallowed_rows(held, grid.separator)
     if held is not None:
-        _refuse_total(held)
+        _refuse_total(without_empty_rows(held))
         yield held
+
+
+def without_empty_rows(table: pa.Table) -> pa.Table:
+    """Return the rows in which some cell is filled."""
+    if not table.num_columns or not all(column.null_count for column in table.columns):
+        return table
+    return table.filter(reduce(pc.or_, map(pc.is_valid, table.columns)))
 
 
 def refuse_row_of_sums(columns: list[pa.ChunkedArray]) -> None:
@@ -71,21 +79,6 @@ def _ends_with_sum(column: pa.ChunkedArray) -> bool:
 
 def _header(grid: Grid) -> list[str]:
     return grid.names if grid.typed else [name.strip() for name in grid.names]
-
-
-def _trim(column: pa.Array) -> pa.Array:
-    trimmed = pc.utf8_trim_whitespace(column)
-    return pc.if_else(pc.equal(trimmed, ""), None, trimmed)
-
-
-def _drop_empty_rows(cells: list[pa.Array]) -> list[pa.Array]:
-    # In a file of one column, an empty cell is the only way to write a missing value.
-    if len(cells) == 1 or not all(column.null_count for column in cells):
-        return cells
-    filled = reduce(pc.or_, map(pc.is_valid, cells))
-    if filled.false_count:
-        warn("skipped rows in which every cell is empty")
-    return [column.filter(filled) for column in cells]
 
 
 def _drop_dashes(cells: list[pa.Array]) -> list[pa.Array]:
@@ -134,7 +127,7 @@ def _refuse_swallowed_rows(table: pa.Table, separator: str | None) -> None:
 
 def _refuse_total(table: pa.Table) -> None:
     for name, column in zip(table.column_names, table.columns, strict=True):
-        last = column[-1].as_py()
+        last = column[-1].as_py() if len(column) else None
         if last is None:
             continue
         is_label = TOTAL.fullmatch(last) and pc.equal(column, last).combine_chunks().true_count == 1

@@ -5,6 +5,8 @@ from typing import Literal, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rulemill.table.cells import Cells
+
 Task: TypeAlias = Literal["classification", "regression"]
 
 FEW_CLASSES = 10
@@ -20,10 +22,19 @@ def choose_task(target: pa.ChunkedArray) -> Task:
     return "classification" if are_classes else "regression"
 
 
-def as_labels(target: pa.ChunkedArray) -> pa.ChunkedArray:
+def one_spelling(cells: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
+    """Return a column of classes or groups with each spelled in one way, as categories are."""
+    if cells.type != pa.string():
+        return cells
+    merged = Cells(cells.to_numpy(), name).categories()
+    positions = pc.index_in(cells, pa.array(merged, pa.string()))
+    return pa.array(merged.values(), pa.string()).take(positions)
+
+
+def as_labels(target: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
     """Return a target as class labels: whole numbers as integers, and fractions as text."""
     if not _is_number(target) or pa.types.is_integer(target.type):
-        return target
+        return one_spelling(target, name)
     try:
         return target.cast(pa.int64())
     except pa.ArrowInvalid:

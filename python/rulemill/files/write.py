@@ -15,7 +15,7 @@ import pyarrow.csv
 
 from rulemill._atomic import atomic_path
 from rulemill.files.formats import PARQUET, WORKBOOKS
-from rulemill.files.numbers import PLAIN
+from rulemill.table.text.numbers import PLAIN
 
 FORMULA = r"(?s)^(\s*[-+=@].|[\t\r])"
 

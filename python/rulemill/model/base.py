@@ -270,4 +270,4 @@ class Model(ABC):
 
 def _bare(column: Column) -> Column:
     """Drop categories that nothing reads: they may be personal data."""
-    return replace(column, categories=())
+    return replace(column, categories=(), aliases=())

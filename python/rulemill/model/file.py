@@ -11,10 +11,9 @@ import msgspec
 from rulemill._atomic import atomic_path
 from rulemill.limits import MAX_MODEL_BYTES
 from rulemill.model.base import Model
+from rulemill.model.migrations import VERSION, migrate
 from rulemill.model.records import from_record, to_record
 from rulemill.model.schema import EnsembleRecord, Header, ListRecord, ModelFile
-
-VERSION = 1
 
 
 def to_json(model: Model) -> bytes:
@@ -22,7 +21,8 @@ def to_json(model: Model) -> bytes:
     # Parsing our own record proves that the file will load, and spells each number as it will.
     compact = msgspec.json.encode(to_record(model))
     record: Any = msgspec.json.decode(compact, type=EnsembleRecord | ListRecord)
-    content = ModelFile("rulemill", VERSION, _checksum(record), record)
+    stored = msgspec.to_builtins(record)
+    content = ModelFile("rulemill", VERSION, _checksum(stored), stored)
     return msgspec.json.format(msgspec.json.encode(content), indent=1) + b"\n"
 
 
@@ -34,8 +34,10 @@ def from_json(content: bytes, origin: str = "the text") -> Model:
             raise ValueError("it holds many models, which rulemill.batch.Fits.load reads")
         check_version(header.version)
         parsed = msgspec.json.decode(content, type=ModelFile)
-        model = from_record(parsed.model)
-        if parsed.checksum != _checksum(parsed.model):
+        is_intact = parsed.checksum == _checksum(parsed.model)
+        current = migrate(parsed.model, parsed.version) if is_intact else parsed.model
+        model = from_record(msgspec.convert(current, EnsembleRecord | ListRecord))
+        if not is_intact:
             raise ValueError("it was changed after it was saved, so its checksum does not match")
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise ValueError(f"{origin} is not a usable rulemill model: {error}") from None
@@ -87,9 +89,9 @@ def check_version(version: int) -> None:
         )
 
 
-def _checksum(record: EnsembleRecord | ListRecord) -> str:
+def _checksum(stored: dict[str, Any]) -> str:
     # The standard library's spelling of JSON is the one that will not change under saved files.
-    canonical = json.dumps(msgspec.to_builtins(record), sort_keys=True, separators=(",", ":"))
+    canonical = json.dumps(stored, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(canonical.encode()).hexdigest()
 
 

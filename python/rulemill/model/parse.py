@@ -9,12 +9,12 @@ from zoneinfo import ZoneInfo
 
 from rulemill.model.conditions import Condition
 from rulemill.render.labels import format_name
-from rulemill.table import Column
+from rulemill.table import UNSEEN, Column
 from rulemill.table.dates import from_datetime
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _PHRASE = rf"""
-    (?:(?P<low>[-+.:\deET ]+?)\s*(?P<low_operator><=?)\s*)?
+    (?:(?P<low>[-+.:\deET ]+?(?:days|hours|minutes|seconds)?)\s*(?P<low_operator><=?)\s*)?
     (?P<name>%s)\s*
     (?:
         is\ (?P<state>missing|not\ missing|true|false)
@@ -83,7 +83,7 @@ def _cut(column: Column, operator: str, text: str, missing: bool) -> Condition:
         value = from_datetime(moment)
         before = value - 1
     else:
-        value = float(text)
+        value = float(text.removesuffix(column.duration_unit or ""))
         before = math.nextafter(value, -math.inf)
     if not math.isfinite(value):
         raise ValueError(f"the cut {text} is not finite")
@@ -93,6 +93,6 @@ def _cut(column: Column, operator: str, text: str, missing: bool) -> Condition:
 
 def _code(column: Column, item: str) -> int:
     category = json.loads(item) if re.fullmatch(_QUOTED, item) else item
-    if category not in column.codes:
+    if (code := column.matcher.code(category)) == UNSEEN:
         raise ValueError(f"column {column.name!r} has no category {category!r}")
-    return column.codes[category]
+    return code

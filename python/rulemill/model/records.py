@@ -17,6 +17,7 @@ from rulemill.model.rule_list import RuleList
 from rulemill.model.terms import LinearTerm, ListRule, RuleTerm
 from rulemill.table import Column, spell
 from rulemill.table.dates import EARLIEST, LATEST, known_zone
+from rulemill.table.vectors import object_label_type, parse_object_label
 
 _RECORDS: dict[type, type] = {
     Condition: schema.ConditionRecord,
@@ -34,8 +35,9 @@ def to_record(part: Any) -> Any:
     if isinstance(part, tuple):
         return tuple(map(to_record, part))
     if isinstance(part, np.ndarray):
-        labels = part.astype(str) if part.dtype.kind == "M" else part
-        dtype = "str" if part.dtype.kind in "UT" else part.dtype.name
+        objects = object_label_type(part[0]) if len(part) else None
+        labels = part.astype(str) if part.dtype.kind == "M" or objects else part
+        dtype = "str" if part.dtype.kind in "UT" else objects or part.dtype.name
         return schema.ClassesRecord(to_record(tuple(labels)), dtype)
     if isinstance(part, np.generic):
         return part.item()
@@ -83,7 +85,11 @@ def _build(record: Any, columns: dict[str, Column]) -> Any:
 
 def _build_classes(record: schema.ClassesRecord) -> NDArray[Any]:
     try:
-        classes = np.array(record.labels, record.dtype)
+        if record.dtype in ("moment", "interval"):
+            labels = (parse_object_label(str(label), record.dtype) for label in record.labels)
+            classes = np.fromiter(labels, object)
+        else:
+            classes = np.array(record.labels, record.dtype)
     except (TypeError, ValueError, OverflowError):
         classes = np.array([])
     _require(to_record(classes) == record, f"the class labels are not of type {record.dtype}")
@@ -97,6 +103,8 @@ def _check_column(column: Column) -> None:
     sound = (
         len(column.codes) == len(column.categories)
         and (column.kind != "boolean" or list(column.codes) == ["false", "true"])
+        and all(category in column.codes for _, category in column.aliases)
+        and (column.central_year is None or 0 < column.central_year < 10_000)
         and (column.zone is None or known_zone(column.zone) == column.zone)
     )
     _require(sound, f"column {column.name!r} has unsound categories or an unknown time zone")

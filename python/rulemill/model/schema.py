@@ -1,6 +1,6 @@
-"""Version 1 of the model file, as types that msgspec checks while it parses."""
+"""The current version of the model file, as types that msgspec checks while it parses."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
@@ -10,6 +10,7 @@ from rulemill.model.ensemble import Link
 from rulemill.table import Column, Scalar
 
 Share = Annotated[float, Meta(ge=0, le=1)]
+_LABEL_TYPES = r"\A(bool|object|str|moment|interval|(u?int|float)\d+|datetime64\[\w+\])\Z"
 
 
 class Record(Struct, forbid_unknown_fields=True, tag_field="type"):
@@ -59,7 +60,7 @@ class ClassesRecord(Record, tag="classes"):
     """The labels, and the NumPy type in which they come back."""
 
     labels: Annotated[tuple[Scalar, ...], Meta(min_length=2, max_length=MAX_CLASSES)]
-    dtype: Annotated[str, Meta(pattern=r"\A(bool|object|str|(u?int|float)\d+|datetime64\[\w+\])\Z")]
+    dtype: Annotated[str, Meta(pattern=_LABEL_TYPES)]
 
 
 class ModelRecord(Record):
@@ -99,4 +100,4 @@ class ModelFile(Header, forbid_unknown_fields=True):
     """The whole file. The checksum is the SHA-256 of `model` as compact JSON."""
 
     checksum: str
-    model: EnsembleRecord | ListRecord
+    model: dict[str, Any]

@@ -7,11 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulemill import _core
-from rulemill._warn import warn
+from rulemill.errors import warn
 from rulemill.model.conditions import Condition, by_column, common_interval
 from rulemill.model.terms import LinearTerm
 from rulemill.table import UNSEEN, Column, Floats, Table, conform
-from rulemill.table.cells import infinity_error
 
 Scored: TypeAlias = Sequence[Condition] | LinearTerm
 
@@ -42,7 +41,9 @@ class Scorer:
         names = columns_read(terms)
         self._used = [at for at, column in enumerate(columns) if column.name in names]
         self._slots = {columns[at].name: slot for slot, at in enumerate(self._used)}
-        self._reads_numbers_only = all(columns[at].kind == "number" for at in self._used)
+        self._reads_numbers_only = all(
+            columns[at].kind == "number" and not columns[at].duration_unit for at in self._used
+        )
         self._kernel = _core.Scorer([self._compile(term) for term in terms], len(self._used))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -50,29 +51,29 @@ class Scorer:
 
     def sum(self, X: Any, intercept: Floats, weights: Floats) -> Floats:
         """Return scores of shape (n_rows, n_outputs); `weights` is flat, a term at a time."""
-        scores, odd = self._kernel.sum(self._source(X), intercept, weights)
-        if odd:
-            self._report(odd)
+        scores, with_gaps = self._kernel.sum(self._source(X), intercept, weights)
+        if with_gaps:
+            self._report(with_gaps)
         return scores
 
     def first(self, X: Any) -> NDArray[np.int64]:
         """Return the position of the first rule that each row meets, or the number of rules."""
-        positions, odd = self._kernel.first(self._source(X))
-        if odd:
-            self._report(odd)
+        positions, with_gaps = self._kernel.first(self._source(X))
+        if with_gaps:
+            self._report(with_gaps)
         return positions
 
     def cover(self, X: Any) -> NDArray[np.uint64]:
         """Return each term's rows as a bit set: row `i` is bit ``i % 64`` of word ``i // 64``."""
-        sets, odd = self._kernel.cover(self._source(X))
-        self._report(odd)
+        sets, with_gaps = self._kernel.cover(self._source(X))
+        self._report(with_gaps)
         return sets
 
     def values(self, X: Any) -> Floats:
         """Return shape (n_rows, n_terms): 0 or 1 for a rule, the held value for a linear term."""
         table = conform(X, self._columns, self._named, self._used)
-        sets, odd = self._kernel.cover(_source_of(table))
-        self._report(odd)
+        sets, with_gaps = self._kernel.cover(_source_of(table))
+        self._report(with_gaps)
         values = unpack(sets, table.n_rows).astype(np.float64)
         for row, term in zip(values, self._terms, strict=True):
             if isinstance(term, LinearTerm):
@@ -105,11 +106,9 @@ class Scorer:
             return X.T, self._used, len(X)
         return _source_of(conform(X, self._columns, self._named, self._used))
 
-    def _report(self, odd: list[tuple[int, bool]]) -> None:
-        for slot, infinite in odd:
+    def _report(self, with_gaps: list[int]) -> None:
+        for slot in with_gaps:
             column = self._columns[self._used[slot]]
-            if infinite:
-                raise infinity_error(column.name)
             if not column.has_gaps:
                 treated = "as its training median" if column.is_ordered else "as an unseen category"
                 warn(f"column {column.name!r} had no gaps in training; a gap counts {treated}")

@@ -39,7 +39,12 @@ def input_bits(
     for at, (column, values) in enumerate(zip(table.columns, table.values, strict=True)):
         if column.is_ordered:
             median = table.median(at)
-            own = [Condition(column, ">", cut, median > cut) for cut in find_cuts(values).tolist()]
+            own = [
+                Condition(column, ">", cut, median > cut)
+                if cut > -np.inf
+                else rounded_bit(table, at, cut, True)
+                for cut in find_cuts(values).tolist()
+            ]
         else:
             own = [Condition.among(column, [code], False) for code in _levels(values, weights)]
         if column.has_gaps and 0 < np.isnan(values).sum() < table.n_rows:

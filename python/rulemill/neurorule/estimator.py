@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
 
-from rulemill.estimator import RuleEstimator, check_choice, check_integer, check_number
+from rulemill.estimator import RuleClassifier, check_choice, check_integer, check_number
 from rulemill.model import RuleList
 from rulemill.neurorule.imbalance import rebalanced
 from rulemill.neurorule.learn import Settings, learn
 from rulemill.neurorule.network import Network, PruningStep
 from rulemill.render.text import percent
-from rulemill.table import Floats, read_table
+from rulemill.table import read_table
 from rulemill.table.vectors import read_labels, read_vector
 from rulemill.training import read_training
 
@@ -34,7 +33,7 @@ LONG_FIT_CELLS = 100_000
 """From this many cells, a fit takes long enough to deserve a progress bar."""
 
 
-class NeuroRuleClassifier(ClassifierMixin, RuleEstimator):
+class NeuroRuleClassifier(RuleClassifier):
     """An ordered list of rules, extracted from a pruned neural network.
 
     Columns are coded as bits, and a small network is trained on them and pruned. Its hidden
@@ -235,10 +234,6 @@ class NeuroRuleClassifier(ClassifierMixin, RuleEstimator):
             refined_=learned.refined,
         )
         return self
-
-    def predict_proba(self, X: Any) -> Floats:
-        """Return the class shares of the rule that decides each row, in the order of `classes_`."""
-        return self._fitted_model().predict_proba(X)
 
     def fidelity(self, X: Any, *, per_class: bool = False) -> Any:
         """Return the share of rows on which the rules agree with the network.

@@ -14,7 +14,6 @@ from rulemill.model import Scorer
 from rulemill.neurorule.coding import input_bits, rounded_bit
 from rulemill.neurorule.cuts import CHIMERGE_START, MAX_BINS, MAX_CUTS, chimerge_cuts
 from rulemill.table import Floats, Table, conform, read_table
-from rulemill.table.cells import infinity_error
 from rulemill.training import read_training
 
 
@@ -30,11 +29,7 @@ class _TableTransformer(TransformerMixin, TableEstimator):
 
     def _conform(self, X: Any) -> Table:
         check_is_fitted(self)
-        table = conform(X, self._columns, self._named)
-        for column, values in zip(table.columns, table.values, strict=True):
-            if np.isinf(values).any():
-                raise infinity_error(column.name)
-        return table
+        return conform(X, self._columns, self._named)
 
 
 class ChiMerge(OneToOneFeatureMixin, _TableTransformer):

@@ -30,7 +30,7 @@ def format_number(value: float) -> str:
 def format_value(column: Column, value: float) -> str:
     """Return a value of a number or date column as the user would write it."""
     if column.kind != "date":
-        return format_number(value)
+        return f"{format_number(value)} {column.duration_unit or ''}".rstrip()
     moment = to_datetime(value, column.zone)
     if moment.time() == dt.time() and column.zone is None:
         return moment.date().isoformat()

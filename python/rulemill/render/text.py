@@ -55,7 +55,8 @@ def describe_term(term: RuleTerm | LinearTerm) -> str:
         return f"if {term.label}"
     held = f"held within {format_number(term.low)} to {format_number(term.high)}"
     fill = f"; {format_number(term.fill)} if missing"
-    return f"per unit of {format_name(term.label)} ({held}{fill})"
+    unit = (term.column.duration_unit or "unit").removesuffix("s")
+    return f"per {unit} of {format_name(term.label)} ({held}{fill})"
 
 
 def percent(share: float) -> str:

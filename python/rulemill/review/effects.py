@@ -56,7 +56,7 @@ def _values_to_try(model: Model, column: Column, seen: Floats) -> Floats:
     tests = [test for term in model.terms for test in term.conditions if test.column == column]
     if column.is_ordered:
         linear = [t for t in model.terms if isinstance(t, LinearTerm) and t.column == column]
-        values = _grid(tests, linear, seen[~np.isnan(seen)])
+        values = _grid(tests, linear, seen[np.isfinite(seen)])
     else:
         values = _codes(column, tests, seen)
     is_exposure = isinstance(model, RuleEnsemble) and model.exposure == column.name

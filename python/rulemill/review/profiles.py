@@ -139,7 +139,7 @@ class _ColumnSummary:
     def __init__(self, column: Column, values: Floats) -> None:
         self.column, self._values, self._name = column, values, format_name(column.name)
         present = values[np.isfinite(values)]
-        self._gap_share = 1 - len(present) / len(values)
+        self._gap_share = float(np.isnan(values).mean())
         if not column.is_ordered:
             self._shares = self._counts(present) / len(values)
         elif len(present) and present.min() < present.max():
@@ -159,7 +159,7 @@ class _ColumnSummary:
             elif self._spread:
                 yield self._means(present.mean())
         if 0 < self._gap_share < 1:
-            yield self._share("is missing", 1 - len(present) / len(rows), self._gap_share)
+            yield self._share("is missing", np.isnan(values).mean(), self._gap_share)
 
     def _counts(self, codes: Floats) -> NDArray[np.intp]:
         known = codes[codes >= 0].astype(np.intp)

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulemill._warn import warn
+from rulemill.errors import warn
 from rulemill.model import Model, RuleEnsemble, RuleList
 from rulemill.table import UNSEEN, Floats, Table, conform, spell
+from rulemill.table.categories import Matcher
 from rulemill.table.cells import Cells
 from rulemill.table.sources import open_source
-from rulemill.table.vectors import read_exposure, read_numbers, read_vector
+from rulemill.table.vectors import match_labels, read_exposure, read_numbers, read_vector
 
 FEWEST_ROWS = 5
 """A summary of fewer rows than this would all but show them, so none is given."""
@@ -61,10 +62,10 @@ def read_used(model: Model, X: Any) -> Table:
 def class_position(model: Model, label: Any) -> int:
     """Return the position of a label among the model's classes; 2, 2.0 and "2" are one label."""
     assert model.classes is not None
-    spellings = [spell(known) for known in model.classes]
-    if spell(label) not in spellings:
+    if (position := Matcher.of(model.classes).code(label)) == UNSEEN:
+        spellings = [spell(known) for known in model.classes]
         raise ValueError(f"{label!r} is not a class of {model.target!r}; they are {spellings}")
-    return spellings.index(spell(label))
+    return position
 
 
 def rule_names(model: RuleList) -> list[str]:
@@ -83,9 +84,9 @@ def _read_all(model: Model, X: Any) -> Table:
     wanted = [at for at, column in enumerate(columns) if column.name in positions]
     for at in wanted:
         if columns[at].kind == "category":
-            cells = Cells(source.column(positions[columns[at].name]).values, columns[at].name)
-            categories = tuple(sorted(set(map(spell, cells.present))))
-            columns[at] = replace(columns[at], categories=categories)
+            raw = source.column(positions[columns[at].name])
+            names_now = Cells(raw.cells(), columns[at].name, any_type=True).categories().values()
+            columns[at] = replace(columns[at], categories=tuple(sorted({*names_now})), aliases=())
     return conform(X, columns, model.named, wanted)
 
 
@@ -94,16 +95,14 @@ def _read_target(model: Model, y: Any, n_rows: int) -> NDArray[Any]:
     values = read_vector(y, "the target y", n_rows)
     if model.classes is None:
         return read_numbers(values, "the target y")
-    cells = Cells(values, "y")
-    known = {spell(label): code for code, label in enumerate(model.classes)}
-    codes = read_numbers(cells.map(lambda cell: known.get(spell(cell), UNSEEN)), "the target y")
-    strange = [cell for cell in cells.present if spell(cell) not in known]
-    if strange:
-        problem = f"the target y holds {strange[0]!r}, but the model's classes are {list(known)}"
-        if len(strange) == len(cells.present):
+    codes = match_labels(values, model.classes)
+    if len(strange := values[codes == UNSEEN][:1].tolist()):
+        known = [spell(label) for label in model.classes]
+        problem = f"the target y holds {strange[0]!r}, but the model's classes are {known}"
+        if (codes == UNSEEN).all():
             raise ValueError(problem)
         warn(f"{problem}; such rows count as none of them")
-    return codes.astype(np.intp)
+    return codes
 
 
 def _exposure_of(model: Model, table: Table) -> Floats:

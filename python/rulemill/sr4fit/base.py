@@ -137,7 +137,7 @@ class SR4Fit(TransformerMixin, RuleEstimator):
         -------
         ndarray of shape (n_rows, n_terms)
         """
-        return self._fitted_model().term_values(X)
+        return self._model_for(X).term_values(X)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         """Return the terms' labels, which name the columns of `transform`.

@@ -3,13 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeVar
 
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from rulemill.estimator import check_choice
+from rulemill.estimator import RuleClassifier, check_choice
 from rulemill.sr4fit.base import SR4Fit
 from rulemill.sr4fit.response import Response, read_response
-from rulemill.table import Floats
 from rulemill.training import Training, read_training
 
 _SHARED_DOCS = """max_terms : int, default=20
@@ -69,7 +68,7 @@ def _with_shared_docs(estimator: _Class) -> _Class:
 
 
 @_with_shared_docs
-class SR4FitClassifier(ClassifierMixin, SR4Fit):
+class SR4FitClassifier(RuleClassifier, SR4Fit):
     """A few weighted rules that give the log-odds of a class, or a score for each of many.
 
     Parameters
@@ -129,20 +128,6 @@ class SR4FitClassifier(ClassifierMixin, SR4Fit):
             categorical_features=self.categorical_features,
         )
         return training, read_response(training, "log", None)
-
-    def predict_proba(self, X: Any) -> Floats:
-        """Return each class's probability.
-
-        Parameters
-        ----------
-        X : data frame, array or sparse matrix
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_classes)
-            In the order of `classes_`.
-        """
-        return self._fitted_model().predict_proba(X)
 
 
 @_with_shared_docs

@@ -96,7 +96,7 @@ def _plain_columns(table: Table) -> list[Term]:
     """Return the paper's X: a linear term for each number column, a rule for each category."""
     terms: list[Term] = []
     for position, (column, values) in enumerate(zip(table.columns, table.values, strict=True)):
-        present = np.unique(values[~np.isnan(values)]).tolist()
+        present = np.unique(values[np.isfinite(values)]).tolist()
         if len(present) > 1 and column.kind == "number":
             terms.append(Line(position, present[0], present[-1], table.median(position)))
         elif len(present) > 1 and not column.is_ordered:

@@ -1,6 +1,7 @@
 """Frames and arrays as typed columns of floats."""
 
-from rulemill.table.columns import UNSEEN, Column, Floats, Scalar, Table, spell
+from rulemill.table.categories import UNSEEN, Scalar, spell
+from rulemill.table.columns import Column, Floats, Table
 from rulemill.table.conform import conform
 from rulemill.table.cuts import roundest_cut
 from rulemill.table.infer import read_table

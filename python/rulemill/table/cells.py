@@ -3,6 +3,7 @@
 import datetime as dt
 import math
 import sys
+from collections import Counter
 from collections.abc import Callable
 from decimal import Decimal
 from numbers import Real
@@ -12,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulemill import _core
+from rulemill.errors import RulemillWarning, warn
+from rulemill.table.categories import category_name, merge_spellings, normalize
 from rulemill.table.columns import Floats
 from rulemill.table.dates import to_microseconds
 
@@ -24,16 +27,20 @@ def is_missing(cell: Any) -> bool:
 
 
 def kind_of(cell: Any) -> str:
-    """Return "text", "boolean", "number", "date" or "other"."""
+    """Return "text", "boolean", "number", "date", "duration" or "other"."""
     if isinstance(cell, str):
         return "text"
     if isinstance(cell, bool | np.bool_):
         return "boolean"
-    if isinstance(cell, dt.date | np.datetime64):
+    if isinstance(cell, dt.date | np.datetime64) or _is_period(cell):
         return "date"
-    if isinstance(cell, Real | Decimal) and not isinstance(cell, np.timedelta64):
-        return "number"
-    return "other"
+    if isinstance(cell, dt.timedelta | dt.time | np.timedelta64):
+        return "duration"
+    return "number" if isinstance(cell, Real | Decimal) else "other"
+
+
+def _is_period(cell: Any) -> bool:
+    return isinstance(cell, getattr(sys.modules.get("pandas"), "Period", ()))
 
 
 def unsupported(type_name: str, name: str) -> Exception:
@@ -42,7 +49,7 @@ def unsupported(type_name: str, name: str) -> Exception:
         return ValueError(f"Complex data not supported: column {name!r} holds complex numbers")
     return TypeError(
         f"column {name!r} holds {type_name} values, but each cell of the argument must be a "
-        "string, a number, a boolean or a date; convert or drop the column"
+        "string, a number, a boolean, a date or a duration; convert or drop the column"
     )
 
 
@@ -53,11 +60,12 @@ class Cells:
     """
 
     def __init__(self, values: NDArray[Any], name: str, *, any_type: bool = False) -> None:
+        self.name = name
         if values.dtype.kind == "f" and values.dtype.itemsize < 8:
             values = numbers_to_floats(values)
         self._cells = list(values) if values.dtype.kind in "mM" else values.tolist()
         try:
-            self._distinct = dict.fromkeys(self._cells)
+            self._distinct = Counter(self._cells)
         except TypeError:
             odd = next(cell for cell in self._cells if type(cell).__hash__ is None)
             raise unsupported(type(odd).__name__, name) from None
@@ -72,6 +80,33 @@ class Cells:
         converted = dict.fromkeys(self._distinct, math.nan)
         converted.update((cell, convert(cell)) for cell in self.present)
         return np.fromiter(map(converted.__getitem__, self._cells), np.float64, len(self._cells))
+
+    def are_all_distinct(self) -> bool:
+        """Return whether no value comes twice, other than a gap or a blank."""
+        return all(self._distinct[cell] == 1 or not str(cell).strip() for cell in self.present)
+
+    def as_text(self) -> Any:
+        """Return each row's text as an Arrow array, null where the cell is missing."""
+        import pyarrow as pa
+
+        positions = self.map({cell: at for at, cell in enumerate(self.present)}.__getitem__)
+        gaps = np.isnan(positions)
+        rows = pa.array(np.where(gaps, 0, positions).astype(np.intp), mask=gaps)
+        return pa.array(map(category_name, self.present), pa.string()).take(rows)
+
+    def categories(self, *, keep_case: bool = False) -> dict[Any, str]:
+        """Return the category of each cell that is neither missing nor blank."""
+        names = {cell: category_name(cell) for cell in self.present}
+        counts: Counter[str] = Counter()
+        for cell, name in names.items():
+            counts[name] += self._distinct[cell]
+        merged = merge_spellings(counts, keep_case=keep_case)
+        for name, kept in merged.items():
+            if name != kept and normalize(name) != normalize(kept):
+                topic = f"column {self.name!r} has spellings that are read as one category"
+                warn(RulemillWarning(topic, f"{name!r} and {kept!r}"))
+                break
+        return {cell: merged[name] for cell, name in names.items() if merged[name]}
 
 
 def numbers_to_floats(values: NDArray[Any]) -> Floats:
@@ -94,20 +129,23 @@ def number_to_float(cell: Any) -> float:
         return float(str(cell))
     if isinstance(cell, int | np.integer):
         if abs(int(cell)) > sys.float_info.max:
-            return math.inf
+            return math.inf if cell > 0 else -math.inf
         return math.nextafter(float(cell), math.inf) if float(cell) < int(cell) else float(cell)
     return float(cell)
 
 
 def date_to_float(cell: Any) -> float:
-    """Return one date or time stamp as microseconds since 1970."""
+    """Return a date, a time stamp or the start of a period as microseconds since 1970."""
+    if _is_period(cell):
+        day = cell.asfreq("s", "start")
+        cell = dt.datetime(day.year, day.month, day.day, day.hour, day.minute, day.second)
     if getattr(cell, "tzinfo", None) is not None:
         cell = cell.astimezone(dt.UTC).replace(tzinfo=None)
     return float(to_microseconds(np.array([np.datetime64(cell)]))[0])
 
 
-def infinity_error(name: str) -> ValueError:
-    """Return the error for an infinite value."""
-    return ValueError(
-        f"column {name!r} holds infinity; replace it with a finite number or a missing value"
-    )
+def duration_to_float(cell: Any) -> float:
+    """Return a duration, or a time of day since midnight, in microseconds."""
+    if isinstance(cell, dt.time):
+        cell = dt.datetime.combine(dt.date.min, cell, None) - dt.datetime.min
+    return float(np.timedelta64(cell) / np.timedelta64(1, "us"))

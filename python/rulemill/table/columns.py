@@ -1,28 +1,22 @@
 """What a column is, and a table of them."""
 
-from dataclasses import dataclass, field
-from decimal import Decimal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rulemill.table.categories import UNSEEN, Matcher, Scalar, as_moment, spell
+
 Floats: TypeAlias = NDArray[np.float64]
-Scalar: TypeAlias = bool | int | float | str
 Kind: TypeAlias = Literal["number", "date", "category", "boolean"]
+DateUnit: TypeAlias = Literal["D", "s", "ms", "us", "ns"]
+DurationUnit: TypeAlias = Literal["days", "hours", "minutes", "seconds"]
+TextFormat: TypeAlias = Literal[".", ",", "dmy", "mdy", "ymd"]
 
-UNSEEN = -1
-"""The code of a category that training did not have."""
-
-
-def spell(value: Any) -> str:
-    """Return the text of a category or class label: one spelling for 2, 2.0 and "2"."""
-    if isinstance(value, bool | np.bool_):
-        return "true" if value else "false"
-    if isinstance(value, float | np.floating | Decimal):
-        return str(int(value)) if float(value).is_integer() else repr(float(value))
-    return str(value)
+SECONDS: dict[DurationUnit, int] = {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
 
 
 @dataclass(frozen=True)
@@ -46,6 +40,14 @@ class Column:
         The resolution that the dates came in.
     zone : str or None
         The dates' time zone.
+    central_year : int or None
+        The year of the median date. A two-digit year is read as the nearest to it.
+    duration_unit : {"days", "hours", "minutes", "seconds"} or None
+        If the numbers came as durations or times of day, what they count.
+    text_format : {".", ",", "dmy", "mdy", "ymd"} or None
+        The decimal mark, or the order of a date's parts, that a frame's text showed.
+    aliases : tuple of (str, str)
+        Each other spelling that training had for a category, with that category.
     """
 
     name: str
@@ -53,8 +55,12 @@ class Column:
     categories: tuple[Scalar, ...] = field(default=(), hash=False)
     has_gaps: bool = False
     single_precision: bool = False
-    unit: Literal["D", "s", "ms", "us", "ns"] | None = None
+    unit: DateUnit | None = None
     zone: str | None = None
+    central_year: int | None = None
+    duration_unit: DurationUnit | None = None
+    text_format: TextFormat | None = None
+    aliases: tuple[tuple[str, str], ...] = field(default=(), hash=False)
 
     @property
     def is_ordered(self) -> bool:
@@ -65,6 +71,26 @@ class Column:
     def codes(self) -> dict[str, int]:
         """The position of each category, by its spelling."""
         return {spell(category): code for code, category in enumerate(self.categories)}
+
+    @cached_property
+    def matcher(self) -> Matcher:
+        """Finds the position of a category however it is spelled."""
+        return Matcher({alias: self.codes[known] for alias, known in self.aliases} | self.codes)
+
+    def code_of(self, cell: Any) -> float:
+        """Return a cell's position among the categories: `UNSEEN` if new, NaN if it is blank."""
+        code = self.matcher.code(cell)
+        return np.nan if code == UNSEEN and isinstance(cell, str) and not cell.strip() else code
+
+    @property
+    def has_number_categories(self) -> bool:
+        """Whether it holds categories that came as numbers."""
+        return self.kind == "category" and not isinstance((*self.categories[:1], "")[0], str)
+
+    @cached_property
+    def has_date_categories(self) -> bool:
+        """Whether it holds categories that are all dates."""
+        return bool(self.categories) and all(map(as_moment, self.categories))
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,21 +105,32 @@ class Table:
     n_rows : int
     named : bool
         Whether the names are the user's own.
+    is_sparse : bool
+        Whether it came as a sparse matrix, whose zeros XGBoost takes as missing.
+    levels : dict
+        For each column of a pandas categorical type, its categories in the order of their codes
+        there, by which other libraries' forests may know them.
     """
 
     columns: tuple[Column, ...]
     values: Floats | list[Floats]
     n_rows: int
     named: bool
+    is_sparse: bool = False
+    levels: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
     def take(self, rows: NDArray[Any]) -> "Table":
         """Return some rows, by mask or position, under the same column types."""
         values = [column[rows] for column in self.values]
-        return Table(self.columns, values, len(values[0]), self.named)
+        return replace(self, values=values, n_rows=len(values[0]))
 
     def median(self, position: int) -> float:
-        """Return a column's lower median, which stands in for a gap that training never had."""
-        values = self.values[position]
-        present = values[~np.isnan(values)] if self.columns[position].has_gaps else values
-        middle = (len(present) - 1) // 2
-        return float(np.partition(present, middle)[middle]) if len(present) else 0.0
+        """Return a column's finite median, which stands in for a gap that training never had."""
+        return lower_median(self.values[position])
+
+
+def lower_median(values: Floats) -> float:
+    """Return the lower median of the finite values, or zero if there are none."""
+    finite = values[np.isfinite(values)]
+    middle = (len(finite) - 1) // 2
+    return float(np.partition(finite, middle)[middle]) if len(finite) else 0.0

@@ -1,16 +1,26 @@
 """Read new rows as the columns that training had: there, the model's types decide."""
 
-import datetime as dt
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from rulemill._warn import warn
-from rulemill.table.cells import Cells, date_to_float, number_to_float, numbers_to_floats
-from rulemill.table.columns import UNSEEN, Column, Floats, Table, spell
+from rulemill.errors import InputError, RulemillWarning, each_or_all_errors, warn
+from rulemill.table.categories import UNSEEN, as_moment, spell
+from rulemill.table.cells import (
+    Cells,
+    date_to_float,
+    duration_to_float,
+    kind_of,
+    number_to_float,
+    numbers_to_floats,
+)
+from rulemill.table.columns import SECONDS, Column, Floats, Table
 from rulemill.table.dates import to_microseconds
-from rulemill.table.sources import Raw, Source, open_source
+from rulemill.table.sources import Raw, Source, arrow_to_raw, open_source
+
+_BOOLEANS = {"false": 0, "0": 0, "0.0": 0, "true": 1, "1": 1, "1.0": 1}
 
 
 def conform(
@@ -36,13 +46,15 @@ def conform(
     source = _TableSource(X) if isinstance(X, Table) else open_source(X)
     wanted = range(len(columns)) if wanted is None else wanted
     chosen = tuple(columns[position] for position in wanted)
-    located = zip(chosen, _locate(source, columns, named, wanted), strict=True)
-    values = [
-        X.values[at]
-        if isinstance(X, Table) and X.columns[at] == column
-        else _convert(column, source.column(at))
-        for column, at in located
-    ]
+
+    def read(located: tuple[Column, int]) -> Floats:
+        column, position = located
+        if isinstance(X, Table) and X.columns[position] == column:
+            return X.values[position]
+        return _convert(column, source.column(position), source)
+
+    positions = _locate(source, columns, named, wanted)
+    values = each_or_all_errors(read, zip(chosen, positions, strict=True))
     return Table(chosen, values, source.n_rows, named)
 
 
@@ -58,6 +70,8 @@ class _TableSource(Source):
 
     def column(self, position: int) -> Raw:
         column, values = self.data.columns[position], self.data.values[position]
+        if column.duration_unit is not None:
+            return Raw((values * SECONDS[column.duration_unit] * 1e6).round().astype("m8[us]"))
         if column.kind == "number":
             return Raw(values)
         if column.kind == "date":
@@ -83,52 +97,66 @@ def _locate(
     return wanted
 
 
-def _convert(column: Column, raw: Raw) -> Floats:
+def _convert(column: Column, raw: Raw, source: Source | None) -> Floats:
+    """Return a column's values. Given its `source`, text is first read as the column's type."""
     kind = raw.values.dtype.kind
-    if column.kind == "number" and kind in "fiub":
+    if column.duration_unit is not None:
+        if kind == "m":
+            return raw.values / np.timedelta64(1, "us") / (SECONDS[column.duration_unit] * 1e6)
+    elif column.kind == "number" and kind in "fiub":
         return numbers_to_floats(raw.values)
-    if column.kind == "date" and kind == "M":
+    elif column.kind == "date" and kind == "M":
         if not np.isnat(raw.values).all():
             _check_zone(column, raw.zone is not None)
         return to_microseconds(raw.values)
-    cells = Cells(raw.values, column.name, any_type=column.kind == "category")
-    if column.is_ordered:
+    cells = Cells(raw.cells(), column.name, any_type=column.kind == "category")
+    if source is not None and "text" in cells.kinds and _needs_typing(column, cells):
+        typed = source.text_reader().conform(column, cells.as_text())
+        return _convert(column, arrow_to_raw(typed), None)
+    if column.kind != "category":
         return cells.map(lambda cell: _to_float(column, cell))
-    codes = {cell: _to_code(column, cell) for cell in cells.present}
+    codes = {cell: column.code_of(cell) for cell in cells.present}
     unseen = [cell for cell, code in codes.items() if code == UNSEEN]
     if unseen:
-        warn(
-            f"column {column.name!r} holds categories not seen in training, such as "
-            f"{unseen[0]!r}; they are in none of the sets that rules list"
-        )
+        topic = f"column {column.name!r} holds categories not seen in training, which no rule lists"
+        warn(RulemillWarning(topic, repr(unseen[0])))
     return cells.map(codes.__getitem__)
 
 
+def _needs_typing(column: Column, cells: Cells) -> bool:
+    """Return whether text is more than plain, which alone is worth loading Arrow for."""
+    if column.kind != "category":
+        return any(_plain(column, cell) is None for cell in cells.present)
+    is_typed = column.has_number_categories or column.has_date_categories
+    return is_typed and UNSEEN in map(column.code_of, cells.present)
+
+
+def _plain(column: Column, cell: Any) -> Any:
+    """Return what text spells as 12.5, true or 2024-12-31 do, or None. Other cells stay."""
+    if not isinstance(cell, str):
+        return cell
+    if column.kind == "number":
+        is_plain = column.text_format is None and re.fullmatch(r"-?\d+(\.\d\d?)?", cell)
+        return (float if "." in cell else int)(cell) if is_plain else None
+    return as_moment(cell) if column.kind == "date" else _BOOLEANS.get(cell.lower())
+
+
 def _to_float(column: Column, cell: Any) -> float:
-    try:
-        if column.kind == "number" and not isinstance(cell, np.datetime64):
-            return number_to_float(cell)
-        moment = dt.datetime.fromisoformat(cell) if isinstance(cell, str) else cell
-    except (TypeError, ValueError):
-        moment = None
-    if column.kind == "number" or not isinstance(moment, dt.date | np.datetime64):
-        raise _mismatch(column, cell)
-    _check_zone(column, getattr(moment, "tzinfo", None) is not None)
-    return date_to_float(moment)
-
-
-def _to_code(column: Column, cell: Any) -> int:
-    if column.kind == "category":
-        return column.codes.get(spell(cell), UNSEEN)
-    code = {"false": 0, "0": 0, "true": 1, "1": 1}.get(spell(cell).lower())
-    if code is None:
-        raise _mismatch(column, cell)
-    return code
-
-
-def _mismatch(column: Column, cell: Any) -> ValueError:
-    return ValueError(
-        f"column {column.name!r} held {column.kind}s in training, but now holds {cell!r}; "
+    cell = cell if (plain := _plain(column, cell)) is None else plain
+    kind = kind_of(cell)
+    if column.duration_unit is not None:
+        if kind == "duration":
+            return duration_to_float(cell) / (SECONDS[column.duration_unit] * 1e6)
+    elif column.kind == "number" and kind in ("number", "boolean"):
+        return number_to_float(cell)
+    elif column.kind == "date" and kind == "date":
+        _check_zone(column, getattr(cell, "tzinfo", None) is not None)
+        return date_to_float(cell)
+    elif column.kind == "boolean" and spell(cell).lower() in _BOOLEANS:
+        return _BOOLEANS[spell(cell).lower()]
+    held = "duration" if column.duration_unit else column.kind
+    raise InputError(
+        f"column {column.name!r} held {held}s in training, but now holds {cell!r}; "
         "convert it, or make it a missing value"
     )
 
@@ -136,4 +164,4 @@ def _mismatch(column: Column, cell: Any) -> ValueError:
 def _check_zone(column: Column, has_zone: bool) -> None:
     if has_zone != (column.zone is not None):
         had, fix = ("no", "remove the zone") if has_zone else (f"the {column.zone}", "give it one")
-        raise ValueError(f"column {column.name!r} had {had} time zone in training; {fix}")
+        raise InputError(f"column {column.name!r} had {had} time zone in training; {fix}")

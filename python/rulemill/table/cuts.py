@@ -1,6 +1,7 @@
 """Cuts that read well."""
 
 import datetime as dt
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,6 +15,10 @@ DATES_TRIED = 512
 
 def roundest_cut(column: Column, low: float, high: float) -> float:
     """Return the roundest number or date from `low` up to but not including `high`."""
+    if low == -math.inf:
+        low = -1.0 if high == math.inf else high - max(abs(high), 1)
+    if high == math.inf:
+        high = low + max(abs(low), 1)
     if column.kind != "date":
         return _core.roundest(low, high)
     starts = [_period_starts(to_datetime(at, column.zone)) for at in ((low + high) / 2, high)]

@@ -1,6 +1,7 @@
 """Dates as microseconds since 1970, and back."""
 
 import datetime as dt
+import re
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -23,8 +24,10 @@ def to_microseconds(dates: NDArray[Any]) -> Floats:
 
 def known_zone(zone: Any) -> str:
     """Return a zone's IANA name; a bare offset has none, and its instants print in UTC."""
+    # dateutil's zones are known by their file: tzfile('/usr/share/zoneinfo/Europe/Oslo').
+    name = re.sub(r"^(dateutil/|tzfile\(')(.*zoneinfo/)?|'\)$", "", str(zone))
     try:
-        return ZoneInfo(str(zone)).key
+        return ZoneInfo(name).key
     except (ZoneInfoNotFoundError, ValueError, OSError):
         return "UTC"
 

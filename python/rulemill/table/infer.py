@@ -1,33 +1,30 @@
 """Decide each column's type from training data."""
 
 import datetime as dt
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rulemill._warn import warn
+from rulemill.errors import InputError, each_or_all_errors, warn
 from rulemill.limits import MAX_CATEGORIES, MAX_SPARSE_CELLS
+from rulemill.table.categories import category_name
 from rulemill.table.cells import (
     Cells,
     date_to_float,
-    infinity_error,
+    duration_to_float,
     number_to_float,
     numbers_to_floats,
     unsupported,
 )
-from rulemill.table.columns import Column, Floats, Scalar, Table, spell
-from rulemill.table.dates import EARLIEST, LATEST, known_zone, to_microseconds
-from rulemill.table.sources import Raw, Source, SparseSource, open_source
+from rulemill.table.columns import SECONDS, Column, Floats, Table, lower_median
+from rulemill.table.dates import EARLIEST, LATEST, known_zone, to_datetime, to_microseconds
+from rulemill.table.sources import Raw, Source, SparseSource, arrow_to_raw, open_source
+from rulemill.table.text import MANY_VALUES, may_be_typed
 
-# Loose on purpose: it finds numbers that were read as text, whatever their separators and signs.
-NUMBER_LIKE = re.compile(r"\s*[-+(]?[$€£¥]?\s?[-+]?[.,]?\d[\d.,' \xa0]*([eE][-+]?\d+)?\s?[%€)]?\s*")
-DATE_LIKE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{4}")
-MANY_VALUES = 10
+Typed = tuple[Column, Floats]
 
 
 def read_table(X: Any, categorical_features: Iterable[str | int] | None = None) -> Table:
@@ -59,15 +56,24 @@ def read_source(source: Source, categorical_features: Iterable[str | int] | None
             f"{MAX_SPARSE_CELLS:,} cells; select columns or sample rows first"
         )
     names = source.names()
-    forced = _positions(categorical_features, names)
+    forced = find_columns(categorical_features, names, "categorical_features")
     if not forced and isinstance(source.data, np.ndarray) and source.data.dtype == np.float64:
         return _read_matrix(np.require(source.data, requirements="A"), names)
-    typed = [
-        _read_column(name, source.column(position), position in forced)
-        for position, name in enumerate(names)
-    ]
+    levels = {}
+
+    def read(position: int) -> Typed:
+        name, raw = names[position], source.column(position)
+        if raw.levels is not None:
+            levels[name] = raw.levels
+        if position in forced or raw.declared_categorical:
+            return _read_categories(Cells(raw.cells(), name, any_type=True), keep_case=True)
+        return _read_column(name, raw, source)
+
+    typed = each_or_all_errors(read, range(len(names)))
     columns = tuple(_note_gaps(column, values) for column, values in typed)
-    return Table(columns, [values for _, values in typed], source.n_rows, source.named)
+    values = [values for _, values in typed]
+    is_sparse = isinstance(source, SparseSource)
+    return Table(columns, values, source.n_rows, source.named, is_sparse, levels)
 
 
 def _read_matrix(matrix: Floats, names: list[str]) -> Table:
@@ -82,26 +88,21 @@ def _read_matrix(matrix: Floats, names: list[str]) -> Table:
 
 
 def _note_gaps(column: Column, values: Floats) -> Column:
-    if column.kind == "date" and ((values < EARLIEST) | (values > LATEST)).any():
-        raise ValueError(f"column {column.name!r} holds a date outside the years 1 to 9999")
-    if np.isfinite(values).all():
-        return column
-    if np.isinf(values).any():
-        raise infinity_error(column.name)
-    return replace(column, has_gaps=True)
+    return replace(column, has_gaps=True) if np.isnan(values).any() else column
 
 
-def _positions(chosen: Iterable[str | int] | None, names: list[str]) -> set[int]:
+def find_columns(chosen: Any, names: list[str], parameter: str) -> set[int]:
+    """Return the positions of the columns that a parameter lists, or marks in a mask."""
     if chosen is None:
         return set()
     if isinstance(chosen, str) or not isinstance(chosen, Iterable):
-        raise TypeError(f"categorical_features must be a list of columns, not {chosen!r}")
+        raise TypeError(f"{parameter} must be a list of columns, not {chosen!r}")
     keys = list(chosen)
     if keys and all(isinstance(key, bool | np.bool_) for key in keys):
         if len(keys) != len(names):
-            raise ValueError(f"the categorical_features mask needs {len(names)} entries")
+            raise ValueError(f"the {parameter} mask needs {len(names)} entries")
         return set(np.flatnonzero(keys).tolist())
-    return {find_column(key, names, "categorical_features") for key in keys}
+    return {find_column(key, names, parameter) for key in keys}
 
 
 def find_column(key: Any, names: list[str], parameter: str) -> int:
@@ -113,101 +114,90 @@ def find_column(key: Any, names: list[str], parameter: str) -> int:
     raise ValueError(f"{parameter} names the column {key!r}, which X does not have")
 
 
-def _read_column(name: str, raw: Raw, forced: bool) -> tuple[Column, Floats]:
+def _read_column(name: str, raw: Raw, source: Source) -> Typed:
     values, dtype = raw.values, raw.values.dtype
-    if dtype.kind in "cmV":
+    if dtype.kind in "cV":
         raise unsupported(dtype.name, name)
-    if forced or raw.declared_categorical:
-        return _read_categories(name, Cells(values, name, any_type=True))
     if dtype.kind == "b":
         return Column(name, "boolean", (False, True)), values.astype(np.float64)
     if dtype.kind in "fiu":
         single = dtype.kind == "f" and dtype.itemsize == 4
         return Column(name, "number", single_precision=single), numbers_to_floats(values)
+    if dtype.kind == "m":
+        return _read_durations(name, values / np.timedelta64(1, "us"))
     if dtype.kind == "M":
         unit: Any = np.datetime_data(dtype)[0]
         if unit not in ("D", "s", "ms", "us", "ns"):
             unit = "D" if unit in "YMW" else "us"
-        zone = raw.zone and known_zone(raw.zone)
-        return Column(name, "date", unit=unit, zone=zone), to_microseconds(values)
-    return _read_objects(name, values)
+        return _read_dates(Column(name, "date", unit=unit, zone=raw.zone), to_microseconds(values))
+    return _read_objects(Cells(values, name), source)
 
 
-def _read_objects(name: str, values: NDArray[Any]) -> tuple[Column, Floats]:
-    cells = Cells(values, name)
+def _read_objects(cells: Cells, source: Source) -> Typed:
+    name = cells.name
     if cells.kinds == {"boolean"}:
         return Column(name, "boolean", (False, True)), cells.map(float)
     if cells.kinds <= {"number", "boolean"}:
         return Column(name, "number"), cells.map(number_to_float)
     if cells.kinds == {"date"}:
-        return _date_column(name, cells.present), cells.map(date_to_float)
+        return _read_dates(_date_column(name, cells.present), cells.map(date_to_float))
+    if cells.kinds == {"duration"}:
+        return _read_durations(name, cells.map(duration_to_float))
+    if may_be_typed(map(category_name, cells.present)):
+        reader, text = source.text_reader(), cells.as_text()
+        typed = reader.infer(name, text)
+        if typed is not text and not (raw := arrow_to_raw(typed)).declared_categorical:
+            column, values = _read_column(name, raw, source)
+            shown: Any = reader.formats.get(name)
+            return replace(column, text_format=shown), values
     if "date" in cells.kinds:
         stray = next(cell for cell in cells.present if not isinstance(cell, dt.date))
-        raise ValueError(f"column {name!r} holds dates and also {stray!r}; make it missing")
-    texts = [spell(cell) for cell in cells.present]
-    # An array of strings has one type for all its columns, so its numbers cannot be anything else.
-    if values.dtype.kind == "U" and all(map(_is_plain_number, texts)):
-        return Column(name, "number"), cells.map(float)
-    present = ~np.isnan(cells.map(lambda _: 0.0))
-    is_identifier = len(texts) > MANY_VALUES and len(texts) == present.sum()
-    if not (is_identifier and all(map(_is_serial_number, texts))):
-        _refuse_numbers_as_text(name, cells, texts, present)
-    if is_identifier:
+        raise InputError(f"column {name!r} holds dates and also {stray!r}; make it missing")
+    if cells.are_all_distinct() and len(cells.present) > MANY_VALUES:
         warn(f"column {name!r} has a different text in each row, so it is left out")
-        return Column(name, "category"), np.full(len(values), np.nan)
-    if len(texts) > MANY_VALUES and all(map(DATE_LIKE.match, texts)):
-        warn(f"column {name!r} holds dates as text, which count as categories; parse it into dates")
-    return _read_categories(name, cells)
+        return Column(name, "category"), np.full(source.n_rows, np.nan)
+    return _read_categories(cells, keep_case=False)
 
 
 def _date_column(name: str, dates: list[Any]) -> Column:
-    zones = {getattr(date, "tzinfo", None) for date in dates}
-    if None in zones and len(zones) > 1:
-        raise ValueError(f"column {name!r} mixes dates with and without a time zone")
-    zone = None if None in zones else known_zone(zones.pop()) if len(zones) == 1 else "UTC"
-    whole_days = all(type(date) is dt.date for date in dates)
-    return Column(name, "date", unit="D" if whole_days else "us", zone=zone)
+    # dateutil's zones cannot be hashed.
+    zones = {id(zone): zone for zone in (getattr(date, "tzinfo", None) for date in dates)}
+    names = {zone and known_zone(zone) for zone in zones.values()}
+    if None in names and len(names) > 1:
+        raise InputError(f"column {name!r} mixes dates with and without a time zone")
+    unit: Any = "D" if all(type(date) is dt.date for date in dates) else "us"
+    return Column(name, "date", unit=unit, zone=names.pop() if len(names) == 1 else "UTC")
 
 
-def _is_plain_number(text: str) -> bool:
-    return re.fullmatch(r"nan|-?(0|[1-9]\d*)(\.\d*)?(e[-+]?\d{1,2})?", text) is not None
+def _read_dates(column: Column, values: Floats) -> Typed:
+    if ((values < EARLIEST) | (values > LATEST + 1e6)).any():
+        raise InputError(f"column {column.name!r} holds a date outside the years 1 to 9999")
+    median = min(lower_median(values), LATEST)
+    return replace(column, central_year=to_datetime(median, None).year), values
 
 
-def _is_serial_number(text: str) -> bool:
-    return re.fullmatch(r"[\d -]+", text) is not None
+def _read_durations(name: str, microseconds: Floats) -> Typed:
+    """Count durations in the largest unit of which a usual one holds two, so cuts are round."""
+    usual = lower_median(np.abs(microseconds[microseconds != 0])) / 1e6
+    unit = next((unit for unit, size in SECONDS.items() if usual >= 2 * size), None) or "seconds"
+    return Column(name, "number", duration_unit=unit), microseconds / (SECONDS[unit] * 1e6)
 
 
-def _refuse_numbers_as_text(
-    name: str, cells: Cells, texts: list[str], present: NDArray[np.bool_]
-) -> None:
-    numbers = {text for text in texts if NUMBER_LIKE.fullmatch(text)}
-    if len(numbers) <= MANY_VALUES:
-        return
-    share_of_rows = cells.map(lambda cell: spell(cell) in numbers)[present].mean()
-    if max(share_of_rows, len(numbers) / len(texts)) < 0.9:
-        return
-    strays = [text for text in texts if text not in numbers]
-    odd = strays or [text for text in texts if not _is_plain_number(text)] or texts
-    raise ValueError(
-        f"column {name!r} holds numbers as text, {'with the stray' if strays else 'such as the'} "
-        f"value {odd[0]!r}; convert it to numbers, or list it in categorical_features"
-    )
-
-
-def _read_categories(name: str, cells: Cells) -> tuple[Column, Floats]:
+def _read_categories(cells: Cells, *, keep_case: bool) -> Typed:
+    name = cells.name
     if len(cells.present) > MAX_CATEGORIES:
-        raise ValueError(
+        raise InputError(
             f"column {name!r} has {len(cells.present):,} categories; the limit is "
             f"{MAX_CATEGORIES:,}. Group or drop it"
         )
     if cells.kinds == {"boolean"}:
         return Column(name, "boolean", (False, True)), cells.map(float)
-    categories: set[Scalar]
-    if cells.kinds == {"number"}:
-        if any(np.isinf(number_to_float(cell)) for cell in cells.present):
-            raise infinity_error(name)
-        categories = {int(cell) if cell == int(cell) else float(cell) for cell in cells.present}
+    if cells.kinds == {"number"} and np.isfinite([*map(number_to_float, cells.present)]).all():
+        numbers = {int(cell) if cell == int(cell) else float(cell) for cell in cells.present}
+        column = Column(name, "category", tuple(sorted(numbers)))
     else:
-        categories = set(map(spell, cells.present))
-    column = Column(name, "category", tuple(sorted(categories)))
-    return column, cells.map(lambda cell: column.codes[spell(cell)])
+        merged = cells.categories(keep_case=keep_case)
+        kept = {category_name(cell): category for cell, category in merged.items()}
+        aliases = sorted(pair for pair in kept.items() if pair[0].strip(" ") != pair[1])
+        column = Column(name, "category", tuple(sorted({*kept.values()})), aliases=tuple(aliases))
+    return column, cells.map(column.code_of)

@@ -2,20 +2,45 @@
 
 import sys
 from collections import Counter
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulemill.limits import MAX_COLUMNS
+from rulemill.table.cells import Cells
+from rulemill.table.dates import known_zone, to_datetime, to_microseconds
+
+if TYPE_CHECKING:
+    from rulemill.table.text.reader import TextReader
 
 
 class Raw(NamedTuple):
-    """A column before it is typed. Dates with a `zone` are in UTC."""
+    """A column before it is typed.
+
+    Attributes
+    ----------
+    values : ndarray
+    declared_categorical : bool
+    zone : str or None
+        The time zone of datetime64 values, which are in UTC.
+    levels : sequence or None
+        A pandas categorical's categories.
+    """
 
     values: NDArray[Any]
     declared_categorical: bool = False
     zone: str | None = None
+    levels: Sequence[Any] | None = None
+
+    def cells(self) -> NDArray[Any]:
+        """Return the values, those with a time zone as objects that know it."""
+        if self.zone is None:
+            return self.values
+        moments, rows = np.unique(to_microseconds(self.values), return_inverse=True)
+        zoned = [None if np.isnan(at) else to_datetime(at, self.zone) for at in moments]
+        return np.array(zoned, object)[rows]
 
 
 class Source:
@@ -34,6 +59,20 @@ class Source:
     def column(self, position: int) -> Raw:
         """Return one column."""
         return Raw(self.data[:, position])
+
+    def text_reader(self) -> "TextReader":
+        """Return a reader for the columns that hold text."""
+        from rulemill.table.text.reader import TextReader
+
+        def neighbours() -> Iterator[Any]:
+            for position in range(self.n_columns):
+                values = self.column(position).values
+                if values.dtype.kind in "OUT":
+                    yield Cells(values[:1000], "", any_type=True).as_text()
+
+        # An array of strings has one type for all its columns, so text was nobody's choice.
+        is_strings = isinstance(self.data, np.ndarray) and self.data.dtype.kind in "UT"
+        return TextReader(neighbours, typed=not is_strings)
 
     def take(self, rows: NDArray[np.intp]) -> "Source":
         """Return the rows at some positions."""
@@ -70,11 +109,12 @@ class FrameSource(Source):
 
 
 def series_to_raw(series: Any) -> Raw:
-    """Return a narwhals series as an array of numbers, of dates, or of Python objects."""
+    """Return an Arrow or narwhals series as numbers, dates, durations or Python objects."""
     import narwhals.stable.v2 as nw
 
+    series = nw.from_native(series, series_only=True)
     dtype = series.dtype
-    if dtype.is_numeric() and not dtype.is_decimal():
+    if dtype.is_numeric() and dtype not in (nw.Decimal, nw.Int128, nw.UInt128):
         values = np.asarray(series.to_numpy())
         # A null turns integers into floats, which cannot hold all of them.
         may_be_rounded = dtype.is_integer() and values.dtype.kind == "f"
@@ -83,17 +123,34 @@ def series_to_raw(series: Any) -> Raw:
     elif dtype == nw.Date:
         return Raw(series.cast(nw.Datetime("ms")).to_numpy().astype("datetime64[D]"))
     elif dtype == nw.Datetime:
-        if dtype.time_zone is not None:
+        # Arrow gives instants in UTC as they are; to drop its zone would need a zone database.
+        if dtype.time_zone is not None and not series.implementation.is_pyarrow():
             series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         values = np.asarray(series.to_numpy(), f"datetime64[{dtype.time_unit}]")
-        return Raw(values, zone=dtype.time_zone)
-    values = np.fromiter(series.to_list(), object, len(series))
-    return Raw(values, declared_categorical=dtype in (nw.Categorical, nw.Enum))
+        return Raw(values, zone=dtype.time_zone and known_zone(dtype.time_zone))
+    elif dtype == nw.Duration:
+        return Raw(np.asarray(series.to_numpy(), f"timedelta64[{dtype.time_unit}]"))
+    if dtype not in (nw.Categorical, nw.Enum):
+        return Raw(np.fromiter(series.to_list(), object, len(series)))
+    levels = getattr(getattr(series.to_native(), "dtype", None), "categories", None)
+    # As Python's floats, float32 categories would gain digits.
+    is_single = series[:0].to_numpy().dtype == np.float32
+    values = series.to_numpy() if is_single else np.fromiter(series.to_list(), object, len(series))
+    return Raw(values, declared_categorical=True, levels=levels)
+
+
+def arrow_to_raw(array: Any) -> Raw:
+    """Return an Arrow array as `series_to_raw` does."""
+    import pyarrow as pa
+
+    return series_to_raw(pa.chunked_array([array]))
 
 
 def as_array(data: Any) -> NDArray[Any]:
     """Return an array-like as an array, keeping numbers that sit beside text, and masks."""
-    if isinstance(data, np.ndarray) and hasattr(data, "mask"):
+    if isinstance(data, np.ndarray) and hasattr(data, "filled"):
+        if data.dtype.kind in "fmM":
+            return data.filled(np.array("NaN" if data.dtype.kind == "f" else "NaT", data.dtype))
         return np.where(np.ma.getmaskarray(data), np.array(None), np.asarray(data))
     array = np.asarray(data)
     is_mixed = array.dtype.kind == "U" and not isinstance(data, np.ndarray)
@@ -122,6 +179,8 @@ def _open_frame(X: Any) -> Source | None:
 
     try:
         frame = nw.from_native(X, pass_through=True)
+        if frame is X and (hasattr(X, "__arrow_c_stream__") and hasattr(X, "schema")):
+            frame = nw.from_arrow(X, backend="pyarrow")  # a RecordBatch, say, has names too
     except nw.exceptions.DuplicateError as error:
         raise ValueError(f"each column of X needs its own name: {error}") from None
     if isinstance(frame, nw.LazyFrame):

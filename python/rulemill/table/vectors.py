@@ -1,13 +1,18 @@
 """The values that come one for each row: target, weights and exposure."""
 
-from typing import Any
+import datetime as dt
+import sys
+from numbers import Real
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rulemill.errors import InputError
 from rulemill.limits import MAX_CLASSES
+from rulemill.table.categories import Matcher, spell
 from rulemill.table.cells import Cells, number_to_float, numbers_to_floats
-from rulemill.table.columns import Floats, spell
+from rulemill.table.columns import Floats
 from rulemill.table.sources import as_array, is_sparse, series_to_raw
 
 
@@ -20,7 +25,7 @@ def read_vector(data: Any, what: str, n_rows: int) -> NDArray[Any]:
 
         series = nw.from_native(data, allow_series=True, pass_through=True)
         if isinstance(series, nw.Series):
-            data = series_to_raw(series).values
+            data = series_to_raw(series).cells()
     values = as_array(data)
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
@@ -74,20 +79,55 @@ def read_labels(values: NDArray[Any], what: str) -> tuple[NDArray[Any], NDArray[
     return classes, codes
 
 
+def match_labels(values: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.intp]:
+    """Return each label's position among a model's classes, or `UNSEEN`."""
+    cells = Cells(values, "y", any_type=True)
+    codes = cells.map(Matcher.of(classes).code)
+    _refuse_gaps_and_infinity(codes, "the target y")
+    return codes.astype(np.intp)
+
+
 def _read_object_labels(values: NDArray[Any], what: str) -> tuple[NDArray[Any], NDArray[np.intp]]:
-    cells = Cells(values, what)
+    cells = Cells(values, what, any_type=values.dtype.kind != "c")
     if len(cells.kinds) > 1:
         raise ValueError(f"{what} mixes {' and '.join(sorted(cells.kinds))} labels; use one type")
     labels = sorted(cells.present)
     codes = cells.map({label: code for code, label in enumerate(labels)}.__getitem__)
     _refuse_gaps_and_infinity(codes, what)
-    dtype = (
-        values.dtype if "text" in cells.kinds else "datetime64" if "date" in cells.kinds else None
-    )
-    classes = np.array(labels, dtype)
-    if classes.dtype == object and "number" in cells.kinds:
-        raise TypeError(f"{what} holds {type(labels[0]).__name__} labels; use integers or text")
+    if "text" in cells.kinds:
+        classes = np.array(labels, values.dtype)
+    elif object_label_type(labels[0]):
+        classes = np.fromiter(labels, object)
+    elif isinstance(labels[0], dt.date | np.datetime64):
+        classes = np.array(labels, "datetime64")
+    elif cells.kinds <= {"number", "boolean"}:
+        classes = np.array(labels)
+        if classes.dtype == object:
+            raise TypeError(f"{what} holds {type(labels[0]).__name__} labels; use integers or text")
+    else:
+        classes = np.array(list(map(str, labels)), object)
     return classes, codes.astype(np.intp)
+
+
+def object_label_type(label: Any) -> Literal["moment", "interval"] | None:
+    """Return which of the objects that come back as they were given a label is, if any."""
+    if isinstance(label, dt.datetime) and label.tzinfo is not None:
+        return "moment"
+    is_interval = isinstance(label, getattr(sys.modules.get("pandas"), "Interval", ()))
+    return "interval" if is_interval and isinstance(label.left, Real) else None
+
+
+def parse_object_label(text: str, label_type: str) -> Any:
+    """Return the label that prints as `text`."""
+    if label_type == "moment":
+        return dt.datetime.fromisoformat(text)
+    import pandas as pd
+
+    left, right = (
+        int(end) if end.lstrip("-").isdigit() else float(end) for end in text[1:-1].split(", ")
+    )
+    closed: Any = {"(]": "right", "[)": "left", "[]": "both"}.get(text[0] + text[-1], "neither")
+    return pd.Interval(left, right, closed)
 
 
 def _refuse_gaps_and_infinity(values: NDArray[Any], what: str) -> None:
@@ -95,7 +135,7 @@ def _refuse_gaps_and_infinity(values: NDArray[Any], what: str) -> None:
     if not finite.all():
         row = int(finite.argmin())
         problem = "a missing value (NaN)" if np.isnan(values[row]) else "infinity"
-        raise ValueError(f"{what} holds {problem} at position {row}; drop or fill such rows")
+        raise InputError(what, f" holds {problem} at position {row}; drop or fill such rows")
 
 
 def _reads_as_number(cell: Any) -> bool:

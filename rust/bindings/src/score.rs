@@ -2,7 +2,7 @@
 
 use numpy::{Element, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
-use rulemill_core::score::{self, Condition, Oddities, Rows, Term};
+use rulemill_core::score::{self, Condition, Gaps, Rows, Term};
 use rulemill_core::simd::Isa;
 use rulemill_core::{Result, bits};
 
@@ -12,8 +12,8 @@ use crate::table::Values;
 /// Below this many rows, handing over the GIL costs more than the work.
 const FEW_ROWS: usize = 2048;
 
-/// The columns that held a NaN or an infinity, each with whether it was an infinity.
-type OddColumns = Vec<(usize, bool)>;
+/// The columns that held a missing value.
+type GapColumns = Vec<usize>;
 
 #[derive(FromPyObject)]
 pub enum ConditionInput {
@@ -71,35 +71,35 @@ impl Scorer {
         source: Source<'py>,
         intercept: PyReadonlyArray1<'py, f64>,
         weights: PyReadonlyArray1<'py, f64>,
-    ) -> PyResult<(Bound<'py, PyArray2<f64>>, OddColumns)> {
+    ) -> PyResult<(Bound<'py, PyArray2<f64>>, GapColumns)> {
         let (intercept, weights) = (intercept.as_slice()?, weights.as_slice()?);
         let scores = PyArray2::zeros(py, [source.2, intercept.len()], false);
-        let odd = source.run(py, scores.readwrite().as_slice_mut()?, |rows, scores| {
+        let gaps = source.run(py, scores.readwrite().as_slice_mut()?, |rows, scores| {
             self.0.sum(rows, intercept, weights, scores)
         })?;
-        Ok((scores, odd))
+        Ok((scores, gaps))
     }
 
     fn first<'py>(
         &self,
         py: Python<'py>,
         source: Source<'py>,
-    ) -> PyResult<(Bound<'py, PyArray1<i64>>, OddColumns)> {
+    ) -> PyResult<(Bound<'py, PyArray1<i64>>, GapColumns)> {
         let positions = PyArray1::zeros(py, source.2, false);
-        let odd = source
+        let gaps = source
             .run(py, positions.readwrite().as_slice_mut()?, |rows, out| self.0.first(rows, out))?;
-        Ok((positions, odd))
+        Ok((positions, gaps))
     }
 
     fn cover<'py>(
         &self,
         py: Python<'py>,
         source: Source<'py>,
-    ) -> PyResult<(Bound<'py, PyArray2<u64>>, OddColumns)> {
+    ) -> PyResult<(Bound<'py, PyArray2<u64>>, GapColumns)> {
         let sets = PyArray2::zeros(py, [self.0.n_terms(), bits::words_for(source.2)], false);
-        let odd = source
+        let gaps = source
             .run(py, sets.readwrite().as_slice_mut()?, |rows, out| self.0.cover(rows, out))?;
-        Ok((sets, odd))
+        Ok((sets, gaps))
     }
 }
 
@@ -112,15 +112,14 @@ impl Source<'_> {
         &self,
         py: Python<'_>,
         output: &mut [T],
-        kernel: impl FnOnce(Rows, &mut [T]) -> Result<Vec<Oddities>> + Send,
-    ) -> PyResult<OddColumns> {
+        kernel: impl FnOnce(Rows, &mut [T]) -> Result<Gaps> + Send,
+    ) -> PyResult<GapColumns> {
         let Self(values, positions, count) = self;
         let columns = values.columns(positions.iter().copied())?;
         let rows = Rows { columns: &columns, count: *count };
         let run = || kernel(rows, output);
         let found =
             if rows.count < FEW_ROWS { run() } else { py.detach(run) }.map_err(to_python)?;
-        let odd = found.into_iter().enumerate().filter(|(_, found)| *found != Oddities::default());
-        Ok(odd.map(|(column, found)| (column, found.infinite)).collect())
+        Ok((0..found.len()).filter(|&column| found[column]).collect())
     }
 }

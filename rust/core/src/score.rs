@@ -46,27 +46,22 @@ pub enum Term {
     },
 }
 
-/// What a pass over the rows found in a column, beyond ordinary values.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Oddities {
-    /// Some value was NaN.
-    pub missing: bool,
-    /// Some value was infinite.
-    pub infinite: bool,
+/// Whether any of `values` is missing. Minus infinity becomes the least number, since a range is
+/// open below and would never hold it.
+#[inline(always)]
+fn screen(values: &mut [f64]) -> bool {
+    // `fold` has no early exit, so it vectorises where `any` would not.
+    if values.iter().fold(true, |finite, value| finite & value.is_finite()) {
+        return false;
+    }
+    values.iter_mut().fold(false, |missing, value| {
+        *value = if *value < f64::MIN { f64::MIN } else { *value };
+        missing | value.is_nan()
+    })
 }
 
-impl Oddities {
-    #[inline(always)]
-    fn note(&mut self, values: &[f64]) {
-        // `fold` has no early exit, so it vectorises where `any` would not.
-        let holds =
-            |test: fn(f64) -> bool| values.iter().fold(false, |found, &value| found | test(value));
-        if holds(|value| !value.is_finite()) {
-            self.missing |= holds(f64::is_nan);
-            self.infinite |= holds(f64::is_infinite);
-        }
-    }
-}
+/// For each column read, whether it held a missing value.
+pub type Gaps = Vec<bool>;
 
 /// Terms, ready to be evaluated.
 #[derive(Debug)]
@@ -115,7 +110,7 @@ impl Scorer {
         intercept: &[f64],
         weights: &[f64],
         scores: &mut [f64],
-    ) -> Result<Vec<Oddities>> {
+    ) -> Result<Gaps> {
         let outputs = intercept.len();
         require(outputs > 0 && weights.len() == self.terms.len() * outputs, "wrong weights")?;
         require(scores.len() == rows.count * outputs, "wrong room for scores")?;
@@ -141,7 +136,7 @@ impl Scorer {
     }
 
     /// Writes for each row the position of the first rule that it meets, or the number of rules.
-    pub fn first(&self, rows: Rows, positions: &mut [i64]) -> Result<Vec<Oddities>> {
+    pub fn first(&self, rows: Rows, positions: &mut [i64]) -> Result<Gaps> {
         require(positions.len() == rows.count, "wrong room for positions")?;
         positions.fill(self.terms.len() as i64);
         self.for_each_block(
@@ -161,7 +156,7 @@ impl Scorer {
     }
 
     /// Writes one bit set after another: the rows that each term covers (a linear term, all).
-    pub fn cover(&self, rows: Rows, sets: &mut [u64]) -> Result<Vec<Oddities>> {
+    pub fn cover(&self, rows: Rows, sets: &mut [u64]) -> Result<Gaps> {
         let words = bits::words_for(rows.count);
         require(sets.len() == words * self.terms.len(), "wrong room for bit sets")?;
         self.for_each_block(
@@ -220,29 +215,26 @@ impl Scorer {
     }
 
     #[inline(always)]
-    fn for_each_block(&self, rows: Rows, mut visit: impl FnMut(&Block)) -> Result<Vec<Oddities>> {
+    fn for_each_block(&self, rows: Rows, mut visit: impl FnMut(&Block)) -> Result<Gaps> {
         require(rows.columns.len() == self.n_columns, "wrong number of columns")?;
         require(rows.columns.iter().all(|column| column.len() == rows.count), "ragged columns")?;
         let mut buffers = vec![[0.0; BLOCK]; self.n_columns];
-        let mut oddities = vec![Oddities::default(); self.n_columns];
+        let mut gaps = vec![false; self.n_columns];
         self.isa.vectorize(
             #[inline(always)]
             || {
                 for start in (0..rows.count).step_by(BLOCK) {
                     let count = BLOCK.min(rows.count - start);
                     for (slot, column) in rows.columns.iter().enumerate() {
-                        oddities[slot].note(gather(
-                            column,
-                            start,
-                            slot,
-                            &mut buffers[slot][..count],
-                        ));
+                        let buffer = &mut buffers[slot][..count];
+                        gather(column, start, slot, buffer);
+                        gaps[slot] |= screen(buffer);
                     }
                     visit(&Block { start, rows: count, columns: &buffers });
                 }
             },
         );
-        Ok(oddities)
+        Ok(gaps)
     }
 }
 
@@ -251,11 +243,10 @@ impl Scorer {
 /// Reading a row-major matrix by columns defeats the processor's own prefetching. Neighbouring
 /// columns share cache lines, so they take turns, by `slot`, at asking for a row.
 #[inline(always)]
-fn gather<'a>(column: &Column, start: usize, slot: usize, buffer: &'a mut [f64]) -> &'a [f64] {
+fn gather(column: &Column, start: usize, slot: usize, buffer: &mut [f64]) {
     const TURNS: usize = 4;
     for row in (start + BLOCK + slot % TURNS..column.len().min(start + 2 * BLOCK)).step_by(TURNS) {
         prefetch(&column[row]);
     }
-    column.slice(s![start..start + buffer.len()]).assign_to(&mut *buffer);
-    buffer
+    column.slice(s![start..start + buffer.len()]).assign_to(buffer);
 }

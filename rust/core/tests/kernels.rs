@@ -134,7 +134,7 @@ fn scoring_matches_a_row_by_row_reading() {
         let found = scorer.sum(rows, &[7.0], &[100.0, 10.0, 1.0], &mut scores).unwrap();
         scorer.first(rows, &mut firsts).unwrap();
         scorer.cover(rows, &mut sets).unwrap();
-        assert_eq!(found[0].missing, table.column(0).iter().any(|value| value.is_nan()));
+        assert_eq!(found[0], table.column(0).iter().any(|value| value.is_nan()));
         for row in 0..count {
             let (x, code) = (table[(row, 0)], table[(row, 1)]);
             let meets =

@@ -2,20 +2,46 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from rulemill.model import Condition
-from rulemill.table import UNSEEN, Column, Floats, Table, roundest_cut, spell
+from rulemill.table import UNSEEN, Column, Floats, Table, roundest_cut
 
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """A column that the forest saw as it is."""
+    """A column that the forest saw as it is.
+
+    Attributes
+    ----------
+    column : Column
+    levels : sequence or None
+        The categories that a forest's codes stand for, if the column is a pandas categorical.
+    sparse_values : ndarray or None
+        The column's values, if it came from a sparse matrix.
+    """
 
     column: Column
+    levels: Sequence[Any] | None = field(default=None, kw_only=True)
+    sparse_values: Floats | None = field(default=None, kw_only=True)
+
+    @classmethod
+    def of(cls, table: Table, position: int) -> "Axis":
+        """Return the axis for a column of the table on which a forest was fitted."""
+        column = table.columns[position]
+        values = table.values[position] if table.is_sparse else None
+        return cls(column, levels=table.levels.get(column.name), sparse_values=values)
+
+    def require_categories(self) -> None:
+        """Refuse a column that the forest takes as categories and the table does not."""
+        if self.column.is_ordered:
+            raise ValueError(
+                f"the forest treats {self.column.name!r} as categories; "
+                "list it in categorical_features"
+            )
 
     def at_most(self, cut: float, missing: bool) -> Condition | bool:
         """Return the condition for inputs up to `cut`, or True or False if it is always so."""
@@ -28,13 +54,8 @@ class Axis:
 
     def among(self, categories: Collection[Any], missing: bool, unseen: bool) -> Condition | bool:
         """Return the condition for some of the forest's categories, and for `unseen` ones."""
-        if self.column.is_ordered:
-            raise ValueError(
-                f"the forest treats {self.column.name!r} as categories; "
-                "list it in categorical_features"
-            )
-        known = (self.column.codes.get(spell(category)) for category in categories)
-        codes = [code for code in known if code is not None]
+        self.require_categories()
+        codes = [code for code in map(self.column.matcher.code, categories) if code != UNSEEN]
         if unseen:
             codes = sorted(set(range(UNSEEN, len(self.column.categories))).difference(codes))
         return self._set(codes, missing)
@@ -113,12 +134,12 @@ def encode(
             inputs.append(ranks.astype(np.float32))
             axes.append(RankAxis(column, distinct, not takes_gaps))
         elif takes_categories:
-            codes = np.where(gaps, -1, values).astype(np.int64)
-            inputs.append(pd.Categorical.from_codes(codes, range(len(column.categories))))
-            axes.append(CodeAxis(column))
+            coded = np.where(gaps, -1, values).astype(np.int64)
+            inputs.append(pd.Categorical.from_codes(coded, range(len(column.categories))))
+            axes.append(CodeAxis(column, levels=range(len(column.categories))))
         else:
-            count = len(column.categories)
-            for code in range(count == 2 and not column.has_gaps, count):
+            codes = range(len(column.categories))
+            for code in codes[1:] if len(codes) == 2 and not column.has_gaps else codes:
                 inputs.append((values == code).astype(np.float32))
                 axes.append(IndicatorAxis(column, code))
     return pd.DataFrame({f"x{at}": values for at, values in enumerate(inputs)}), axes

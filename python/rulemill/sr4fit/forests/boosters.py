@@ -14,9 +14,9 @@ from rulemill.sr4fit.forests.trees import Tree, single_precision_cut
 
 def read_xgboost(forest: Any, axes: Sequence[Axis]) -> Iterator[Tree]:
     """Yield the trees of a fitted XGBoost model or booster."""
-    if not np.isnan(getattr(forest, "missing", np.nan)):
+    if (missing := getattr(forest, "missing", None)) is not None and not np.isnan(missing):
         raise ValueError(
-            f"the forest reads {forest.missing!r} as missing, which a rule cannot; "
+            f"the forest reads {missing!r} as missing, which a rule cannot; "
             "train it with NaN for missing values"
         )
     booster = forest.get_booster() if hasattr(forest, "get_booster") else forest
@@ -25,7 +25,11 @@ def read_xgboost(forest: Any, axes: Sequence[Axis]) -> Iterator[Tree]:
     if "trees" not in model:
         raise TypeError("forest must be made of decision trees, but this booster is linear")
     categories = [_xgboost_categories(entry) for entry in model.get("cats", {}).get("enc", [])]
-    for tree in model["trees"]:
+    trees = model["trees"]
+    # After early stopping an estimator predicts with its best rounds, and a booster with all.
+    if booster is not forest and (best := booster.attr("best_iteration")) is not None:
+        trees = trees[: model["iteration_indptr"][int(best) + 1]]
+    for tree in trees:
         yield _read_xgboost_tree(tree, axes, categories)
 
 
@@ -45,18 +49,46 @@ def _xgboost_categories(entry: dict[str, Any]) -> list[Any]:
 def _read_xgboost_tree(tree: dict[str, Any], axes: Sequence[Axis], categories: list[Any]) -> Tree:
     spans = zip(tree["categories_segments"], tree["categories_sizes"], strict=True)
     sets = dict(zip(tree["categories_nodes"], spans, strict=True))
+    left, right = list(tree["left_children"]), list(tree["right_children"])
+    tests: dict[int, Condition | bool] = {}
+
+    def cut_of(node: int) -> float:
+        return single_precision_cut(float(np.float32(tree["split_conditions"][node])), strict=True)
 
     def goes_left(node: int) -> Condition | bool:
+        if node in tests:
+            return tests[node]
         feature, missing = tree["split_indices"][node], bool(tree["default_left"][node])
         if node not in sets:
-            threshold = float(np.float32(tree["split_conditions"][node]))
-            return axes[feature].at_most(single_precision_cut(threshold, strict=True), missing)
+            return axes[feature].at_most(cut_of(node), missing)
         start, size = sets[node]
         to_right = tree["categories"][start : start + size]
         names = categories[feature] if categories else None
         return axes[feature].among(_named(to_right, names, axes[feature]), missing, unseen=True)
 
-    return Tree(tree["left_children"], tree["right_children"], goes_left)
+    def add_node(test: Condition | bool, children: tuple[int, int]) -> int:
+        tests[len(left)] = test
+        left.append(children[0])
+        right.append(children[1])
+        return len(left) - 1
+
+    # A sparse matrix's zeros are missing to XGBoost. Where that changes their side, the split
+    # becomes three: the values below zero, zero, and those above.
+    for node, feature in enumerate(tree["split_indices"]):
+        axis, default_left = axes[feature], bool(tree["default_left"][node])
+        if axis.sparse_values is None or left[node] < 0 or (cut_of(node) >= 0) == default_left:
+            continue
+        values, cut, children = axis.sparse_values, cut_of(node), (left[node], right[node])
+        below, above = (
+            add_node(
+                axis.at_most(cut, False) if goes.any() != goes.all() else bool(goes.any()), children
+            )
+            for goes in (values[values < 0] <= cut, values[values > 0] <= cut)
+        )
+        negative = (values < 0).any() and axis.at_most(values[values < 0].max().item(), False)
+        left[node] = add_node(negative or False, (below, children[not default_left]))
+        right[node], tests[node] = above, axis.at_most(0.0, True)
+    return Tree(left, right, goes_left)
 
 
 def read_lightgbm(forest: Any, axes: Sequence[Axis]) -> Iterator[Tree]:
@@ -65,10 +97,13 @@ def read_lightgbm(forest: Any, axes: Sequence[Axis]) -> Iterator[Tree]:
     dump = booster.dump_model()
     # It lists the categories of a frame's categorical columns in order, without saying whose.
     lists = dump.get("pandas_categorical") or []
-    owners = [at for at, axis in enumerate(axes) if axis.column.kind == "category"]
+    guesses = (
+        [at for at, axis in enumerate(axes) if axis.levels is not None],
+        [at for at, axis in enumerate(axes) if axis.column.kind == "category"],
+        [at for at, axis in enumerate(axes) if axis.column.categories],
+    )
+    owners = next((guess for guess in guesses if len(guess) == len(lists)), [])
     if len(owners) != len(lists):
-        owners = [at for at, axis in enumerate(axes) if axis.column.categories]
-    if lists and len(owners) != len(lists):
         raise ValueError("X must have the same categorical columns as the forest was fitted on")
     categories = dict(zip(owners, lists, strict=False))
     for tree in dump["tree_info"]:
@@ -103,11 +138,12 @@ def _read_lightgbm_tree(root: Any, axes: Sequence[Axis], categories: dict[int, A
 
 def _named(codes: list[int], names: list[Any] | None, axis: Axis) -> list[Any]:
     """Return the categories that a booster's codes stand for."""
-    if names:
-        return [names[code] for code in codes]
+    known = names or axis.levels  # XGBoost before 3.1 keeps none, and goes by the frame's codes
+    if known is not None:
+        return [known[code] for code in codes if code < len(known)]
     if any(isinstance(category, str) for category in axis.column.categories):
         raise ValueError(
             f"the forest did not record the categories of {axis.column.name!r}; "
-            "fit it on a data frame with a current release of its library"
+            "pass the frame that it was fitted on, with its categorical types"
         )
     return codes

@@ -1,7 +1,7 @@
 """Grow a forest if it is not fitted yet, and count its rules."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, zip_longest
 from typing import Any
 
@@ -14,12 +14,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from rulemill.sr4fit.forests import boosters, scikit
 from rulemill.sr4fit.forests.axes import Axis, encode
+from rulemill.sr4fit.forests.parameters import names_categories, restate
 from rulemill.sr4fit.forests.trees import Tree
 from rulemill.sr4fit.response import Response
 from rulemill.sr4fit.settings import Settings
 from rulemill.sr4fit.terms import Rule, gap_settler
 from rulemill.table import Table
-from rulemill.training import Training
+from rulemill.training import Training, class_factors
 
 _READERS = {"xgboost": boosters.read_xgboost, "lightgbm": boosters.read_lightgbm}
 
@@ -34,7 +35,7 @@ def forest_rules(
     if _is_fitted(forest):
         trees = list(read_trees(forest, fitted_axes(forest, table, inputs)))
     else:
-        trees = _grow(forest, table, inputs, response, settings)
+        trees = _grow(forest, training, inputs, response, settings)
     counts = Counter(
         rule
         for tree in trees
@@ -60,17 +61,17 @@ def fitted_axes(forest: Any, table: Table, inputs: Sequence[int]) -> list[Axis]:
     count, names = _inputs_of(forest)
     if names is not None and table.named:
         # LightGBM writes each space in a name as an underscore.
-        columns = {column.name.replace(" ", "_"): column for column in table.columns}
-        columns.update((column.name, column) for column in table.columns)
+        columns = {column.name.replace(" ", "_"): at for at, column in enumerate(table.columns)}
+        columns.update((column.name, at) for at, column in enumerate(table.columns))
         absent = [name for name in names if name not in columns]
         if absent:
             raise ValueError(f"the forest was fitted on columns that X lacks: {str(absent)[1:-1]}")
-        return [Axis(columns[name]) for name in names]
+        return [Axis.of(table, columns[name]) for name in names]
     if count not in (len(table.columns), len(inputs)):
         raise ValueError(
             f"the forest was fitted on {count} columns, but X has {len(table.columns)}"
         )
-    return [Axis(table.columns[at]) for at in (inputs if count == len(inputs) else range(count))]
+    return [Axis.of(table, at) for at in (inputs if count == len(inputs) else range(count))]
 
 
 def _library(forest: Any) -> str:
@@ -103,8 +104,9 @@ def _is_fitted(forest: Any) -> bool:
 
 
 def _grow(
-    forest: Any, table: Table, inputs: Sequence[int], response: Response, settings: Settings
+    forest: Any, training: Training, inputs: Sequence[int], response: Response, settings: Settings
 ) -> list[Tree]:
+    table = training.table
     if is_classifier(forest) and response.link in ("identity", "log"):
         raise TypeError("forest is a classifier, but the target is a number; pass a regressor")
     own = forest.get_params(deep=False)
@@ -113,23 +115,31 @@ def _grow(
         table,
         inputs,
         takes_gaps=is_booster or get_tags(forest).input_tags.allow_nan,
-        takes_categories=is_booster or own.get("categorical_features") == "from_dtype",
+        takes_categories=is_booster or names_categories(own),
     )
     unset = {"random_state": settings.seed, "n_jobs": settings.threads}
-    changes = {name: value for name, value in unset.items() if own.get(name, value) is None}
+    changes = restate(own, [table.columns[at].name for at in inputs], axes)
+    changes |= {name: value for name, value in unset.items() if own.get(name, value) is None}
+    weights = response.weights
+    if isinstance(own.get("class_weight"), Mapping) and training.classes is not None:
+        factors = class_factors(own["class_weight"], training.classes, training.y, weights)
+        weights = factors[training.y] * (1.0 if weights is None else weights)
+        changes["class_weight"] = None
     if _library(forest) == "xgboost":
         changes["enable_categorical"] = True
+        if groups := changes.get("interaction_constraints"):
+            changes["interaction_constraints"] = str(groups)  # in a list it would look for names
     if _library(forest) == "lightgbm" and not {"verbose", "verbosity"} & own.keys():
         changes["verbose"] = -1
 
     targets = [response.values]
     if response.n_scores > 1 and (settings.published or not is_classifier(forest)):
         targets = [response.values == code for code in range(response.n_scores)]
-    weights = {} if response.weights is None else {"sample_weight": response.weights}
+    options = {} if weights is None else {"sample_weight": weights}
     # Single precision drops the last digits, which are all that a change of unit can move.
     dtype = np.int64 if is_classifier(forest) else np.float32
     grown = [
-        clone(forest).set_params(**changes).fit(X, y.astype(dtype), **weights) for y in targets
+        clone(forest).set_params(**changes).fit(X, y.astype(dtype), **options) for y in targets
     ]
     # Taking turns gives each class its share of equally frequent rules.
     turns = zip_longest(*(read_trees(each, axes) for each in grown))

@@ -99,6 +99,14 @@ fn bin_ordered(values: &[f64], roundness: &Roundness) -> (Grid, Grid, Scale) {
     let mut sorted: Vec<f64> =
         values.iter().filter(|value| !value.is_nan()).map(|value| value + 0.0).collect();
     sorted.sort_unstable_by(f64::total_cmp);
+    let finite = &sorted[sorted.partition_point(|&value| value == f64::NEG_INFINITY)..];
+    let finite = &finite[..finite.partition_point(|value| value.is_finite())];
+    let median = finite.get(finite.len().saturating_sub(1) / 2).copied().unwrap_or(0.0);
+    let bounds = linear_bounds(finite);
+    // A finite stand-in lets a cut fall between infinity and the other values.
+    let far = (2.0 * finite.iter().fold(0.0, |size, value| value.abs().max(size))).min(f64::MAX);
+    let far = if far > 0.0 { far } else { 1.0 };
+    sorted.iter_mut().for_each(|value| *value = value.clamp(-far, far));
     let mut cuts = cuts::choose(&sorted, roundness, MAX_CUTS.min(32 + values.len() / 8));
     let mut coarse: Vec<f64> = cuts.iter().take(COARSE_CUTS).map(|cut| cut.value).collect();
     coarse.sort_unstable_by(f64::total_cmp);
@@ -115,8 +123,7 @@ fn bin_ordered(values: &[f64], roundness: &Roundness) -> (Grid, Grid, Scale) {
     let merged: Vec<u8> =
         (0..=last).map(|bin| ends.partition_point(|&end| end < bin) as u8).collect();
     let coarse = grid(fine.bins.iter().map(|&bin| merged[usize::from(bin)]), ends);
-    let median = sorted.get(sorted.len().saturating_sub(1) / 2).copied().unwrap_or(0.0);
-    (coarse, fine, Scale::Ordered { cuts, bounds: linear_bounds(&sorted), median })
+    (coarse, fine, Scale::Ordered { cuts, bounds, median })
 }
 
 /// The column's range in round numbers, less any values so far out that they would rule a slope.

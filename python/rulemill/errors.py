@@ -1,0 +1,70 @@
+"""The errors and warnings that a program can tell apart without reading their text."""
+
+import inspect
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+class Parameter(str):
+    """A parameter's name within a message, which the command replaces with its option."""
+
+
+class InputError(ValueError):
+    """Data or a setting that cannot be used. Its message is its arguments, joined."""
+
+    def __str__(self) -> str:
+        return self.worded({})
+
+    def worded(self, names: Mapping[str, str]) -> str:
+        """Return the message with each `Parameter` under the name that `names` gives it."""
+        return "".join(
+            names.get(part, part) if isinstance(part, Parameter) else part for part in self.args
+        )
+
+
+class RulemillWarning(UserWarning):
+    """Anything that rulemill warns of.
+
+    Attributes
+    ----------
+    topic : str
+        The message less its example, so that repeats from folds and batches can be told.
+    """
+
+    def __init__(self, topic: str, example: str | None = None) -> None:
+        super().__init__(topic, example)
+        self.topic, self._example = topic, example
+
+    def __str__(self) -> str:
+        return self.topic if self._example is None else f"{self.topic}, such as {self._example}"
+
+
+class FailedFitsWarning(RulemillWarning):
+    """Some of the data sets of `fit_many` could not be fitted."""
+
+
+def warn(warning: str | Warning) -> None:
+    """Issue a warning from the nearest caller outside this package."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("rulemill."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(
+        RulemillWarning(warning) if isinstance(warning, str) else warning, stacklevel=level
+    )
+
+
+def each_or_all_errors(read: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+    """Return `read` of each item, or raise one `InputError` for all the items that raise one."""
+    results, parts = [], []
+    for item in items:
+        try:
+            results.append(read(item))
+        except InputError as error:
+            parts += [". Also, ", *error.args]
+    if parts:
+        raise InputError(*parts[1:])
+    return results
