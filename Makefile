@@ -11,10 +11,12 @@ test: .venv/tools .venv/built
 	cargo test --release --locked --package rulemill-core
 	$(BIN)/python -m pytest
 
-lint: .venv/tools
+lint: .venv/tools .venv/built
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest rulemill._core --mypy-config-file pyproject.toml
+	$(BIN)/lint-imports --no-cache --no-logo
 	cargo fmt --check
 	PYO3_PYTHON="$(CURDIR)/$(BIN)/python" cargo clippy --release --locked --workspace --all-targets -- -D warnings
 

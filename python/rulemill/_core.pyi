@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,33 +7,62 @@ from numpy.typing import NDArray
 _Floats: TypeAlias = NDArray[np.float64]
 _Values: TypeAlias = _Floats | list[_Floats]
 _Source: TypeAlias = tuple[_Values, Sequence[int], int]
+_Condition: TypeAlias = tuple[int, bool, tuple[float, float], Sequence[bool] | None]
+_Found: TypeAlias = list[tuple[Term, int | None]]
 _Relaxation: TypeAlias = tuple[_Floats, _Floats, _Floats, float, int]
+_Summaries: TypeAlias = list[tuple[float, float, list[float]]]
+_Trace: TypeAlias = tuple[float, int, bool]
 
+__all__ = [
+    "LOSS_LINKS", "TUNING", "Scorer", "Term", "__version__", "alternate", "fit_neurorule",
+    "refit", "roundest", "search", "single_cut", "widen",
+]  # fmt: skip
 __version__: str
+LOSS_LINKS: dict[str, str]
+TUNING: dict[str, float]
 
+@final
+class Term:
+    @staticmethod
+    def rule(conditions: Sequence[_Condition]) -> Term: ...
+    @staticmethod
+    def linear(column: int, low: float, high: float, fill: float) -> Term: ...
+    def parts(self) -> tuple[str, tuple[Any, ...]]: ...
+
+@final
 class Scorer:
-    def __init__(self, terms: Sequence[Any], n_columns: int) -> None: ...
+    def __new__(cls, terms: Sequence[Term]) -> Self: ...
     def sum(
         self, source: _Source, intercept: _Floats, weights: _Floats
     ) -> tuple[_Floats, list[int]]: ...
+    def values(self, source: _Source) -> tuple[_Floats, list[int]]: ...
     def first(self, source: _Source) -> tuple[NDArray[np.int64], list[int]]: ...
     def cover(self, source: _Source) -> tuple[NDArray[np.uint64], list[int]]: ...
 
 def widen(values: NDArray[np.float32]) -> _Floats: ...
+def single_cut(cut: float) -> float: ...
 def roundest(low: float, high: float) -> float: ...
 def fit_neurorule(
-    table: tuple[_Values, int],
+    values: _Values,
     code: tuple[NDArray[np.uint64], Sequence[tuple[int, tuple[float, bool] | None]]],
     rows: tuple[NDArray[np.uintp], _Floats, int],
-    settings: Any,
+    settings: object,
     progress: Callable[[float], Any] | None,
 ) -> dict[str, Any]: ...
 def search(
-    values: _Values, columns: Sequence[Any], response: Any, given: Sequence[Any], settings: Any
-) -> tuple[list[Any], list[Any], _Relaxation]: ...
+    values: _Values,
+    inputs: Sequence[object],
+    response: object,
+    given: Sequence[tuple[Term, int, float, bool]],
+    settings: object,
+) -> tuple[_Found, _Trace | None, _Found, _Relaxation]: ...
 def refit(
-    terms: Sequence[Any], signs: Sequence[float], response: Any, threads: int
-) -> tuple[_Floats, list[tuple[float, float, list[float]]]]: ...
+    values: _Values,
+    terms: Sequence[Term],
+    signs: Sequence[float],
+    response: object,
+    settings: object,
+) -> tuple[_Floats, _Summaries]: ...
 def alternate(
-    terms: Sequence[Any], response: Any, constants: tuple[float, float, float, int], threads: int
-) -> tuple[_Relaxation, list[tuple[float, float, list[float]]]]: ...
+    values: _Values, terms: Sequence[Term], response: object, settings: object
+) -> tuple[_Relaxation, _Trace, _Summaries]: ...

@@ -1,22 +1,28 @@
 """What the estimators share: scikit-learn's conventions around a fitted `model_`."""
 
-import math
-from numbers import Integral, Real
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 import numpy as np
-from joblib import cpu_count
-from joblib.parallel import get_active_backend
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
+from rulemill._checks import check_integer, count_threads
 from rulemill.errors import InputError, Parameter, warn
 from rulemill.model import Model
 from rulemill.table import Floats
 from rulemill.table.sources import is_sparse
 from rulemill.table.vectors import match_labels, read_vector
+
+_Estimator = TypeVar("_Estimator")
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def with_parameters(estimator: type[_Estimator]) -> type[_Estimator]:
+    """Give an estimator the `__init__` that scikit-learn expects, from its annotated defaults."""
+    return dataclass(kw_only=True, repr=False, eq=False)(estimator)
 
 
 class TableEstimator(BaseEstimator):
@@ -32,6 +38,9 @@ class TableEstimator(BaseEstimator):
 
 class RuleEstimator(TableEstimator):
     """An estimator whose whole result is `model_`."""
+
+    _tuning: ClassVar[dict[str, float]] = {}
+    """Changes to the kernels' tuned numbers, for `benches/tune.py`."""
 
     model_: Model
     n_jobs: int | None
@@ -88,6 +97,12 @@ class RuleEstimator(TableEstimator):
     def _threads(self) -> int:
         return count_threads(self.n_jobs)
 
+    def _refuse_idle(self, why: str, *names: str) -> None:
+        """Refuse a parameter that is set, but that other settings leave nothing to do."""
+        for name in names:
+            if getattr(self, name) != getattr(type(self), name):
+                raise InputError(Parameter(name), f" does nothing {why}; leave it at its default")
+
     def _seed(self) -> int:
         state = self.random_state
         if isinstance(state, np.random.RandomState):
@@ -127,45 +142,3 @@ class RuleClassifier(ClassifierMixin, RuleEstimator):
         predicted, classes = self.predict(X), self._fitted_model().classes
         actual = match_labels(read_vector(y, "the target y", len(predicted)), classes)
         return float(np.average(actual == match_labels(predicted, classes), weights=sample_weight))
-
-
-def count_threads(n_jobs: Any) -> int:
-    """Return the threads that `n_jobs` asks for. None leaves it to `joblib.parallel_config`."""
-    if n_jobs is None:
-        n_jobs = get_active_backend()[1] or 1
-    if not _is_whole(n_jobs) or n_jobs == 0:
-        raise InputError(
-            Parameter("n_jobs"), f" must be a non-zero integer or None, not {n_jobs!r}"
-        )
-    return min(int(n_jobs), 256) if n_jobs > 0 else max(cpu_count() + 1 + int(n_jobs), 1)
-
-
-def check_integer(name: str, value: Any, least: int, most: int) -> int:
-    """Return a parameter as an int, or raise an error that gives its range."""
-    if not _is_whole(value) or not least <= value <= most:
-        raise InputError(
-            Parameter(name), f" must be an integer from {least} to {most:,}, not {value!r}"
-        )
-    return int(value)
-
-
-def check_number(
-    name: str, value: Any, least: float, most: float = math.inf, *, above: bool = False
-) -> float:
-    """Return a parameter as a finite float of at least, or `above`, `least`."""
-    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
-    if not (math.isfinite(number) and least <= number <= most) or (above and number == least):
-        limit = "" if most == math.inf else f" and at most {most:g}"
-        bound = f"{'above' if above else 'of at least'} {least:g}{limit}"
-        raise ValueError(f"{name} must be a finite number {bound}, not {value!r}")
-    return number
-
-
-def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
-    """Raise an error that lists the choices unless a parameter is one of them."""
-    if not isinstance(value, str | bool | np.bool_ | None) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
-
-
-def _is_whole(value: Any) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool)

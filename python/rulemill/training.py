@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import column_or_1d
 
 from rulemill.errors import InputError, Parameter
+from rulemill.model import ClassWeights
 from rulemill.table import Floats, Table
 from rulemill.table.infer import read_source
 from rulemill.table.sources import open_source
@@ -30,10 +31,7 @@ class Training:
     classes : ndarray or None
     weights : ndarray of shape (n_rows,) or None
         Sample times class weights, with mean 1. None where they are all equal.
-    kept : ndarray or None
-        The positions of these rows in the user's data, if some were dropped.
-    notes : tuple of str
-        What the printout must say of the weights.
+    class_weights : ClassWeights or None
     """
 
     table: Table
@@ -41,8 +39,7 @@ class Training:
     y: NDArray[Any]
     classes: NDArray[Any] | None
     weights: Floats | None
-    kept: NDArray[np.intp] | None
-    notes: tuple[str, ...]
+    class_weights: ClassWeights | None
 
     @property
     def model_fields(self) -> dict[str, Any]:
@@ -52,7 +49,7 @@ class Training:
             "named": self.table.named,
             "target": self.target,
             "classes": self.classes,
-            "notes": self.notes,
+            "class_weights": self.class_weights,
         }
 
 
@@ -76,16 +73,15 @@ def read_training(
     if weights is not None and len(kept) < len(values):
         values, weights = values[kept], weights[kept]
 
-    classes = None
-    notes: tuple[str, ...] = ()
+    classes = class_weights = None
     if not classify:
         values = read_numbers(values, what)
     else:
         classes, codes = read_labels(values, what)
         if class_weight is not None:
             factors = class_factors(class_weight, classes, codes, weights)
-            how = "balanced" if isinstance(class_weight, str) else "weighted"
-            notes = (weights_note(how, classes, factors),)
+            how: Any = "balanced" if isinstance(class_weight, str) else "weighted"
+            class_weights = ClassWeights(how, tuple(factors[factors > 0].tolist()))
             weights = factors[codes] * (1.0 if weights is None else weights)
             if not factors.all():
                 kept = (kept if len(kept) else np.arange(len(codes)))[weights > 0]
@@ -93,10 +89,9 @@ def read_training(
                 classes, codes = read_labels(values, what)
         values = codes
 
-    dropped = len(values) < source.n_rows
-    source = source.take(kept) if dropped else source
+    source = source.take(kept) if len(values) < source.n_rows else source
     table = source if isinstance(source, Table) else read_source(source, categorical_features)
-    return Training(table, name, values, classes, _scale(weights), kept if dropped else None, notes)
+    return Training(table, name, values, classes, _scale(weights), class_weights)
 
 
 def _read_target(y: Any, n_rows: int) -> tuple[str, NDArray[Any]]:
@@ -144,15 +139,6 @@ def class_factors(
     if not any(factors):
         raise ValueError("every class_weight is zero; at least two must be positive")
     return np.array(factors, np.float64)
-
-
-def weights_note(how: str, classes: NDArray[Any], factors: Floats, why: str = "") -> str:
-    """Return the printout's line on class weights."""
-    from rulemill.render.labels import format_name
-
-    pairs = zip(classes, factors, strict=True)
-    listed = ", ".join(f"{format_name(label)} x {factor:.3g}" for label, factor in pairs)
-    return f"Classes were {how} ({listed}){why}; shares and probabilities are under those weights."
 
 
 def _scale(weights: Floats | None) -> Floats | None:

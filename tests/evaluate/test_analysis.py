@@ -10,7 +10,7 @@ from pytest import approx
 from rulemill import evaluate
 from rulemill.evaluate.plots import pareto_front
 from rulemill.evaluate.results import MEASURES
-from rulemill.render.figures import page_axes
+from rulemill.figures import page_axes
 
 
 def results_of(*groups):

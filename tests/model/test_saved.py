@@ -9,6 +9,7 @@ import pytest
 from tables import output
 
 from rulemill import load
+from rulemill.batch import Fits
 from rulemill.model.file import VERSION
 
 SAVED = Path(__file__).parent / "saved"
@@ -23,6 +24,18 @@ def test_a_saved_model_predicts_and_reads_as_it_did(name, tmp_path):
     assert [term.label for term in model.terms] == expected["labels"]
     model.save(tmp_path / name)
     assert load(tmp_path / name) == model
+
+
+@pytest.mark.parametrize("name", ["v1-batch.json", "v1-folder"])
+def test_a_saved_batch_predicts_as_it_did(name):
+    rows = pd.DataFrame({"age": [30, 60], "region": "N", "shop": ["a", "b"]})
+    predicted = Fits.load(SAVED / name).predict(rows)
+    np.testing.assert_allclose(predicted, [0.13843098790267594, 1.5461375666579602], rtol=1e-12)
+
+
+def test_a_migrated_model_knows_its_loss():
+    losses = [load(SAVED / f"v1-{link}.json").loss for link in ("identity", "log", "one-vs-rest")]
+    assert losses == ["squared_error", "poisson", "logistic"]
 
 
 def test_each_format_version_has_a_saved_file():

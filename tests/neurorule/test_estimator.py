@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from rulemill import NeuroRuleClassifier
-from rulemill.render.figures import page_axes
+from rulemill.figures import page_axes
 
 WEIGHTS = "weights are relative: penalties follow the effective sample size, not the weights' sum"
 
@@ -112,8 +112,8 @@ def test_balancing_happens_only_where_rare_rows_would_be_missed(rng):
     automatic = NeuroRuleClassifier().fit(X, y)
     assert recall_score(y, automatic.predict(X)) > 0.8 and "balanced" in str(automatic.model_)
     assert recall_score(y, NeuroRuleClassifier(class_weight=None).fit(X, y).predict(X)) < 0.3
-    assert not NeuroRuleClassifier().fit(X, risky).model_.notes
-    assert not NeuroRuleClassifier().fit(X, rng.permutation(y)).model_.notes
+    assert not NeuroRuleClassifier().fit(X, risky).model_.class_weights
+    assert not NeuroRuleClassifier().fit(X, rng.permutation(y)).model_.class_weights
 
 
 def test_limits_report_the_fidelity_that_they_cost(noisy, fitted):

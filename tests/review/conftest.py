@@ -1,15 +1,20 @@
 """Real databases and a real browser, each started for the tests alone."""
 
+import getpass
 import os
 import shutil
 import sqlite3
 import subprocess
 import tempfile
+import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import duckdb
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 POSTGRES_TYPES = {
@@ -19,6 +24,8 @@ POSTGRES_TYPES = {
     "Int64": "bigint",
     "boolean": "boolean",
 }
+MARIADB_PROGRAMS = ("mariadbd", "mariadb-install-db")
+MARIADB_TYPES = POSTGRES_TYPES | {"float32": "float"}
 
 
 def find_program(*names, folders=()):
@@ -56,6 +63,30 @@ def postgres():
                 yield connection
         finally:
             run("pg_ctl", "stop", "-m", "immediate")
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    """Yield a connection to a throw-away server that listens only in its own folder."""
+    server, install = (find_program(name, folders=["/usr/sbin"]) for name in MARIADB_PROGRAMS)
+    import pymysql
+
+    with tempfile.TemporaryDirectory() as folder:
+        options = ["--no-defaults", f"--datadir={folder}/data", f"--user={getpass.getuser()}"]
+        subprocess.run([install, *options, "--skip-test-db"], check=True, capture_output=True)
+        socket = Path(folder, "socket")
+        options += ["--skip-networking", "--skip-grant-tables", f"--socket={socket}"]
+        with subprocess.Popen([server, *options], stderr=subprocess.DEVNULL) as process:
+            try:
+                deadline = time.monotonic() + 60
+                while not socket.exists() and time.monotonic() < deadline:
+                    time.sleep(0.05)
+                with pymysql.connect(unix_socket=str(socket), charset="utf8mb4") as connection:
+                    connection.cursor().execute("CREATE DATABASE test CHARACTER SET utf8mb4")
+                    connection.select_db("test")
+                    yield connection
+            finally:
+                process.kill()
 
 
 @pytest.fixture(scope="session")
@@ -102,9 +133,47 @@ def run_in_postgres(connection, frame, sql):
 
 
 def postgres_type(series):
+    if series.dtype.kind == "m":
+        return "interval"
     if series.dtype.kind == "M":
         return "timestamptz" if series.dt.tz else "timestamp"
     return POSTGRES_TYPES.get(str(series.dtype), "text")
+
+
+def run_in_mariadb(connection, frame, sql):
+    def definition(name):
+        kind = MARIADB_TYPES.get(str(frame[name].dtype), "text")
+        if frame[name].dtype.kind in "mM":
+            is_zoned = getattr(frame[name].dtype, "tz", None)
+            kind = {"m": "time", "M": "timestamp" if is_zoned else "datetime"}[
+                frame[name].dtype.kind
+            ] + "(6)"
+        return f"`{name.replace('`', '``')}` {kind} NULL"
+
+    zoned = frame.select_dtypes("datetimetz")
+    frame = frame.assign(**{name: frame[name].dt.tz_convert("UTC") for name in zoned})
+    with connection.cursor() as cursor:
+        cursor.execute("SET time_zone = '+00:00'")
+        cursor.execute(f"CREATE OR REPLACE TABLE t ({', '.join(map(definition, frame))})")
+        rows = [list(map(mariadb_value, row)) for row in frame.astype(object).itertuples(False)]
+        cursor.executemany(f"INSERT INTO t VALUES ({', '.join(['%s'] * frame.shape[1])})", rows)
+        cursor.execute("SET time_zone = '+01:00'")
+        cursor.execute(sql)
+        return fetch(cursor)
+
+
+def mariadb_value(cell):
+    if isinstance(cell, pd.Timestamp | pd.Timedelta):
+        return cell.to_pydatetime(False) if hasattr(cell, "tz") else cell.to_pytimedelta()
+    return None if pd.isna(cell) else cell
+
+
+def run_in_clickhouse(frame, sql):
+    chdb = pytest.importorskip("chdb")
+    with tempfile.TemporaryDirectory() as folder:
+        pq.write_table(pa.Table.from_pandas(frame, preserve_index=False), f"{folder}/t.parquet")
+        query = f"WITH t AS (SELECT * FROM file('{folder}/t.parquet')) {sql}"
+        return chdb.query(query, "ArrowTable").to_pandas()
 
 
 def quote(name):
@@ -115,7 +184,7 @@ def fetch(cursor):
     return pd.DataFrame(cursor.fetchall(), columns=[column[0] for column in cursor.description])
 
 
-@pytest.fixture(params=["duckdb", "sqlite", "postgres"])
+@pytest.fixture(params=["duckdb", "sqlite", "postgres", "mysql", "clickhouse"])
 def dialect(request):
     return request.param
 
@@ -124,6 +193,7 @@ def dialect(request):
 def run_sql(dialect, request):
     """Return a function that loads a frame as the table `t` and runs a statement."""
     if dialect == "postgres":
-        connection = request.getfixturevalue("postgres")
-        return lambda frame, sql: run_in_postgres(connection, frame, sql)
-    return run_in_duckdb if dialect == "duckdb" else run_in_sqlite
+        return partial(run_in_postgres, request.getfixturevalue("postgres"))
+    if dialect == "mysql":
+        return partial(run_in_mariadb, request.getfixturevalue("mariadb"))
+    return {"duckdb": run_in_duckdb, "sqlite": run_in_sqlite}.get(dialect, run_in_clickhouse)

@@ -7,7 +7,8 @@ import pytest
 from review.handmade import KINDS, make_frame, make_model
 
 from rulemill.model import LinearTerm, RuleEnsemble
-from rulemill.render.names import distinct, output_names
+from rulemill.model.base import output_names
+from rulemill.model.formatting import distinct
 from rulemill.review import explain
 from rulemill.table import Column
 
@@ -121,6 +122,10 @@ def test_bad_options_are_named(kind, options, message):
 
 
 def test_names_that_differ_only_in_case_are_numbered():
-    assert output_names(make_model("identity")) == ["prediction"]
-    assert output_names(make_model("logit", [False, True])) == ["prediction", "p_false", "p_true"]
+    assert output_names(make_model("identity").classes) == ["prediction"]
+    assert output_names(make_model("logit", [False, True]).classes) == [
+        "prediction",
+        "p_false",
+        "p_true",
+    ]
     assert distinct(["ab", "AB", "ab_2", "Ab"]) == ["ab", "AB_3", "ab_2", "Ab_4"]

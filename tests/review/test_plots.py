@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from review.handmade import HOSTILE, KINDS, QUOTED, draw_target, make_frame, make_model
 
-from rulemill.render.figures import page_axes, plain, to_data_uri
+from rulemill.figures import page_axes, plain, to_data_uri
 from rulemill.review import performance
 from rulemill.review.effects import column_effect
 from rulemill.review.rows import read_sample

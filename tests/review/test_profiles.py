@@ -94,7 +94,7 @@ def test_few_rows_are_counted_but_not_described(kind):
 def test_bad_targets_are_named():
     model = make_model("logit")
     y = pd.Series(draw_target(model, FRAME))
-    for bad, message in [(y.str.upper(), "classes are"), (y[1:], "399"), (y.shift(), "missing")]:
+    for bad, message in [(y + "ish", "classes are"), (y[1:], "399"), (y.shift(), "missing")]:
         with pytest.raises(ValueError, match=message):
             model.profile(FRAME, bad)
     with pytest.warns(UserWarning, match="'fair'"):

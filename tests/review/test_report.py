@@ -208,3 +208,12 @@ def test_the_commands_print_results_and_refuse_in_one_line(tmp_path, capsys):
         (line,) = capsys.readouterr().err.splitlines()
         assert cause in line
         assert not (tmp_path / "out").exists()
+
+
+def test_a_report_does_not_load_the_benchmark_harness(tmp_path):
+    make_model("logit").save(tmp_path / "model.json")
+    script = "import sys, rulemill; rulemill.load(sys.argv[1]).to_html(); print(*sys.modules)"
+    command = [sys.executable, "-c", script, tmp_path / "model.json"]
+    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    assert "rulemill.render.html" in loaded
+    assert "rulemill.evaluate" not in loaded

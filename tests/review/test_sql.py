@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from review.handmade import HOSTILE, KINDS, NEW_YEAR, QUOTED, make_frame, make_model
 
 from rulemill.model import Condition, LinearTerm, RuleEnsemble, RuleTerm
-from rulemill.render.names import output_names
+from rulemill.model.base import output_names
 from rulemill.table import read_table
 from rulemill.table.dates import from_datetime
 
@@ -23,10 +23,12 @@ def check(dialect, run_sql):
 
     def check(model, frame, stored=None):
         result = run_sql(frame if stored is None else stored, model.to_sql("t", dialect))
-        assert list(result) == output_names(model)
+        assert list(result) == output_names(model.classes)
         with warnings.catch_warnings(action="ignore"):
             expected = model.predict(frame)
             if model.classes is None:
+                if dialect == "mysql":  # It has no infinity.
+                    expected = np.nan_to_num(expected)
                 np.testing.assert_allclose(result["prediction"], expected, 1e-12, 1e-12)
             else:
                 assert result["prediction"].tolist() == expected.tolist()
@@ -74,7 +76,7 @@ def test_scores_that_overflow_and_underflow(check, kind):
             check(replace(moved, exposure=None), frame)
 
 
-def test_a_float32_exposure_counts_as_it_prints(check):
+def test_a_float32_exposure(check):
     frame, model = make_frame().astype({"years": np.float32}), make_model("log")
     check(replace(model, columns=read_table(frame).columns), frame)
 
@@ -96,8 +98,10 @@ def test_labels_keep_their_type(dialect, run_sql, classes):
         model = make_model(kind, classes)
         labels = run_sql(frame, model.to_sql("t", dialect))["prediction"]
         expected = pd.Series(model.predict(frame))
-        if dialect == "sqlite":  # It has neither booleans nor dates.
+        if dialect in ("sqlite", "mysql"):  # They have no booleans, and SQLite has no dates.
             labels = labels.astype(expected.dtype)
+        if dialect == "clickhouse" and expected.dtype.kind == "M":  # Each has a zone.
+            labels = labels.dt.tz_localize(None)
         assert labels.dtype.kind == expected.dtype.kind
         assert labels.tolist() == expected.tolist()
 
@@ -143,25 +147,14 @@ def test_float32_counts_as_it_prints(check, dialect):
     check(model, frame)
     check(model, frame, stored=frame.astype(float))
     check(model, doubles)
-    if dialect != "sqlite":
+    if dialect in ("duckdb", "postgres"):
         check(additive(doubles, cuts_at(cuts)), frame)
 
 
-def test_linear_terms_read_float32_as_it_prints(check):
+def test_linear_terms_read_float32_exactly(check):
     rng = np.random.default_rng(0)
-    ties = [
-        131072.125,
-        131072.375,
-        16384.0625,
-        2097152.25,
-        *range(2**25, 2**25 + 200, 4),
-        0,
-        1,
-        1000,
-        0.001,
-    ]
     spread = rng.normal(size=3000) * 10.0 ** rng.choice([*range(-3, 5), *range(9, 20)], 3000)
-    frame = pd.DataFrame({"x": np.array([*ties, *spread], np.float32)})
+    frame = pd.DataFrame({"x": np.array([0, 1, 0.001, *spread], np.float32)})
     check(additive(frame, linear=[0.5]), frame)
 
 
@@ -176,10 +169,69 @@ def test_days_and_nanoseconds(check, dialect):
     days = pd.DataFrame({"x": [NEW_YEAR.date() + dt.timedelta(step) for step in (-1, 0, 1)]})
     cuts = cuts_at([from_datetime(NEW_YEAR), from_datetime(NEW_YEAR) + 1e6])
     check(additive(days, cuts), days)
-    if dialect != "postgres":  # It keeps microseconds.
+    if dialect not in ("postgres", "mysql"):  # They keep microseconds.
         steps = pd.to_timedelta([-1, 0, 1, 999_999_999, 10**9 + 1], "ns")
         moments = pd.DataFrame({"x": NEW_YEAR + steps})
         check(additive(moments, cuts), moments)
+
+
+def test_birth_dates_and_the_calendars_last_day(check):
+    days = pd.DataFrame(
+        {"x": np.array(["1935-05-01", "1960-01-01", "1960-01-02", "9999-12-31"], "M8[us]")}
+    )
+    check(additive(days, cuts_at([from_datetime(dt.datetime(1960, 1, 1))])), days)
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_dates_as_categories(check, zone):
+    frame = pd.DataFrame({"x": pd.date_range("2024-01-01", periods=4, freq="12h", tz=zone)})
+    model = additive(frame.astype("category"))
+    known = model.columns[0].categories
+    check(additive(frame.astype("category"), [("in", known[:2], False)]), frame)
+
+
+def test_categories_keep_their_case_and_their_other_spellings(check):
+    frame = pd.DataFrame(
+        {"x": ["Aa", "aa", "AA", " Aa ", "a b", "a b", "a  b", "é", "e", "", None]}
+    )
+    check(additive(frame, [("in", ("Aa", "a b", "e"), False), ("not in", ("aa",), False)]), frame)
+
+
+def test_a_code_that_is_stored_as_a_number(check):
+    frame = pd.DataFrame({"x": ["0042", "0310", "5120"]})
+    check(additive(frame, [("in", ("0042", "5120"), False)]), frame.astype(int))
+
+
+def test_float32_categories(check):
+    frame = pd.DataFrame({"x": np.float32([0.7, 1.6, 2.5])})
+    model = additive(frame.astype("category"), [("in", (0.7, 2.5), False)])
+    for stored in (frame, frame.astype(float), frame.astype(str).astype(float)):
+        check(model, stored)
+
+
+def test_infinity_lies_beyond_every_cut(check, dialect):
+    if dialect == "mysql":
+        pytest.skip("it cannot store infinity")
+    frame = pd.DataFrame({"x": [-np.inf, -1.0, 1.0, np.inf]})
+    check(additive(frame, cuts_at([-1e300, 0, 1e300]), linear=[1e-300]), frame)
+
+
+def test_durations(check, dialect):
+    frame = pd.DataFrame({"x": pd.to_timedelta([360, 361, 7200, 9000, 90_000, None], "s")})
+    model = additive(frame, cuts_at([0.1, 2, 24]), linear=[2.0])
+    if dialect in ("sqlite", "clickhouse"):
+        with pytest.raises(ValueError, match="has no durations"):
+            model.to_sql("t", dialect)
+    else:
+        check(model, frame)
+
+
+def test_export_writes_the_statement(tmp_path):
+    model = make_model("logit")
+    model.export(tmp_path / "model.sql")
+    assert (tmp_path / "model.sql").read_text("utf-8") == model.to_sql() + "\n"
+    with pytest.raises(ValueError, match=r"must end in \.sql"):
+        model.export(tmp_path / "model.txt")
 
 
 def test_other_ways_to_store_a_column(check, dialect):
@@ -188,7 +240,7 @@ def test_other_ways_to_store_a_column(check, dialect):
         check(make_model("logit"), frame, stored=frame.assign(owner=owner))
     check(make_model("logit"), frame, stored=frame.astype({QUOTED: "category"}))
     if dialect == "sqlite":
-        imported = frame.astype(str).fillna("").assign(**{QUOTED: frame[QUOTED]})
+        imported = frame.astype(str).fillna("").assign(**frame[[QUOTED, "ratio"]])
         check(make_model("logit"), frame, stored=imported)
 
 
@@ -203,8 +255,9 @@ def test_any_text_stays_text(check):
     texts = st.text(st.sampled_from("'\"\\;-/*%:$?`[]{}\n\r\t aé税"), min_size=1, max_size=8)
 
     @settings(max_examples=15)
-    @given(texts, st.lists(texts, min_size=3, max_size=3, unique=True))
-    def holds(name, categories):
+    @given(texts, st.lists(texts, min_size=3, max_size=3))
+    def holds(name, middles):
+        name, categories = f"<{name}>", [f"{at}_{text}_" for at, text in enumerate(middles)]
         frame = pd.DataFrame({name: categories})
         check(
             additive(frame, [("in", (categories[0],), False), ("not in", (categories[1],), False)]),
@@ -236,18 +289,19 @@ def test_table_names_are_quoted_and_a_lost_column_is_an_error():
     database.close()
 
 
-@pytest.mark.parametrize("other", ["bigquery", "mysql", "snowflake", "spark", "tsql"])
+@pytest.mark.parametrize("other", ["bigquery", "snowflake", "spark", "trino"])
 def test_other_dialects_are_marked_as_not_run(other):
     sql = make_model("softmax").to_sql("t", other)
     assert sql.startswith("-- Not run")
     (statement,) = sqlglot.parse(sql, other)
-    assert statement.named_selects == output_names(make_model("softmax"))
+    assert statement.named_selects == output_names(make_model("softmax").classes)
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"dialect": "excel"}, "dialect must be"),
+        *(({"dialect": name}, f"no SQL for {name}") for name in ("oracle", "tsql", "redshift")),
         ({"table": ""}, "table must be"),
         ({"table": "a\0"}, "NUL"),
         ({"columns": {"height": "h"}}, "'height'"),

@@ -6,7 +6,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, cross_val_score
 
 from rulemill import NeuroRuleClassifier, SR4FitClassifier, SR4FitRegressor
-from rulemill.render.figures import page_axes
+from rulemill.figures import page_axes
 from rulemill.review import plot_size_curve, selection_frequency, size_curve
 
 RNG = np.random.default_rng(0)

@@ -15,7 +15,7 @@ from tables import labels, loans, sr4fit_for, target_for
 from xgboost import XGBClassifier, XGBRegressor
 
 from rulemill import SR4FitRegressor
-from rulemill.model import Scorer
+from rulemill.model import Rule, Scorer
 from rulemill.sr4fit.forests.harvest import fitted_axes, read_trees
 from rulemill.table import read_table
 
@@ -58,7 +58,7 @@ def leaves(forest, X, probe):
     table = read_table(X)
     for tree in read_trees(forest, fitted_axes(forest, table, range(X.shape[1]))):
         rules = [rule for node, rule in tree.rules(99) if tree.left[node] < 0]
-        meets = Scorer(rules, table.columns, True).values(probe)
+        meets = Scorer([Rule(tuple(rule)) for rule in rules], table.columns, True).values(probe)
         assert (meets.sum(axis=1) == 1).all()
         yield meets.argmax(axis=1)
 

@@ -1,6 +1,7 @@
 """Inputs that break other rule libraries."""
 
 import pickle
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,8 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.exceptions import NotFittedError
 from tables import labels, loans, output, sr4fit_for, target_for
 
-from rulemill import SR4FitClassifier, SR4FitRegressor, load
+from rulemill import NeuroRuleClassifier, SR4FitClassifier, SR4FitRegressor, load
+from rulemill.errors import InputError
 
 
 @pytest.fixture
@@ -277,12 +279,40 @@ def test_balanced_is_the_matching_row_weights_and_is_stated():
 def test_each_parameter_has_an_effect(change):
     X, score = loans()
     y = target_for("binary", score)
-    plain, changed = SR4FitClassifier().fit(X, y), SR4FitClassifier(**change).fit(X, y)
-    # The polish may lead different selections to one model.
-    steers_sr3_only = change.keys() & {"r_max", "kappa", "random_state"}
-    assert plain.model_ != changed.model_ or (
-        steers_sr3_only and not np.array_equal(plain.w_, changed.w_)
-    )
+    # The search may lead different starts to one model, so these are tried without it.
+    base = {"polish": False} if change.keys() & {"r_max", "kappa", "random_state"} else {}
+    plain, changed = (SR4FitClassifier(**base, **it).fit(X, y) for it in ({}, change))
+    assert plain.model_ != changed.model_
+
+
+@pytest.mark.parametrize(
+    ("estimator", "idle"),
+    [
+        (SR4FitClassifier(tol=1e-6), "tol"),
+        (SR4FitClassifier.as_published(stability=3), "stability"),
+        (SR4FitClassifier.as_published(polish=False), "polish"),
+        (SR4FitClassifier(include="linear", r_max=5), "r_max"),
+        (SR4FitClassifier(include="linear", forest=RandomForestRegressor()), "forest"),
+        (NeuroRuleClassifier.as_published(condition_cost=2), "condition_cost"),
+        (NeuroRuleClassifier(extraction="layered", refine=False), "refine"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_option_that_would_do_nothing_is_refused(estimator, idle):
+    with pytest.raises(InputError, match=f"{idle} does nothing"):
+        estimator.fit([[0], [1]], [0, 1])
+
+
+def test_a_fit_says_how_its_search_ended():
+    class Hurried(SR4FitRegressor):
+        _tuning: ClassVar = {"rounds": 1}
+
+    X, score = loans()
+    whole, hurried = SR4FitRegressor().fit(X, score), Hurried().fit(X, score)
+    assert (whole.converged_, hurried.converged_) == (True, False)
+    assert whole.n_iter_ > hurried.n_iter_ == 1
+    assert len(X) / 2 < whole.objective_ < len(X)  # half a unit a row, plus the penalties
+    assert SR4FitRegressor(polish=False).fit(X, score).objective_ is None
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeRegressor
 from tables import labels, loans, output, sr4fit_for, target_for
 
 from rulemill import SR4FitClassifier, SR4FitRegressor, load
-from rulemill.model import LinearTerm, Scorer
+from rulemill.model import LinearTerm, Rule, Scorer
 from rulemill.model.parse import parse_rule
 
 tasks = st.sampled_from(["binary", "multiclass", "regression"])
@@ -44,7 +44,9 @@ def test_table_terms_labels_and_file_agree(tmp_path_factory, task, n, seed):
     )
     for term, values in zip(model.terms, estimator.transform(X).T, strict=True):
         if term.conditions:
-            reread = Scorer([parse_rule(term.label, model.columns)], model.columns, True)
+            reread = Scorer(
+                [Rule(tuple(parse_rule(term.label, model.columns)))], model.columns, True
+            )
             np.testing.assert_array_equal(reread.values(X)[:, 0], values)
             assert term.support == pytest.approx(values.mean())
     model.save(path)
@@ -63,7 +65,7 @@ def test_budgets_are_hard_and_no_rule_is_wasted(task, n, seed, terms, conditions
     rules = [term.conditions for term in model.terms if not isinstance(term, LinearTerm)]
 
     def rows(rule):
-        return Scorer([rule], model.columns, True).values(X)[:, 0]
+        return Scorer([Rule(tuple(rule))], model.columns, True).values(X)[:, 0]
 
     for rule in rules:
         assert 1 <= len(rule) <= conditions

@@ -9,7 +9,7 @@ from sklearn.linear_model import Lasso, LogisticRegression
 from tables import labels
 
 from rulemill import SR4FitClassifier, SR4FitRegressor
-from rulemill.model import Scorer
+from rulemill.model import Rule, Scorer
 from rulemill.model.parse import parse_rule
 
 X, Y = make_friedman1(150, 5, noise=1.0, random_state=0)
@@ -25,7 +25,7 @@ def design(estimator, X, linear_spread):
         if label in names:
             x = X[:, names.index(label)]
             return linear_spread * (x - x.mean()) / x.std()
-        return Scorer([parse_rule(label, columns)], columns, False).values(X)[:, 0]
+        return Scorer([Rule(tuple(parse_rule(label, columns)))], columns, False).values(X)[:, 0]
 
     return np.column_stack([values(label) for label in estimator.selection_.labels])
 

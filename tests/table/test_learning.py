@@ -7,7 +7,7 @@ import pytest
 
 import rulemill
 from rulemill import NeuroRuleClassifier, SR4FitClassifier, SR4FitRegressor
-from rulemill.estimator import count_threads
+from rulemill._checks import count_threads
 
 STEPS = np.random.default_rng(3).integers(0, 700, 900)
 START = pd.Timestamp("2019-06-01")

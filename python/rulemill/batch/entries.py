@@ -31,8 +31,7 @@ class Settings(NamedTuple):
         """Return a fitted estimator with these settings, whose `model_` is `model`."""
         estimator = getattr(rulemill, self.name)()
         known = {name: self.parameters[name] for name in vars(estimator).keys() & self.parameters}
-        vars(estimator).update(deepcopy(known))
-        estimator._adopt(model)
+        estimator.set_params(**deepcopy(known))._adopt(model)
         return estimator
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import rulemill
+from rulemill._checks import count_threads
 from rulemill.batch.entries import Entry, Settings
 from rulemill.batch.file import write_batch
 from rulemill.batch.folder import Folder
@@ -95,8 +96,6 @@ def _run(
     import joblib
     from joblib.parallel import get_active_backend
     from tqdm import tqdm
-
-    from rulemill.estimator import count_threads
 
     cores = count_threads(n_jobs)
     backend = get_active_backend()[0]

@@ -4,17 +4,11 @@ import hashlib
 from collections.abc import Hashable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from rulemill._atomic import atomic_path
 from rulemill.batch.keys import file_name
 from rulemill.model import Model
 from rulemill.model.file import from_json, to_json
-from rulemill.table import Table
-from rulemill.table.sources import open_source
-from rulemill.table.vectors import read_vector
 
 BOOKKEEPING = ".rulemill"
 
@@ -72,36 +66,6 @@ class Folder:
 
     def _stamp(self, path: Path) -> Path:
         return self.root / BOOKKEEPING / path.stem
-
-
-def fingerprint(settings: str, X: Any, y: Any, weights: Any = None) -> str:
-    """Return a digest of all that a fit depends on; a frame's index is no part of it."""
-    if isinstance(X, Table):
-        parts = [X.named, X.columns, *X.values]
-    else:
-        X = open_source(X)
-        parts = [X.named, X.names(), *(it for at in range(X.n_columns) for it in X.column(at)[:3])]
-    parts += [getattr(y, "name", None), str(getattr(y, "columns", ""))]
-    for what, vector in (("the target y", y), ("sample_weight", weights)):
-        is_single = vector is None or np.isscalar(vector)
-        parts.append(vector if is_single else read_vector(vector, what, X.n_rows))
-    hasher = hashlib.sha256(settings.encode())
-    for part in parts:
-        content = _content(part)
-        hasher.update(len(content).to_bytes(8))
-        hasher.update(content)
-    return hasher.hexdigest()
-
-
-def _content(part: Any) -> bytes:
-    if not isinstance(part, np.ndarray):
-        return ascii(part).encode()
-    holds_pointers = part.dtype.kind in "OT"
-    return (
-        ascii(part.tolist()).encode()
-        if holds_pointers
-        else part.dtype.str.encode() + part.tobytes()
-    )
 
 
 def _digest(content: bytes) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass
 from typing import Any
 
-from rulemill.batch.groups import Columns, Vector, group_rows
 from rulemill.table import read_table
+from rulemill.table.groups import Columns, Vector, group_rows
 
 Job = tuple[Hashable, Any]
 """A key, with the arguments of `fit` or with the exception that stands in for them."""

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from rulemill.batch.entries import Entry, LazyMapping, Settings
 from rulemill.batch.file import Outcomes, read_batch, write_batch
 from rulemill.batch.folder import Folder
-from rulemill.batch.groups import Columns, group_rows
 from rulemill.batch.jobs import Layout, column_names
 from rulemill.errors import RulemillWarning, warn
 from rulemill.model import Model
 from rulemill.model.file import from_json, to_json
+from rulemill.table.groups import Columns, group_rows
 
 if TYPE_CHECKING:
     import pandas as pd

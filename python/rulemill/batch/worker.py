@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from rulemill.batch.entries import Entry
-from rulemill.batch.folder import Folder, fingerprint
+from rulemill.batch.folder import Folder
 from rulemill.batch.jobs import Job
+from rulemill.table.fingerprint import fingerprint
 
 # They change no model, and the run has its own cores and progress bar.
 RUN_PARAMETERS = ("n_jobs", "verbose")
@@ -80,10 +81,9 @@ def _fit(recipe: Recipe, arguments: tuple[Any, ...]) -> Any:
     estimator = copy(recipe.estimator)
     estimator.random_state = deepcopy(estimator.random_state)  # a generator changes as it is used
     own = {name: value for name, value in vars(estimator).items() if name in RUN_PARAMETERS}
-    vars(estimator).update(dict.fromkeys(own, False), n_jobs=recipe.threads)
+    estimator.set_params(**dict.fromkeys(own, False) | {"n_jobs": recipe.threads})
     estimator.fit(*arguments)
-    vars(estimator).update(own)
-    return estimator
+    return estimator.set_params(**own)
 
 
 def _count_rows(X: Any) -> int:

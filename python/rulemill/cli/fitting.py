@@ -8,7 +8,6 @@ import pyarrow as pa
 
 import rulemill
 from rulemill.batch import fit_many
-from rulemill.batch.groups import Columns
 from rulemill.batch.jobs import Layout
 from rulemill.cli.messages import describe, tell
 from rulemill.cli.printing import print_groups
@@ -17,6 +16,7 @@ from rulemill.errors import FailedFitsWarning
 from rulemill.files import ReadOptions
 from rulemill.files.read import DataFile
 from rulemill.files.target import Task, as_labels, choose_task, one_spelling, refuse_gaps
+from rulemill.table.groups import Columns
 
 
 class Roles(NamedTuple):

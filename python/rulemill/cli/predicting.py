@@ -13,11 +13,12 @@ from tqdm import tqdm
 
 from rulemill.batch import Fits
 from rulemill.batch.file import is_batch
-from rulemill.batch.groups import Columns
 from rulemill.files.read import DataFile
 from rulemill.model import Model, load
-from rulemill.render.names import distinct, output_names
+from rulemill.model.base import output_names
+from rulemill.model.formatting import distinct
 from rulemill.table import Column
+from rulemill.table.groups import Columns
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Outputs:
         """Return the columns for some models, with a probability for each class of any."""
         known = [model.classes for model in models if model.classes is not None]
         classes = np.unique(np.concatenate(known)) if known else None
-        return cls(output_names(replace(models[0], classes=classes)), classes, n_reasons, toward)
+        return cls(output_names(classes), classes, n_reasons, toward)
 
     def compute(self, model: Model, X: Columns) -> pa.Table:
         """Return a row of results for each row."""

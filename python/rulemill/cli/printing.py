@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 
 from rulemill.batch import Fits
 from rulemill.cli.messages import describe
-from rulemill.render.labels import format_name
+from rulemill.model.formatting import format_name
 
 
 def print_groups(fits: Fits, scores: Mapping[Hashable, str]) -> None:

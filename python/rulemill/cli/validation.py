@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn import metrics
 from sklearn.base import is_classifier
 
 from rulemill.batch import fit_many
-from rulemill.batch.groups import Columns, group_rows
 from rulemill.batch.jobs import Layout
 from rulemill.cli.messages import describe
+from rulemill.review.metrics import classification_measures, regression_measures
+from rulemill.table.groups import Columns, group_rows
+from rulemill.table.splits import deal_folds
 from rulemill.table.vectors import read_labels, read_numbers
 
 Folds = list[tuple[NDArray[np.intp], NDArray[np.intp]]]
@@ -26,7 +27,11 @@ def cross_validate(
     groups = group_rows(columns, layout.by)
 
     def split(rows: NDArray[np.intp]) -> Folds:
-        return _split(rows, columns.vector(target).values[rows], n_folds, estimator.random_state)
+        y = columns.vector(target).values[rows]
+        folds = deal_folds(
+            y.astype(str) if y.dtype == object else y, n_folds, estimator.random_state
+        )
+        return [(rows[train], rows[test]) for train, test in folds]
 
     def training_sets() -> Iterator[Any]:
         for key, rows in groups.items():
@@ -49,30 +54,21 @@ def cross_validate(
     return lines
 
 
-def _split(rows: NDArray[np.intp], y: NDArray[Any], n_folds: int, seed: int) -> Folds:
-    """Deal shuffled rows into folds in order of target, which spreads even the rarest class."""
-    order = np.random.default_rng(seed).permutation(len(rows))
-    ranked = y[order].astype(str) if y.dtype == object else y[order]
-    fold_of = np.empty(len(rows), np.intp)
-    fold_of[order[np.argsort(ranked, kind="stable")]] = np.arange(len(rows)) % n_folds
-    return [(rows[fold_of != at], rows[fold_of == at]) for at in range(min(n_folds, len(rows)))]
-
-
 def _score(held_out: list[Any], columns: Columns, layout: Layout, classify: bool) -> str:
     rows = np.concatenate([test for _, test in held_out])
     _, y, weights = layout.arguments(columns.take(rows), layout.targets[0])
     weights = None if weights is None else read_numbers(weights, "the weights")
     predicted = np.concatenate([model.predict(columns.take(test)) for model, test in held_out])
     if not classify:
-        actual = read_numbers(y.values, "the target")
-        r2 = metrics.r2_score(actual, predicted, sample_weight=weights)
-        rmse = metrics.root_mean_squared_error(actual, predicted, sample_weight=weights)
-        return f"R2 {r2:.3f}, RMSE {np.format_float_positional(rmse, 4, False, False, '-')}"
+        found = regression_measures(read_numbers(y.values, "the target"), predicted, weights)
+        rmse = np.format_float_positional(found["rmse"], 4, False, False, "-")
+        return f"R2 {found['r2']:.3f}, RMSE {rmse}"
     classes, codes = read_labels(y.values, "the target")
-    accuracy = np.average(predicted == classes[codes], weights=weights)
-    totals = np.bincount(codes, weights)
-    line = f"accuracy {accuracy:.3f} (the largest class is {totals.max() / totals.sum():.3f})"
-    if len(classes) > 2:
-        return line
-    shares = np.concatenate([model.predict_proba(columns.take(t))[:, 1] for model, t in held_out])
-    return f"{line}, AUC {metrics.roc_auc_score(codes, shares, sample_weight=weights):.3f}"
+    totals, shares = np.bincount(codes, weights), None
+    if len(classes) == 2:
+        shares = np.concatenate([model.predict_proba(columns.take(t)) for model, t in held_out])
+    found = classification_measures(classes[codes], predicted, shares, classes, weights=weights)
+    line = (
+        f"accuracy {found['accuracy']:.3f} (the largest class is {totals.max() / totals.sum():.3f})"
+    )
+    return line if shares is None else f"{line}, AUC {found['auc']:.3f}"

@@ -15,15 +15,15 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 from tqdm import tqdm
 
-from rulemill.estimator import check_choice, check_integer, check_number
+from rulemill._checks import check_choice, check_integer, check_number
 from rulemill.evaluate.catalog import make_model
 from rulemill.evaluate.datasets import Dataset
 from rulemill.evaluate.journal import Journal
-from rulemill.evaluate.measures import Average
 from rulemill.evaluate.results import tidy
 from rulemill.evaluate.splits import Halves, Holdout, Rows, Splitter
 from rulemill.evaluate.trial import Outcome, Trial
 from rulemill.evaluate.workers import run_trials
+from rulemill.review.metrics import Average
 
 MAX_TRIALS = 10_000
 

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from rulemill.estimator import check_choice
+from rulemill._checks import check_choice
 from rulemill.files import ReadOptions
 from rulemill.files.read import DataFile
 from rulemill.files.target import as_labels, choose_task, refuse_gaps

@@ -12,10 +12,10 @@ from typing import Any
 
 import joblib
 import msgspec
-import pandas as pd
 
 from rulemill.evaluate.datasets import Dataset
 from rulemill.evaluate.trial import Outcome, Trial
+from rulemill.table.fingerprint import fingerprint
 
 FILE_NAME = "trials.sqlite"
 
@@ -84,11 +84,7 @@ class Journal:
 
 
 def _data_digest(dataset: Dataset) -> str:
-    """Digest by value, since a frame's pickle also reflects how its memory is laid out."""
-    columns = [*(values for _, values in dataset.X.items()), dataset.y]
-    cells = [pd.util.hash_pandas_object(values, index=False).to_numpy() for values in columns]
-    types = [(values.name, repr(values.dtype)) for values in columns]
-    return joblib.hash([cells, types, dataset.task], "sha1")
+    return fingerprint(dataset.task, dataset.X, dataset.y)
 
 
 def _versions(estimator: Any) -> list[list[str]]:

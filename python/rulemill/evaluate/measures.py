@@ -1,80 +1,15 @@
-"""How well one fitted model predicts, and how far two sets of rules agree."""
+"""How much a model beats a constant, how large it is, and how far two sets of rules agree."""
 
 from collections.abc import Collection, Hashable, Mapping
 from collections.abc import Set as AbstractSet
 from numbers import Real
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from sklearn import metrics
 
 from rulemill.evaluate.rules import Clause, Rule
 from rulemill.table import Floats, read_table
-
-Average: TypeAlias = Literal["weighted", "macro"]
-
-LEAST_PROBABILITY = 1e-4
-"""Log loss takes no probability below this, so that one row cannot decide a comparison."""
-
-
-def classification_measures(
-    y: Any,
-    predicted: Any,
-    scores: Floats | None = None,
-    classes: Any = None,
-    *,
-    probabilities: bool = True,
-    average: Average = "weighted",
-) -> dict[str, float]:
-    """Return accuracy, precision, recall and F1, and with scores AUC and log loss.
-
-    Parameters
-    ----------
-    y, predicted : array of shape (n_rows,)
-    scores : ndarray of shape (n_rows, n_classes), optional
-    classes : array of shape (n_classes,)
-        The labels of the scores' columns. Any other label has probability zero.
-    probabilities : bool, default=True
-        Whether the scores are probabilities. If not, there is no log loss.
-    average : {"weighted", "macro"}, default="weighted"
-        Whether classes count by their rows or equally, in precision, recall, F1 and AUC.
-
-    Returns
-    -------
-    dict of str to float
-    """
-    codes, labels = pd.factorize(np.concatenate([_objects(y), _objects(predicted)]))
-    truth, guess = np.split(codes, 2)
-    precision, recall, f1, _ = metrics.precision_recall_fscore_support(
-        truth, guess, average=average, zero_division=0
-    )
-    found = {
-        "accuracy": np.mean(truth == guess),
-        "precision": precision,
-        "recall": recall,
-        "f1": f1,
-    }
-    if scores is not None:
-        present = labels[: truth.max() + 1]
-        by_label = pd.DataFrame(scores, columns=pd.Index(_objects(classes), dtype=object))
-        aligned = by_label.reindex(columns=present, fill_value=0.0).to_numpy(np.float64)
-        is_class = truth[:, None] == np.arange(len(present))
-        if len(present) > 1:
-            found["auc"] = metrics.roc_auc_score(is_class, aligned, average=average)
-        if probabilities:
-            found["log_loss"] = -np.log(aligned[is_class].clip(LEAST_PROBABILITY)).mean()
-    return {name: float(value) for name, value in found.items()}
-
-
-def regression_measures(y: Any, predicted: Any) -> dict[str, float]:
-    """Return the root mean squared error, the mean absolute error and R2."""
-    return {
-        "rmse": float(metrics.root_mean_squared_error(y, predicted)),
-        "mae": float(metrics.mean_absolute_error(y, predicted)),
-        "r2": float(metrics.r2_score(y, predicted)),
-    }
 
 
 def predictivity(y_train: Any, y: Any, predicted: Any, *, regression: bool) -> float:
@@ -117,14 +52,11 @@ def _is_cut(clause: Clause) -> bool:
 
 
 def _deciles(column: pd.DataFrame) -> Floats:
-    return np.nanquantile(read_table(column).values[0], np.arange(1, 10) / 10)
+    values = read_table(column).values[0]
+    return np.quantile(values[np.isfinite(values)], np.arange(1, 10) / 10)
 
 
 def _snap(clause: Clause, deciles: Mapping[str, Floats]) -> Clause:
     if not _is_cut(clause) or clause.column not in deciles:
         return clause
     return clause._replace(value=1 + int(np.abs(deciles[clause.column] - clause.value).argmin()))
-
-
-def _objects(labels: Any) -> NDArray[Any]:
-    return np.asarray(labels, dtype=object).ravel()

@@ -7,12 +7,12 @@ from typing import Any
 import pandas as pd
 
 from rulemill._atomic import atomic_path
-from rulemill.estimator import check_choice
+from rulemill._checks import check_choice
 from rulemill.evaluate.plots import plot_pareto, plot_trials, plot_violins
 from rulemill.evaluate.results import MEASURES, by_main_measure
 from rulemill.evaluate.significance import friedman, paired_tests
 from rulemill.evaluate.summary import SCORES, Weights, over_tables, summarize
-from rulemill.render.figures import page_axes, to_data_uri
+from rulemill.figures import page_axes, to_data_uri
 from rulemill.render.pages import render_page
 
 _PREDICTIVE = ("accuracy", "precision", "recall", "f1", "auc", "log_loss", "rmse", "mae", "r2")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rulemill.evaluate.results import MEASURES, per_trial
-from rulemill.render.figures import GREY, PALETTE, plain, styled_axes
+from rulemill.figures import GREY, PALETTE, plain, styled_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from rulemill.estimator import check_choice
+from rulemill._checks import check_choice
 from rulemill.evaluate.measures import dice
 from rulemill.evaluate.trial import Outcome, Trial
 

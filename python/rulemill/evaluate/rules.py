@@ -1,12 +1,16 @@
 """One form for every learner's rules, so that they are all counted and compared alike."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from rulemill.model import Condition, LinearTerm, Model, conjoin
+from rulemill.model import Condition, LinearTerm, Model, Term, conjoin
+from rulemill.sr4fit.forests.axes import Axis
+from rulemill.sr4fit.forests.scikit import read_trees
 from rulemill.table import Column
 
 
@@ -32,12 +36,9 @@ class Clause(NamedTuple):
 
 Rule: TypeAlias = frozenset[Clause]
 
-Input: TypeAlias = Condition | LinearTerm
-"""What a column of a peer's matrix holds: a condition as 0 or 1, or a number with gaps filled."""
-
 
 class Split(NamedTuple):
-    """A test of one column of a peer's matrix."""
+    """A test of one column of a peer's matrix, which is a term: one condition, or a number."""
 
     position: int
     above: bool
@@ -58,13 +59,12 @@ def read_rules(estimator: Any) -> list[Rule] | None:
     list of frozenset of Clause, or None
     """
     if isinstance(model := getattr(estimator, "model_", None), Model):
-        terms = model.terms  # type: ignore[attr-defined]
-        return [rule_of(term.conditions) or linear_rule(term) for term in terms]
+        return [rule_of_term(term) for term in model.terms]
     if isinstance(estimator, DecisionTreeClassifier | DecisionTreeRegressor):
         numbered = (f"x{position}" for position in range(estimator.n_features_in_))
         names = getattr(estimator, "feature_names_in_", numbered)
-        inputs = [number_input(Column(name, "number"), 0.0) for name in names]
-        return [rule_of_splits(path, inputs) for path in leaf_paths(estimator.tree_)]
+        inputs = [LinearTerm(Column(name, "number"), -math.inf, math.inf, 0.0) for name in names]
+        return leaf_rules(estimator, inputs)
     rules = estimator.rules() if callable(getattr(estimator, "rules", None)) else None
     if rules is None:
         return None
@@ -79,39 +79,35 @@ def rule_of(conditions: Iterable[Condition]) -> Rule:
     )
 
 
-def linear_rule(term: Input) -> Rule:
-    """Return the rule that stands for a weight on an input."""
-    if isinstance(term, Condition):
-        return rule_of([term])
-    return frozenset([Clause(term.column.name, "linear")])
+def rule_of_term(term: Term) -> Rule:
+    """Return the rule that stands for a weight on a term."""
+    return rule_of(term.conditions) or frozenset([Clause(term.label, term.kind)])
 
 
-def rule_of_splits(splits: Iterable[Split], inputs: Sequence[Input]) -> Rule:
+def rule_of_splits(splits: Iterable[Split], inputs: Sequence[Term]) -> Rule:
     """Return tests of a peer's matrix as a rule on the table's own columns."""
-    return rule_of(split_condition(split, inputs) for split in splits)
+    sides = ((input_above(inputs[position], cut), above) for position, above, cut in splits)
+    return rule_of(condition if above else ~condition for condition, above in sides)
 
 
-def split_condition(split: Split, inputs: Sequence[Input]) -> Condition:
-    """Return what a test of a peer's matrix says of the table."""
-    above = inputs[split.position]
-    if isinstance(above, LinearTerm):
-        above = Condition(above.column, ">", float(split.cut), bool(above.fill > split.cut))
-    return above if split.above else ~above
+def input_above(term: Any, cut: float) -> Condition:
+    """Return what it says of the table that a column of a peer's matrix is above a cut."""
+    if term.conditions:
+        return term.conditions[0]
+    return Condition(term.column, ">", float(cut), False).with_gaps_as(term.fill)
 
 
-def number_input(column: Column, fill: float) -> LinearTerm:
-    """Return the input that is a column's own value."""
-    return LinearTerm(column, -math.inf, math.inf, fill, weights=(), mean=0.0, spread=0.0)
+def leaf_rules(fitted: Any, inputs: Sequence[Term]) -> list[Rule]:
+    """Return the rule of each leaf of a scikit-learn tree. A lone root has none."""
+    (tree,) = read_trees(fitted, [_InputAxis(term.columns[0], term) for term in inputs])
+    return [rule_of(rule) for node, rule in tree.rules(len(tree.left)) if tree.left[node] < 0]
 
 
-def leaf_paths(tree: Any) -> Iterator[tuple[Split, ...]]:
-    """Yield the path to each leaf of a scikit-learn ``tree_``. A lone root has none."""
-    stack: list[tuple[int, tuple[Split, ...]]] = [(0, ())]
-    while stack:
-        node, path = stack.pop()
-        if tree.children_left[node] >= 0:
-            for above, children in enumerate((tree.children_left, tree.children_right)):
-                split = Split(tree.feature[node], bool(above), tree.threshold[node])
-                stack.append((children[node], (*path, split)))
-        elif path:
-            yield path
+@dataclass(frozen=True, eq=False)
+class _InputAxis(Axis):
+    term: Term
+
+    def at_most(self, cut: float, missing: bool) -> Condition | bool:
+        if math.isinf(cut):  # a split of the missing values from the rest
+            return Condition(self.column, "is present", None, False)
+        return ~input_above(self.term, float(np.float32(cut)))  # the tree's own, shorter number

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from rulemill.estimator import check_choice
+from rulemill._checks import check_choice
 from rulemill.evaluate.results import MEASURES, select
 
 

@@ -6,12 +6,11 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from rulemill.estimator import check_number
+from rulemill._checks import check_number
 from rulemill.evaluate.datasets import Dataset
+from rulemill.table.splits import Rows, shuffled_within
 
-Rows: TypeAlias = NDArray[np.intp]
 Splitter: TypeAlias = Callable[[Dataset, int, int], tuple[Rows, Rows]]
 """Takes a data set, a trial's number and the seed; returns positions to train and to test on."""
 
@@ -34,9 +33,9 @@ class Holdout:
     def __call__(self, dataset: Dataset, trial: int, seed: int) -> tuple[Rows, Rows]:
         """Return the training and the test rows."""
         rng = np.random.default_rng([seed, trial])
-        order = rng.permutation(len(dataset.y))
-        if dataset.task != "regression":
-            order = order[pd.factorize(dataset.y)[0][order].argsort(kind="stable")]
+        is_amount = dataset.task == "regression"
+        strata = np.zeros(len(dataset.y)) if is_amount else pd.factorize(dataset.y)[0]
+        order = shuffled_within(strata, rng)
         # Evenly spaced picks along the classes; unlike scikit-learn's, they allow a class of one.
         steps = np.floor(np.arange(len(order) + 1) * self.test_size + rng.random())
         tested = np.diff(steps) > 0

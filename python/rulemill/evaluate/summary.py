@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 
 import pandas as pd
 
-from rulemill.estimator import check_number
+from rulemill._checks import check_number
 from rulemill.evaluate.results import MEASURES
 
 SCORES = {

@@ -16,6 +16,7 @@ from rulemill.evaluate import measures
 from rulemill.evaluate.datasets import Dataset, as_frame
 from rulemill.evaluate.rules import Rule, read_rules
 from rulemill.evaluate.splits import Rows
+from rulemill.review import metrics
 from rulemill.table import Floats
 
 
@@ -29,7 +30,7 @@ class Trial:
     estimator: Any
     train: Rows
     test: Rows
-    average: measures.Average
+    average: metrics.Average
 
 
 class Outcome(msgspec.Struct):
@@ -78,9 +79,9 @@ def _predictive_measures(estimator: Any, trial: Trial) -> dict[str, float]:
     regression = trial.dataset.task == "regression"
     predicted = estimator.predict(X)
     if regression:
-        found = measures.regression_measures(y, predicted)
+        found = metrics.regression_measures(y, predicted)
     else:
-        found = measures.classification_measures(
+        found = metrics.classification_measures(
             y,
             predicted,
             _class_scores(estimator, X),

@@ -1,22 +1,25 @@
 """Fitted models: typed rules and weights, free of training state."""
 
-from rulemill.model.base import Model
+from rulemill.model.base import ClassWeights, Model
 from rulemill.model.conditions import Condition, conjoin
 from rulemill.model.ensemble import RuleEnsemble
 from rulemill.model.file import load
 from rulemill.model.rule_list import RuleList
 from rulemill.model.scoring import Scorer
-from rulemill.model.terms import LinearTerm, ListRule, RuleTerm
+from rulemill.model.terms import LinearTerm, ListRule, Rule, RuleTerm, Term
 
 __all__ = [
+    "ClassWeights",
     "Condition",
     "LinearTerm",
     "ListRule",
     "Model",
+    "Rule",
     "RuleEnsemble",
     "RuleList",
     "RuleTerm",
     "Scorer",
+    "Term",
     "conjoin",
     "load",
 ]

@@ -5,19 +5,32 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rulemill.model.scoring import Scored, Scorer, columns_read
-from rulemill.table import Column, Floats
+from rulemill.model.conditions import by_column
+from rulemill.model.expression import Expr
+from rulemill.model.formatting import distinct
+from rulemill.model.lowering import lower_column
+from rulemill.model.scoring import Scorer
+from rulemill.model.terms import Term
+from rulemill.table import Column, Floats, spell
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
     from rulemill.review.profiles import Profile
+
+
+@dataclass(frozen=True)
+class ClassWeights:
+    """How the classes were weighted in training, and each one's factor."""
+
+    how: Literal["weighted", "balanced", "partly balanced"]
+    factors: tuple[float, ...]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -34,26 +47,33 @@ class Model(ABC):
         The target's name.
     classes : ndarray or None
         The labels, sorted, as they were given. None for regression.
+    terms : tuple of Term
+    class_weights : ClassWeights or None
     notes : tuple of str
-        What else a reader must know, such as class weights. They print under the rules.
+        What else a reader must know. They print under the rules.
     """
 
     columns: tuple[Column, ...]
     named: bool
     target: str
     classes: NDArray[Any] | None
+    terms: tuple[Term, ...]
+    class_weights: ClassWeights | None = None
     notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        used = columns_read(self._scored_terms())
+        used = self._used_names()
         columns = tuple(
             column if column.name in used or column.kind != "category" else _bare(column)
             for column in self.columns
         )
         object.__setattr__(self, "columns", columns)
 
+    def _used_names(self) -> set[str]:
+        return {column.name for term in self.terms for column in term.columns}
+
     @abstractmethod
-    def _scored_terms(self) -> list[Scored]: ...
+    def _lower(self, inputs: Mapping[str, Expr]) -> list[Expr]: ...
 
     @abstractmethod
     def predict(self, X: Any) -> NDArray[Any]:
@@ -67,15 +87,25 @@ class Model(ABC):
     def term_importances(self) -> Floats:
         """Return how much each term matters; see `to_frame`."""
 
+    @abstractmethod
+    def shown_outcome(self, term: Term) -> tuple[int, float]:
+        """Return the class that a rule's outcome is told by (0 in regression), and that outcome."""
+
     @cached_property
     def _scorer(self) -> Scorer:
-        return Scorer(self._scored_terms(), self.columns, self.named)
+        return Scorer(self.terms, self.columns, self.named)
 
     @property
     def used_columns(self) -> tuple[Column, ...]:
         """The columns that predicting reads."""
-        used = columns_read(self._scored_terms())
+        used = self._used_names()
         return tuple(column for column in self.columns if column.name in used)
+
+    def lower(self) -> dict[str, Expr]:
+        """Return each of `output_names` as an expression, which is all that an export reads."""
+        tests = by_column(condition for term in self.terms for condition in term.conditions)
+        inputs = {it.name: lower_column(it, tests.get(it, ())) for it in self.used_columns}
+        return dict(zip(output_names(self.classes), self._lower(inputs), strict=True))
 
     def term_values(self, X: Any) -> Floats:
         """Return shape (n_rows, n_terms): 0 or 1 for a rule, the held value for a linear term."""
@@ -84,10 +114,9 @@ class Model(ABC):
     def column_importances(self) -> Floats:
         """Return each column's share of the terms' importance; a rule's columns split its own."""
         totals = dict.fromkeys((column.name for column in self.columns), 0.0)
-        for term, importance in zip(self._scored_terms(), self.term_importances(), strict=True):
-            names = columns_read([term])
-            for name in names:
-                totals[name] += importance / len(names)
+        for term, importance in zip(self.terms, self.term_importances(), strict=True):
+            for column in term.columns:
+                totals[column.name] += importance / len(term.columns)
         shares = np.array(list(totals.values()))
         return shares / (shares.sum() or 1.0)
 
@@ -236,15 +265,25 @@ class Model(ABC):
         table : str or sequence of str, default "data"
             The table to score: ``"name"``, ``"schema.name"``, or its parts if one holds a dot.
         dialect : str, default "duckdb"
-            "duckdb", "sqlite" or "postgres". sqlglot's others are marked as not run.
+            "duckdb", "sqlite", "postgres", "mysql" or "clickhouse". Most of sqlglot's others are
+            written too, and marked as not run.
         keep : str or list of str, optional
             Columns of the table to put first in the result, such as a key.
         columns : dict, optional
             The table's name for each of the model's columns, where they differ.
         """
-        from rulemill.render.sql import to_sql
+        from rulemill.export.sql import to_sql
 
-        return to_sql(self, table, dialect, keep, columns or {})
+        names = {column.name: column.name for column in self.columns}
+        if unknown := [name for name in columns or () if name not in names]:
+            raise ValueError(f"columns names {unknown[0]!r}, which the model does not have")
+        return to_sql(self.lower(), table, dialect, keep, {**names, **(columns or {})})
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write the model in the format that the name's ending gives: ``.sql``, for DuckDB."""
+        from rulemill.export import export
+
+        export(self, path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, which `rulemill.load` reads. No partial file is ever left."""
@@ -266,6 +305,12 @@ class Model(ABC):
         from rulemill.render.rule_table import to_notebook
 
         return to_notebook(self)
+
+
+def output_names(classes: NDArray[Any] | None) -> list[str]:
+    """Return ``prediction``, then ``p_<class>`` for each class, distinct in any letter case."""
+    labels = () if classes is None else classes
+    return distinct(["prediction", *(f"p_{spell(label)}" for label in labels)])
 
 
 def _bare(column: Column) -> Column:

@@ -1,10 +1,11 @@
-"""Conditions on one column, and their conjunction."""
+"""Conditions on one column, their conjunction, and their words."""
 
 import math
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
+from rulemill.model.formatting import format_category, format_name, format_value
 from rulemill.table import UNSEEN, Column, Scalar, spell
 
 Operator: TypeAlias = Literal["<=", ">", "in", "not in", "is missing", "is present"]
@@ -51,6 +52,35 @@ class Condition:
         categories = tuple(column.categories[code] for code in sorted(listed))
         return cls(column, "not in" if negated else "in", categories, missing)
 
+    @classmethod
+    def plainest_among(cls, column: Column, codes: Collection[int], missing: bool) -> "Condition":
+        """Return the condition for some known categories, listing the others if they are fewer.
+
+        A category that training did not have goes with the side that is not listed.
+        """
+        others = len(column.categories) - len(codes)
+        if others == 0:
+            return cls(column, "is present", None, False)
+        return cls.among(
+            column, [UNSEEN, *codes] if len(codes) > max(others, 2) else codes, missing
+        )
+
+    @classmethod
+    def indicators(cls, column: Column) -> list["Condition"]:
+        """Return a condition for each category, or just one if a second would say the same."""
+        codes = range(len(column.categories))
+        kept = codes[1:] if len(codes) == 2 and not column.has_gaps else codes
+        return [cls.among(column, [code], False) for code in kept]
+
+    def with_gaps_as(self, median: float) -> "Condition":
+        """Return it with a gap counted as the `median` or, among categories, as an unseen one."""
+        if self.value is None:
+            return self
+        if not self.column.is_ordered:
+            return replace(self, missing=self.operator == "not in")
+        low, high = self.interval
+        return replace(self, missing=low < median <= high)
+
     @property
     def interval(self) -> tuple[float, float]:
         """On a number or date column, the values that meet it: ``low < value <= high``."""
@@ -73,8 +103,6 @@ class Condition:
         return Condition(self.column, _OPPOSITE[self.operator], self.value, not self.missing)
 
     def __str__(self) -> str:
-        from rulemill.render.labels import rule_label
-
         return rule_label((self,))
 
 
@@ -92,6 +120,11 @@ def conjoin(conditions: Iterable[Condition]) -> tuple[Condition, ...] | None:
             return None
         merged += [Condition(column, "is missing", None, True)] if common is None else common
     return tuple(merged)
+
+
+def rule_label(conditions: Iterable[Condition]) -> str:
+    """Return a rule in words, with each column's range as one phrase."""
+    return " and ".join(_phrase(column, group) for column, group in by_column(conditions).items())
 
 
 def by_column(conditions: Iterable[Condition]) -> dict[Column, list[Condition]]:
@@ -120,3 +153,39 @@ def _range(column: Column, group: list[Condition], missing: bool) -> list[Condit
 def _set(column: Column, group: list[Condition], missing: bool) -> list[Condition] | None:
     codes = frozenset.intersection(*(condition.codes for condition in group))
     return [Condition.among(column, codes, missing)] if codes else None
+
+
+def _phrase(column: Column, group: list[Condition]) -> str:
+    name = format_name(column.name)
+    if [condition.operator for condition in group] == [">", "<="]:
+        above, low = _cut(group[0])
+        text = f"{low} {above.replace('>', '<')} {name} {' '.join(_cut(group[1]))}"
+    else:
+        text = " and ".join(f"{name} {_comparison(condition)}" for condition in group)
+    if not column.has_gaps or all(condition.value is None for condition in group):
+        return text
+    return f"{text} ({'or' if all(condition.missing for condition in group) else 'not'} missing)"
+
+
+def _comparison(condition: Condition) -> str:
+    column, operator, value = condition.column, condition.operator, condition.value
+    if value is None:
+        return "is missing" if condition.missing else "is not missing"
+    if not isinstance(value, tuple):
+        return " ".join(_cut(condition))
+    if len(value) != 1:
+        return f"{operator} {{{', '.join(map(format_category, value))}}}"
+    if column.kind == "boolean":
+        return f"is {spell(value[0] == (operator == 'in'))}"
+    return f"{'=' if operator == 'in' else '!='} {format_category(value[0])}"
+
+
+def _cut(condition: Condition) -> tuple[str, str]:
+    """Return a cut's operator and value: ``>= 60`` rather than ``> 59.99999999999999``."""
+    column, (low, high) = condition.column, condition.interval
+    value = low if condition.operator == ">" else high
+    following = value + 1 if column.kind == "date" else math.nextafter(value, math.inf)
+    plain, closed = format_value(column, value), format_value(column, following)
+    if len(closed) + 5 < len(plain):
+        return ">=" if condition.operator == ">" else "<", closed
+    return condition.operator, plain

@@ -1,20 +1,22 @@
 """A weighted sum of rules and linear terms."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulemill.model.base import Model
-from rulemill.model.scoring import Scored
-from rulemill.model.terms import LinearTerm, RuleTerm
-from rulemill.table import Column, Floats, conform
+from rulemill.model.expression import Expr, Shared, call, choose
+from rulemill.model.formatting import format_name
+from rulemill.model.links import LINKS, Link
+from rulemill.model.lowering import lower_labels
+from rulemill.model.terms import Term
+from rulemill.table import Floats, conform
 from rulemill.table.vectors import read_exposure
-
-Link: TypeAlias = Literal["identity", "logit", "softmax", "one-vs-rest", "log"]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -32,15 +34,29 @@ class RuleEnsemble(Model):
     terms : tuple of RuleTerm and LinearTerm
     exposure : str or None
         Under the log link, the number column that multiplies the rate.
+    loss : str or None
+        The name of the loss that it was fitted under.
+    monotone : tuple of (str, int)
+        Each column with which the score may only rise (1) or fall (-1).
     """
 
-    link: Link
+    link: str
     intercept: tuple[float, ...]
-    terms: tuple[RuleTerm | LinearTerm, ...]
     exposure: str | None = None
+    loss: str | None = None
+    monotone: tuple[tuple[str, int], ...] = ()
 
-    def _scored_terms(self) -> list[Scored]:
-        return [term if isinstance(term, LinearTerm) else term.conditions for term in self.terms]
+    @property
+    def link_function(self) -> Link:
+        """The link that `link` names."""
+        return LINKS[self.link]
+
+    @property
+    def score_name(self) -> str:
+        """What the sum of the terms is, in words."""
+        second = None if self.classes is None else format_name(self.classes[1])
+        name = self.link_function.score_name.format(target=format_name(self.target), second=second)
+        return f"{name} per unit of {format_name(self.exposure)}" if self.exposure else name
 
     @property
     def weights(self) -> Floats:
@@ -51,11 +67,8 @@ class RuleEnsemble(Model):
     def _coefficients(self) -> tuple[Floats, Floats]:
         return np.array(self.intercept, np.float64), self.weights.astype(np.float64).ravel()
 
-    @property
-    def used_columns(self) -> tuple[Column, ...]:
-        """The columns that predicting reads."""
-        used = {column.name for column in super().used_columns} | {self.exposure}
-        return tuple(column for column in self.columns if column.name in used)
+    def _used_names(self) -> set[str]:
+        return super()._used_names() | ({self.exposure} if self.exposure is not None else set())
 
     def scores(self, X: Any) -> Floats:
         """Return the sums before the link, of shape (n_rows, n_scores)."""
@@ -67,36 +80,44 @@ class RuleEnsemble(Model):
         Under the log link that is the rate, times the `exposure` column if the model has one.
         """
         scores = self._scorer.sum(X, *self._coefficients)
-        if self.link == "identity":
-            return scores.ravel()
-        if self.classes is None:
-            return np.exp(scores.ravel()) * self._exposure_of(X)
-        return self.classes.take(scores.ravel() > 0 if self.link == "logit" else scores.argmax(1))
+        if self.classes is not None:
+            return self.classes.take(LINKS[self.link].decide(scores))
+        predicted = LINKS[self.link].inverse(scores)
+        return predicted if self.exposure is None else predicted * self.exposure_of(X)
 
     def predict_proba(self, X: Any) -> Floats:
         """Return probabilities of shape (n_rows, n_classes), in the order of `classes`."""
         if self.classes is None:
             raise TypeError(f"this model predicts the number {self.target!r}; call predict")
-        scores = self.scores(X)
-        if self.link == "logit":
-            # Clipping keeps exp finite, and moves no probability by more than 1e-300.
-            odds = np.exp(scores.clip(-700, 700, out=scores), out=scores).ravel()
-            probabilities = np.empty((len(odds), 2))
-            np.reciprocal(1 + odds, out=probabilities[:, 0])
-            np.multiply(odds, probabilities[:, 0], out=probabilities[:, 1])
-            return probabilities
-        if self.link == "one-vs-rest":
-            scores = -np.logaddexp(0, -scores)
-        unscaled = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return unscaled / unscaled.sum(axis=1, keepdims=True)
+        return LINKS[self.link].inverse(self.scores(X))
 
     def term_importances(self) -> Floats:
         """Return the standard deviation, over the training rows, of what each term adds."""
-        return np.array([math.hypot(*term.weights) * term.spread for term in self.terms])
+        return np.array([math.hypot(*term.weights) * term.moments[1] for term in self.terms])
 
-    def _exposure_of(self, X: Any) -> Floats | float:
-        if self.exposure is None:
-            return 1.0
-        position = [column.name for column in self.columns].index(self.exposure)
-        values = conform(X, self.columns, self.named, [position]).values[0]
-        return read_exposure(values, f"the exposure column {self.exposure!r}")
+    def shown_outcome(self, term: Term) -> tuple[int, float]:
+        """Return the class that a rule's outcome is told by (0 in regression), and that outcome."""
+        shown = len(term.outcome) - 1 if len(self.intercept) == 1 else int(np.argmax(term.outcome))
+        return shown, term.outcome[shown]
+
+    def exposure_of(self, X: Any) -> Floats:
+        """Return the values of the `exposure` column, which the model must have."""
+        position = [column.name for column in self.columns].index(self.exposure or "")
+        values = conform(X, self.columns, self.named, [position], keep_single=True).values[0]
+        return read_exposure(values.astype(float), f"the exposure column {self.exposure!r}")
+
+    def _lower(self, inputs: Mapping[str, Expr]) -> list[Expr]:
+        scores: list[Expr] = []
+        for at, start in enumerate(self.intercept):
+            parts = [
+                term.lower(inputs, term.weights[at]) for term in self.terms if term.weights[at]
+            ]
+            scores.append(Shared("score", call("+", float(start), *parts)))
+        exposure = None if self.exposure is None else inputs[self.exposure]
+        means = self.link_function.lower(scores, exposure)
+        if self.classes is None:
+            return means
+        return [
+            choose(self.link_function.lower_decision(scores), lower_labels(self.classes)),
+            *means,
+        ]

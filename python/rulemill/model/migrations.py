@@ -7,8 +7,11 @@ Stored: TypeAlias = dict[str, Any]
 
 
 def _from_1(model: Stored) -> Stored:
-    """Version 2 adds only keys that have defaults."""
-    return model
+    """Name the loss. Class weights and directions stay in the notes, which alone had them."""
+    losses = {"identity": "squared_error", "log": "poisson", "softmax": "softmax"}
+    if model.get("type") == "ensemble":
+        model = model | {"loss": losses.get(str(model.get("link")), "logistic"), "monotone": []}
+    return model | {"class_weights": None}
 
 
 _STEPS: list[Callable[[Stored], Stored]] = [_from_1]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from zoneinfo import ZoneInfo
 
 from rulemill.model.conditions import Condition
-from rulemill.render.labels import format_name
+from rulemill.model.formatting import format_name
 from rulemill.table import UNSEEN, Column
 from rulemill.table.dates import from_datetime
 

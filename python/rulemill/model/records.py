@@ -13,6 +13,7 @@ from rulemill.model import schema
 from rulemill.model.base import Model
 from rulemill.model.conditions import Condition
 from rulemill.model.ensemble import RuleEnsemble
+from rulemill.model.links import LINKS
 from rulemill.model.rule_list import RuleList
 from rulemill.model.terms import LinearTerm, ListRule, RuleTerm
 from rulemill.table import Column, spell
@@ -59,6 +60,8 @@ def from_record(record: schema.ModelRecord) -> Model:
     conditions = (condition for term in model.terms for condition in term.conditions)
     n_flags = sum(len(condition.column.categories) for condition in conditions)
     _require(n_flags <= MAX_CATEGORY_FLAGS, "its conditions span too many categories")
+    weights, n_classes = model.class_weights, len(record.classes.labels if record.classes else ())
+    _require(not weights or len(weights.factors) == n_classes > 0, "the class weights do not fit")
     if isinstance(model, RuleList):
         _check_list(model)
     else:
@@ -134,21 +137,17 @@ def _check_list(model: RuleList) -> None:
 
 def _check_ensemble(model: RuleEnsemble, columns: dict[str, Column]) -> None:
     n_classes = 0 if model.classes is None else len(model.classes)
-    fits = {"identity": n_classes == 0, "log": n_classes == 0, "logit": n_classes == 2}
-    _require(
-        fits.get(model.link, n_classes >= 2), f"the {model.link} link does not fit the classes"
-    )
-    n_scores = 1 if model.link in fits else n_classes
+    _require(model.link in LINKS, f"the link {model.link!r} is unknown")
+    n_scores = model.link_function.n_scores(n_classes)
+    _require(n_scores is not None, f"the {model.link} link does not fit the classes")
     _require(len(model.intercept) == n_scores, f"the intercept needs {n_scores} values")
     for term in model.terms:
-        if isinstance(term, LinearTerm):
-            sound = term.column.kind == "number" and term.low <= term.high
-        else:
-            sound = len(term.outcome) == max(1, n_classes)
-        _require(sound and len(term.weights) == n_scores, f"the term {term.label!r} is unsound")
+        sound = term.is_sound(max(1, n_classes)) and len(term.weights) == n_scores
+        _require(sound, f"the term {term.label!r} is unsound")
     if model.exposure is not None:
         sound = model.exposure in columns and columns[model.exposure].kind == "number"
-        _require(sound and model.link == "log", "the exposure is not a number column of a rate")
+        is_rate = model.link_function.is_multiplicative
+        _require(sound and is_rate, "the exposure is not a number column of a rate")
 
 
 def _require(holds: bool, problem: str) -> None:

@@ -1,5 +1,6 @@
 """Ordered rules, of which the first that holds decides."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulemill.model.base import Model
-from rulemill.model.scoring import Scored
+from rulemill.model.expression import Expr, Shared, call, choose
+from rulemill.model.lowering import lower_labels
 from rulemill.model.terms import ListRule
 from rulemill.table import Floats
 
@@ -28,9 +30,6 @@ class RuleList(Model):
     classes: NDArray[Any]
     terms: tuple[ListRule, ...]
     default: ListRule
-
-    def _scored_terms(self) -> list[Scored]:
-        return [rule.conditions for rule in self.terms]
 
     @property
     def rules(self) -> tuple[ListRule, ...]:
@@ -56,3 +55,14 @@ class RuleList(Model):
     def term_importances(self) -> Floats:
         """Return the share of training rows that each rule decided."""
         return np.array([rule.support for rule in self.terms])
+
+    def shown_outcome(self, term: Any) -> tuple[int, float]:
+        """Return a rule's class, and the share of its training rows that had it."""
+        return term.class_index, term.accuracy
+
+    def _lower(self, inputs: Mapping[str, Expr]) -> list[Expr]:
+        tests = [rule.lower_test(inputs) for rule in self.terms]
+        deciding = Shared("rule", choose(tests, [*range(len(self.rules))]))
+        decides = [call("=", deciding, position) for position in range(len(tests))]
+        columns = lower_labels(self._labels), *zip(*(it.shares for it in self.rules), strict=True)
+        return [choose(decides, list(values)) for values in columns]

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from rulemill.limits import MAX_CLASSES, MAX_COLUMNS, MAX_TERMS
+from rulemill.model.base import ClassWeights
 from rulemill.model.conditions import Operator
-from rulemill.model.ensemble import Link
 from rulemill.table import Column, Scalar
 
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -70,13 +70,16 @@ class ModelRecord(Record):
     classes: ClassesRecord | None
     named: bool
     columns: Annotated[tuple[Column, ...], Meta(min_length=1, max_length=MAX_COLUMNS)]
+    class_weights: ClassWeights | None
     notes: tuple[str, ...]
 
 
 class EnsembleRecord(ModelRecord, tag="ensemble"):
     """A `RuleEnsemble`."""
 
-    link: Link
+    link: str
+    loss: str | None
+    monotone: tuple[tuple[str, Literal[-1, 1]], ...]
     exposure: str | None
     intercept: tuple[float, ...]
     terms: Annotated[tuple[RuleTermRecord | LinearTermRecord, ...], Meta(max_length=MAX_TERMS)]

@@ -1,7 +1,6 @@
 """Columns as input bits, each a `Condition`, and statements about bits as rules again."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -40,7 +39,7 @@ def input_bits(
         if column.is_ordered:
             median = table.median(at)
             own = [
-                Condition(column, ">", cut, median > cut)
+                Condition(column, ">", cut, False).with_gaps_as(median)
                 if cut > -np.inf
                 else rounded_bit(table, at, cut, True)
                 for cut in find_cuts(values).tolist()
@@ -60,7 +59,8 @@ def rounded_bit(table: Table, position: int, low: float, missing: bool) -> Condi
     """
     column, values = table.columns[position], table.values[position]
     cut = roundest_cut(column, low, float(values[values > low].min()))
-    return Condition(column, ">", cut, missing if column.has_gaps else table.median(position) > cut)
+    bit = Condition(column, ">", cut, missing)
+    return bit if column.has_gaps else bit.with_gaps_as(table.median(position))
 
 
 def to_conditions(
@@ -92,13 +92,9 @@ def _any_of(levels: list[Condition]) -> Condition:
 
 
 def _plainest(condition: Condition) -> Condition:
-    """List the categories that meet a condition, unless those that fail it are fewer."""
     column = condition.column
     if column.is_ordered or condition.value is None:
         return condition
-    known = condition.codes - {UNSEEN}
-    if condition.operator == "not in" and 2 * len(known) <= len(column.categories):
-        condition = Condition.among(column, known, condition.missing)
-    if column.has_gaps:
-        return condition
-    return replace(condition, missing=condition.operator == "not in")
+    if len(known := condition.codes - {UNSEEN}) < len(column.categories):
+        condition = Condition.plainest_among(column, known, condition.missing)
+    return condition if column.has_gaps else condition.with_gaps_as(np.nan)

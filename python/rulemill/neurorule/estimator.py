@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rulemill.estimator import RuleClassifier, check_choice, check_integer, check_number
-from rulemill.model import RuleList
+from rulemill._checks import check_choice, check_integer, check_number
+from rulemill.estimator import RuleClassifier, with_parameters
+from rulemill.model.formatting import percent
 from rulemill.neurorule.imbalance import rebalanced
 from rulemill.neurorule.learn import Settings, learn
-from rulemill.neurorule.network import Network, PruningStep
-from rulemill.render.text import percent
+from rulemill.neurorule.plot import plot_network
 from rulemill.table import read_table
+from rulemill.table.splits import draw_share
 from rulemill.table.vectors import read_labels, read_vector
 from rulemill.training import read_training
 
@@ -33,6 +34,7 @@ LONG_FIT_CELLS = 100_000
 """From this many cells, a fit takes long enough to deserve a progress bar."""
 
 
+@with_parameters
 class NeuroRuleClassifier(RuleClassifier):
     """An ordered list of rules, extracted from a pruned neural network.
 
@@ -48,10 +50,10 @@ class NeuroRuleClassifier(RuleClassifier):
         The most conditions in a rule; a range counts as two.
     condition_cost : float, default=1.0
         Scales the price of a condition when the network is chosen. Higher gives fewer rules.
-        Not used with an `accuracy_floor`.
+        Refused with an `accuracy_floor`.
     refine : bool, default=True
         Also try to shorten the rules of larger networks by local search. If such a list wins, the
-        network is retrained to it. Not used with an `accuracy_floor` or layered extraction.
+        network is retrained to it. An `accuracy_floor` or layered extraction never does.
     max_values : int, optional
         The most values that a hidden unit keeps, at least 2. Fewer tend to give simpler rules.
     n_hidden : int, optional
@@ -100,48 +102,22 @@ class NeuroRuleClassifier(RuleClassifier):
     1.0
     """
 
-    model_: RuleList
-    network_: Network
-    pruning_path_: tuple[PruningStep, ...]
-    fidelity_: float
-    refined_: bool
-
-    def __init__(
-        self,
-        *,
-        max_terms: int | None = None,
-        max_conditions: int | None = None,
-        condition_cost: float = 1.0,
-        refine: bool = True,
-        max_values: int | None = None,
-        n_hidden: int | None = None,
-        n_starts: int = 5,
-        weight_decay: tuple[float, float] | None = None,
-        chimerge_level: float | None = None,
-        accuracy_floor: float | None = None,
-        extraction: str = "direct",
-        class_weight: Any = "auto",
-        categorical_features: Any = None,
-        random_state: Any = 0,
-        n_jobs: int | None = 1,
-        verbose: bool | str = "auto",
-    ) -> None:
-        self.max_terms = max_terms
-        self.max_conditions = max_conditions
-        self.condition_cost = condition_cost
-        self.refine = refine
-        self.max_values = max_values
-        self.n_hidden = n_hidden
-        self.n_starts = n_starts
-        self.weight_decay = weight_decay
-        self.chimerge_level = chimerge_level
-        self.accuracy_floor = accuracy_floor
-        self.extraction = extraction
-        self.class_weight = class_weight
-        self.categorical_features = categorical_features
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    max_terms: int | None = None
+    max_conditions: int | None = None
+    condition_cost: float = 1.0
+    refine: bool = True
+    max_values: int | None = None
+    n_hidden: int | None = None
+    n_starts: int = 5
+    weight_decay: tuple[float, float] | None = None
+    chimerge_level: float | None = None
+    accuracy_floor: float | None = None
+    extraction: str = "direct"
+    class_weight: Any = "auto"
+    categorical_features: Any = None
+    random_state: Any = 0
+    n_jobs: int | None = 1
+    verbose: bool | str = "auto"
 
     @classmethod
     def as_published(cls, **overrides: Any) -> Self:
@@ -183,7 +159,10 @@ class NeuroRuleClassifier(RuleClassifier):
         table = read_table(X, estimator.categorical_features)
         what = "the given model's prediction"
         predicted = read_vector(fitted.predict(X), what, table.n_rows)
-        unseen = _hold_out(read_labels(predicted, what)[1], share, estimator._seed())
+        rng, unseen = np.random.default_rng(estimator._seed()), np.ones(table.n_rows, bool)
+        unseen[draw_share(read_labels(predicted, what)[1], 1 - share, rng)] = False
+        if not unseen.any():
+            raise ValueError(f"{table.n_rows} rows are too few to hold out {share:.0%} of a class")
 
         model = estimator.fit(table.take(~unseen), predicted[~unseen]).model_
         fidelity = float(np.mean(model.predict(table.take(unseen)) == predicted[unseen]))
@@ -252,18 +231,15 @@ class NeuroRuleClassifier(RuleClassifier):
             NaN for a class that the network gives no row.
         """
         ruled = self.predict(X)
-        expected = read_vector(
-            getattr(self, "teacher_", self.network_).predict(X), "the prediction", len(ruled)
-        )
+        teacher = self.teacher_ if hasattr(self, "teacher_") else self.network_
+        expected = read_vector(teacher.predict(X), "the prediction", len(ruled))
         agree = ruled == expected
         if not per_class:
             return _share(agree)
-        return {label: _share(agree[expected == label]) for label in self.model_.classes.tolist()}
+        return {label: _share(agree[expected == label]) for label in self.classes_.tolist()}
 
     def plot_network(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the pruned network, and return the matplotlib Axes. Needs the ``plot`` extra."""
-        from rulemill.render.network import plot_network
-
         self._fitted_model()
         return plot_network(self.network_, ax)
 
@@ -278,6 +254,10 @@ class NeuroRuleClassifier(RuleClassifier):
 
         check_choice("refine", self.refine, (True, False))
         check_choice("extraction", self.extraction, ("direct", "layered"))
+        if self.accuracy_floor is not None:
+            self._refuse_idle("with an accuracy_floor", "condition_cost", "refine")
+        if self.extraction == "layered":
+            self._refuse_idle("with layered extraction", "refine")
         return Settings(
             n_hidden=count("n_hidden", 1, 200) or min(int(n_classes) + 3, 16),
             n_starts=check_integer("n_starts", self.n_starts, 1, 10_000),
@@ -292,6 +272,7 @@ class NeuroRuleClassifier(RuleClassifier):
             max_terms=count("max_terms", 1, 1_000_000),
             max_conditions=count("max_conditions", 1, 1_000_000),
             threads=self._threads(),
+            tuning=self._tuning,
         )
 
     @contextmanager
@@ -321,17 +302,6 @@ def _check_decay(decay: Any) -> tuple[float, float] | None:
         raise ValueError(f"weight_decay must be a pair of numbers or None, not {decay!r}")
     count, size = (check_number("each of weight_decay", value, 0, 1e6) for value in decay)
     return count, size
-
-
-def _hold_out(labels: NDArray[np.intp], share: float, seed: int) -> NDArray[np.bool_]:
-    """Return a mask of a random share of each class, which always leaves it a row."""
-    rng, mask = np.random.default_rng(seed), np.zeros(len(labels), bool)
-    for label in range(labels.max() + 1):
-        rows = np.flatnonzero(labels == label)
-        mask[rng.choice(rows, int(share * len(rows)), replace=False)] = True
-    if not mask.any():
-        raise ValueError(f"{len(labels)} rows are too few to hold out {share:.0%} of a class")
-    return mask
 
 
 def _share(flags: NDArray[np.bool_]) -> float:

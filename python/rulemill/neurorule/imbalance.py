@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from rulemill.model import RuleList
-from rulemill.training import Training, weights_note
+from rulemill.model import ClassWeights, RuleList
+from rulemill.training import Training
 
 DOMINANT_SHARE = 0.9
 WANTED_RECALL = 2 / 3
@@ -24,6 +24,5 @@ def rebalanced(training: Training, model: RuleList) -> Training | None:
         return None
     factors = np.sqrt(totals.max() / totals)
     weights = weights * factors[training.y]
-    why = ", as the rare ones would be missed"
-    note = weights_note("partly balanced", model.classes, factors, why)
-    return replace(training, weights=weights / weights.mean(), notes=(*training.notes, note))
+    class_weights = ClassWeights("partly balanced", tuple(factors.tolist()))
+    return replace(training, weights=weights / weights.mean(), class_weights=class_weights)

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulemill import _core
-from rulemill.model import Condition, ListRule, RuleList, Scorer
+from rulemill.model import Condition, ListRule, Rule, RuleList, Scorer
+from rulemill.model.formatting import percent
 from rulemill.neurorule.coding import input_bits, rounded_bit, to_conditions
 from rulemill.neurorule.cuts import MAX_CUTS
 from rulemill.neurorule.network import HiddenUnit, Network, PruningStep, UnitRule
-from rulemill.render.text import percent
 from rulemill.table import Floats
 from rulemill.training import Training
 
@@ -34,6 +34,7 @@ class Settings:
     max_terms: int | None
     max_conditions: int | None
     threads: int
+    tuning: dict[str, float]
 
 
 class Learned(NamedTuple):
@@ -59,7 +60,7 @@ def learn(
         settings.chimerge_level,
         MAX_CUTS,
     )
-    sets = Scorer([(bit,) for _, bit in bits], table.columns, table.named).cover(table)
+    sets = Scorer([Rule((bit,)) for _, bit in bits], table.columns, table.named).cover(table)
     tests = [
         (at, (bit.interval[0], bit.missing) if bit.operator == ">" else None) for at, bit in bits
     ]
@@ -68,7 +69,7 @@ def learn(
     # their size must not swamp a small table.
     decay = settings.weight_decay or (max(0.1, n_rows / 2000), min(0.6, n_rows / 500))
     found = _core.fit_neurorule(
-        (table.values, len(table.columns)),
+        table.values,
         (sets, tests),
         (training.y.astype(np.uintp), weights, len(training.classes)),
         replace(settings, weight_decay=decay),
@@ -146,7 +147,7 @@ def _rule_list(
     """Measure rules, of which the last is the default, on the rows that each decides."""
     table = training.table
     assert training.classes is not None
-    scorer = Scorer([conditions for conditions, _ in rules[:-1]], table.columns, table.named)
+    scorer = Scorer([Rule(conditions) for conditions, _ in rules[:-1]], table.columns, table.named)
     shape = len(rules), len(training.classes)
     cells = scorer.first(table) * shape[1] + training.y
     counts = np.bincount(cells, weights, math.prod(shape)).astype(np.float64).reshape(shape)

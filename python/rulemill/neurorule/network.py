@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_expit, softmax
 
-from rulemill.model import Condition, Scorer
-from rulemill.render.labels import format_name, rule_label
+from rulemill.model import Condition, Rule, Scorer
+from rulemill.model.conditions import rule_label
+from rulemill.model.formatting import format_name
 from rulemill.table import Column, Floats
 
 
@@ -96,7 +97,7 @@ class Network:
 
     @cached_property
     def _coder(self) -> Scorer:
-        return Scorer([(bit,) for bit in self.inputs], self.columns, self.named)
+        return Scorer([Rule((bit,)) for bit in self.inputs], self.columns, self.named)
 
     def activations(self, X: Any, *, discrete: bool = True) -> Floats:
         """Return shape (n_rows, n_units), snapped to the units' values if `discrete`."""

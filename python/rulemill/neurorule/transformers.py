@@ -9,8 +9,9 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from rulemill.estimator import TableEstimator, check_integer, check_number
-from rulemill.model import Scorer
+from rulemill._checks import check_integer, check_number
+from rulemill.estimator import TableEstimator, with_parameters
+from rulemill.model import Rule, Scorer
 from rulemill.neurorule.coding import input_bits, rounded_bit
 from rulemill.neurorule.cuts import CHIMERGE_START, MAX_BINS, MAX_CUTS, chimerge_cuts
 from rulemill.table import Floats, Table, conform, read_table
@@ -32,6 +33,7 @@ class _TableTransformer(TransformerMixin, TableEstimator):
         return conform(X, self._columns, self._named)
 
 
+@with_parameters
 class ChiMerge(OneToOneFeatureMixin, _TableTransformer):
     """Cut each number or date column into bins whose classes differ (Kerber, 1992).
 
@@ -53,12 +55,9 @@ class ChiMerge(OneToOneFeatureMixin, _TableTransformer):
         Each column's cuts, rising; none for a category. A cut is the largest value in its bin.
     """
 
-    def __init__(
-        self, *, level: float = 0.95, max_bins: int = MAX_BINS, categorical_features: Any = None
-    ) -> None:
-        self.level = level
-        self.max_bins = max_bins
-        self.categorical_features = categorical_features
+    level: float = 0.95
+    max_bins: int = MAX_BINS
+    categorical_features: Any = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -91,6 +90,7 @@ class ChiMerge(OneToOneFeatureMixin, _TableTransformer):
         return np.column_stack(bins)
 
 
+@with_parameters
 class ThermometerEncoder(_TableTransformer):
     """Code a table as the bits from which `NeuroRuleClassifier` starts.
 
@@ -113,16 +113,9 @@ class ThermometerEncoder(_TableTransformer):
         What each bit tests.
     """
 
-    def __init__(
-        self,
-        *,
-        max_cuts: int = MAX_CUTS,
-        chimerge_level: float | None = None,
-        categorical_features: Any = None,
-    ) -> None:
-        self.max_cuts = max_cuts
-        self.chimerge_level = chimerge_level
-        self.categorical_features = categorical_features
+    max_cuts: int = MAX_CUTS
+    chimerge_level: float | None = None
+    categorical_features: Any = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -153,9 +146,9 @@ class ThermometerEncoder(_TableTransformer):
     def transform(self, X: Any) -> Floats:
         """Return 0 or 1 for each row and bit."""
         table = self._conform(X)
-        return Scorer([(bit,) for bit in self.conditions_], self._columns, self._named).values(
-            table
-        )
+        return Scorer(
+            [Rule((bit,)) for bit in self.conditions_], self._columns, self._named
+        ).values(table)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Return each bit in words, with the columns renamed to `input_features` if given."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from rulemill.model import LinearTerm, Model, RuleEnsemble, RuleList
+from rulemill.model import Model, RuleEnsemble, RuleList
 from rulemill.table import spell
 
 
@@ -18,8 +18,7 @@ def to_frame(model: Model) -> pd.DataFrame:
 
 
 def _ensemble_frame(model: RuleEnsemble) -> pd.DataFrame:
-    rules = [None if isinstance(term, LinearTerm) else term for term in model.terms]
-    if model.classes is None or model.link == "logit":
+    if model.classes is None or len(model.intercept) == 1:
         weights, outcomes = {"weight": 0}, {"outcome": -1}
     else:
         weights, outcomes = (
@@ -29,11 +28,11 @@ def _ensemble_frame(model: RuleEnsemble) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "term": [term.label for term in model.terms],
-            "kind": ["rule" if rule else "linear" for rule in rules],
+            "kind": [term.kind for term in model.terms],
             **{name: model.weights[:, at] for name, at in weights.items()},
-            "support": [rule.support if rule else 1.0 for rule in rules],
+            "support": [term.support for term in model.terms],
             **{
-                name: [rule.outcome[at] if rule else math.nan for rule in rules]
+                name: [term.outcome[at] if term.outcome else math.nan for term in model.terms]
                 for name, at in outcomes.items()
             },
             "importance": model.term_importances(),

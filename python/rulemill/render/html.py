@@ -7,15 +7,17 @@ import numpy as np
 import pandas as pd
 
 from rulemill._extras import import_extra
-from rulemill.model import Model, RuleEnsemble, RuleList
+from rulemill.figures import page_axes, to_data_uri
+from rulemill.model import Model, RuleList
+from rulemill.model.formatting import format_mean, format_name
 from rulemill.render import plots
-from rulemill.render.figures import page_axes, to_data_uri
-from rulemill.render.labels import format_name
 from rulemill.render.pages import render_page
 from rulemill.render.rule_table import rule_table
+from rulemill.render.text import notes
 from rulemill.review import performance
 from rulemill.review.effects import column_effect
-from rulemill.review.profiles import format_mean, profile_sample
+from rulemill.review.profiles import profile_sample
+from rulemill.review.resampling import plot_size_curve
 from rulemill.review.rows import FEWEST_ROWS, Sample, read_sample
 
 MOST_EFFECTS = 9
@@ -47,7 +49,6 @@ def to_html(
     curve: pd.DataFrame | None,
 ) -> str:
     """Return the page that `Model.to_html` describes."""
-    assert isinstance(model, RuleEnsemble | RuleList)
     for library in ("jinja2", "matplotlib"):
         import_extra(library, "report")
     if X is None and y is not None:
@@ -61,6 +62,7 @@ def to_html(
         "report.html",
         title=title or f"Rules for {format_name(model.target)}",
         model=model,
+        notes=notes(model),
         is_list=isinstance(model, RuleList),
         n_rows=sample and sample.used.n_rows,
         has_target=y is not None,
@@ -103,7 +105,7 @@ def _fit(model: Model, sample: Sample | None) -> Picture | None:
     return _picture(description, (5.2, 3.8), lambda ax: plots.plot_groups(model, groups, ax))
 
 
-def _importance(model: RuleEnsemble | RuleList) -> Picture | None:
+def _importance(model: Model) -> Picture | None:
     if not model.terms:
         return None
     size = plots.bars_size(len(model.terms))
@@ -130,7 +132,7 @@ def _curve(curve: pd.DataFrame | None) -> Picture | None:
     if curve is None:
         return None
     description = "The cross-validated score against the number of terms"
-    return _picture(description, (5.2, 3.8), lambda ax: plots.plot_size_curve(curve, ax))
+    return _picture(description, (5.2, 3.8), lambda ax: plot_size_curve(curve, ax))
 
 
 def _network(model: Model, estimator: Any) -> Picture | None:

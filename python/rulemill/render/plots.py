@@ -5,17 +5,13 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
+from rulemill.figures import BLUE, GREY, ORANGE, PALETTE, plain, styled_axes
 from rulemill.model import Model, RuleEnsemble, RuleList
-from rulemill.render.figures import BLUE, GREY, ORANGE, PALETTE, plain, styled_axes
-from rulemill.render.labels import format_name
-from rulemill.render.names import distinct
-from rulemill.render.text import score_name
+from rulemill.model.formatting import distinct, format_mean, format_name
 from rulemill.review.effects import Effect
-from rulemill.review.explain import average_score, state_phrases, term_effects
+from rulemill.review.explain import average_score, term_effects
 from rulemill.review.intervals import Estimate
-from rulemill.review.profiles import format_mean
 from rulemill.review.rows import read_used, rule_names
 from rulemill.table import UNSEEN, Floats, Table
 from rulemill.table.dates import to_datetime
@@ -34,7 +30,6 @@ def bars_size(n_bars: int) -> tuple[float, float]:
 
 def plot_importance(model: Model, ax: "Axes | None") -> "Axes":
     """Draw what `Model.plot_importance` describes."""
-    assert isinstance(model, RuleEnsemble | RuleList)
     sizes = model.term_importances()
     order = np.argsort(-sizes, kind="stable")[:MOST_BARS]
     ax = styled_axes(ax, bars_size(len(order)))
@@ -47,7 +42,7 @@ def plot_importance(model: Model, ax: "Axes | None") -> "Axes":
         keys = {}
         for bar, weight in zip(bars, model.weights[order, 0], strict=True):
             bar.set_color(BLUE if weight < 0 else ORANGE)
-            keys[plain(f"{'lowers' if weight < 0 else 'raises'} {score_name(model)}", 34, 2)] = bar
+            keys[plain(f"{'lowers' if weight < 0 else 'raises'} {model.score_name}", 34, 2)] = bar
         above: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 2}
         ax.legend(keys.values(), keys, frameon=False, fontsize=9, handlelength=1, **above)
     return ax
@@ -110,28 +105,6 @@ def effect_size(effect: Effect) -> tuple[float, float]:
     return 4.0 if effect.means.shape[1] < 3 else 5.2, max(2.8, 1.0 + 0.22 * n_lines)
 
 
-def plot_size_curve(curve: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
-    """Plot the cross-validated score against the budget of terms.
-
-    Parameters
-    ----------
-    curve : pandas.DataFrame
-        From `size_curve`.
-    ax : matplotlib Axes, optional
-    """
-    ax = styled_axes(ax)
-    sizes, scores, errors = curve["max_terms"], curve["score"], curve["error"]
-    ax.fill_between(sizes, scores - errors, scores + errors, color=BLUE, alpha=0.15, linewidth=0)
-    ax.plot(sizes, scores, "o-", color=BLUE, markersize=4, label="mean ± standard error")
-    for size, score in curve.loc[curve["suggested"], ["max_terms", "score"]].to_numpy():
-        ring: dict[str, Any] = {"markersize": 11, "fillstyle": "none", "markeredgewidth": 2}
-        ax.plot(size, score, "o", color=ORANGE, label=f"suggested: {size:.0f}", **ring)
-    ax.set(xlabel="most terms allowed", ylabel=f"cross-validated {curve['scoring'].iloc[0]}")
-    ax.locator_params("x", integer=True)
-    ax.legend(frameon=False, loc="lower right")
-    return ax
-
-
 def plot_groups(model: Model, groups: Sequence[tuple[float, Estimate]], ax: "Axes") -> "Axes":
     """Draw a classifier's calibration, or a regressor's residuals, from groups of rows."""
     ax = styled_axes(ax)
@@ -166,7 +139,7 @@ def _label_lines(ax: "Axes", labels: Sequence[str]) -> None:
 def _plot_waterfall(model: RuleEnsemble, row: Table, ax: "Axes | None") -> "Axes":
     effects, states = (array[0] for array in term_effects(model, row))
     order = np.argsort(-np.abs(effects), kind="stable")
-    labels = [state_phrases(model.terms[at])[states[at]] for at in order[:MOST_BARS]]
+    labels = [model.terms[at].state_phrases()[states[at]] for at in order[:MOST_BARS]]
     steps = effects[order[:MOST_BARS]]
     if len(order) > MOST_BARS:
         labels.append(f"the other {len(order) - MOST_BARS} terms")
@@ -192,7 +165,7 @@ def _plot_waterfall(model: RuleEnsemble, row: Table, ax: "Axes | None") -> "Axes
     ax.set_ylim(len(steps) + 0.6, -0.6)
     ax.legend(loc="lower center", ncols=2, fontsize=9, edgecolor="white", framealpha=1)
     is_single = len(model.intercept) == 1
-    ax.set_xlabel(plain(score_name(model)) if is_single else "score of the predicted class")
+    ax.set_xlabel(plain(model.score_name) if is_single else "score of the predicted class")
     return ax
 
 

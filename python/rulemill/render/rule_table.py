@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
-from rulemill.model import LinearTerm, Model, RuleEnsemble, RuleList
-from rulemill.render.labels import format_name
+from rulemill.model import Model, RuleEnsemble, RuleList
+from rulemill.model.formatting import format_mean, format_name, percent
 from rulemill.render.pages import render_page
-from rulemill.render.text import describe_term, format_weights, percent, score_name
-from rulemill.review.profiles import format_mean, recorded_outcome
+from rulemill.render.text import format_weights, notes
 from rulemill.review.rows import FEWEST_ROWS
 
 if TYPE_CHECKING:
@@ -54,7 +53,7 @@ def to_notebook(model: Model) -> str | None:
     """Return a model as a fragment of HTML or, without Jinja2, None, so that its text shows."""
     if find_spec("jinja2") is None:
         return None
-    return render_page("notebook.html", table=rule_table(model), notes=model.notes)
+    return render_page("notebook.html", table=rule_table(model), notes=notes(model))
 
 
 def rule_table(
@@ -66,7 +65,7 @@ def rule_table(
     lead, lines = _list_lines(model) if isinstance(model, RuleList) else _ensemble_lines(model)
     for position, (rule, line) in enumerate(zip(rules, lines, strict=True)):
         line.cells |= {"Rows": Cell(), _outcome_heading(model): Cell()}
-        if isinstance(rule, LinearTerm):
+        if isinstance(model, RuleEnsemble) and not rule.outcome:
             continue
         found = None if profile is None else profile.rules.loc[position].to_dict()
         line.cells["Rows"] = _rows_cell(rule.support, found)
@@ -84,7 +83,7 @@ def rule_table(
 
 def _ensemble_lines(model: RuleEnsemble) -> tuple[str, list[Line]]:
     starts, *weights = format_weights(model)
-    if model.classes is None or model.link == "logit":
+    if model.classes is None or len(starts) == 1:
         headings, start = ["Weight"], starts[0].removeprefix("+")
     else:
         headings = [f"Weight for {format_name(label)}" for label in model.classes]
@@ -98,11 +97,10 @@ def _ensemble_lines(model: RuleEnsemble) -> tuple[str, list[Line]]:
             else Cell("0", 0)
             for text, weight in zip(texts, term.weights, strict=True)
         ]
-        words = describe_term(term)
-        split = words.rindex(" (") if isinstance(term, LinearTerm) else len(words)
-        lines.append(Line(words[:split], dict(zip(headings, cells, strict=True)), words[split:]))
+        words, small_print = term.describe()
+        lines.append(Line(words, dict(zip(headings, cells, strict=True)), small_print))
     rest = "Each line that applies adds its weight." if lines else "No term changes it."
-    score = f"predicted {score_name(model)}" if model.link == "identity" else score_name(model)
+    score = "predicted " * model.link_function.is_additive + model.score_name
     return f"The {score} starts at {start}. {rest}", lines
 
 
@@ -121,18 +119,18 @@ def _outcome_heading(model: RuleEnsemble | RuleList) -> str:
         return "Right"
     if model.classes is None:
         return "Rate" if model.exposure else "Mean"
-    return f"Share {format_name(model.classes[1])}" if model.link == "logit" else "Outcome"
+    return f"Share {format_name(model.classes[1])}" if len(model.intercept) == 1 else "Outcome"
 
 
 def _rows_cell(support: float, found: dict[Any, Any] | None) -> Cell:
     if found is None:
         return Cell(percent(support), support)
-    notes = f"{found['rows']:,} here", f"{percent(support)} in training"
-    return Cell(percent(found["support"]), found["support"], notes)
+    lines = f"{found['rows']:,} here", f"{percent(support)} in training"
+    return Cell(percent(found["support"]), found["support"], lines)
 
 
 def _outcome_cell(model: RuleEnsemble | RuleList, rule: Any, found: dict[Any, Any] | None) -> Cell:
-    shown, recorded = recorded_outcome(model, rule)
+    shown, recorded = model.shown_outcome(rule)
     is_mixed = isinstance(model, RuleEnsemble) and len(model.intercept) > 1
     about = (
         f" {format_name(model.classes[shown])}" if is_mixed and model.classes is not None else ""
@@ -141,7 +139,7 @@ def _outcome_cell(model: RuleEnsemble | RuleList, rule: Any, found: dict[Any, An
     def show(value: float) -> str:
         if model.classes is not None:
             return percent(value)
-        is_rate = isinstance(model, RuleEnsemble) and model.link == "log"
+        is_rate = isinstance(model, RuleEnsemble) and model.link_function.is_multiplicative
         return format_mean(
             value, (recorded if is_rate else math.hypot(*model.term_importances())) / 5
         )

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from rulemill.model import LinearTerm, Model, RuleEnsemble, RuleList, RuleTerm
-from rulemill.render.labels import format_name, format_number
+from rulemill.model import Model, RuleEnsemble, RuleList, Term
+from rulemill.model.formatting import format_name, format_number, percent
 
 LOG_SCALE_DECIMALS = 3
 TARGET_DIGITS = 4
@@ -18,77 +18,65 @@ def to_text(model: Model) -> str:
     else:
         assert isinstance(model, RuleEnsemble)
         lines = _ensemble_lines(model)
-    return "\n".join([*lines, *model.notes])
+    return "\n".join([*lines, *notes(model)])
 
 
-def score_name(model: RuleEnsemble) -> str:
-    """Return what the sum of an ensemble's terms is."""
-    target = format_name(model.target)
-    if model.classes is None:
-        per = f" per unit of {format_name(model.exposure)}" if model.exposure else ""
-        return target if model.link == "identity" else f"log of expected {target}{per}"
-    if model.link == "logit":
-        return f"log-odds of {target} = {format_name(model.classes[1])}"
-    if model.link == "softmax":
-        return f"score of each {target} (probabilities are in proportion to exp(score))"
-    return f"log-odds of each {target} against the rest (probabilities are scaled to sum to 1)"
+def notes(model: Model) -> list[str]:
+    """Return what a reader must know of how a model was fitted."""
+    lines = []
+    if model.class_weights is not None and model.classes is not None:
+        how, pairs = (
+            model.class_weights.how,
+            zip(model.classes, model.class_weights.factors, strict=True),
+        )
+        listed = ", ".join(f"{format_name(label)} x {factor:.3g}" for label, factor in pairs)
+        why = ", as the rare ones would be missed" if how == "partly balanced" else ""
+        lines.append(
+            f"Classes were {how} ({listed}){why}; shares and probabilities are under those weights."
+        )
+    for verb, sign in (("falls", 1), ("rises", -1)):
+        if names := [name for name, way in getattr(model, "monotone", ()) if way == sign]:
+            lines.append(f"The score never {verb} as these rise: {', '.join(names)}.")
+    return [*lines, *model.notes]
 
 
 def format_weights(model: RuleEnsemble) -> list[list[str]]:
     """Return the intercept's, then each term's, weights to a common precision in the score."""
     decimals = LOG_SCALE_DECIMALS
-    if model.link == "identity":
+    if model.link_function.is_additive:
         spread = math.hypot(*model.term_importances()) or abs(model.intercept[0])
         decimals = TARGET_DIGITS - 1 - _magnitude(spread)
     rows = [[_signed(weight, decimals) for weight in model.intercept]]
     for term in model.terms:
         # A weight per unit is multiplied by the column, and its rounding error with it.
-        size = max(-term.low, term.high) if isinstance(term, LinearTerm) else 0
+        size = max(map(abs, term.bounds), default=0)
         extra = _magnitude(size) + 1 if size else 0
         rows.append([_signed(weight, decimals + extra) for weight in term.weights])
     return rows
 
 
-def describe_term(term: RuleTerm | LinearTerm) -> str:
-    """Return when a term's weight applies."""
-    if isinstance(term, RuleTerm):
-        return f"if {term.label}"
-    held = f"held within {format_number(term.low)} to {format_number(term.high)}"
-    fill = f"; {format_number(term.fill)} if missing"
-    unit = (term.column.duration_unit or "unit").removesuffix("s")
-    return f"per {unit} of {format_name(term.label)} ({held}{fill})"
-
-
-def percent(share: float) -> str:
-    """Return a share as a percentage that never rounds a few to none, or most to all."""
-    text = f"{share:.0%}"
-    if text == "0%" and share > 1e-12:
-        return "<1%"
-    return ">99%" if text == "100%" and share < 1 - 1e-12 else text
-
-
 def _ensemble_lines(model: RuleEnsemble) -> list[str]:
     intercept, *weights = format_weights(model)
     rows = [
-        [*cells, describe_term(term), _coverage(model, term)]
+        [*cells, "".join(term.describe()), _coverage(model, term)]
         for cells, term in zip(weights, model.terms, strict=True)
     ]
-    if model.classes is None or model.link == "logit":
-        start = f"{score_name(model)}: {intercept[0].removeprefix('+')}"
+    if model.classes is None or len(intercept) == 1:
+        start = f"{model.score_name}: {intercept[0].removeprefix('+')}"
         return [f"{start}, plus" if rows else start, *_align(rows)]
     header = [*map(format_name, model.classes), "", ""]
-    return [f"{score_name(model)}:", *_align([header, [*intercept, "to start", ""], *rows])]
+    return [f"{model.score_name}:", *_align([header, [*intercept, "to start", ""], *rows])]
 
 
-def _coverage(model: RuleEnsemble, term: RuleTerm | LinearTerm) -> str:
-    if isinstance(term, LinearTerm):
+def _coverage(model: RuleEnsemble, term: Term) -> str:
+    if not term.outcome:
         return ""
+    shown, value = model.shown_outcome(term)
     if model.classes is None:
-        mean = format_number(float(f"{term.outcome[0]:.{TARGET_DIGITS}g}"))
+        mean = format_number(float(f"{value:.{TARGET_DIGITS}g}"))
         outcome = f"{'rate' if model.exposure else 'mean'} {mean}"
     else:
-        shown = 1 if model.link == "logit" else term.outcome.index(max(term.outcome))
-        outcome = f"{percent(term.outcome[shown])} {format_name(model.classes[shown])}"
+        outcome = f"{percent(value)} {format_name(model.classes[shown])}"
     return f"{percent(term.support)} of rows, {outcome}"
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rulemill.model import Condition, LinearTerm, Model, RuleEnsemble, RuleList
+from rulemill.model import Condition, Model, RuleEnsemble
 from rulemill.review.rows import FEWEST_ROWS, read_used
 from rulemill.table import UNSEEN, Column, Floats, Table, spell
 from rulemill.table.infer import find_column
@@ -52,20 +52,18 @@ def column_effect(model: Model, X: Any, name: Any) -> Effect:
 
 
 def _values_to_try(model: Model, column: Column, seen: Floats) -> Floats:
-    assert isinstance(model, RuleEnsemble | RuleList)
     tests = [test for term in model.terms for test in term.conditions if test.column == column]
     if column.is_ordered:
-        linear = [t for t in model.terms if isinstance(t, LinearTerm) and t.column == column]
-        values = _grid(tests, linear, seen[np.isfinite(seen)])
+        bounds = [at for term in model.terms if column in term.columns for at in term.bounds]
+        values = _grid(tests, bounds, seen[np.isfinite(seen)])
     else:
         values = _codes(column, tests, seen)
     is_exposure = isinstance(model, RuleEnsemble) and model.exposure == column.name
     return np.array([*values, math.nan] if column.has_gaps and not is_exposure else values, float)
 
 
-def _grid(tests: list[Condition], linear: list[LinearTerm], seen: Floats) -> list[float]:
+def _grid(tests: list[Condition], bounds: list[float], seen: Floats) -> list[float]:
     cuts = [test.value for test in tests if isinstance(test.value, int | float)]
-    bounds = [bound for term in linear for bound in (term.low, term.high)]
     usual = np.quantile(seen, [0.01, 0.99]).tolist() if len(seen) else []
     low, high = min([*usual, *cuts] or bounds or [0]), max([*usual, *cuts] or bounds or [0])
     # A cut at the edge needs room beyond it, or its step would not show.

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from decimal import Decimal
 from numbers import Integral
 from typing import Any
 
@@ -10,9 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rulemill.model import LinearTerm, Model, RuleEnsemble, RuleList, RuleTerm
-from rulemill.render.labels import format_name, format_number
-from rulemill.render.names import distinct
+from rulemill.model import Model, RuleEnsemble, RuleList
+from rulemill.model.formatting import distinct
 from rulemill.review.rows import class_position, read_used, rule_names
 from rulemill.table import Floats, Table
 
@@ -62,7 +60,7 @@ def reasons(model: Model, X: Any, n: int, toward: Any) -> pd.DataFrame:
             cells = np.arange(block.n_rows), terms
             codes[rank, rows] = np.where(counts, terms * N_STATES + states[cells], -1)
             sizes[rank, rows] = np.where(counts, effects[cells], np.nan)
-    phrases = [phrase for term in model.terms for phrase in state_phrases(term)]
+    phrases = [phrase for term in model.terms for phrase in term.state_phrases()]
     columns = {}
     for rank in range(n):
         columns[f"reason_{rank + 1}"] = _categorical(phrases, codes[rank])
@@ -75,15 +73,15 @@ def term_effects(
 ) -> tuple[Floats, NDArray[np.int8]]:
     """Return how far each term moves each row's score from the training average, and in what state.
 
-    Both have shape (n_rows, n_terms); a state is a position in `state_phrases`. Of several scores,
-    the one explained is that of the class `toward`, or else of the row's predicted class.
+    Both have shape (n_rows, n_terms); a state is a position in `Term.state_phrases`. Of several
+    scores, the one explained is that of the class `toward`, or else of the row's predicted class.
     """
     deviations = np.subtract(model.term_values(table), _term_means(model), order="C")
     states = (deviations > 0).astype(np.int8)
     values = dict(zip(table.columns, table.values, strict=True))
     for position, term in enumerate(model.terms):
-        if isinstance(term, LinearTerm):
-            states[np.isnan(values[term.column]), position] = 2
+        for column in term.columns if term.bounds else ():
+            states[np.isnan(values[column]), position] = 2
     return deviations * _explained(model, table, toward)[..., 1:], states
 
 
@@ -92,34 +90,18 @@ def average_score(model: RuleEnsemble, row: Table) -> float:
     return float(_explained(model, row, None).ravel() @ [1.0, *_term_means(model)])
 
 
-def state_phrases(term: RuleTerm | LinearTerm) -> tuple[str, str, str]:
-    """Return what is true of a row whose value of the term is low, high, or filled in."""
-    if isinstance(term, RuleTerm):
-        unmet = str(~term.conditions[0]) if len(term.conditions) == 1 else f"not ({term.label})"
-        return unmet, term.label, term.label
-    name = format_name(term.label)
-    # Not "above average": this is the mean of the held value, which is not the column's mean.
-    # Each side is rounded so that it stays true.
-    mean = Decimal(repr(float(term.mean)))
-    step = Decimal(10) ** (Decimal(term.spread).adjusted() - 1)
-    up, down = (format_number(float(to(mean / step) * step)) for to in (math.ceil, math.floor))
-    return f"{name} is at most {up}", f"{name} is above {down}", f"{name} is missing"
-
-
 def _explained(model: RuleEnsemble, table: Table, toward: Any) -> Floats:
     """Return the intercept and weights of the score to explain: one set, or one for each row."""
     weights = np.column_stack([model.intercept, model.weights.T])
     if len(weights) == 1:
         return weights[0]
-    if model.link == "softmax":
-        weights -= weights.mean(axis=0)  # What every class gets changes nothing.
-    return weights[
+    return model.link_function.identify(weights)[
         model.scores(table).argmax(1) if toward is None else class_position(model, toward)
     ]
 
 
 def _term_means(model: RuleEnsemble) -> Floats:
-    return np.array([t.mean if isinstance(t, LinearTerm) else t.support for t in model.terms])
+    return np.array([term.moments[0] for term in model.terms])
 
 
 def _list_reasons(model: RuleList, X: Any, toward: Any) -> pd.DataFrame:
@@ -135,7 +117,7 @@ def _sign(model: RuleEnsemble, toward: Any) -> int:
     if toward is None:
         return 0
     if model.classes is not None:
-        return -1 if class_position(model, toward) == 0 and model.link == "logit" else 1
+        return -1 if class_position(model, toward) == 0 and len(model.intercept) == 1 else 1
     if toward not in ("higher", "lower"):
         raise ValueError(f"toward must be 'higher' or 'lower' for regression, not {toward!r}")
     return 1 if toward == "higher" else -1

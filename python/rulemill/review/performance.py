@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulemill.evaluate.measures import classification_measures, regression_measures
 from rulemill.model import Model
 from rulemill.review.intervals import Estimate, mean_estimate, share_estimate
+from rulemill.review.metrics import classification_measures, regression_measures
 from rulemill.table import Floats, Table
 
 MOST_GROUPS = 10

@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rulemill.model import ListRule, Model, RuleEnsemble, RuleList, RuleTerm, Scorer
+from rulemill.model import Model, RuleEnsemble, RuleList, Scorer, Term
+from rulemill.model.formatting import format_mean, format_name, format_value, percent
 from rulemill.model.scoring import unpack
-from rulemill.render.labels import format_name, format_value
-from rulemill.render.text import percent
 from rulemill.review.intervals import mean_estimate, rate_estimate, share_estimate
 from rulemill.review.rows import FEWEST_ROWS, Sample, read_sample
 from rulemill.table import Column, Floats, Table
@@ -88,44 +87,23 @@ def profile_sample(model: Model, sample: Sample) -> Profile:
     )
 
 
-def recorded_outcome(model: Model, rule: RuleTerm | ListRule) -> tuple[int, float]:
-    """Return the class that a rule's outcome is about (0 in regression) and its training value."""
-    if isinstance(rule, ListRule):
-        return rule.class_index, rule.accuracy
-    assert isinstance(model, RuleEnsemble)
-    shown = 1 if model.link == "logit" else int(np.argmax(rule.outcome))
-    return shown, rule.outcome[shown]
-
-
-def format_mean(value: float, spread: float) -> str:
-    """Return a number to about a hundredth of the `spread` of such numbers."""
-    size = spread or abs(value) or 1.0
-    if not 1e-6 < size < 1e15:
-        return f"{value:.3g}"
-    decimals = 1 - math.floor(math.log10(size / 2))
-    return f"{round(value, decimals) + 0.0:,.{max(decimals, 0)}f}"
-
-
-def _covered_rows(model: Model, table: Table) -> Iterator[tuple[int, RuleTerm | ListRule, Rows]]:
+def _covered_rows(model: Model, table: Table) -> Iterator[tuple[int, Term, Rows]]:
     if isinstance(model, RuleList):
         deciding = model.deciding_rule(table)
         for position, rule in enumerate(model.rules):
             yield position, rule, np.flatnonzero(deciding == position)
         return
-    assert isinstance(model, RuleEnsemble)
-    rules = {at: term for at, term in enumerate(model.terms) if isinstance(term, RuleTerm)}
-    scorer = Scorer([term.conditions for term in rules.values()], model.columns, model.named)
+    rules = {at: term for at, term in enumerate(model.terms) if term.conditions}
+    scorer = Scorer(list(rules.values()), model.columns, model.named)
     for (position, term), covered in zip(rules.items(), scorer.cover(table), strict=True):
         yield position, term, np.flatnonzero(unpack(covered[None], table.n_rows))
 
 
-def _outcome(
-    model: Model, rule: RuleTerm | ListRule, target: NDArray[Any], exposure: Floats
-) -> tuple[Any, ...]:
-    shown, recorded = recorded_outcome(model, rule)
+def _outcome(model: Model, rule: Term, target: NDArray[Any], exposure: Floats) -> tuple[Any, ...]:
+    shown, recorded = model.shown_outcome(rule)
     if model.classes is not None:
         estimate = share_estimate(int((target == shown).sum()), len(target))
-    elif isinstance(model, RuleEnsemble) and model.link == "log":
+    elif isinstance(model, RuleEnsemble) and model.link_function.is_multiplicative:
         estimate = rate_estimate(target, exposure)
     else:
         estimate = mean_estimate(target)

@@ -12,7 +12,7 @@ from rulemill.table import UNSEEN, Floats, Table, conform, spell
 from rulemill.table.categories import Matcher
 from rulemill.table.cells import Cells
 from rulemill.table.sources import open_source
-from rulemill.table.vectors import match_labels, read_exposure, read_numbers, read_vector
+from rulemill.table.vectors import match_labels, read_numbers, read_vector
 
 FEWEST_ROWS = 5
 """A summary of fewer rows than this would all but show them, so none is given."""
@@ -108,5 +108,4 @@ def _read_target(model: Model, y: Any, n_rows: int) -> NDArray[Any]:
 def _exposure_of(model: Model, table: Table) -> Floats:
     if not isinstance(model, RuleEnsemble) or model.exposure is None:
         return np.ones(table.n_rows)
-    position = [column.name for column in table.columns].index(model.exposure)
-    return read_exposure(table.values[position], f"the exposure column {model.exposure!r}")
+    return model.exposure_of(table)

@@ -1,4 +1,4 @@
-"""SR4-Fit: a sparse sum of forest rules, chosen by sparse relaxed regression (SR3)."""
+"""SR4-Fit: a weighted sum of rules, by an L0-penalised local search or as the paper has it."""
 
 from rulemill.sr4fit.estimators import SR4FitClassifier, SR4FitRegressor
 

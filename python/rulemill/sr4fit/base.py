@@ -4,25 +4,24 @@ from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
 
-from rulemill.estimator import RuleEstimator
-from rulemill.model import LinearTerm, RuleEnsemble
-from rulemill.sr4fit.constraints import Directions
-from rulemill.sr4fit.refined import fit_refined
+from rulemill.estimator import RuleEstimator, with_parameters
+from rulemill.model import RuleEnsemble
+from rulemill.sr4fit.constraints import read_directions
 from rulemill.sr4fit.response import Response
-from rulemill.sr4fit.selection import Selection
+from rulemill.sr4fit.search import fit_by_search
 from rulemill.sr4fit.settings import read_settings
-from rulemill.sr4fit.terms import Line, Term
 from rulemill.sr4fit.weights import refit
 from rulemill.table import Floats, conform
 from rulemill.training import Training
 
 
+@with_parameters
 class SR4Fit(TransformerMixin, RuleEstimator):
     """Fits a `RuleEnsemble`; subclasses say how the target is read."""
 
@@ -35,10 +34,22 @@ class SR4Fit(TransformerMixin, RuleEstimator):
         "kappa": 1.0,
     }
 
-    model_: RuleEnsemble
-    selection_: Selection
-    monotone: Mapping[str | int, int] | None
-    required_rules: Sequence[str] | None
+    max_terms: int | None = 20
+    max_conditions: int | None = 3
+    stability: float = 1.0
+    include: Literal["both", "rules", "linear"] = "both"
+    forest: Any = None
+    monotone: Mapping[str | int, int] | None = None
+    required_rules: Sequence[str] | None = None
+    categorical_features: Sequence[str | int] | None = None
+    method: Literal["refined", "published"] = "refined"
+    r_max: int | None = None
+    lam: float | None = None
+    kappa: float = 1.0
+    polish: bool = True
+    tol: float = 1e-4
+    random_state: Any = 0
+    n_jobs: int | None = 1
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Training, Response]:
         raise NotImplementedError
@@ -78,10 +89,12 @@ class SR4Fit(TransformerMixin, RuleEstimator):
         if settings.published:
             from rulemill.sr4fit.published import fit_published
 
-            model, selection = fit_published(self, training, response, settings)
+            learned = fit_published(self, training, response, settings)
         else:
-            model, selection = fit_refined(self, training, response, settings)
-        self._adopt(model, selection_=selection, beta_=selection.beta, w_=selection.w)
+            learned = fit_by_search(self, training, response, settings)
+        model, selection, objective, n_iter, converged = learned
+        trace = {"objective_": objective, "n_iter_": n_iter, "converged_": converged}
+        self._adopt(model, selection_=selection, beta_=selection.beta, w_=selection.w, **trace)
         return self
 
     def drop_terms(
@@ -113,17 +126,11 @@ class SR4Fit(TransformerMixin, RuleEstimator):
         table = replace(read, columns=model.columns, values=values)
         if response.exposure is not None:
             response = replace(response, exposure=names.index(model.exposure))
-        kept: list[Term] = [
-            Line(names.index(term.label), term.low, term.high, term.fill)
-            if isinstance(term, LinearTerm)
-            else term.conditions
-            for position, term in enumerate(model.terms)
-            if position not in dropped
-        ]
-        directions = Directions(self.monotone, table, response)
+        kept = [term for position, term in enumerate(model.terms) if position not in dropped]
+        directions = read_directions(self.monotone, table, response)
         training = replace(training, table=table, target=model.target)
         amended = copy(self)
-        amended._adopt(refit(kept, training, response, directions, self._threads()))
+        amended._adopt(refit(kept, training, response, directions, read_settings(self)))
         return amended
 
     def transform(self, X: Any) -> Floats:

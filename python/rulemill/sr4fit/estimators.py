@@ -1,14 +1,15 @@
 """The SR4-Fit classifier and regressor."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Literal, TypeVar
 
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from rulemill.estimator import RuleClassifier, check_choice
+from rulemill._checks import check_choice
+from rulemill.estimator import RuleClassifier, with_parameters
 from rulemill.sr4fit.base import SR4Fit
-from rulemill.sr4fit.response import Response, read_response
+from rulemill.sr4fit.response import REGRESSION_LOSSES, Response, read_response
 from rulemill.training import Training, read_training
 
 _SHARED_DOCS = """max_terms : int, default=20
@@ -31,7 +32,8 @@ _SHARED_DOCS = """max_terms : int, default=20
     categorical_features : list of str or int, optional
         Columns to treat as categories whatever they hold.
     method : {"refined", "published"}, default="refined"
-        See `as_published`, which also lifts the budgets by setting them to None.
+        "refined" is an L0-penalised local search, started from a forest and SR3. For the paper's
+        method see `as_published`, which also lifts the budgets by setting them to None.
     r_max : int, optional
         The most forest rules that SR3 chooses among; by default 8 for each term, from 160 to 2,000.
     lam : float, optional
@@ -39,7 +41,7 @@ _SHARED_DOCS = """max_terms : int, default=20
     kappa : float, default=1.0
         How tightly SR3 ties beta to w. A large value gives the lasso.
     polish : bool, default=True
-        Whether SR3's terms are then swapped, edited and dropped under the true loss.
+        Whether the local search runs. If not, the terms are SR3's.
     tol : float, default=1e-4
         The published alternation stops when its objective changes by less than this share.
     random_state : int, RandomState or None, default=0
@@ -50,8 +52,16 @@ _SHARED_DOCS = """max_terms : int, default=20
     ----------
     model_ : RuleEnsemble
         The whole result: print it, save it, or export it.
+    objective_ : float or None
+        The value that the search minimised, in units of log-likelihood; as published, SR3's
+        objective summed over the classes. None with ``polish=False``.
+    n_iter_ : int
+        The rounds of the search, or the most alternations for any class.
+    converged_ : bool
+        Whether they ended by themselves, rather than at their limit.
     beta_, w_ : ndarray of shape (n_candidates, n_scores)
-        SR3's two vectors, for a standardised target and linear terms.
+        SR3's two vectors, for a standardised target and linear terms. By default they describe
+        the search's start, not the model.
     selection_ : Selection
         The same, with the candidates' `labels` and the penalty `lam` reached.
     feature_importances_ : ndarray of shape (n_columns,)
@@ -68,6 +78,7 @@ def _with_shared_docs(estimator: _Class) -> _Class:
 
 
 @_with_shared_docs
+@with_parameters
 class SR4FitClassifier(RuleClassifier, SR4Fit):
     """A few weighted rules that give the log-odds of a class, or a score for each of many.
 
@@ -79,44 +90,7 @@ class SR4FitClassifier(RuleClassifier, SR4Fit):
     classes_ : ndarray
     """
 
-    def __init__(
-        self,
-        *,
-        max_terms: int | None = 20,
-        max_conditions: int | None = 3,
-        stability: float = 1.0,
-        include: Literal["both", "rules", "linear"] = "both",
-        forest: Any = None,
-        monotone: Mapping[str | int, int] | None = None,
-        required_rules: Sequence[str] | None = None,
-        class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
-        categorical_features: Sequence[str | int] | None = None,
-        method: Literal["refined", "published"] = "refined",
-        r_max: int | None = None,
-        lam: float | None = None,
-        kappa: float = 1.0,
-        polish: bool = True,
-        tol: float = 1e-4,
-        random_state: Any = 0,
-        n_jobs: int | None = 1,
-    ) -> None:
-        self.max_terms = max_terms
-        self.max_conditions = max_conditions
-        self.stability = stability
-        self.include = include
-        self.forest = forest
-        self.monotone = monotone
-        self.required_rules = required_rules
-        self.class_weight = class_weight
-        self.categorical_features = categorical_features
-        self.method = method
-        self.r_max = r_max
-        self.lam = lam
-        self.kappa = kappa
-        self.polish = polish
-        self.tol = tol
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    class_weight: Mapping[Any, float] | Literal["balanced"] | None = None
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Training, Response]:
         training = read_training(
@@ -127,10 +101,11 @@ class SR4FitClassifier(RuleClassifier, SR4Fit):
             class_weight=self.class_weight,
             categorical_features=self.categorical_features,
         )
-        return training, read_response(training, "log", None)
+        return training, read_response(training)
 
 
 @_with_shared_docs
+@with_parameters
 class SR4FitRegressor(RegressorMixin, SR4Fit):
     """A few weighted rules whose sum predicts a number, or the logarithm of a rate.
 
@@ -143,54 +118,18 @@ class SR4FitRegressor(RegressorMixin, SR4Fit):
     (shared)
     """
 
-    def __init__(
-        self,
-        *,
-        max_terms: int | None = 20,
-        max_conditions: int | None = 3,
-        stability: float = 1.0,
-        include: Literal["both", "rules", "linear"] = "both",
-        forest: Any = None,
-        monotone: Mapping[str | int, int] | None = None,
-        required_rules: Sequence[str] | None = None,
-        loss: Literal["squared_error", "poisson"] = "squared_error",
-        exposure: str | int | None = None,
-        categorical_features: Sequence[str | int] | None = None,
-        method: Literal["refined", "published"] = "refined",
-        r_max: int | None = None,
-        lam: float | None = None,
-        kappa: float = 1.0,
-        polish: bool = True,
-        tol: float = 1e-4,
-        random_state: Any = 0,
-        n_jobs: int | None = 1,
-    ) -> None:
-        self.max_terms = max_terms
-        self.max_conditions = max_conditions
-        self.stability = stability
-        self.include = include
-        self.forest = forest
-        self.monotone = monotone
-        self.required_rules = required_rules
-        self.loss = loss
-        self.exposure = exposure
-        self.categorical_features = categorical_features
-        self.method = method
-        self.r_max = r_max
-        self.lam = lam
-        self.kappa = kappa
-        self.polish = polish
-        self.tol = tol
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    loss: str = "squared_error"
+    exposure: str | int | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.loss == "poisson"
+        tags.target_tags.positive_only = any(
+            self.loss == name for name, link in REGRESSION_LOSSES.items() if link.is_multiplicative
+        )
         return tags
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Training, Response]:
-        check_choice("loss", self.loss, ("squared_error", "poisson"))
+        check_choice("loss", self.loss, tuple(REGRESSION_LOSSES))
         training = read_training(
             X, y, sample_weight, classify=False, categorical_features=self.categorical_features
         )

@@ -4,11 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rulemill.model.ensemble import Link
+from rulemill import _core
+from rulemill.model.links import LINKS
 from rulemill.table import Floats
 from rulemill.table.infer import find_column
 from rulemill.table.vectors import read_exposure
 from rulemill.training import Training
+
+REGRESSION_LOSSES = {
+    loss: LINKS[it] for loss, it in _core.LOSS_LINKS.items() if LINKS[it].n_scores(0)
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +23,7 @@ class Response:
     Under the log link the values are rates, and the weights include the exposure.
     """
 
-    link: Link
+    loss: str
     n_scores: int
     values: Floats
     weights: Floats | None
@@ -26,32 +31,39 @@ class Response:
     scale: float = 1.0
     exposure: int | None = None
 
+    @property
+    def link(self) -> str:
+        """The name of the link that goes with the loss."""
+        return _core.LOSS_LINKS[self.loss]
 
-def read_response(training: Training, loss: str, exposure: str | int | None) -> Response:
+
+def read_response(
+    training: Training, loss: str = "", exposure: str | int | None = None
+) -> Response:
     """Return the response of a classifier, or of a regressor with the given loss."""
     y, weights = training.y, training.weights
     if training.classes is not None:
         if len(training.classes) == 2:
-            return Response("logit", 1, y.astype(np.float64), weights)
+            return Response("logistic", 1, y.astype(np.float64), weights)
         return Response("softmax", len(training.classes), y.astype(np.float64), weights)
-    if loss == "poisson":
-        return _rates(training, exposure)
+    if REGRESSION_LOSSES[loss].is_multiplicative:
+        return _rates(training, loss, exposure)
     if exposure is not None:
-        raise ValueError("exposure needs loss='poisson'")
+        raise ValueError("exposure needs a loss of rates, such as loss='poisson'")
     if y.min() == y.max():
-        return Response("identity", 1, np.zeros(len(y)), weights, centre=float(y[0]))
+        return Response(loss, 1, np.zeros(len(y)), weights, centre=float(y[0]))
     size = float(np.abs(y).max())
     mean = float(np.average(y / size, weights=weights))
     centred = y / size - mean
     spread = float(np.sqrt(np.average(centred**2, weights=weights))) or 1.0
-    return Response("identity", 1, centred / spread, weights, mean * size, spread * size)
+    return Response(loss, 1, centred / spread, weights, mean * size, spread * size)
 
 
-def _rates(training: Training, exposure: str | int | None) -> Response:
+def _rates(training: Training, loss: str, exposure: str | int | None) -> Response:
     table, rates, weights, position = training.table, training.y, training.weights, None
     if rates.min() < 0 or rates.max() == 0:
         raise ValueError(
-            f"loss='poisson' needs the target {training.target!r} to be zero or more in every "
+            f"loss={loss!r} needs the target {training.target!r} to be zero or more in every "
             "row, and above zero in some"
         )
     if exposure is not None:
@@ -66,4 +78,4 @@ def _rates(training: Training, exposure: str | int | None) -> Response:
         weights = amounts if weights is None else amounts * weights
         weights = weights / weights.mean()
     scale = float(np.average(rates, weights=weights))
-    return Response("log", 1, rates / scale, weights, scale=scale, exposure=position)
+    return Response(loss, 1, rates / scale, weights, scale=scale, exposure=position)

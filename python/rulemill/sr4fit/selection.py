@@ -3,28 +3,27 @@
 import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-from rulemill.sr4fit.terms import Term, from_kernel, label
+from rulemill.model import RuleEnsemble
+from rulemill.model.terms import from_kernel
 from rulemill.table import Column, Floats
 
 
 class Candidates:
-    """Terms as the Rust search describes them, beside the given terms that it refers to.
+    """Terms, each as its label or as the parts of a kernel's term.
 
     They are kept pickled: few are ever looked at, and as objects they would be most of an
     estimator's memory and, in a batch, of the garbage collector's work.
     """
 
-    def __init__(
-        self, found: Sequence[Any], given: Sequence[Term], columns: Sequence[Column]
-    ) -> None:
-        self._packed, self._columns = pickle.dumps((found, given)), columns
+    def __init__(self, terms: Sequence[Any], columns: Sequence[Column]) -> None:
+        self._packed, self._columns = pickle.dumps(terms), columns
 
     def labels(self) -> list[str]:
         """Return each in words."""
-        found, given = pickle.loads(self._packed)
-        return [label(from_kernel(each, given, self._columns), self._columns) for each in found]
+        terms = pickle.loads(self._packed)
+        return [it if isinstance(it, str) else from_kernel(it, self._columns).label for it in terms]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,3 +53,13 @@ class Selection:
     def labels(self) -> list[str]:
         """The candidates in words."""
         return self._candidates.labels()
+
+
+class Learned(NamedTuple):
+    """A model, SR3's part in it, and how the fit that chose its terms ended."""
+
+    model: RuleEnsemble
+    selection: Selection
+    objective: float | None
+    n_iter: int
+    converged: bool

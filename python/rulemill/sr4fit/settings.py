@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from rulemill.estimator import check_choice, check_integer, check_number
+from rulemill._checks import check_choice, check_integer, check_number
 from rulemill.limits import MAX_BUDGET, MAX_CANDIDATES
 
 CANDIDATES_PER_TERM = 8
@@ -28,6 +28,7 @@ class Settings:
     tol: float
     seed: int
     threads: int
+    tuning: dict[str, float]
 
 
 def read_settings(estimator: Any) -> Settings:
@@ -51,7 +52,7 @@ def read_settings(estimator: Any) -> Settings:
     r_max = estimator.r_max
     if r_max is None:
         r_max = min(max(CANDIDATES_PER_TERM * max_terms, USUAL_CANDIDATES[0]), USUAL_CANDIDATES[1])
-    return Settings(
+    settings = Settings(
         published=published,
         rules=rules,
         linear=estimator.include != "rules",
@@ -66,4 +67,12 @@ def read_settings(estimator: Any) -> Settings:
         tol=check_number("tol", estimator.tol, 0, 1, above=True),
         seed=estimator._seed(),
         threads=estimator._threads(),
+        tuning=estimator._tuning,
     )
+    if published:
+        estimator._refuse_idle("in the published method", "stability", "polish")
+    else:
+        estimator._refuse_idle("outside the published method", "tol")
+    if not rules:
+        estimator._refuse_idle("without rules", "forest", "r_max")
+    return settings

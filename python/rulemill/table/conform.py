@@ -24,7 +24,12 @@ _BOOLEANS = {"false": 0, "0": 0, "0.0": 0, "true": 1, "1": 1, "1.0": 1}
 
 
 def conform(
-    X: Any, columns: Sequence[Column], named: bool, wanted: Sequence[int] | None = None
+    X: Any,
+    columns: Sequence[Column],
+    named: bool,
+    wanted: Sequence[int] | None = None,
+    *,
+    keep_single: bool = False,
 ) -> Table:
     """Read `X` under the column types of training.
 
@@ -37,6 +42,8 @@ def conform(
         Whether their names are the user's. A frame is then matched by name.
     wanted : sequence of int, optional
         Positions in `columns` of those to read; all by default. A frame may lack the others.
+    keep_single : bool, default False
+        Whether float32 stays as it is, rather than becoming the doubles that it prints as.
 
     Returns
     -------
@@ -51,7 +58,11 @@ def conform(
         column, position = located
         if isinstance(X, Table) and X.columns[position] == column:
             return X.values[position]
-        return _convert(column, source.column(position), source)
+        raw = source.column(position)
+        is_single = raw.values.dtype == np.float32 and raw.values.flags.aligned
+        if keep_single and is_single and column.kind == "number" and not column.duration_unit:
+            return raw.values
+        return _convert(column, raw, source)
 
     positions = _locate(source, columns, named, wanted)
     values = each_or_all_errors(read, zip(chosen, positions, strict=True))

@@ -5,6 +5,7 @@ mod run;
 mod score;
 mod sr4fit;
 mod table;
+mod term;
 
 use pyo3::prelude::*;
 
@@ -14,13 +15,29 @@ use pyo3::prelude::*;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[pymodule]
-fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-    module.add_class::<score::Scorer>()?;
-    module.add_function(wrap_pyfunction!(table::widen, module)?)?;
-    module.add_function(wrap_pyfunction!(table::roundest, module)?)?;
-    module.add_function(wrap_pyfunction!(sr4fit::search, module)?)?;
-    module.add_function(wrap_pyfunction!(sr4fit::refit, module)?)?;
-    module.add_function(wrap_pyfunction!(sr4fit::alternate, module)?)?;
-    neurorule::register(module)
+mod _core {
+    use std::collections::BTreeMap;
+
+    use pyo3::prelude::*;
+    use rulemill_core::loss::LOSSES;
+    use rulemill_core::tuning::Tuning;
+
+    #[pymodule_export]
+    use crate::{
+        neurorule::fit_neurorule,
+        score::Scorer,
+        sr4fit::{alternate, refit, search},
+        table::{roundest, single_cut, widen},
+        term::Term,
+    };
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        let mut tuning = Tuning::DEFAULT;
+        let tuned = tuning.entries().into_iter().map(|(name, value)| (name, *value));
+        module.add("TUNING", tuned.collect::<BTreeMap<_, _>>())?;
+        let links = LOSSES.iter().map(|&(name, link, _)| (name, link));
+        module.add("LOSS_LINKS", links.collect::<BTreeMap<_, _>>())?;
+        module.add("__version__", env!("CARGO_PKG_VERSION"))
+    }
 }

@@ -1,11 +1,13 @@
 //! Runs a kernel without the GIL, and turns its errors into Python's.
 
+use std::collections::BTreeMap;
 use std::sync::{Mutex, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
+use rulemill_core::tuning::Tuning;
 use rulemill_core::workers::Workers;
 use rulemill_core::{Error, Result};
 
@@ -17,6 +19,16 @@ pub fn to_python(error: Error) -> PyErr {
         Error::Interrupted => PyKeyboardInterrupt::new_err(()),
         other => PyValueError::new_err(other.to_string()),
     }
+}
+
+/// The tuned numbers, with some changed by name.
+pub fn tuning(changes: &BTreeMap<String, f64>) -> PyResult<Tuning> {
+    let mut tuning = Tuning::DEFAULT;
+    for (name, value) in changes {
+        let entry = tuning.entries().into_iter().find(|entry| entry.0 == name);
+        *entry.ok_or_else(|| PyValueError::new_err(format!("nothing tuned is {name}")))?.1 = *value;
+    }
+    Ok(tuning)
 }
 
 /// Runs `kernel` on up to `threads` threads, stopping it when a signal handler raises.

@@ -2,56 +2,19 @@
 
 use numpy::{Element, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
-use rulemill_core::score::{self, Condition, Gaps, Rows, Term};
+use rulemill_core::score::{self, Gaps, Rows};
 use rulemill_core::simd::Isa;
 use rulemill_core::{Result, bits};
 
 use crate::run::to_python;
 use crate::table::Values;
+use crate::term::{Term, unwrap};
 
 /// Below this many rows, handing over the GIL costs more than the work.
 const FEW_ROWS: usize = 2048;
 
 /// The columns that held a missing value.
 type GapColumns = Vec<usize>;
-
-#[derive(FromPyObject)]
-pub enum ConditionInput {
-    Between(usize, bool, f64, f64),
-    Categories(usize, bool, Vec<bool>),
-}
-
-#[derive(FromPyObject)]
-pub enum TermInput {
-    Rule(Vec<ConditionInput>),
-    Linear(usize, f64, f64, f64),
-}
-
-impl From<ConditionInput> for Condition {
-    fn from(input: ConditionInput) -> Self {
-        match input {
-            ConditionInput::Between(column, missing, low, high) => {
-                Self { column, missing, values: score::Values::Between(low, high) }
-            }
-            ConditionInput::Categories(column, missing, flags) => {
-                Self { column, missing, values: score::Values::Categories(flags) }
-            }
-        }
-    }
-}
-
-impl From<TermInput> for Term {
-    fn from(input: TermInput) -> Self {
-        match input {
-            TermInput::Rule(conditions) => {
-                Self::Rule(conditions.into_iter().map(Into::into).collect())
-            }
-            TermInput::Linear(column, low, high, fill) => {
-                Self::Linear { column, bounds: (low, high), fill }
-            }
-        }
-    }
-}
 
 /// Terms compiled for evaluation.
 #[pyclass(frozen, module = "rulemill._core")]
@@ -60,9 +23,19 @@ pub struct Scorer(score::Scorer);
 #[pymethods]
 impl Scorer {
     #[new]
-    fn new(terms: Vec<TermInput>, n_columns: usize) -> PyResult<Self> {
-        let terms = terms.into_iter().map(Into::into).collect();
-        score::Scorer::new(terms, n_columns, Isa::best()).map(Self).map_err(to_python)
+    fn new(terms: Vec<Term>) -> Self {
+        Self(score::Scorer::new(unwrap(terms), Isa::best()))
+    }
+
+    fn values<'py>(
+        &self,
+        py: Python<'py>,
+        source: Source<'py>,
+    ) -> PyResult<(Bound<'py, PyArray2<f64>>, GapColumns)> {
+        let values = PyArray2::zeros(py, [self.0.n_terms(), source.2], false);
+        let gaps = source
+            .run(py, values.readwrite().as_slice_mut()?, |rows, out| self.0.values(rows, out))?;
+        Ok((values, gaps))
     }
 
     fn sum<'py>(
@@ -115,7 +88,7 @@ impl Source<'_> {
         kernel: impl FnOnce(Rows, &mut [T]) -> Result<Gaps> + Send,
     ) -> PyResult<GapColumns> {
         let Self(values, positions, count) = self;
-        let columns = values.columns(positions.iter().copied())?;
+        let columns: Vec<_> = positions.iter().filter_map(|&at| values.input(at)).collect();
         let rows = Rows { columns: &columns, count: *count };
         let run = || kernel(rows, output);
         let found =

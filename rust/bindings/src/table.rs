@@ -4,6 +4,7 @@ use numpy::ndarray::Axis;
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use rulemill_core::score::Input;
 use rulemill_core::simd::Isa;
 use rulemill_core::{Column, decimal};
 
@@ -11,21 +12,38 @@ use rulemill_core::{Column, decimal};
 #[derive(FromPyObject)]
 pub enum Values<'py> {
     Matrix(PyReadonlyArray2<'py, f64>),
-    List(Vec<PyReadonlyArray1<'py, f64>>),
+    List(Vec<Array<'py>>),
+}
+
+#[derive(FromPyObject)]
+pub enum Array<'py> {
+    Double(PyReadonlyArray1<'py, f64>),
+    Single(PyReadonlyArray1<'py, f32>),
 }
 
 impl Values<'_> {
-    /// Views of the columns at `positions`.
-    pub fn columns(&self, positions: impl IntoIterator<Item = usize>) -> PyResult<Vec<Column<'_>>> {
-        let view = |position: usize| match self {
+    /// The column at `position`, if there is one.
+    pub fn input(&self, position: usize) -> Option<Input<'_>> {
+        match self {
             Self::Matrix(matrix) => {
                 let matrix = matrix.as_array();
-                (position < matrix.nrows()).then(|| matrix.index_axis_move(Axis(0), position))
+                (position < matrix.nrows())
+                    .then(|| Input::Double(matrix.index_axis_move(Axis(0), position)))
             }
-            Self::List(columns) => columns.get(position).map(|column| column.as_array()),
+            Self::List(columns) => columns.get(position).map(|column| match column {
+                Array::Double(values) => Input::Double(values.as_array()),
+                Array::Single(values) => Input::Single(values.as_array()),
+            }),
+        }
+    }
+
+    /// All the columns, for fitting.
+    pub fn doubles(&self) -> PyResult<Vec<Column<'_>>> {
+        let double = |input| match input {
+            Input::Double(column) => Ok(column),
+            Input::Single(_) => Err(PyValueError::new_err("fitting needs double precision")),
         };
-        let views: Option<_> = positions.into_iter().map(view).collect();
-        views.ok_or_else(|| PyValueError::new_err("the table has too few columns"))
+        (0..).map_while(|position| self.input(position)).map(double).collect()
     }
 }
 
@@ -44,4 +62,10 @@ pub fn widen<'py>(
 #[pyfunction]
 pub fn roundest(low: f64, high: f64) -> f64 {
     decimal::roundest(low, high)
+}
+
+/// The cut that divides single-precision values as `cut` does their printed ones.
+#[pyfunction]
+pub fn single_cut(cut: f64) -> f64 {
+    decimal::single_cut(cut)
 }

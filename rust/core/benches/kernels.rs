@@ -7,14 +7,16 @@ use divan::{Bencher, black_box};
 use ndarray::Array2;
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use rulemill_core::glm::{Family, Feature, Target};
-use rulemill_core::score::{Condition, Rows, Scorer, Term, Values};
+use rulemill_core::binning::{Kind, Roundness};
+use rulemill_core::glm::{Feature, Target};
+use rulemill_core::score::{Input, Rows, Scorer};
+use rulemill_core::search::Search;
+use rulemill_core::search::propose::forest;
+use rulemill_core::search::sample::Sample;
 use rulemill_core::simd::Isa;
-use rulemill_core::sr4fit::bins::Kind;
-use rulemill_core::sr4fit::cuts::Roundness;
-use rulemill_core::sr4fit::path::{Path, Penalty};
-use rulemill_core::sr4fit::sample::Sample;
-use rulemill_core::sr4fit::search::Search;
+use rulemill_core::sr3::path::{Path, Penalty};
+use rulemill_core::term::{Condition, Term, Values};
+use rulemill_core::tuning::Tuning;
 use rulemill_core::workers::Workers;
 use rulemill_core::{Column, bits};
 
@@ -53,9 +55,7 @@ fn over<'a, 'b>(bencher: Bencher<'a, 'b>, words: usize) -> Bencher<'a, 'b> {
 }
 
 fn workers(isa: Isa) -> Workers<'static> {
-    let mut workers = Workers::uninterrupted(1);
-    workers.isa = isa;
-    workers
+    Workers::uninterrupted(1).on(isa)
 }
 
 mod ceiling {
@@ -124,9 +124,9 @@ mod rows {
 
     #[divan::bench(args = Isa::available())]
     fn logistic_loss(bencher: Bencher, isa: Isa) {
-        let target = Target::new(Family::Logistic, &[1.0; CACHED], None).unwrap();
+        let target = Target::new("logistic", 1, &[1.0; CACHED], None).unwrap();
         let mut scores = vec![numbers(CACHED, 0)];
-        over(bencher, CACHED).bench_local(|| target.predict(isa, &mut scores));
+        over(bencher, CACHED).bench_local(|| target.loss.evaluate(isa, &target, &mut scores));
     }
 
     #[divan::bench(args = Isa::available(), sample_count = 10)]
@@ -137,8 +137,8 @@ mod rows {
             missing: false,
         };
         let rules = (0..20).map(|column| Term::Rule(vec![above(column), above(column + 7)]));
-        let (scorer, table) = (Scorer::new(rules.collect(), 20, isa).unwrap(), table(MANY));
-        let columns: Vec<Column> = table.columns().into_iter().collect();
+        let (scorer, table) = (Scorer::new(rules.collect(), isa), table(MANY));
+        let columns: Vec<_> = table.columns().into_iter().map(Input::Double).collect();
         let (rows, mut scores) = (Rows { columns: &columns, count: MANY }, vec![0.0; MANY]);
         over(bencher, 20 * MANY).bench_local(|| scorer.sum(rows, &[0.0], &[1.0; 20], &mut scores));
     }
@@ -148,7 +148,7 @@ mod rows {
 mod stages {
     use super::*;
 
-    fn with_problem(run: impl FnOnce(&[Column], Vec<Kind>, Target)) {
+    fn with_problem(run: impl FnOnce(&[Column], Vec<Option<Kind>>, Target)) {
         let table = table(FITTED);
         let signal = |row: Column| {
             f64::from(row[0] * row[1] + (row[2] - row[3]).abs() > row[4] + 0.5 * row[5])
@@ -157,8 +157,8 @@ mod stages {
         let columns: Vec<Column> = table.columns().into_iter().collect();
         run(
             &columns,
-            vec![Kind::Ordered(Roundness::Decimal); 20],
-            Target::new(Family::Logistic, &y, None).unwrap(),
+            vec![Some(Kind::Ordered(Roundness::Decimal)); 20],
+            Target::new("logistic", 1, &y, None).unwrap(),
         );
     }
 
@@ -175,14 +175,13 @@ mod stages {
     fn forest(bencher: Bencher, isa: Isa) {
         with_problem(|columns, kinds, target| {
             let sample = Sample::new(columns, &kinds, target, (FITTED, 0), workers(isa)).unwrap();
-            bencher
-                .bench_local(|| rulemill_core::sr4fit::forest::grow(&sample, 3, 0, workers(isa)));
+            bencher.bench_local(|| forest::grow(&sample, 3, 0, &Tuning::DEFAULT, workers(isa)));
         });
     }
 
     #[divan::bench(args = Isa::available())]
     fn sr3_path(bencher: Bencher, isa: Isa) {
-        let target = Target::new(Family::Squared, &numbers(FITTED, 999), None).unwrap();
+        let target = Target::new("squared_error", 1, &numbers(FITTED, 999), None).unwrap();
         let rules: Vec<Feature> =
             (0..160).map(|seed| Feature::Bits(words(FITTED / 64, seed))).collect();
         let (rules, penalties): (Vec<_>, _) =

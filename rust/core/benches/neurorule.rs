@@ -10,14 +10,14 @@ use rulemill_core::neurorule::cover::Cover;
 use rulemill_core::neurorule::data::{Input, Patterns, Targets, Test};
 use rulemill_core::neurorule::literals::{RuleList, literals};
 use rulemill_core::neurorule::network::{Design, Network};
-use rulemill_core::neurorule::prune::Sweep;
+use rulemill_core::neurorule::prune::PruningState;
 use rulemill_core::neurorule::refine::{Limits, Refiner};
-use rulemill_core::neurorule::train::{Decay, Effort, Trainer};
+use rulemill_core::neurorule::train::{Decay, Stopping, Trainer};
 use rulemill_core::simd::Isa;
 use rulemill_core::workers::Workers;
 
 const ROWS: usize = 4000;
-const EFFORT: Effort = Effort { iterations: 20, tolerance: 0.0 };
+const STOPPING: Stopping = Stopping { iterations: 20, tolerance: 0.0 };
 
 /// Random bits, in three classes by how many of the first eight are on, and a random network.
 struct Task {
@@ -53,12 +53,15 @@ impl Task {
         let mut labels = vec![0; patterns.count];
         patterns.of_row.iter().zip(&self.labels).for_each(|(&at, &label)| labels[at] = label);
         let literals = literals(&self.network.inputs, &patterns.bits, patterns.count);
-        run(&Cover::new(isa, Workers::uninterrupted(1), &literals, &patterns, &labels), &patterns);
+        run(
+            &Cover::new(Workers::uninterrupted(1).on(isa), &literals, &patterns, &labels),
+            &patterns,
+        );
     }
 }
 
 fn trainer(isa: Isa) -> Trainer<'static> {
-    Trainer::new(isa, Workers::uninterrupted(1), Decay { count: 1.0, size: 0.1 })
+    Trainer::new(Workers::uninterrupted(1).on(isa), Decay { count: 1.0, size: 0.1 })
 }
 
 #[divan::bench(args = Isa::available())]
@@ -73,7 +76,7 @@ fn gradient(bencher: Bencher, isa: Isa) {
 fn training(bencher: Bencher, isa: Isa) {
     let task = Task::new(100);
     let patterns = task.patterns();
-    bencher.bench_local(|| trainer(isa).train(&mut task.network.clone(), &patterns, EFFORT));
+    bencher.bench_local(|| trainer(isa).train(&mut task.network.clone(), &patterns, STOPPING));
 }
 
 #[divan::bench(args = Isa::available(), sample_count = 10)]
@@ -81,7 +84,7 @@ fn pruning(bencher: Bencher, isa: Isa) {
     let task = Task::new(20);
     bencher.bench_local(|| {
         let (mut trainer, mut sweep) =
-            (trainer(isa), Sweep::resume(task.network.clone(), task.targets(), EFFORT));
+            (trainer(isa), PruningState::resume(task.network.clone(), task.targets(), STOPPING));
         while sweep.prune(&mut trainer, None) == Ok(true) {}
     });
 }
@@ -104,8 +107,12 @@ fn covering(bencher: Bencher, isa: Isa) {
 #[divan::bench(args = Isa::available(), sample_count = 10)]
 fn refining(bencher: Bencher, isa: Isa) {
     Task::new(20).with_cover(isa, |cover, patterns| {
-        let refiner =
-            Refiner { cover, payoffs: &patterns.class_weights, price: 2.0, limits: Limits::NONE };
+        let refiner = Refiner {
+            cover,
+            utilities: &patterns.class_weights,
+            penalty: 2.0,
+            limits: Limits::NONE,
+        };
         bencher.bench_local(|| refiner.refine(RuleList { rules: Vec::new(), default: 1 }));
     });
 }

@@ -43,6 +43,26 @@ pub fn intersect(bits: &mut [u64], other: &[u64]) {
     bits.iter_mut().zip(other).for_each(|(word, other)| *word &= other);
 }
 
+/// The members of `set` that are not in `other`.
+pub fn without(set: &[u64], other: &[u64]) -> Vec<u64> {
+    set.iter().zip(other).map(|(word, other)| word & !other).collect()
+}
+
+/// The members of both sets.
+pub fn both(set: &[u64], other: &[u64]) -> Vec<u64> {
+    set.iter().zip(other).map(|(word, other)| word & other).collect()
+}
+
+/// Whether a set has no members.
+pub fn is_empty(set: &[u64]) -> bool {
+    set.iter().all(|&word| word == 0)
+}
+
+/// Whether every member of `set` is in `other`.
+pub fn is_subset(set: &[u64], other: &[u64]) -> bool {
+    set.iter().zip(other).all(|(word, other)| word & !other == 0)
+}
+
 /// The positions of the set bits of one word, lowest first.
 #[inline(always)]
 pub fn ones(mut word: u64) -> impl Iterator<Item = usize> {

@@ -47,6 +47,18 @@ pub fn roundest(low: f64, high: f64) -> f64 {
     low
 }
 
+/// The cut nearest to `cut` that divides single-precision values as `cut` does their printed ones.
+pub fn single_cut(cut: f64) -> f64 {
+    let nearest = cut as f32;
+    let prints_above = widen(Isa::best(), &[nearest])[0] > cut;
+    let last = if prints_above { nearest.next_down() } else { nearest };
+    if nearest.is_finite() {
+        cut.clamp(last.into(), f64::from(last.next_up()).next_down())
+    } else {
+        cut
+    }
+}
+
 /// For each value, the double that prints as it does: a single-precision 1.6 then meets `<= 1.6`.
 pub fn widen(isa: Isa, values: &[f32]) -> Vec<f64> {
     let mut wide = vec![0.0; values.len()];

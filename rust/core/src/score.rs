@@ -1,49 +1,26 @@
 //! Evaluates rules and linear terms on a table, a cache-sized block of rows at a time.
 
+use std::borrow::Cow;
+
 use ndarray::s;
 
 use crate::bits::{self, WORD};
+use crate::decimal::single_cut;
 use crate::error::require;
 use crate::simd::{Isa, prefetch};
+use crate::term::{Condition, Term, Values};
 use crate::{Column, Result};
 
 /// Rows in a block: a block of a row-major matrix of a few dozen columns stays in the first cache.
 const BLOCK: usize = 128;
 
-/// The values that meet a condition.
-#[derive(Debug, Clone)]
-pub enum Values {
-    /// Numbers above the first bound, up to and including the second.
-    Between(f64, f64),
-    /// Category `code` meets the condition if `flags[code + 1]`; -1 codes an unseen category.
-    Categories(Vec<bool>),
-}
-
-/// A test of one column.
-#[derive(Debug, Clone)]
-pub struct Condition {
-    /// The column's position.
-    pub column: usize,
-    /// The values that meet it.
-    pub values: Values,
-    /// Whether a missing value meets it.
-    pub missing: bool,
-}
-
-/// A function of a row that a model weighs.
-#[derive(Debug, Clone)]
-pub enum Term {
-    /// One where all the conditions hold, otherwise zero.
-    Rule(Vec<Condition>),
-    /// A column's value, held within bounds.
-    Linear {
-        /// The column's position.
-        column: usize,
-        /// The least and greatest value.
-        bounds: (f64, f64),
-        /// Stands in for a missing value.
-        fill: f64,
-    },
+/// A column to score. Single precision counts as it prints: the cuts move, not the values.
+#[derive(Clone, Copy)]
+pub enum Input<'a> {
+    /// Double precision.
+    Double(Column<'a>),
+    /// Single precision.
+    Single(Column<'a, f32>),
 }
 
 /// Whether any of `values` is missing. Minus infinity becomes the least number, since a range is
@@ -66,8 +43,10 @@ pub type Gaps = Vec<bool>;
 /// Terms, ready to be evaluated.
 #[derive(Debug)]
 pub struct Scorer {
+    /// Their columns are positions in `columns`.
     terms: Vec<Term>,
-    n_columns: usize,
+    /// The table's position of each column that they read, in order.
+    pub columns: Vec<usize>,
     isa: Isa,
 }
 
@@ -76,26 +55,37 @@ struct Block<'a> {
     start: usize,
     rows: usize,
     columns: &'a [[f64; BLOCK]],
+    terms: &'a [Term],
 }
 
 /// The rows to score. Their number is explicit because a model may read no column at all.
 #[derive(Clone, Copy)]
 pub struct Rows<'a> {
-    /// The columns that the terms refer to.
-    pub columns: &'a [Column<'a>],
+    /// Those that [`Scorer::columns`] lists.
+    pub columns: &'a [Input<'a>],
     /// The length of each.
     pub count: usize,
 }
 
+/// The rows of a whole table that each term covers; a linear term covers all.
+pub fn cover(terms: &[Term], table: &[Column], count: usize, isa: Isa) -> Result<Vec<Vec<u64>>> {
+    let (scorer, words) = (Scorer::new(terms.to_vec(), isa), bits::words_for(count));
+    let read = scorer.columns.iter().filter_map(|&at| table.get(at).copied());
+    let columns: Vec<Input> = read.map(Input::Double).collect();
+    let mut sets = vec![0; words * terms.len()];
+    scorer.cover(Rows { columns: &columns, count }, &mut sets)?;
+    Ok(sets.chunks(words).map(<[u64]>::to_vec).collect())
+}
+
 impl Scorer {
-    /// Checks that `terms` refer to the first `n_columns` columns only.
-    pub fn new(terms: Vec<Term>, n_columns: usize, isa: Isa) -> Result<Self> {
-        let inside = terms.iter().all(|term| match term {
-            Term::Rule(conditions) => conditions.iter().all(|test| test.column < n_columns),
-            Term::Linear { column, .. } => *column < n_columns,
-        });
-        require(inside, "a term refers to a column that is not there")?;
-        Ok(Self { terms, n_columns, isa })
+    /// Prepares terms.
+    pub fn new(mut terms: Vec<Term>, isa: Isa) -> Self {
+        let mut read: Vec<&mut usize> = terms.iter_mut().flat_map(Term::columns_mut).collect();
+        let mut columns: Vec<usize> = read.iter().map(|column| **column).collect();
+        columns.sort_unstable();
+        columns.dedup();
+        read.iter_mut().for_each(|at| **at = columns.partition_point(|column| column < at));
+        Self { terms, columns, isa }
     }
 
     /// The number of terms.
@@ -120,7 +110,7 @@ impl Scorer {
             #[inline(always)]
             |block| {
                 totals.iter_mut().zip(intercept).for_each(|(totals, &start)| totals.fill(start));
-                for (term, weights) in self.terms.iter().zip(weights.chunks_exact(outputs)) {
+                for (term, weights) in block.terms.iter().zip(weights.chunks_exact(outputs)) {
                     self.add(term, weights, block, &mut totals);
                 }
                 let scores = &mut scores[block.start * outputs..][..block.rows * outputs];
@@ -144,12 +134,28 @@ impl Scorer {
             #[inline(always)]
             |block| {
                 let mut undecided = [u64::MAX; BLOCK / WORD];
-                for (position, term) in self.terms.iter().enumerate() {
+                for (position, term) in block.terms.iter().enumerate() {
                     let mut decided = self.covered(term, block);
                     bits::intersect(&mut decided, &undecided);
                     undecided.iter_mut().zip(decided).for_each(|(word, decided)| *word ^= decided);
                     bits::rows(&decided)
                         .for_each(|row| positions[block.start + row] = position as i64);
+                }
+            },
+        )
+    }
+
+    /// Writes one term's values after another.
+    pub fn values(&self, rows: Rows, values: &mut [f64]) -> Result<Gaps> {
+        require(values.len() == rows.count * self.terms.len(), "wrong room for values")?;
+        self.for_each_block(
+            rows,
+            #[inline(always)]
+            |block| {
+                for (term, values) in block.terms.iter().zip(values.chunks_exact_mut(rows.count)) {
+                    let mut own = [[0.0; BLOCK]];
+                    self.add(term, &[1.0], block, &mut own);
+                    values[block.start..][..block.rows].copy_from_slice(&own[0][..block.rows]);
                 }
             },
         )
@@ -164,7 +170,7 @@ impl Scorer {
             #[inline(always)]
             |block| {
                 let used = bits::words_for(block.rows);
-                for (term, set) in self.terms.iter().zip(sets.chunks_exact_mut(words)) {
+                for (term, set) in block.terms.iter().zip(sets.chunks_exact_mut(words)) {
                     set[block.start / WORD..][..used]
                         .copy_from_slice(&self.covered(term, block)[..used]);
                 }
@@ -174,12 +180,10 @@ impl Scorer {
 
     #[inline(always)]
     fn add(&self, term: &Term, weights: &[f64], block: &Block, totals: &mut [[f64; BLOCK]]) {
-        if let Term::Linear { column, bounds: (low, high), fill } = *term {
+        if let Term::Linear(column, clip) = *term {
             for (totals, weight) in totals.iter_mut().zip(weights) {
                 for (total, &value) in totals.iter_mut().zip(&block.columns[column]) {
-                    let raised = if value < low { low } else { value };
-                    let held = if raised > high { high } else { raised };
-                    *total += weight * if value.is_nan() { fill } else { held };
+                    *total += weight * clip.apply(value);
                 }
             }
         } else {
@@ -216,10 +220,15 @@ impl Scorer {
 
     #[inline(always)]
     fn for_each_block(&self, rows: Rows, mut visit: impl FnMut(&Block)) -> Result<Gaps> {
-        require(rows.columns.len() == self.n_columns, "wrong number of columns")?;
-        require(rows.columns.iter().all(|column| column.len() == rows.count), "ragged columns")?;
-        let mut buffers = vec![[0.0; BLOCK]; self.n_columns];
-        let mut gaps = vec![false; self.n_columns];
+        let length = |input: &Input| match input {
+            Input::Double(column) => column.len(),
+            Input::Single(column) => column.len(),
+        };
+        require(rows.columns.len() == self.columns.len(), "wrong number of columns")?;
+        require(rows.columns.iter().all(|input| length(input) == rows.count), "ragged columns")?;
+        let terms = self.terms_for(rows.columns);
+        let mut buffers = vec![[0.0; BLOCK]; self.columns.len()];
+        let mut gaps = vec![false; self.columns.len()];
         self.isa.vectorize(
             #[inline(always)]
             || {
@@ -227,14 +236,35 @@ impl Scorer {
                     let count = BLOCK.min(rows.count - start);
                     for (slot, column) in rows.columns.iter().enumerate() {
                         let buffer = &mut buffers[slot][..count];
-                        gather(column, start, slot, buffer);
+                        match column {
+                            Input::Double(column) => gather(column, start, slot, buffer),
+                            Input::Single(column) => gather(column, start, slot, buffer),
+                        }
                         gaps[slot] |= screen(buffer);
                     }
-                    visit(&Block { start, rows: count, columns: &buffers });
+                    visit(&Block { start, rows: count, columns: &buffers, terms: &terms });
                 }
             },
         );
         Ok(gaps)
+    }
+
+    /// The terms, with their cuts moved on columns of single precision.
+    fn terms_for(&self, columns: &[Input]) -> Cow<'_, [Term]> {
+        let mut terms = Cow::from(&self.terms);
+        if columns.iter().any(|input| matches!(input, Input::Single(_))) {
+            for term in terms.to_mut() {
+                let Term::Rule(conditions) = term else { continue };
+                for Condition { column, values, .. } in conditions {
+                    if let (Input::Single(_), Values::Between(low, high)) =
+                        (columns[*column], values)
+                    {
+                        (*low, *high) = (single_cut(*low), single_cut(*high));
+                    }
+                }
+            }
+        }
+        terms
     }
 }
 
@@ -243,10 +273,11 @@ impl Scorer {
 /// Reading a row-major matrix by columns defeats the processor's own prefetching. Neighbouring
 /// columns share cache lines, so they take turns, by `slot`, at asking for a row.
 #[inline(always)]
-fn gather(column: &Column, start: usize, slot: usize, buffer: &mut [f64]) {
+fn gather<T: Copy + Into<f64>>(column: &Column<T>, start: usize, slot: usize, buffer: &mut [f64]) {
     const TURNS: usize = 4;
     for row in (start + BLOCK + slot % TURNS..column.len().min(start + 2 * BLOCK)).step_by(TURNS) {
         prefetch(&column[row]);
     }
-    column.slice(s![start..start + buffer.len()]).assign_to(buffer);
+    let rows = column.slice(s![start..start + buffer.len()]);
+    ndarray::azip!((to in buffer, &from in rows) *to = from.into());
 }

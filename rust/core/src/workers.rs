@@ -33,6 +33,11 @@ impl<'a> Workers<'a> {
         Self::new(threads, &|| false)
     }
 
+    /// The same workers on another instruction set.
+    pub fn on(self, isa: Isa) -> Self {
+        Self { isa, ..self }
+    }
+
     /// The same workers, or one alone where `operations` would not pay for starting threads.
     pub fn for_work(self, operations: usize) -> Self {
         if operations < 500_000 { Self { threads: 1, ..self } } else { self }

@@ -4,9 +4,11 @@ use ndarray::Array2;
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rulemill_core::bits;
-use rulemill_core::glm::{Family, Feature, Target, gram, padded};
-use rulemill_core::score::{Condition, Rows, Scorer, Term, Values};
+use rulemill_core::glm::{Feature, Target, gram, padded};
+use rulemill_core::loss::LOSSES;
+use rulemill_core::score::{Input, Rows, Scorer};
 use rulemill_core::simd::Isa;
+use rulemill_core::term::{Clip, Condition, Term, Values};
 use rulemill_core::workers::Workers;
 
 /// Runs `check` on each instruction set at sizes around the edges of words and blocks.
@@ -87,24 +89,25 @@ fn gram_products_match_a_dense_matrix() {
 #[test]
 fn losses_and_means_match_their_formulas() {
     everywhere(|isa, rows, random| {
-        for family in [Family::Squared, Family::Logistic, Family::Poisson, Family::Softmax(3)] {
-            let classes = if family == Family::Logistic { 2 } else { 3 };
+        for &(name, ..) in LOSSES {
+            let classes = if name == "logistic" { 2 } else { 3 };
             let y: Vec<f64> =
                 (0..rows).map(|_| f64::from(random.random_range(0..classes))).collect();
             let weights: Vec<f64> = (0..rows).map(|_| random.random()).collect();
-            let target = Target::new(family, &y, Some(&weights)).unwrap();
+            let target = Target::new(name, 3, &y, Some(&weights)).unwrap();
             let scores: Vec<_> = (0..target.outputs()).map(|_| numbers(rows, random)).collect();
             let mut means = scores.clone();
-            let loss = target.predict(isa, &mut means);
+            let loss = target.loss.evaluate(isa, &target, &mut means);
             let mut expected_loss = 0.0;
             for (row, (y, weight)) in y.into_iter().zip(weights).enumerate() {
                 let (score, odds) = (scores[0][row], scores[0][row].exp());
                 let total: f64 = scores.iter().map(|scores| scores[row].exp()).sum();
-                let (mean, loss) = match family {
-                    Family::Squared => (score, (score - y).powi(2) / 2.0),
-                    Family::Logistic => (odds / (1.0 + odds), odds.ln_1p() - y * score),
-                    Family::Poisson => (odds, odds - y * score),
-                    Family::Softmax(_) => (odds / total, total.ln() - scores[y as usize][row]),
+                let (mean, loss) = match name {
+                    "squared_error" => (score, (score - y).powi(2) / 2.0),
+                    "logistic" => (odds / (1.0 + odds), odds.ln_1p() - y * score),
+                    "poisson" => (odds, odds - y * score),
+                    "softmax" => (odds / total, total.ln() - scores[y as usize][row]),
+                    other => panic!("{other} has no formula here"),
                 };
                 assert_close(means[0][row], mean);
                 expected_loss += weight * loss;
@@ -122,13 +125,13 @@ fn scoring_matches_a_row_by_row_reading() {
     let terms = vec![
         Term::Rule(vec![between(-1.0, 1.0, false), Condition { column: 1, values, missing: true }]),
         Term::Rule(vec![between(0.0, f64::INFINITY, true)]),
-        Term::Linear { column: 0, bounds: (-1.0, 0.0), fill: -0.5 },
+        Term::Linear(0, Clip { bounds: (-1.0, 0.0), fill: -0.5 }),
     ];
     everywhere(|isa, count, random| {
         let choices = [f64::NAN, -1.0, 0.0, 1.0, 2.0];
         let table = Array2::from_shape_fn((count, 2), |_| choices[random.random_range(0..5)]);
-        let rows = Rows { columns: &[table.column(0), table.column(1)], count };
-        let scorer = Scorer::new(terms.clone(), 2, isa).unwrap();
+        let rows = Rows { columns: &[table.column(0), table.column(1)].map(Input::Double), count };
+        let scorer = Scorer::new(terms.clone(), isa);
         let (mut scores, mut firsts) = (vec![0.0; count], vec![0; count]);
         let mut sets = vec![0; 3 * bits::words_for(count)];
         let found = scorer.sum(rows, &[7.0], &[100.0, 10.0, 1.0], &mut scores).unwrap();
@@ -150,4 +153,36 @@ fn scoring_matches_a_row_by_row_reading() {
             );
         }
     });
+}
+
+#[test]
+fn each_losses_derivatives_match_finite_differences() {
+    let (isa, rows, step) = (Isa::best(), 50, 1e-5);
+    let random = &mut Xoshiro256PlusPlus::seed_from_u64(0);
+    for &(name, ..) in LOSSES {
+        let y: Vec<f64> = (0..rows).map(|_| f64::from(random.random_range(0..2))).collect();
+        let weights: Vec<f64> = (0..rows).map(|_| random.random()).collect();
+        let target = Target::new(name, 3, &y, Some(&weights)).unwrap();
+        let mut draw = || -> Vec<Vec<f64>> {
+            let mut output = || padded((0..rows).map(|_| random.random_range(-1.0..1.0)));
+            (0..target.outputs()).map(|_| output()).collect()
+        };
+        let (scores, direction) = (draw(), draw());
+        let along = |vectors: &[Vec<f64>]| -> f64 {
+            vectors.iter().zip(&direction).map(|(a, b)| isa.dot(a, b)).sum()
+        };
+        let at = |distance: f64| {
+            let mut means = scores.clone();
+            means.iter_mut().zip(&direction).for_each(|(to, by)| isa.add_scaled(distance, by, to));
+            let loss = target.loss.evaluate(isa, &target, &mut means);
+            let residuals: Vec<_> =
+                means.iter().enumerate().map(|(at, means)| target.residuals(at, means)).collect();
+            (loss, -along(&residuals), means)
+        };
+        let (before, (_, slope, means), after) = (at(-step), at(0.0), at(step));
+        let mut product = direction.clone();
+        target.loss.hessian_times(&target, &means, &mut product);
+        assert!(((after.0 - before.0) / (2.0 * step) - slope).abs() < 1e-6, "{name}");
+        assert!(((after.1 - before.1) / (2.0 * step) - along(&product)).abs() < 1e-6, "{name}");
+    }
 }

@@ -20,11 +20,12 @@ const SETTINGS: Settings = Settings {
     n_starts: 3,
     seed: 0,
     decay: Decay { count: 0.1, size: 0.1 },
-    pruning: Pruning::Priced(1.0),
+    pruning: Pruning::Penalised(1.0),
     slide: false,
     refine: true,
     max_values: usize::MAX,
     layered: false,
+    tuning: rulemill_core::tuning::Tuning::DEFAULT,
     limits: Limits::NONE,
 };
 
@@ -63,7 +64,7 @@ impl Rows {
     }
 
     fn fit(&self, settings: Settings, isa: Isa, workers: Workers) -> Result<Fitted> {
-        fit(&self.inputs, &[], self.targets(), settings, (isa, workers), &|_| Ok(()))
+        fit(&self.inputs, &[], self.targets(), settings, workers.on(isa), &|_| Ok(()))
     }
 
     /// The cross-entropy, a row at a time and with the standard library's functions.
@@ -187,7 +188,7 @@ fn covering_is_exact_even_on_random_labels() {
         let patterns = Patterns::new(&rows.inputs, rows.targets());
         let labels: Vec<usize> = (0..patterns.count).map(|_| rows.rng.random_range(0..3)).collect();
         let literals = literals(&rows.inputs, &patterns.bits, patterns.count);
-        let cover = Cover::new(isa, Workers::uninterrupted(1), &literals, &patterns, &labels);
+        let cover = Cover::new(Workers::uninterrupted(1).on(isa), &literals, &patterns, &labels);
         let (list, unordered) =
             (cover.shortest_list(usize::MAX).unwrap().unwrap(), cover.perfect_rules().unwrap());
         for (at, &label) in labels.iter().enumerate() {

@@ -12,7 +12,10 @@ def sql(
     table: Annotated[str, Option(metavar="NAME", help="The table, or schema.table.")] = "data",
     dialect: Annotated[
         str,
-        Option(metavar="NAME", help="duckdb, sqlite or postgres; others are marked as not run."),
+        Option(
+            metavar="NAME",
+            help="duckdb, sqlite, postgres, mysql or clickhouse; others are not run.",
+        ),
     ] = "duckdb",
     keep: Annotated[
         list[str] | None,

@@ -9,8 +9,8 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 
 from rulemill.evaluate.peers.coding import Coding, numbers_and_indicators
-from rulemill.evaluate.rules import Rule, leaf_paths, rule_of_splits
-from rulemill.model import Condition, Scorer
+from rulemill.evaluate.rules import Rule, leaf_rules
+from rulemill.model import Scorer
 from rulemill.table import Floats
 from rulemill.training import read_training
 
@@ -64,8 +64,7 @@ class Peer(BaseEstimator, ABC):
     def _learn(self, matrix: Any, y: NDArray[Any]) -> None: ...
 
     def _encode(self, X: Any) -> Any:
-        terms = [[term] if isinstance(term, Condition) else term for term in self.inputs_]
-        return Scorer(terms, self.columns_, self.named_).values(X)
+        return Scorer(self.inputs_, self.columns_, self.named_).values(X)
 
 
 class Plain(Peer):
@@ -91,6 +90,5 @@ class Plain(Peer):
 
     def rules(self) -> list[Rule] | None:
         """Return a decision tree's leaves, or None for any other model."""
-        if not hasattr(self.estimator_, "tree_"):
-            return None
-        return [rule_of_splits(path, self.inputs_) for path in leaf_paths(self.estimator_.tree_)]
+        is_tree = hasattr(self.estimator_, "tree_")
+        return leaf_rules(self.estimator_, self.inputs_) if is_tree else None

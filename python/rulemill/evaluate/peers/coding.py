@@ -5,48 +5,48 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from rulemill.evaluate.rules import Input, number_input
-from rulemill.model import Condition
+from rulemill.evaluate.rules import input_above
+from rulemill.model import Condition, LinearTerm, Rule, Term
 from rulemill.neurorule.coding import input_bits
 from rulemill.neurorule.cuts import MAX_CUTS
 from rulemill.neurorule.estimator import PUBLISHED
-from rulemill.table import Column
 from rulemill.training import Training
 
-Coding: TypeAlias = Callable[[Training], list[Input]]
+Coding: TypeAlias = Callable[[Training], list[Term]]
 
 
-def numbers_and_indicators(training: Training) -> list[Input]:
+def numbers_and_indicators(training: Training) -> list[Term]:
     """Keep numbers and dates, with medians in their gaps, and give each category a column."""
-    table, inputs = training.table, list[Input]()
+    table, inputs = training.table, list[Term]()
     for position, column in enumerate(table.columns):
         if column.is_ordered:
-            inputs.append(number_input(column, table.median(position)))
+            values, fill = table.values[position], table.median(position)
+            finite = values[np.isfinite(values)]  # peers refuse infinity
+            ends = (finite.min(initial=fill), finite.max(initial=fill))
+            low, high = ends if np.isinf(values).any() else (-1e38, 1e38)
+            inputs.append(LinearTerm(column, low, high, fill))
         else:
-            inputs += _indicators(column)
+            inputs += [Rule((condition,)) for condition in Condition.indicators(column)]
     return inputs
 
 
-def decile_bits(training: Training) -> list[Input]:
+def decile_bits(training: Training) -> list[Term]:
     """Cut numbers and dates at their deciles, so that every input is 0 or 1."""
-    table, inputs = training.table, list[Input]()
-    for position, (column, values) in enumerate(zip(table.columns, table.values, strict=True)):
-        if not column.is_ordered:
-            inputs += _indicators(column)
-        elif len(present := values[~np.isnan(values)]):
+    values = dict(zip(training.table.columns, training.table.values, strict=True))
+    inputs = list[Term]()
+    for term in numbers_and_indicators(training):
+        own = values[term.columns[0]]
+        if term.conditions:
+            inputs.append(term)
+        elif len(present := own[np.isfinite(own)]):
             cuts = np.unique(np.quantile(present, np.arange(1, 10) / 10, method="lower"))
-            fill = table.median(position)
-            inputs += [Condition(column, ">", cut, fill > cut) for cut in cuts.tolist()]
+            inputs += [Rule((input_above(term, cut),)) for cut in cuts.tolist()]
     return inputs
 
 
-def network_bits(training: Training) -> list[Input]:
+def network_bits(training: Training) -> list[Term]:
     """Return the inputs of NeuroRule's network as published: ChiMerge's cuts, and categories."""
     level: Any = PUBLISHED["chimerge_level"]
-    return [bit for _, bit in input_bits(training.table, training.y, None, level, MAX_CUTS)]
-
-
-def _indicators(column: Column) -> list[Input]:
-    # Two columns that say the same would make equal rules look different.
-    first = int(len(column.categories) == 2 and not column.has_gaps)
-    return [Condition(column, "in", (value,), False) for value in column.categories[first:]]
+    return [
+        Rule((bit,)) for _, bit in input_bits(training.table, training.y, None, level, MAX_CUTS)
+    ]

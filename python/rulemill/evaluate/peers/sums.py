@@ -12,8 +12,8 @@ from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 
 from rulemill.evaluate.peers.base import Peer
-from rulemill.evaluate.rules import Rule, Split, linear_rule, rule_of, rule_of_splits
-from rulemill.model import Condition, LinearTerm
+from rulemill.evaluate.rules import Rule, Split, input_above, rule_of, rule_of_splits, rule_of_term
+from rulemill.model import Condition
 from rulemill.table import Floats, conform
 
 
@@ -62,7 +62,7 @@ class RuleFit(_Sum):
 
     def _rules_of(self, part: Any) -> Iterator[Rule]:
         for position in np.flatnonzero(part.coef[: len(self.inputs_)]):
-            yield linear_rule(self.inputs_[position])
+            yield rule_of_term(self.inputs_[position])
         for rule in part.rules_without_feature_names_:
             tests = (text.split() for text in rule.rule.split(" and "))
             splits = (
@@ -97,14 +97,14 @@ class Sirus(_Sum):
     """The Python port of SIRUS. It splits categories itself, so it is given them whole."""
 
     @property
-    def _fills(self) -> dict[str, float]:
-        return {term.label: term.fill for term in self.inputs_ if isinstance(term, LinearTerm)}
+    def _numbers(self) -> dict[str, Any]:
+        return {term.label: term for term in self.inputs_ if not term.conditions}
 
     def _encode(self, X: Any) -> pd.DataFrame:
-        table, fills = conform(X, self.columns_, self.named_), self._fills
+        table, numbers = conform(X, self.columns_, self.named_), self._numbers
         return pd.DataFrame(
             {
-                column.name: np.nan_to_num(values, nan=fills[column.name])
+                column.name: np.nan_to_num(values, nan=numbers[column.name].fill)
                 if column.is_ordered
                 else np.nan_to_num(values, nan=len(column.categories)).astype(int).astype(str)
                 for column, values in zip(table.columns, table.values, strict=True)
@@ -125,5 +125,5 @@ class Sirus(_Sum):
             codes, gap = set(map(int, test.value)), len(column.categories)
             return Condition.among(column, codes - {gap}, gap in codes)
         cut = float(np.nextafter(test.value, -np.inf))  # x >= t is x > the float below t
-        above = Condition(column, ">", cut, self._fills[column.name] > cut)
+        above = input_above(self._numbers[column.name], cut)
         return above if test.op == ">=" else ~above

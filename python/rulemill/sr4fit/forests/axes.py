@@ -101,11 +101,11 @@ class RankAxis(Axis):
 class IndicatorAxis(Axis):
     """One where a column has one category, otherwise zero."""
 
-    code: int
+    indicator: Condition
 
     def at_most(self, cut: float, missing: bool) -> Condition | bool:
         """Return the condition for the other categories."""
-        return ~Condition.among(self.column, [self.code], False) if 0 <= cut < 1 else cut >= 1
+        return ~self.indicator if 0 <= cut < 1 else cut >= 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,8 +138,7 @@ def encode(
             inputs.append(pd.Categorical.from_codes(coded, range(len(column.categories))))
             axes.append(CodeAxis(column, levels=range(len(column.categories))))
         else:
-            codes = range(len(column.categories))
-            for code in codes[1:] if len(codes) == 2 and not column.has_gaps else codes:
-                inputs.append((values == code).astype(np.float32))
-                axes.append(IndicatorAxis(column, code))
+            for indicator in Condition.indicators(column):
+                inputs.append((values == min(indicator.codes)).astype(np.float32))
+                axes.append(IndicatorAxis(column, indicator))
     return pd.DataFrame({f"x{at}": values for at, values in enumerate(inputs)}), axes

@@ -18,7 +18,7 @@ from rulemill.sr4fit.forests.parameters import names_categories, restate
 from rulemill.sr4fit.forests.trees import Tree
 from rulemill.sr4fit.response import Response
 from rulemill.sr4fit.settings import Settings
-from rulemill.sr4fit.terms import Rule, gap_settler
+from rulemill.sr4fit.terms import Conditions, rule_tidier
 from rulemill.table import Table
 from rulemill.training import Training, class_factors
 
@@ -27,7 +27,7 @@ _READERS = {"xgboost": boosters.read_xgboost, "lightgbm": boosters.read_lightgbm
 
 def forest_rules(
     forest: Any, training: Training, response: Response, settings: Settings
-) -> list[Rule]:
+) -> list[Conditions]:
     """Return a forest's rules, the most frequent first: its leaves as published, else all nodes."""
     table = training.table
     inputs = [at for at in range(len(table.columns)) if at != response.exposure]
@@ -42,12 +42,12 @@ def forest_rules(
         for node, rule in tree.rules(settings.max_conditions)
         if not settings.published or tree.left[node] < 0
     )
-    tidy = gap_settler(table)
+    tidy = rule_tidier(table)
     exposure = None if response.exposure is None else table.columns[response.exposure]
-    tidied: Counter[Rule] = Counter()
+    tidied: Counter[Conditions] = Counter()
     for rule, count in counts.items():
-        if (settled := tidy(rule)) and all(part.column is not exposure for part in settled):
-            tidied[settled] += count
+        if (routed := tidy(rule)) and all(part.column is not exposure for part in routed):
+            tidied[routed] += count
     return [rule for rule, _ in tidied.most_common()]
 
 
@@ -107,7 +107,7 @@ def _grow(
     forest: Any, training: Training, inputs: Sequence[int], response: Response, settings: Settings
 ) -> list[Tree]:
     table = training.table
-    if is_classifier(forest) and response.link in ("identity", "log"):
+    if is_classifier(forest) and training.classes is None:
         raise TypeError("forest is a classifier, but the target is a number; pass a regressor")
     own = forest.get_params(deep=False)
     is_booster = _library(forest) in _READERS

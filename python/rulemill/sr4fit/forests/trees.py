@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rulemill.model import Condition, conjoin
-from rulemill.sr4fit.terms import Rule
+from rulemill.sr4fit.terms import Conditions
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,9 @@ class Tree:
     right: Sequence[int]
     goes_left: Callable[[int], Condition | bool]
 
-    def rules(self, max_conditions: int) -> Iterator[tuple[int, Rule]]:
+    def rules(self, max_conditions: int) -> Iterator[tuple[int, Conditions]]:
         """Yield each node that has a rule of at most `max_conditions`, with that rule."""
-        pending: list[tuple[int, Rule | None]] = [(0, ())]
+        pending: list[tuple[int, Conditions | None]] = [(0, ())]
         while pending:
             node, rule = pending.pop()
             if rule is None or len(rule) > max_conditions:

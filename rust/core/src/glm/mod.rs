@@ -2,18 +2,33 @@
 //!
 //! Every vector over rows is padded to whole words, with weight zero in the padding.
 
+mod design;
 mod feature;
 mod newton;
+mod shrinkage;
 mod target;
 
+pub use design::{Design, Summary};
 pub use feature::{Feature, gram};
 pub use newton::{Fit, Prior, Solver};
-pub use target::{Family, Target};
+pub use shrinkage::{LINEAR_SPREAD, Shrinkage};
+pub use target::Target;
 
 use crate::bits::{WORD, words_for};
 
 /// One vector over the rows for each output of the model.
 pub type Outputs = Vec<Vec<f64>>;
+
+/// How an iterative fit ended.
+#[derive(Debug, Clone, Copy)]
+pub struct Trace {
+    /// The value of what it minimised.
+    pub objective: f64,
+    /// The rounds that it took.
+    pub rounds: usize,
+    /// Whether it stopped by itself, rather than at the limit on rounds.
+    pub converged: bool,
+}
 
 /// The values followed by zeros, up to a whole number of words.
 pub fn padded(values: impl ExactSizeIterator<Item = f64>) -> Vec<f64> {

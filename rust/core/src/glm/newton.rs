@@ -7,8 +7,7 @@
 use faer::linalg::solvers::{Llt, Solve};
 use faer::{ColMut, Side};
 
-use super::{Family, Feature, Outputs, Target, gram};
-use crate::simd::Isa;
+use super::{Feature, Outputs, Target, gram};
 use crate::workers::Workers;
 use crate::{Error, Result};
 
@@ -51,7 +50,6 @@ pub struct Solver<'a> {
     features: &'a [&'a Feature],
     priors: Vec<Prior>,
     workers: Workers<'a>,
-    isa: Isa,
     factors: Vec<Llt<f64>>,
     /// The coefficients that were held at zero when the factors were made.
     held: Vec<bool>,
@@ -67,16 +65,16 @@ impl<'a> Solver<'a> {
         workers: Workers<'a>,
     ) -> Self {
         let (factors, held) = (Vec::new(), Vec::new());
-        Self { target, features, priors, workers, isa: workers.isa, factors, held, wasted_steps: 0 }
+        Self { target, features, priors, workers, factors, held, wasted_steps: 0 }
     }
 
     /// The coefficients of the best constant model, given that the first feature is the intercept.
     fn null_start(&self) -> Vec<f64> {
         let run = |score| std::iter::once(score).chain(vec![0.0; self.features.len() - 1]);
-        self.target.null_scores().into_iter().flat_map(run).collect()
+        self.target.loss.constant_scores(self.target).into_iter().flat_map(run).collect()
     }
 
-    /// Iterates until a step promises to gain less than `tolerance`. By default it starts from the
+    /// Iterates until the Newton decrement is under `tolerance`. By default it starts from the
     /// best constant model, and the centre is zero.
     pub fn minimize(
         &mut self,
@@ -89,11 +87,11 @@ impl<'a> Solver<'a> {
         let centre = centre.unwrap_or(&zeros);
         let mut fit = self.evaluate(start, centre)?;
         for _ in 0..MAX_NEWTON_STEPS {
-            let (step, promised) = self.newton_step(&fit, centre)?;
+            let (step, decrement) = self.newton_step(&fit, centre)?;
             let mut better = None;
-            for halvings in 0..if promised > tolerance { MAX_HALVINGS } else { 1 } {
+            for halvings in 0..if decrement > tolerance { MAX_HALVINGS } else { 1 } {
                 let mut moved = fit.coefficients.clone();
-                self.isa.add_scaled(0.5f64.powi(halvings as i32), &step, &mut moved);
+                self.workers.isa.add_scaled(0.5f64.powi(halvings as i32), &step, &mut moved);
                 better = Some(self.evaluate(moved, centre)?)
                     .filter(|new| new.objective() < fit.objective());
                 if better.is_some() {
@@ -102,7 +100,7 @@ impl<'a> Solver<'a> {
             }
             let Some(better) = better else { break };
             fit = better;
-            if promised <= tolerance {
+            if decrement <= tolerance {
                 break;
             }
         }
@@ -123,20 +121,23 @@ impl<'a> Solver<'a> {
     fn scores(&self, coefficients: &[f64]) -> Result<Outputs> {
         self.each_output(|output| {
             let mut scores = vec![0.0; self.target.weights.len()];
-            for (feature, &factor) in
+            for (feature, &weight) in
                 self.features.iter().zip(&coefficients[output * self.features.len()..])
             {
-                feature.add_to(self.isa, factor, &mut scores);
+                feature.add_to(self.workers.isa, weight, &mut scores);
             }
             scores
         })
     }
 
     /// The features' products with a vector for each output, in the layout of the coefficients.
-    fn products(&self, vector: impl Fn(usize) -> Vec<f64> + Sync) -> Result<Vec<f64>> {
+    fn products<V: AsRef<[f64]>>(&self, vector: impl Fn(usize) -> V + Sync) -> Result<Vec<f64>> {
         let runs = self.each_output(|output| {
             let vector = vector(output);
-            self.features.iter().map(|feature| feature.dot(self.isa, &vector)).collect::<Vec<_>>()
+            self.features
+                .iter()
+                .map(|feature| feature.dot(self.workers.isa, vector.as_ref()))
+                .collect::<Vec<_>>()
         })?;
         Ok(runs.concat())
     }
@@ -150,19 +151,21 @@ impl<'a> Solver<'a> {
             }
             penalty += 0.5 * prior.ridge * (*value - centre).powi(2);
         }
+        // The only place where whole scores are made, and so where an offset would join them.
         let mut means = self.scores(&coefficients)?;
-        let loss = self.target.predict(self.isa, &mut means);
+        let loss = self.target.loss.evaluate(self.workers.isa, self.target, &mut means);
         Ok(Fit { coefficients, means, loss, penalty })
     }
 
-    /// The step, and the fall in the objective that it promises.
+    /// The step, and the fall in the objective that it predicts: the Newton decrement.
     fn newton_step(&mut self, fit: &Fit, centre: &[f64]) -> Result<(Vec<f64>, f64)> {
         let mut descent =
             self.products(|output| self.target.residuals(output, &fit.means[output]))?;
-        for (position, slope) in descent.iter_mut().enumerate() {
-            *slope -= self.prior(position).ridge * (fit.coefficients[position] - centre[position]);
+        for (position, gradient) in descent.iter_mut().enumerate() {
+            *gradient -=
+                self.prior(position).ridge * (fit.coefficients[position] - centre[position]);
         }
-        // A coefficient on its bound stays there if the slope, or else the step, leads outside.
+        // A coefficient on its bound stays there if the gradient, or else the step, leads outside.
         let leaves = |solver: &Self, position: usize, direction: &[f64]| {
             fit.coefficients[position] == 0.0
                 && solver.prior(position).sign * direction[position] < 0.0
@@ -178,8 +181,8 @@ impl<'a> Solver<'a> {
             match (0..step.len()).find(|&at| !held[at] && leaves(self, at, &step)) {
                 Some(position) => held[position] = true,
                 None => {
-                    let promised = 0.5 * self.isa.dot(&step, &descent);
-                    return Ok((step, promised));
+                    let decrement = 0.5 * self.workers.isa.dot(&step, &descent);
+                    return Ok((step, decrement));
                 }
             }
         }
@@ -211,22 +214,22 @@ impl<'a> Solver<'a> {
         let mut step = vec![0.0; descent.len()];
         let mut residual = descent.to_vec();
         let mut direction = self.precondition(&residual);
-        let mut size = self.isa.dot(&residual, &direction);
+        let mut size = self.workers.isa.dot(&residual, &direction);
         let small_enough = 1e-2 * size;
         for _ in 0..MAX_GRADIENT_STEPS {
-            let bent = self.hessian_times(means, &direction)?;
-            let curvature = self.isa.dot(&direction, &bent);
+            let product = self.hessian_times(means, &direction)?;
+            let curvature = self.workers.isa.dot(&direction, &product);
             if curvature <= 0.0 || size <= 0.0 {
                 break;
             }
-            self.isa.add_scaled(size / curvature, &direction, &mut step);
-            self.isa.add_scaled(-size / curvature, &bent, &mut residual);
+            self.workers.isa.add_scaled(size / curvature, &direction, &mut step);
+            self.workers.isa.add_scaled(-size / curvature, &product, &mut residual);
             let mut next = self.precondition(&residual);
-            let next_size = self.isa.dot(&residual, &next);
+            let next_size = self.workers.isa.dot(&residual, &next);
             if next_size <= small_enough {
                 break;
             }
-            self.isa.add_scaled(next_size / size, &direction, &mut next);
+            self.workers.isa.add_scaled(next_size / size, &direction, &mut next);
             (direction, size) = (next, next_size);
             self.wasted_steps += self.target.outputs();
         }
@@ -241,41 +244,14 @@ impl<'a> Solver<'a> {
         for (run, factor) in result.chunks_exact_mut(size).zip(&self.factors) {
             factor.solve_in_place(ColMut::from_slice_mut(run).as_mat_mut());
         }
-        if let Family::Softmax(classes) = self.target.family {
-            // Softmax ignores a shift common to the classes, and the ridge wants none.
-            for feature in 0..size {
-                let shift = result[feature..].iter().step_by(size).sum::<f64>() / classes as f64;
-                result[feature..].iter_mut().step_by(size).for_each(|value| *value -= shift);
-            }
-        }
+        self.target.loss.identify(&mut result);
         result
     }
 
     fn hessian_times(&self, means: &Outputs, direction: &[f64]) -> Result<Vec<f64>> {
-        let changes = self.scores(direction)?;
-        let mut product = if let Family::Softmax(_) = self.target.family {
-            let mut average = vec![0.0; self.target.weights.len()];
-            for (changes, means) in changes.iter().zip(means) {
-                for ((average, change), mean) in average.iter_mut().zip(changes).zip(means) {
-                    *average += change * mean;
-                }
-            }
-            self.products(|output| {
-                let rows = changes[output]
-                    .iter()
-                    .zip(&average)
-                    .zip(&means[output])
-                    .zip(&self.target.weights);
-                rows.map(|(((change, average), mean), weight)| weight * mean * (change - average))
-                    .collect()
-            })?
-        } else {
-            self.products(|_| {
-                let mut bent = self.target.curvatures(&means[0]);
-                bent.iter_mut().zip(&changes[0]).for_each(|(value, change)| *value *= change);
-                bent
-            })?
-        };
+        let mut changes = self.scores(direction)?;
+        self.target.loss.hessian_times(self.target, means, &mut changes);
+        let mut product = self.products(|output| &changes[output])?;
         for (position, value) in product.iter_mut().enumerate() {
             *value += self.prior(position).ridge * direction[position];
         }

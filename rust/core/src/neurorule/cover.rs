@@ -4,8 +4,8 @@
 //! matches no pattern of another label. Sets of patterns are bit sets, so a gain is two popcounts.
 
 use super::data::Patterns;
-use super::literals::{Literal, Rule, RuleList, both, is_empty, is_subset, without};
-use crate::simd::Isa;
+use super::literals::{Literal, Rule, RuleList};
+use crate::bits::{both, is_empty, is_subset, without};
 use crate::simd::math::ln;
 use crate::workers::Workers;
 use crate::{Result, bits};
@@ -17,7 +17,6 @@ const TRIES: usize = 6;
 
 /// Labelled patterns, and the literals with which to describe them.
 pub struct Cover<'a> {
-    pub(super) isa: Isa,
     pub(super) workers: Workers<'a>,
     pub(super) literals: &'a [Literal],
     pub(super) labels: &'a [usize],
@@ -43,7 +42,6 @@ pub struct Plan {
 impl<'a> Cover<'a> {
     /// Patterns that agree on all the literals must have one label.
     pub fn new(
-        isa: Isa,
         workers: Workers<'a>,
         literals: &'a [Literal],
         patterns: &'a Patterns,
@@ -56,29 +54,18 @@ impl<'a> Cover<'a> {
         let mut heaviest_first: Vec<usize> = (0..labels.len()).collect();
         heaviest_first.sort_by(|&a, &b| weights[b].total_cmp(&weights[a]));
         let (everything, usable) = (bits::all(labels.len()), (0..literals.len()).collect());
-        Self {
-            isa,
-            workers,
-            literals,
-            labels,
-            weights,
-            members,
-            everything,
-            usable,
-            heaviest_first,
-        }
+        Self { workers, literals, labels, weights, members, everything, usable, heaviest_first }
     }
 
     /// Patterns on which lists are only to be evaluated.
     pub fn unlabelled(
-        isa: Isa,
         workers: Workers<'a>,
         literals: &'a [Literal],
         patterns: &'a Patterns,
     ) -> Self {
         Self {
             everything: bits::all(patterns.count),
-            ..Self::new(isa, workers, literals, patterns, &[])
+            ..Self::new(workers, literals, patterns, &[])
         }
     }
 
@@ -131,7 +118,7 @@ impl<'a> Cover<'a> {
     }
 
     pub(super) fn weight(&self, patterns: &[u64]) -> f64 {
-        self.isa.sum_where(patterns, self.weights)
+        self.workers.isa.sum_where(patterns, self.weights)
     }
 
     /// The shortest list found that gives each pattern its label, within `give_up_at` conditions.
@@ -270,7 +257,8 @@ impl<'a> Cover<'a> {
             let taken = self.matching(&literals, &positives);
             unseen = without(&unseen, &taken);
             let length = self.n_conditions(&literals);
-            let width = (self.isa.count_both(&taken, &taken) as f64 * self.weight(&taken)).sqrt();
+            let width =
+                (self.workers.isa.count_both(&taken, &taken) as f64 * self.weight(&taken)).sqrt();
             let worth = width / (length + 1) as f64;
             if length <= max_conditions && worth > most {
                 (most, best) = (worth, Some(Rule { literals, label }));
@@ -288,7 +276,7 @@ impl<'a> Cover<'a> {
             .filter(|&at| bits::contains(&self.literals[at].patterns, seed))
             .collect();
         let mut literals = Vec::new();
-        let isa = self.isa;
+        let isa = self.workers.isa;
         isa.vectorize(
             #[inline(always)]
             || loop {
@@ -339,7 +327,7 @@ impl<'a> Cover<'a> {
 
     /// Loosens each literal, to a farther cut or a larger set, where that takes more `positives`.
     fn widen(&self, literals: &mut Vec<usize>, positives: &[u64], negatives: &[u64]) {
-        let size = |set: &[u64]| self.isa.count_both(set, set);
+        let size = |set: &[u64]| self.workers.isa.count_both(set, set);
         for tight in literals.clone() {
             let Literal { slot, patterns, .. } = &self.literals[tight];
             let implied = |&at: &usize| {

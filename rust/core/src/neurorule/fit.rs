@@ -3,20 +3,21 @@
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
+use super::augment::Augmented;
 use super::data::{Input, Patterns, SortedColumns, Targets, Test};
-use super::judge::Judge;
 use super::layered::{Layers, UnitRules};
 use super::literals::{Literal, RuleList};
-use super::mixing::Mixture;
 use super::network::Network;
-use super::prune::{Problem, Step, Sweep};
+use super::prune::{Problem, PruningState, Step};
 use super::published::{meets, prune_to_floor};
 use super::refine::{Limits, Refiner};
 use super::retrain::retrain;
-use super::select::{Candidate, Explained, Selector, midway};
-use super::train::{Decay, Effort, Trainer};
+use super::select::{Candidate, Discretised, Selector, checkpoints};
+use super::teacher::Teacher;
+use super::train::{Decay, Stopping, Trainer};
 use crate::error::require;
 use crate::simd::Isa;
+use crate::tuning::Tuning;
 use crate::workers::Workers;
 use crate::{Column, Error, Result, bits};
 
@@ -27,20 +28,20 @@ const SWEEP_SHARE: f64 = 0.75;
 /// Starts differ in the decay on size: noisy tables need much, and sharp concepts little.
 const DECAY_FACTORS: [f64; 5] = [1.0, 0.25, 2.0, 0.05, 1.0];
 /// Training stops early, since each round of pruning goes on from where the last left off.
-const TRAINING: Effort = Effort { iterations: 40, tolerance: 1e-3 };
-const RETRAINING: Effort = Effort { iterations: 15, tolerance: 1e-3 };
-/// A small table is judged on mixed rows too, each from a row and the nearest of some others.
+const TRAINING: Stopping = Stopping { iterations: 40, tolerance: 1e-3 };
+const RETRAINING: Stopping = Stopping { iterations: 15, tolerance: 1e-3 };
+/// A small table is scored on mixed rows too, each from a row and the nearest of some others.
 const MIXED_PER_ROW: usize = 3;
 const MAX_MIXED: usize = 3000;
-const SUITORS: usize = 30;
-/// The paper puts no price on rules; under limits, this one only breaks ties.
-const TIE_PRICE: f64 = 0.01;
+const NEIGHBOUR_CANDIDATES: usize = 30;
+/// The paper puts no penalty on rules; under limits, this one only breaks ties.
+const TIE_PENALTY: f64 = 0.01;
 
 /// How a network is pruned and chosen.
 #[derive(Debug, Clone, Copy)]
 pub enum Pruning {
-    /// To nothing; then the network is chosen whose rules cost least, with this scale on their price.
-    Priced(f64),
+    /// To nothing; then the network is chosen whose rules cost least, with this scale on their penalty.
+    Penalised(f64),
     /// As in the paper, while training accuracy meets this floor; the smallest network is chosen.
     Floor(f64),
 }
@@ -58,9 +59,9 @@ pub struct Settings {
     pub decay: Decay,
     /// How to prune.
     pub pruning: Pruning,
-    /// Whether priced pruning may move the cuts.
+    /// Whether penalised pruning may move the cuts.
     pub slide: bool,
-    /// Whether priced pruning may refine the rules, and then retrain the network to them.
+    /// Whether penalised pruning may refine the rules, and then retrain the network to them.
     pub refine: bool,
     /// The most values that a hidden unit may keep; at least 2.
     pub max_values: usize,
@@ -68,6 +69,8 @@ pub struct Settings {
     pub layered: bool,
     /// The most that the list may hold.
     pub limits: Limits,
+    /// The tuned numbers.
+    pub tuning: Tuning,
 }
 
 /// A pruned network and its rules.
@@ -99,16 +102,16 @@ pub fn fit(
     columns: &[Column],
     targets: Targets,
     settings: Settings,
-    (isa, workers): (Isa, Workers),
+    workers: Workers,
     progress: &(dyn Fn(f64) -> Result<()> + Sync),
 ) -> Result<Fitted> {
     check(inputs, columns, targets, settings)?;
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(settings.seed);
     let seeds: Vec<u64> = (0..settings.n_starts).map(|_| rng.random()).collect();
-    let run = Run { targets, settings, isa, workers, seeds, progress };
+    let run = Run { targets, settings, workers, seeds, progress };
     match settings.pruning {
-        Pruning::Priced(scale) => {
-            run.priced(&most_telling(isa, inputs, targets), columns, scale, &mut rng)
+        Pruning::Penalised(scale) => {
+            run.penalised(&most_telling(workers.isa, inputs, targets), columns, scale, &mut rng)
         }
         Pruning::Floor(floor) => run.published(inputs, floor),
     }
@@ -118,21 +121,20 @@ pub fn fit(
 struct Run<'a> {
     targets: Targets<'a>,
     settings: Settings,
-    isa: Isa,
     workers: Workers<'a>,
     seeds: Vec<u64>,
     progress: &'a (dyn Fn(f64) -> Result<()> + Sync),
 }
 
 impl Run<'_> {
-    fn priced(
+    fn penalised(
         &self,
         inputs: &[Input],
         columns: &[Column],
         scale: f64,
         rng: &mut impl Rng,
     ) -> Result<Fitted> {
-        let (settings, machine) = (self.settings, (self.isa, self.workers));
+        let settings = self.settings;
         let columns = settings.slide.then(|| SortedColumns::new(columns));
         let paths = self.each_start(|start| self.sweep(start, inputs, columns.as_ref()))?;
         let selector = self.selector(inputs, &paths, scale, rng);
@@ -152,11 +154,11 @@ impl Run<'_> {
             .expect("there is a start");
         let refined = refined.into_iter().flatten().min_by(|a, b| a.cost.total_cmp(&b.cost));
 
-        let limit = |source: &Explained, list| selector.limited(source, list, settings.limits);
+        let limit = |source: &Discretised, list| selector.limited(source, list, settings.limits);
         if let Some(Candidate { source, list, .. }) =
             refined.filter(|refined| refined.cost < exact.cost)
             && let Some((source, path)) =
-                retrain(machine, &source, &list, settings.max_values, rng)?
+                retrain(self.workers, &source, &list, settings.max_values, rng)?
         {
             let fitted =
                 self.write(source, Some(list), (self.measure(&path), path.len() - 1), limit)?;
@@ -165,7 +167,7 @@ impl Run<'_> {
         self.write(exact.source, Some(exact.list), (self.measure(&paths[start]), exact.step), limit)
     }
 
-    /// Each start gives the judge three opinions: its full network's, and two from midway.
+    /// Each start gives the teacher three networks: its full one, and two checkpoints.
     fn selector(
         &self,
         inputs: &[Input],
@@ -173,15 +175,23 @@ impl Run<'_> {
         scale: f64,
         rng: &mut impl Rng,
     ) -> Selector<'_> {
-        let Self { isa, workers, targets, .. } = *self;
-        let voters = paths
+        let Self { workers, targets, settings: Settings { max_values, ref tuning, .. }, .. } =
+            *self;
+        let ensemble = paths
             .iter()
-            .flat_map(|path| midway(path, targets).into_iter().chain([0]).map(|at| &path[at]));
+            .flat_map(|path| checkpoints(path, targets).into_iter().chain([0]).map(|at| &path[at]));
         let n_rows = targets.labels.len();
         let n_mixed = n_rows * MIXED_PER_ROW.min(MAX_MIXED / n_rows);
-        let mixture = Mixture::new(inputs, n_rows, (n_mixed, SUITORS), rng);
-        let judge = Judge::new(isa, &voters.collect::<Vec<_>>(), targets, mixture, scale);
-        Selector { isa, workers, targets, max_values: self.settings.max_values, judge }
+        let augmented = Augmented::new(inputs, n_rows, (n_mixed, NEIGHBOUR_CANDIDATES), rng);
+        let teacher = Teacher::new(
+            workers.isa,
+            &ensemble.collect::<Vec<_>>(),
+            targets,
+            augmented,
+            scale,
+            tuning,
+        );
+        Selector { tuning, workers, targets, max_values, teacher }
     }
 
     /// Every network of one start, from the full one to one without connections.
@@ -193,8 +203,8 @@ impl Run<'_> {
     ) -> Result<Vec<Network>> {
         let Decay { count, size } = self.settings.decay;
         let size = size * DECAY_FACTORS[start % DECAY_FACTORS.len()];
-        let mut trainer = Trainer::new(self.isa, self.workers, Decay { count, size });
-        let mut sweep = Sweep::new(
+        let mut trainer = Trainer::new(self.workers, Decay { count, size });
+        let mut sweep = PruningState::new(
             &mut trainer,
             self.problem(inputs),
             [TRAINING, RETRAINING],
@@ -231,16 +241,11 @@ impl Run<'_> {
                  accuracy of {highest:.4}; lower the floor, or raise n_hidden"
             ))
         })?;
-        let source = Explained::new(
-            (self.isa, self.workers),
-            &network,
-            self.targets,
-            self.settings.max_values,
-        )?;
-        let limit = |source: &Explained, list| {
-            let (cover, payoffs) =
-                (&source.cover(self.isa, self.workers), &source.patterns.class_weights);
-            Refiner { cover, payoffs, price: TIE_PRICE, limits: self.settings.limits }
+        let source =
+            Discretised::new(self.workers, &network, self.targets, self.settings.max_values)?;
+        let limit = |source: &Discretised, list| {
+            let (cover, utilities) = (&source.cover(self.workers), &source.patterns.class_weights);
+            Refiner { cover, utilities, penalty: TIE_PENALTY, limits: self.settings.limits }
                 .best_of(cover.drafts(list, self.settings.limits.conditions)?)
         };
         let chosen = path.len() - 1;
@@ -250,14 +255,14 @@ impl Run<'_> {
     /// Explains the units, finds the list if it is not known, and applies `limit` if it is too long.
     fn write(
         &self,
-        source: Explained,
+        source: Discretised,
         known: Option<RuleList>,
         (path, chosen): (Vec<Step>, usize),
-        limit: impl Fn(&Explained, RuleList) -> Result<RuleList>,
+        limit: impl Fn(&Discretised, RuleList) -> Result<RuleList>,
     ) -> Result<Fitted> {
         let Settings { layered, limits, seed, .. } = self.settings;
-        let Explained { network, patterns, literals, discrete } = &source;
-        let cover = source.cover(self.isa, self.workers);
+        let Discretised { network, patterns, literals, discrete } = &source;
+        let cover = source.cover(self.workers);
         let mut layers = Layers {
             trainer: &mut self.trainer(),
             network,
@@ -274,7 +279,7 @@ impl Run<'_> {
         let longest = list.rules.iter().map(|rule| cover.n_conditions(&rule.literals)).max();
         let fits = list.rules.len() <= limits.rules && longest.unwrap_or(0) <= limits.conditions;
         let list = if fits { list } else { limit(&source, list)? };
-        let Explained { network, literals, discrete, .. } = source;
+        let Discretised { network, literals, discrete, .. } = source;
         Ok(Fitted {
             network,
             values: discrete.values,
@@ -309,7 +314,7 @@ impl Run<'_> {
     }
 
     fn trainer(&self) -> Trainer<'_> {
-        Trainer::new(self.isa, self.workers, self.settings.decay)
+        Trainer::new(self.workers, self.settings.decay)
     }
 
     fn rng(&self, start: usize) -> Xoshiro256PlusPlus {

@@ -7,11 +7,12 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::cluster::{Discrete, discretise};
 use super::cover::{Cover, DEFAULTS};
 use super::data::{Input, Patterns, Targets};
-use super::literals::{Literal, Rule, RuleList, is_empty, without};
+use super::literals::{Literal, Rule, RuleList};
 use super::network::Network;
 use super::prune::Problem;
 use super::published::{meets, prune_to_floor};
 use super::train::Trainer;
+use crate::bits::{is_empty, without};
 use crate::{Error, Result, bits};
 
 /// A unit with more inputs than this gets a sub-network.
@@ -77,7 +78,7 @@ impl<'a, 'b: 'a> Layers<'a, 'b> {
     }
 
     fn cover<'c>(&'c self, literals: &'c [Literal], labels: &'c [usize]) -> Cover<'c> {
-        Cover::new(self.trainer.isa, self.trainer.workers, literals, self.patterns, labels)
+        Cover::new(self.trainer.workers, literals, self.patterns, labels)
     }
 
     /// Rules from `inputs` to `codes`. Sub-networks nest only while their units get fewer inputs.
@@ -215,7 +216,6 @@ fn multiply(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::simd::Isa;
     use crate::workers::Workers;
 
     #[test]
@@ -223,7 +223,7 @@ mod tests {
         let patterns = Patterns::new(&[], Targets { labels: &[0], weights: &[1.0], n_classes: 2 });
         let literal = |set| Literal { inputs: Vec::new(), on: true, slot: 0, patterns: vec![set] };
         let literals = [literal(1), literal(0)];
-        let cover = Cover::new(Isa::best(), Workers::uninterrupted(1), &literals, &patterns, &[0]);
+        let cover = Cover::new(Workers::uninterrupted(1), &literals, &patterns, &[0]);
         let [met, unmet] = [0, 1].map(|at| Rule { literals: vec![at], label: 0 });
         let (products, ways) = (vec![Vec::new(); 3], [&met, &unmet, &met]);
         assert_eq!(multiply(&cover, &products, &ways, 6), Ok(vec![vec![0]; 6]));

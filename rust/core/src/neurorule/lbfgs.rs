@@ -16,7 +16,7 @@ const PATIENCE: usize = 3;
 
 /// When to stop.
 #[derive(Debug, Clone, Copy)]
-pub struct Effort {
+pub struct Stopping {
     /// The most steps to take.
     pub iterations: usize,
     /// The relative gain below which a step counts as small.
@@ -28,7 +28,7 @@ pub struct Effort {
 pub fn minimise(
     isa: Isa,
     workers: Workers,
-    effort: Effort,
+    stopping: Stopping,
     point: &mut Vec<f64>,
     mut objective: impl FnMut(&[f64], &mut [f64]) -> f64,
 ) -> Result<f64> {
@@ -37,7 +37,7 @@ pub fn minimise(
     let mut history = History::new(point.len());
     let mut value = objective(point, &mut gradient);
     let mut small_gains = 0;
-    for _ in 0..effort.iterations {
+    for _ in 0..stopping.iterations {
         workers.check()?;
         history.descend(isa, &gradient, &mut direction);
         let slope = isa.dot(&gradient, &direction);
@@ -55,7 +55,8 @@ pub fn minimise(
         history.record(isa, (point, &trial), (&gradient, &trial_gradient));
         std::mem::swap(point, &mut trial);
         std::mem::swap(&mut gradient, &mut trial_gradient);
-        small_gains = if value - reached < effort.tolerance * value { small_gains + 1 } else { 0 };
+        small_gains =
+            if value - reached < stopping.tolerance * value { small_gains + 1 } else { 0 };
         value = reached;
         if small_gains == PATIENCE {
             break;
@@ -131,8 +132,8 @@ mod tests {
     #[test]
     fn it_finds_the_bottom_of_rosenbrocks_valley() {
         let mut point = vec![-1.2, 1.0];
-        let effort = Effort { iterations: 200, tolerance: 0.0 };
-        minimise(Isa::best(), Workers::uninterrupted(1), effort, &mut point, |at, gradient| {
+        let stopping = Stopping { iterations: 200, tolerance: 0.0 };
+        minimise(Isa::best(), Workers::uninterrupted(1), stopping, &mut point, |at, gradient| {
             let (across, along) = (at[1] - at[0] * at[0], 1.0 - at[0]);
             gradient.copy_from_slice(&[-400.0 * at[0] * across - 2.0 * along, 200.0 * across]);
             100.0 * across * across + along * along

@@ -25,7 +25,7 @@ pub fn literals(inputs: &[Input], sets: &[Vec<u64>], n_patterns: usize) -> Vec<L
     for (at, (input, on)) in inputs.iter().zip(sets).enumerate() {
         let slot = 3 * input.column;
         let slots = if input.test == Test::Level { [slot, slot] } else { [slot + 1, slot + 2] };
-        let off = without(&bits::all(n_patterns), on);
+        let off = bits::without(&bits::all(n_patterns), on);
         literals.push(Literal { inputs: vec![at], on: true, slot: slots[0], patterns: on.clone() });
         literals.push(Literal { inputs: vec![at], on: false, slot: slots[1], patterns: off });
 
@@ -85,24 +85,4 @@ impl RuleList {
         let inputs: BTreeSet<usize> = used.flat_map(|&at| &literals[at].inputs).copied().collect();
         inputs.into_iter().collect()
     }
-}
-
-/// The members of `set` that are not in `other`.
-pub fn without(set: &[u64], other: &[u64]) -> Vec<u64> {
-    set.iter().zip(other).map(|(word, other)| word & !other).collect()
-}
-
-/// The members of both sets.
-pub fn both(set: &[u64], other: &[u64]) -> Vec<u64> {
-    set.iter().zip(other).map(|(word, other)| word & other).collect()
-}
-
-/// Whether a set has no members.
-pub fn is_empty(set: &[u64]) -> bool {
-    set.iter().all(|&word| word == 0)
-}
-
-/// Whether every member of `set` is in `other`.
-pub fn is_subset(set: &[u64], other: &[u64]) -> bool {
-    set.iter().zip(other).all(|(word, other)| word & !other == 0)
 }

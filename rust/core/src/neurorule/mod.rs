@@ -3,17 +3,16 @@
 //!
 //! [`fit::fit`] runs the whole method. The modules below it are its stages.
 
+mod augment;
 pub mod backprop;
 pub mod cluster;
 pub mod cover;
 pub mod data;
 pub mod fit;
-mod judge;
 pub mod layered;
 mod lbfgs;
 
 pub mod literals;
-mod mixing;
 pub mod network;
 pub mod prune;
 pub mod published;
@@ -21,4 +20,5 @@ pub mod refine;
 mod retrain;
 mod select;
 mod slide;
+mod teacher;
 pub mod train;

@@ -8,14 +8,14 @@ use rand::Rng;
 use super::data::{Input, Patterns, SortedColumns, Targets};
 use super::network::{Design, Network};
 use super::slide::slide_cuts;
-use super::train::{Decay, Effort, Trainer, shift_biases};
+use super::train::{Decay, Stopping, Trainer, shift_biases};
 use crate::Result;
 
 /// A connection that cannot move a score by more than this has been killed by the weight decay.
 const DEAD: f64 = 0.1;
 /// Each round takes a fifth of the connections while there are more than this, then a tenth.
 const MANY_LINKS: usize = 40;
-/// Up to this many incoming connections, each is judged by the loss without it, not by its size.
+/// Up to this many incoming connections, each is scored by the loss without it, not by its size.
 const MEASURED_LINKS: usize = 80;
 /// Outgoing connections add no conditions to rules, so their worth counts this many times.
 const OUTGOING_FAVOUR: f64 = 3.0;
@@ -62,21 +62,21 @@ pub struct Problem<'a> {
 }
 
 /// A network that is being pruned.
-pub struct Sweep<'a> {
+pub struct PruningState<'a> {
     /// The network so far.
     pub network: Network,
     /// The patterns of its inputs.
     pub patterns: Patterns,
     targets: Targets<'a>,
-    retraining: Effort,
+    retraining: Stopping,
 }
 
-impl<'a> Sweep<'a> {
+impl<'a> PruningState<'a> {
     /// Trains a full network. If the decay kills every connection, it is weakened and tried again.
     pub fn new(
         trainer: &mut Trainer,
         problem: Problem<'a>,
-        [training, retraining]: [Effort; 2],
+        [training, retraining]: [Stopping; 2],
         rng: &mut impl Rng,
     ) -> Result<Self> {
         let Problem { inputs, targets, n_units } = problem;
@@ -105,7 +105,7 @@ impl<'a> Sweep<'a> {
     }
 
     /// Starts from a given network.
-    pub fn resume(network: Network, targets: Targets<'a>, retraining: Effort) -> Self {
+    pub fn resume(network: Network, targets: Targets<'a>, retraining: Stopping) -> Self {
         Self { patterns: Patterns::new(&network.inputs, targets), network, targets, retraining }
     }
 
@@ -141,7 +141,7 @@ impl<'a> Sweep<'a> {
 fn source_means(trainer: &mut Trainer, network: &Network, patterns: &Patterns) -> Vec<f64> {
     let inputs = trainer.input_means(patterns);
     let activations = trainer.backprop.activations(network, patterns);
-    let mean = |values| trainer.isa.dot(values, &patterns.weights) / patterns.total;
+    let mean = |values| trainer.workers.isa.dot(values, &patterns.weights) / patterns.total;
     let units: Vec<f64> = activations.chunks_exact(patterns.padded()).map(mean).collect();
     let incoming = network.incoming.iter().map(|link| inputs[link.from]);
     incoming.chain(network.outgoing.iter().map(|link| units[link.from])).collect()

@@ -5,13 +5,13 @@ use rand::Rng;
 use super::data::{Input, Patterns, Test};
 use super::network::{Design, Network};
 use super::prune::{Problem, Step};
-use super::train::{Effort, Trainer};
+use super::train::{Stopping, Trainer};
 use crate::{Result, bits};
 
 /// Four times the paper's eta 2: a connection this small moves no sigmoid by more than 0.1.
 const SMALL: f64 = 0.4;
-const TRAINING: Effort = Effort { iterations: 300, tolerance: 1e-5 };
-const RETRAINING: Effort = Effort { iterations: 100, tolerance: 1e-5 };
+const TRAINING: Stopping = Stopping { iterations: 300, tolerance: 1e-5 };
+const RETRAINING: Stopping = Stopping { iterations: 100, tolerance: 1e-5 };
 /// The number of the input that is always on.
 const CONSTANT: usize = usize::MAX;
 

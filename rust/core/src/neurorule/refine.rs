@@ -1,12 +1,13 @@
 //! Local search for the list that gets most rows right for the conditions that it spends.
 //!
 //! The search drops rules that do not pay, edits the others a literal at a time, and puts in new
-//! ones. A rule is judged on the patterns that reach it, against what later rules would win there.
+//! ones. A rule is scored on the patterns that reach it, against what later rules would win there.
 
 use super::cover::Cover;
-use super::literals::{Rule, RuleList, is_empty, without};
+use super::literals::{Rule, RuleList};
 use crate::Result;
-use crate::bits::{self, WORD};
+use crate::bits::{self, WORD, is_empty, without};
+use crate::workers::Workers;
 
 /// About how many places in a list are tried for new rules.
 const PLACES: usize = 6;
@@ -31,21 +32,21 @@ pub struct Refiner<'a> {
     /// The patterns and literals.
     pub cover: &'a Cover<'a>,
     /// For each class, what a rule of that class wins at each pattern.
-    pub payoffs: &'a [Vec<f64>],
+    pub utilities: &'a [Vec<f64>],
     /// What a rule costs, and each of its conditions.
-    pub price: f64,
+    pub penalty: f64,
     /// What no list may pass.
     pub limits: Limits,
 }
 
 impl Refiner<'_> {
-    /// What a list wins, less the price of its rules and conditions.
+    /// What a list wins, less the penalty of its rules and conditions.
     pub fn worth(&self, list: &RuleList) -> f64 {
         let won = |(decided, label): (&Vec<u64>, usize)| {
-            self.cover.isa.sum_where(decided, &self.payoffs[label])
+            self.cover.workers.isa.sum_where(decided, &self.utilities[label])
         };
         self.cover.decided(list).iter().zip(list.classes()).map(won).sum::<f64>()
-            - self.price * (self.cover.size(list) + list.rules.len()) as f64
+            - self.penalty * (self.cover.size(list) + list.rules.len()) as f64
     }
 
     /// A list within the limits that no single change improves.
@@ -89,19 +90,19 @@ impl Refiner<'_> {
     /// Turns what the rules after `rule` win at each pattern into what they win with it in front.
     fn prepend(&self, rule: &Rule, later: &mut [f64]) {
         for pattern in bits::rows(&self.cover.matching(&rule.literals, &self.cover.everything)) {
-            later[pattern] = self.payoffs[rule.label][pattern];
+            later[pattern] = self.utilities[rule.label][pattern];
         }
     }
 
     /// What a rule for `label` gains at each pattern that it takes from later rules.
     fn gains(&self, label: usize, later: &[f64]) -> Vec<f64> {
-        self.payoffs[label].iter().zip(later).map(|(own, later)| own - later).collect()
+        self.utilities[label].iter().zip(later).map(|(own, later)| own - later).collect()
     }
 
     /// The label that wins most on some patterns; `present` unless another wins more.
     pub fn best_label(&self, patterns: &[u64], present: usize) -> usize {
-        let won = |label: usize| self.cover.isa.sum_where(patterns, &self.payoffs[label]);
-        (0..self.payoffs.len())
+        let won = |label: usize| self.cover.workers.isa.sum_where(patterns, &self.utilities[label]);
+        (0..self.utilities.len())
             .fold(present, |best, label| if won(label) > won(best) { label } else { best })
     }
 
@@ -109,13 +110,14 @@ impl Refiner<'_> {
     fn trim(&self, list: &mut RuleList) -> Result<()> {
         loop {
             self.cover.workers.check()?;
-            let mut later = self.payoffs[list.default].clone();
+            let mut later = self.utilities[list.default].clone();
             let mut least = (f64::INFINITY, 0);
             for (at, (rule, decided)) in
                 list.rules.iter().zip(self.cover.decided(list)).enumerate().rev()
             {
-                let won = |payoffs: &[f64]| self.cover.isa.sum_where(&decided, payoffs);
-                let gain = won(&self.payoffs[rule.label]) - won(&later) - self.cost(&rule.literals);
+                let won = |utilities: &[f64]| self.cover.workers.isa.sum_where(&decided, utilities);
+                let gain =
+                    won(&self.utilities[rule.label]) - won(&later) - self.cost(&rule.literals);
                 least = if gain < least.0 { (gain, at) } else { least };
                 self.prepend(rule, &mut later);
             }
@@ -136,7 +138,7 @@ impl Refiner<'_> {
             list.default = last.label;
         }
         list.default = self.best_label(&reaching[list.rules.len()], list.default);
-        let mut later = self.payoffs[list.default].clone();
+        let mut later = self.utilities[list.default].clone();
         for (rule, reaching) in list.rules.iter_mut().zip(&reaching).rev() {
             self.cover.workers.check()?;
             rule.label =
@@ -149,7 +151,7 @@ impl Refiner<'_> {
 
     /// Puts in new rules where they pay. Returns whether the list then beats `before`.
     fn insert(&self, list: &mut RuleList, before: f64) -> Result<bool> {
-        let (mut longer, mut later) = (list.clone(), self.payoffs[list.default].clone());
+        let (mut longer, mut later) = (list.clone(), self.utilities[list.default].clone());
         let spacing = list.rules.len() / PLACES + 1;
         for (at, reaching) in self.reaching(list).iter().enumerate().rev() {
             self.cover.workers.check()?;
@@ -159,7 +161,7 @@ impl Refiner<'_> {
                     continue;
                 }
             }
-            let grown = (0..self.payoffs.len())
+            let grown = (0..self.utilities.len())
                 .map(|label| (self.grow(reaching, &self.gains(label, &later)), label));
             if let Some(((gain, literals), label)) = grown.max_by(|a, b| a.0.0.total_cmp(&b.0.0))
                 && gain > self.slack()
@@ -176,9 +178,9 @@ impl Refiner<'_> {
         Ok(is_better)
     }
 
-    /// The price of a rule. Of two that print alike, that with fewer literals is a little cheaper.
+    /// The penalty of a rule. Of two that print alike, that with fewer literals is a little cheaper.
     fn cost(&self, literals: &[usize]) -> f64 {
-        self.price * (self.cover.n_conditions(literals) + 1) as f64
+        self.penalty * (self.cover.n_conditions(literals) + 1) as f64
             + 2.0 * self.slack() * literals.len() as f64
     }
 
@@ -197,7 +199,7 @@ impl Refiner<'_> {
     /// Drops, swaps or adds one literal at a time while that raises a rule's net gain.
     fn climb(&self, literals: &mut Vec<usize>, reaching: &[u64], gains: &[f64]) {
         let net = |literals: &[usize]| {
-            self.cover.isa.sum_where(&self.cover.matching(literals, reaching), gains)
+            self.cover.workers.isa.sum_where(&self.cover.matching(literals, reaching), gains)
                 - self.cost(literals)
         };
         let mut best = net(literals);
@@ -229,7 +231,7 @@ impl Refiner<'_> {
         reaching: &[u64],
         gains: &[f64],
     ) -> Option<(f64, usize)> {
-        let Cover { isa, literals: all, .. } = *self.cover;
+        let Cover { workers: Workers { isa, .. }, literals: all, .. } = *self.cover;
         let matched = self.cover.matching(literals, reaching);
         // A rule is narrow, so most of the work is saved by leaving out the words that it misses.
         let words: Vec<usize> = (0..matched.len()).filter(|&word| matched[word] != 0).collect();
@@ -254,7 +256,7 @@ impl Refiner<'_> {
                 total - gain
             };
             let is_free = literals.iter().any(|&other| all[other].slot == literal.slot);
-            let net = gain - cost - if is_free { 0.0 } else { self.price };
+            let net = gain - cost - if is_free { 0.0 } else { self.penalty };
             if (is_free || has_room) && best.is_none_or(|best| net > best.0) {
                 best = Some((net, at));
             }

@@ -2,25 +2,24 @@
 //!
 //! Refined rules no longer say what their network does. So the network starts again with a unit
 //! for each rule, is trained on the list's labels, and is pruned for as long as it keeps to them.
-//! It also sees rows mixed from the training rows, which leaves it little room to stray on new ones.
+//! It also sees rows mixed from the training rows, which leaves it little room to differ on new ones.
 
 use rand::Rng;
 
+use super::augment::Augmented;
 use super::cluster::discretise;
 use super::data::{Input, Patterns, Targets};
 use super::literals::{Literal, RuleList, literals};
-use super::mixing::Mixture;
 use super::network::{Design, Link, Network};
-use super::prune::Sweep;
-use super::select::Explained;
-use super::train::{Decay, Effort, Trainer};
+use super::prune::PruningState;
+use super::select::Discretised;
+use super::train::{Decay, Stopping, Trainer};
 use crate::Result;
-use crate::simd::Isa;
 use crate::workers::Workers;
 
 const DECAY: Decay = Decay { count: 0.2, size: 0.001 };
-const TRAINING: Effort = Effort { iterations: 200, tolerance: 1e-3 };
-const RETRAINING: Effort = Effort { iterations: 15, tolerance: 1e-3 };
+const TRAINING: Stopping = Stopping { iterations: 200, tolerance: 1e-3 };
+const RETRAINING: Stopping = Stopping { iterations: 15, tolerance: 1e-3 };
 /// A unit starts at `tanh` of plus or minus this.
 const SATURATION: f64 = 3.0;
 const MIXED_PER_ROW: usize = 3;
@@ -28,20 +27,20 @@ const MAX_MIXED: usize = 5000;
 const REAL_WEIGHT: f64 = 4.0;
 const MIXED_WEIGHT: f64 = 0.5;
 /// The share of the mixed rows that pruning may lose.
-const STRAYS: f64 = 0.003;
+const TOLERATED_DISAGREEMENT: f64 = 0.003;
 
 /// A network that gives every training row the list's label, over the inputs of `source`,
 /// and the pruning path to it. Nothing if none is found.
 pub fn retrain(
-    (isa, workers): (Isa, Workers),
-    source: &Explained,
+    workers: Workers,
+    source: &Discretised,
     list: &RuleList,
     max_values: usize,
     rng: &mut impl Rng,
-) -> Result<Option<(Explained, Vec<Network>)>> {
+) -> Result<Option<(Discretised, Vec<Network>)>> {
     let n_real = source.patterns.of_row.len();
     let n_mixed = (MIXED_PER_ROW * n_real).min(MAX_MIXED);
-    let mut inputs = Mixture::new(&[], n_real, (n_mixed, 1), rng).extend(&source.network.inputs);
+    let mut inputs = Augmented::new(&[], n_real, (n_mixed, 1), rng).extend(&source.network.inputs);
     inputs.iter_mut().enumerate().for_each(|(at, input)| input.id = at);
     let sets: Vec<Vec<u64>> = inputs.iter().map(|input| input.rows.to_vec()).collect();
     let labels = list.labels(&literals(&inputs, &sets, n_real + n_mixed), n_real + n_mixed);
@@ -52,9 +51,9 @@ pub fn retrain(
         n_classes: source.patterns.class_weights.len(),
     };
 
-    let mut trainer = Trainer::new(isa, workers, DECAY);
+    let mut trainer = Trainer::new(workers, DECAY);
     let network = unit_for_each_rule(list, &source.literals, inputs, targets.n_classes);
-    let mut sweep = Sweep::resume(network, targets, RETRAINING);
+    let mut sweep = PruningState::resume(network, targets, RETRAINING);
     trainer.train(&mut sweep.network, &sweep.patterns, TRAINING)?;
     let mut path = prune_while_true(&mut trainer, sweep, &labels[..n_real])?;
 
@@ -78,25 +77,26 @@ pub fn retrain(
     for input in path.iter_mut().flat_map(|network| &mut network.inputs) {
         *input = source.network.inputs[input.id].clone();
     }
-    Ok(Some((Explained { network, discrete, ..source.clone() }, path)))
+    Ok(Some((Discretised { network, discrete, ..source.clone() }, path)))
 }
 
-/// The path to the smallest network that gives the first rows their `real` labels, and strays on
+/// The path to the smallest network that gives the first rows their `real` labels, and errs on
 /// few more of the others. One bad round is forgiven, since the next retraining may mend it.
 fn prune_while_true(
     trainer: &mut Trainer,
-    mut sweep: Sweep,
+    mut sweep: PruningState,
     real: &[usize],
 ) -> Result<Vec<Network>> {
-    let strays = STRAYS * MIXED_WEIGHT * (sweep.patterns.of_row.len() - real.len()) as f64;
+    let tolerated =
+        TOLERATED_DISAGREEMENT * MIXED_WEIGHT * (sweep.patterns.of_row.len() - real.len()) as f64;
     let (mut path, mut n_kept, mut fewest_errors) = (Vec::new(), 0, f64::INFINITY);
     loop {
-        let Sweep { network, patterns, .. } = &sweep;
+        let PruningState { network, patterns, .. } = &sweep;
         let activations = trainer.backprop.activations(network, patterns);
         let given = trainer.backprop.labels(network, patterns, &activations);
         let errors = patterns.errors(&given);
         path.push(network.clone());
-        if keeps_to(real, &given, patterns) && errors <= fewest_errors + strays {
+        if keeps_to(real, &given, patterns) && errors <= fewest_errors + tolerated {
             (n_kept, fewest_errors) = (path.len(), fewest_errors.min(errors));
         }
         if path.len() == n_kept + 2 || !sweep.prune(trainer, None)? {

@@ -4,21 +4,14 @@ use super::backprop::Backprop;
 use super::cluster::{Discrete, discretise};
 use super::cover::{Cover, DEFAULTS, Plan};
 use super::data::{Patterns, Targets};
-use super::judge::{Judge, View};
 use super::literals::{Literal, RuleList, literals};
 use super::network::Network;
 use super::refine::{Limits, Refiner};
+use super::teacher::{Teacher, View};
 use crate::Result;
-use crate::simd::Isa;
+use crate::tuning::Tuning;
 use crate::workers::Workers;
 
-/// An input costs this many prices: spare ones make a network stray from its rules on new rows.
-const INPUT_PRICES: f64 = 0.3;
-/// Refined rules, which were searched for harder, must win by this many prices.
-const REFINED_PRICES: f64 = 5.0;
-/// An exact rule whose training rows are mostly of another class costs this many more errors,
-/// since its class shares would have to be bent.
-const CONTRARY_COST: f64 = 3.0;
 /// The conditions of a network's exact rules from which refining starts.
 const DRAFT_CONDITIONS: usize = 100;
 /// Networks in a row whose rules are too long, after which larger ones are not tried.
@@ -26,23 +19,23 @@ const PATIENCE: usize = 3;
 
 /// A network, discretised on the patterns of its inputs.
 #[derive(Debug, Clone)]
-pub struct Explained {
+pub struct Discretised {
     pub network: Network,
     pub patterns: Patterns,
     pub literals: Vec<Literal>,
     pub discrete: Discrete,
 }
 
-impl Explained {
+impl Discretised {
     /// Discretises a network so that it makes no more errors, if `max_values` allows.
     pub fn new(
-        (isa, workers): (Isa, Workers),
+        workers: Workers,
         network: &Network,
         targets: Targets,
         max_values: usize,
     ) -> Result<Self> {
         let (mut backprop, patterns) =
-            (Backprop::new(isa), Patterns::new(&network.inputs, targets));
+            (Backprop::new(workers.isa), Patterns::new(&network.inputs, targets));
         let errors = backprop.errors(network, &patterns);
         let discrete = discretise(&mut backprop, network, &patterns, errors, max_values, workers)?;
         Ok(Self {
@@ -54,8 +47,8 @@ impl Explained {
     }
 
     /// The task of saying in rules what the discretised network does.
-    pub fn cover<'a>(&'a self, isa: Isa, workers: Workers<'a>) -> Cover<'a> {
-        Cover::new(isa, workers, &self.literals, &self.patterns, &self.discrete.labels)
+    pub fn cover<'a>(&'a self, workers: Workers<'a>) -> Cover<'a> {
+        Cover::new(workers, &self.literals, &self.patterns, &self.discrete.labels)
     }
 }
 
@@ -63,48 +56,47 @@ impl Explained {
 pub struct Candidate {
     pub cost: f64,
     pub list: RuleList,
-    pub source: Explained,
+    pub source: Discretised,
     /// The network's position on its path.
     pub step: usize,
 }
 
 /// Finds the cheapest lists of a path.
 pub struct Selector<'a> {
-    pub isa: Isa,
+    pub tuning: &'a Tuning,
     pub workers: Workers<'a>,
     pub targets: Targets<'a>,
     pub max_values: usize,
-    pub judge: Judge,
+    pub teacher: Teacher,
 }
 
 impl Selector<'_> {
     /// The network on a path whose exact rules cost least. The search goes up from the empty
     /// network, and ends where rules have grown too long to win.
     pub fn cheapest_exact(&self, path: &[Network]) -> Result<Candidate> {
-        let (mut best, mut too_long, perfect) = (None::<Candidate>, 0, self.judge.perfect());
+        let (mut best, mut too_long, perfect) = (None::<Candidate>, 0, self.teacher.perfect());
         for (step, network) in path.iter().enumerate().rev() {
             let least = best.as_ref().map_or(f64::INFINITY, |best| best.cost);
             let n_inputs = network.inputs.len();
-            let room = (least + perfect) / self.judge.price - INPUT_PRICES * n_inputs as f64;
+            let room = (least + perfect) / self.teacher.penalty
+                - self.tuning.network_input * n_inputs as f64;
             // A list that reads every input has at least as many conditions.
             if too_long == PATIENCE || room < n_inputs as f64 {
                 break;
             }
-            let source =
-                Explained::new((self.isa, self.workers), network, self.targets, self.max_values)?;
-            let Some(list) = source.cover(self.isa, self.workers).shortest_list(room as usize)?
-            else {
+            let source = Discretised::new(self.workers, network, self.targets, self.max_values)?;
+            let Some(list) = source.cover(self.workers).shortest_list(room as usize)? else {
                 too_long += 1;
                 continue;
             };
-            let contrary = self
+            let minority = self
                 .majorities(&source, &list)
                 .into_iter()
                 .zip(list.classes())
                 .filter(|(a, b)| a != b)
                 .count();
-            let cost = self.cost(&self.judge.view(&network.inputs), &list, n_inputs)?
-                + CONTRARY_COST * contrary as f64;
+            let cost = self.cost(&self.teacher.view(&network.inputs), &list, n_inputs)?
+                + self.tuning.minority_rule * minority as f64;
             if cost < least {
                 (best, too_long) = (Some(Candidate { cost, list, source, step }), 0);
             }
@@ -112,42 +104,48 @@ impl Selector<'_> {
         Ok(best.expect("the empty network has a list"))
     }
 
-    /// The rules of each of a path's midway networks, refined. `turn` varies the first draft.
+    /// The rules of each of a path's checkpoints, refined. `turn` varies the first draft.
     pub fn refined(&self, path: &[Network], turn: usize) -> Result<Vec<Candidate>> {
         let refine = |(order, step): (usize, usize)| {
-            let source = Explained::new(
-                (self.isa, self.workers),
-                &path[step],
-                self.targets,
-                self.max_values,
-            )?;
+            let source =
+                Discretised::new(self.workers, &path[step], self.targets, self.max_values)?;
             let (cover, view) =
-                (source.cover(self.isa, self.workers), self.judge.view(&source.network.inputs));
+                (source.cover(self.workers), self.teacher.view(&source.network.inputs));
             let labels = cover.labels_by_weight();
             let default = labels.get((turn + order) % (labels.len().min(DEFAULTS) + 1)).copied();
             let plan = Plan { default, max_conditions: usize::MAX, give_up_at: DRAFT_CONDITIONS };
             let draft = cover.list(plan)?.0;
             let list = self.with_refiner(&view, Limits::NONE, |refiner| {
-                // At the full price, a first draft would lose rules before they could be mended.
-                refiner.refine(Refiner { price: refiner.price / 2.0, ..refiner }.refine(draft)?)
+                // At the full penalty, a first draft would lose rules before they could be mended.
+                refiner.refine(Refiner { penalty: refiner.penalty / 2.0, ..refiner }.refine(draft)?)
             })?;
-            let list = self.ground(&source, list)?;
+            let list = self.relabel(&source, list)?;
             let cost = self.cost(&view, &list, list.inputs(&source.literals).len())?;
-            Ok(Candidate { cost: cost + REFINED_PRICES * self.judge.price, list, source, step })
+            Ok(Candidate {
+                cost: cost + self.tuning.refined_margin * self.teacher.penalty,
+                list,
+                source,
+                step,
+            })
         };
-        midway(path, self.targets).into_iter().enumerate().map(refine).collect()
+        checkpoints(path, self.targets).into_iter().enumerate().map(refine).collect()
     }
 
     /// The best list found within `limits`, starting from one that breaks them.
-    pub fn limited(&self, source: &Explained, list: RuleList, limits: Limits) -> Result<RuleList> {
-        let drafts = source.cover(self.isa, self.workers).drafts(list, limits.conditions)?;
-        let view = self.judge.view(&source.network.inputs);
-        self.ground(source, self.with_refiner(&view, limits, |refiner| refiner.best_of(drafts))?)
+    pub fn limited(
+        &self,
+        source: &Discretised,
+        list: RuleList,
+        limits: Limits,
+    ) -> Result<RuleList> {
+        let drafts = source.cover(self.workers).drafts(list, limits.conditions)?;
+        let view = self.teacher.view(&source.network.inputs);
+        self.relabel(source, self.with_refiner(&view, limits, |refiner| refiner.best_of(drafts))?)
     }
 
     fn cost(&self, view: &View, list: &RuleList, n_inputs: usize) -> Result<f64> {
         let worth = self.with_refiner(view, Limits::NONE, |refiner| Ok(refiner.worth(list)))?;
-        Ok(INPUT_PRICES * self.judge.price * n_inputs as f64 - worth)
+        Ok(self.tuning.network_input * self.teacher.penalty * n_inputs as f64 - worth)
     }
 
     fn with_refiner<T>(
@@ -156,18 +154,22 @@ impl Selector<'_> {
         limits: Limits,
         run: impl FnOnce(Refiner) -> Result<T>,
     ) -> Result<T> {
-        let cover = Cover::unlabelled(self.isa, self.workers, &view.literals, &view.patterns);
-        run(Refiner { cover: &cover, payoffs: &view.payoffs, price: self.judge.price, limits })
+        let cover = Cover::unlabelled(self.workers, &view.literals, &view.patterns);
+        run(Refiner {
+            cover: &cover,
+            utilities: &view.utilities,
+            penalty: self.teacher.penalty,
+            limits,
+        })
     }
 
     /// Makes a list answer to the training rows, which a reader can check: each rule gets the
     /// class of most of its own, and what matters only on mixed rows is dropped.
-    fn ground(&self, source: &Explained, mut list: RuleList) -> Result<RuleList> {
-        let Explained { literals, patterns, .. } = source;
+    fn relabel(&self, source: &Discretised, mut list: RuleList) -> Result<RuleList> {
+        let Discretised { literals, patterns, .. } = source;
         loop {
             let labels = list.labels(literals, patterns.count);
-            list =
-                Cover::new(self.isa, self.workers, literals, patterns, &labels).simplify(list)?;
+            list = Cover::new(self.workers, literals, patterns, &labels).simplify(list)?;
             let majorities = self.majorities(source, &list);
             if list.classes().eq(majorities.iter().copied()) {
                 return Ok(list);
@@ -178,10 +180,10 @@ impl Selector<'_> {
     }
 
     /// The heaviest class of the training rows that each rule, and the default, decides.
-    fn majorities(&self, source: &Explained, list: &RuleList) -> Vec<usize> {
-        let cover = Cover::unlabelled(self.isa, self.workers, &source.literals, &source.patterns);
-        let payoffs = &source.patterns.class_weights;
-        let refiner = Refiner { cover: &cover, payoffs, price: 0.0, limits: Limits::NONE };
+    fn majorities(&self, source: &Discretised, list: &RuleList) -> Vec<usize> {
+        let cover = Cover::unlabelled(self.workers, &source.literals, &source.patterns);
+        let utilities = &source.patterns.class_weights;
+        let refiner = Refiner { cover: &cover, utilities, penalty: 0.0, limits: Limits::NONE };
         let best = |(decided, own): (&Vec<u64>, usize)| refiner.best_label(decided, own);
         cover.decided(list).iter().zip(list.classes()).map(best).collect()
     }
@@ -193,7 +195,7 @@ fn most_inputs(targets: Targets) -> usize {
 }
 
 /// Two networks on a path that have stopped memorising, but are still too large to read.
-pub fn midway(path: &[Network], targets: Targets) -> [usize; 2] {
+pub fn checkpoints(path: &[Network], targets: Targets) -> [usize; 2] {
     let first_within = |most: usize| path.partition_point(|network| network.inputs.len() > most);
     let larger = first_within(most_inputs(targets)).max(1).min(path.len() - 1);
     [larger, first_within(path[larger].inputs.len() / 2)]

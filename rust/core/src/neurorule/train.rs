@@ -8,7 +8,7 @@
 
 use super::backprop::Backprop;
 use super::data::Patterns;
-pub use super::lbfgs::Effort;
+pub use super::lbfgs::Stopping;
 use super::lbfgs::minimise;
 use super::network::{Design, Network};
 use crate::Result;
@@ -43,8 +43,6 @@ impl Decay {
 
 /// Trains networks on one thread.
 pub struct Trainer<'a> {
-    /// The instruction set.
-    pub isa: Isa,
     /// Asked now and then whether to stop.
     pub workers: Workers<'a>,
     /// The penalty.
@@ -55,13 +53,14 @@ pub struct Trainer<'a> {
 
 impl<'a> Trainer<'a> {
     /// A trainer with empty buffers.
-    pub fn new(isa: Isa, workers: Workers<'a>, decay: Decay) -> Self {
-        Self { isa, workers, decay, backprop: Backprop::new(isa) }
+    pub fn new(workers: Workers<'a>, decay: Decay) -> Self {
+        Self { workers, decay, backprop: Backprop::new(workers.isa) }
     }
 
     /// The share of the weight at which each input is on.
     pub fn input_means(&self, patterns: &Patterns) -> Vec<f64> {
-        let mean = |bits: &Vec<u64>| self.isa.sum_where(bits, &patterns.weights) / patterns.total;
+        let mean =
+            |bits: &Vec<u64>| self.workers.isa.sum_where(bits, &patterns.weights) / patterns.total;
         patterns.bits.iter().map(mean).collect()
     }
 
@@ -72,9 +71,9 @@ impl<'a> Trainer<'a> {
         &mut self,
         network: &mut Network,
         patterns: &Patterns,
-        effort: Effort,
+        stopping: Stopping,
     ) -> Result<f64> {
-        let (isa, workers, n_links) = (self.isa, self.workers, network.n_links());
+        let (isa, workers, n_links) = (self.workers.isa, self.workers, network.n_links());
         let biased = network.design == Design::Biased;
         let means =
             if biased { self.input_means(patterns) } else { vec![0.0; patterns.bits.len()] };
@@ -87,7 +86,7 @@ impl<'a> Trainer<'a> {
         let value = isa.vectorize(
             #[inline(always)]
             || {
-                minimise(isa, workers, effort, &mut point, |point, gradient| {
+                minimise(isa, workers, stopping, &mut point, |point, gradient| {
                     load(network, point);
                     let loss = self.backprop.gradient(network, patterns, gradient);
                     let (weights, biases) = gradient.split_at_mut(n_links);

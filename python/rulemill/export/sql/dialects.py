@@ -1,0 +1,168 @@
+"""Where databases differ, as templates in each one's own SQL, with ``:x`` for a column or text."""
+
+import datetime as dt
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from sqlglot.dialects import DIALECT_MODULE_NAMES
+
+from rulemill.model.expression import InputType
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """A database's SQL. The defaults are for those that no test runs, and are in DuckDB's.
+
+    Attributes
+    ----------
+    reads : dict
+        How it reads each type of input, if not as `STANDARD` does.
+    moment, zoned_moment : str
+        A time stamp from its ISO text, which is in UTC if it is zoned.
+    years : range
+        Those that its time stamps can hold.
+    fence : str
+        What keeps it from pasting a subquery's values into every use, which multiplies the work.
+    marks_floats : bool
+        Whether every double needs an exponent, to be read as one.
+    underflows : bool
+        Whether a product that is too small for a double is an error.
+    """
+
+    name: str
+    reads: Mapping[InputType, str] = field(default_factory=dict)
+    moment: str = "CAST(:x AS TIMESTAMP)"
+    zoned_moment: str = "CAST(:x || '+00:00' AS TIMESTAMPTZ)"
+    years: range = range(dt.MINYEAR, dt.MAXYEAR + 1)
+    infinity: str = "CAST('Infinity' AS FLOAT8)"
+    exp: str = "EXP(:x)"
+    fence: str = ""
+    marks_floats: bool = False
+    underflows: bool = False
+    ignores_case_of_names: bool = False
+    is_tested: bool = True
+
+
+_BOOLEAN = """CASE WHEN LOWER({0}) IN ('true', '1', '1.0') THEN TRUE
+    WHEN LOWER({0}) IN ('false', '0', '0.0') THEN FALSE END"""
+# NaN fails this both where it is unordered and where it is the largest number.
+_ANY_NUMBER = "CASE WHEN CAST(:x AS DOUBLE) <= CAST('Infinity' AS DOUBLE) THEN :x END"
+STANDARD: dict[InputType, str] = {
+    "number": _ANY_NUMBER,
+    "exact text": "CAST(:x AS TEXT)",
+    "text": "NULLIF(TRIM(CAST(:x AS TEXT)), '')",
+    "boolean": _BOOLEAN.format("CAST(:x AS TEXT)"),
+    "moment": "CAST(:x AS TIMESTAMP)",
+    "zoned moment": "CAST(:x AS TIMESTAMPTZ)",
+}
+FINER: dict[InputType, InputType] = {
+    "single": "number",
+    "whole": "number",
+    "nanosecond moment": "moment",
+}
+"""Types that a dialect reads as another, unless it has a way of its own."""
+
+
+def _numbers(is_single: str) -> dict[InputType, str]:
+    double, printed = "CAST(:x AS FLOAT8)", "CAST(CAST(:x AS TEXT) AS FLOAT8)"
+    return {
+        "number": f"NULLIF(CASE WHEN {is_single} THEN {printed} ELSE {double} END, 'NaN')",
+        "single": f"NULLIF({double}, 'NaN')",
+        "whole": f"CASE WHEN {double} <> 'NaN' THEN :x END",
+        "duration": "ROUND(CAST(EXTRACT(EPOCH FROM :x) AS FLOAT8) * 1e6)",
+    }
+
+
+# ISO text in UTC. The fraction goes round STRFTIME, which keeps only milliseconds.
+_SQLITE_MOMENT = """STRFTIME('%Y-%m-%d %H:%M:%S',
+    SUBSTRING(:x, 1, 19) || LTRIM(SUBSTRING(:x, 20), '.0123456789')
+) || SUBSTRING(PRINTF('%.9f', CASE WHEN SUBSTRING(:x, 20, 1) = '.'
+    THEN CAST(SUBSTRING(:x, 20) AS REAL) ELSE 0 END), 2)"""
+
+_TESTED = (
+    Dialect(
+        "duckdb",
+        _numbers("TYPEOF(:x) = 'FLOAT'") | {"nanosecond moment": "CAST(:x AS TIMESTAMP_NS)"},
+        ignores_case_of_names=True,
+    ),
+    Dialect(
+        "postgres",
+        _numbers("PG_TYPEOF(:x) = CAST('real' AS REGTYPE)"),
+        fence="OFFSET 0",
+        underflows=True,
+    ),
+    Dialect(
+        "sqlite",
+        {
+            # It has no NaN, but any column may hold text, such as the '' of an imported gap.
+            "number": "CASE WHEN TYPEOF(:x) = 'integer' OR :x = CAST(:x AS REAL) THEN :x + 0 END",
+            "moment": _SQLITE_MOMENT,
+            "zoned moment": _SQLITE_MOMENT,
+        },
+        moment=":x || '000'",
+        zoned_moment=":x || '000'",
+        infinity="9e999",
+        fence="LIMIT -1 OFFSET 0",
+        ignores_case_of_names=True,
+    ),
+    Dialect(
+        "mysql",
+        {
+            "number": "CAST(:x AS DOUBLE)",
+            "whole": ":x",
+            # As bytes, since text would compare under the connection's collation, where a = A.
+            "exact text": "CAST(CAST(:x AS CHAR) AS BINARY)",
+            "text": "NULLIF(CAST(TRIM(CAST(:x AS CHAR)) AS BINARY), '')",
+            "boolean": _BOOLEAN.format("CAST(:x AS CHAR)"),
+            "moment": "CAST(:x AS DATETIME(6))",
+            # As seconds, since a literal cannot name its zone.
+            "zoned moment": "UNIX_TIMESTAMP(:x)",
+            "duration": "ROUND(TIME_TO_SEC(:x) * 1e6)",
+        },
+        moment="CAST(:x AS DATETIME(6))",
+        zoned_moment="TIMESTAMPDIFF(MICROSECOND, '1970-01-01', :x) * 0.000001",
+        infinity="1.7976931348623157e308",
+        fence="LIMIT 18446744073709551615",
+        marks_floats=True,
+        ignores_case_of_names=True,
+    ),
+    Dialect(
+        "clickhouse",
+        {
+            "number": "CASE WHEN NOT isNaN(toFloat64(:x)) THEN toFloat64(:x) END",
+            "whole": "CASE WHEN NOT isNaN(toFloat64(:x)) THEN :x END",
+            # Plain DateTime starts at 1970. A time without a zone is what the column shows.
+            "moment": "toDateTime64(toString(:x), 6, 'UTC')",
+            "nanosecond moment": "toDateTime64(toString(:x), 9, 'UTC')",
+            "zoned moment": "toDateTime64(:x, 6, 'UTC')",
+        },
+        moment="toDateTime64(:x, 6, 'UTC')",
+        zoned_moment="toDateTime64(:x, 6, 'UTC')",
+        years=range(1900, 2262),
+        infinity="toFloat64('inf')",
+        exp="POWER(2.718281828459045, :x)",  # its own EXP is right to only nine digits
+        marks_floats=True,
+    ),
+)
+_REFUSED = {
+    "oracle": "its text, booleans and doubles are not the ones that this SQL needs",
+    "redshift": "it cannot read a boolean column as text",
+    "singlestore": "it would compare categories without their case",
+    **dict.fromkeys(("tsql", "fabric"), "it has no boolean values, and would lose Unicode text"),
+    **dict.fromkeys(("dax", "prql", "solr", "tableau"), "it is not SQL"),
+}
+
+
+def find_dialect(name: str) -> Dialect:
+    """Return the dialect of a name, or raise an error that says why there is none."""
+    name = {"postgresql": "postgres", "mariadb": "mysql"}.get(str(name).lower(), str(name).lower())
+    tested = {dialect.name: dialect for dialect in _TESTED}
+    others = sorted(set(DIALECT_MODULE_NAMES) - _REFUSED.keys() - tested.keys())
+    if name in _REFUSED:
+        raise ValueError(f"rulemill writes no SQL for {name}: {_REFUSED[name]}")
+    if name not in (*tested, *others):
+        raise ValueError(
+            f"dialect must be {', '.join(tested)} or, not run by our tests, "
+            f"{', '.join(others)}; not {name!r}"
+        )
+    return tested.get(name) or Dialect(name, is_tested=False)

@@ -1,0 +1,225 @@
+"""Expressions as nested SELECTs. Users' text goes into them only as sqlglot nodes."""
+
+import datetime as dt
+import math
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from functools import cache, reduce
+from typing import Any, TypeAlias
+
+from sqlglot import exp, parse_one
+
+from rulemill.export.sql.dialects import FINER, STANDARD, Dialect
+from rulemill.model.expression import (
+    Among,
+    Call,
+    Case,
+    Clip,
+    Constant,
+    Expr,
+    Input,
+    Missing,
+    Shared,
+)
+from rulemill.model.formatting import distinct
+
+Node: TypeAlias = Any
+"""A sqlglot expression."""
+
+# SQLite's functions take at most 127 arguments, and parsers limit how deep a sum may nest.
+MOST_OPERANDS = 100
+# PostgreSQL cuts names at 63 bytes, which must leave room for a number.
+MOST_NAME_BYTES = 56
+
+_ARITHMETIC = {"+": exp.Add, "-": exp.Sub, "*": exp.Mul, "/": exp.Div}
+_COMPARISONS = {"<": exp.LT, "<=": exp.LTE, "=": exp.EQ, ">": exp.GT}
+
+
+class Query:
+    """Named values over a table. Each is computed one SELECT further out than those it uses."""
+
+    def __init__(self, table: Sequence[str], dialect: Dialect, stored: Mapping[str, str]) -> None:
+        self.dialect, self._table, self._stored = dialect, table, stored
+        self.inputs: list[str] = []
+        self._steps: list[list[Node]] = [[]]
+        self._depths: dict[str, int] = {}
+        self._shared: dict[Expr, Node] = {}
+
+    def source(self, name: str) -> Node:
+        """Return a column of the table."""
+        # Unqualified, a quoted name that SQLite does not find becomes a string, with no error.
+        return exp.Column(this=_identifier(name), table=exp.to_identifier("input"))
+
+    def let(self, name: str, value: Node) -> Node:
+        """Compute a value once, under a name like `name`, and return the column that holds it."""
+        used = [column.name for column in value.find_all(exp.Column) if not column.table]
+        depth = max((self._depths[other] + 1 for other in used), default=0)
+        short = name.encode()[:MOST_NAME_BYTES].decode(errors="ignore").strip() or "value"
+        name = distinct([*self._depths, short])[-1]
+        self._depths[name] = depth
+        if depth == len(self._steps):
+            self._steps.append([exp.Star()])
+        self._steps[depth].append(exp.Alias(this=value, alias=_identifier(name)))
+        return exp.Column(this=_identifier(name))
+
+    def select(self, outputs: Mapping[str, Node]) -> str:
+        """Return the statement that gives these columns."""
+        *folders, name = map(_identifier, self._table)
+        source: Node = exp.Table(
+            this=name,
+            **dict(zip(("db", "catalog"), reversed(folders), strict=False)),
+            alias=exp.TableAlias(this=exp.to_identifier("input")),
+        )
+        for depth, step in enumerate(self._steps, 1):
+            inner = self._own(f"SELECT 1 {self.dialect.fence * (len(self._steps) > 2)}")
+            inner.set("expressions", step or inner.expressions)
+            source = inner.from_(source, copy=False).subquery(f"step_{depth}", copy=False)
+        named = [exp.Alias(this=value, alias=_identifier(name)) for name, value in outputs.items()]
+        statement = exp.Select(expressions=named).from_(source, copy=False)
+        return statement.sql(self.dialect.name, pretty=True, max_text_width=100)
+
+    def typed(self, value: Expr) -> Node:
+        """Return a value, cast if it is a real constant, which would be read as a decimal."""
+        leaf = value.default if isinstance(value, Case) else value
+        is_real = isinstance(leaf, Constant) and isinstance(leaf.value, float)
+        return self._double(self._write(value)) if is_real else self._write(value)
+
+    def _write(self, value: Expr) -> Node:
+        match value:
+            case Constant(constant):
+                return self._constant(constant)
+            case Input():
+                return self._input(value)
+            case Shared(name, inner):
+                if value not in self._shared:
+                    self._shared[value] = self.let(name, self.typed(inner))
+                return self._shared[value].copy()
+            case Call(function, arguments):
+                first = self.typed if function == "+" else self._write
+                return self._call(function, [first(arguments[0]), *map(self._write, arguments[1:])])
+            case Among(inner, listed, negated):
+                test = exp.In(this=self._write(inner), expressions=[*map(self._constant, listed)])
+                return exp.Not(this=exp.Paren(this=test)) if negated else test
+            case Missing(inner, negated):
+                return self._fill(f":x IS {'NOT' * negated} NULL", x=self._write(inner))
+            case Clip(inner, low, high, fill):
+                tiny = "WHEN ABS(:x) < :tiny THEN 0" if self.dialect.underflows else ""
+                template = f"""CASE WHEN :x IS NULL THEN :fill WHEN :x < :low THEN :low
+                    WHEN :x > :high THEN :high {tiny} ELSE CAST(:x AS DOUBLE) END"""
+                numbers = {
+                    "low": low,
+                    "high": high,
+                    "fill": fill,
+                    "tiny": 1e-100 * min(1, high - low),
+                }
+                parts = {name: self._number(number) for name, number in numbers.items()}
+                return self._fill(template, x=self._write(inner), **parts)
+            case Case(branches, default):
+                ifs = [
+                    exp.If(this=self._write(when), true=self._write(it)) for when, it in branches
+                ]
+                return (
+                    exp.Case(ifs=ifs, default=self._write(default)) if ifs else self._write(default)
+                )
+        raise NotImplementedError(value)
+
+    def _input(self, column: Input) -> Node:
+        own, coarser = self.dialect.reads, FINER.get(column.type, column.type)
+        self.inputs.append(self._stored.get(column.name, column.name))
+        if template := own.get(column.type, own.get(coarser)):
+            return self._own(template, x=self.source(self.inputs[-1]))
+        if coarser not in STANDARD:
+            raise ValueError(f"{self.dialect.name} has no {coarser}s, which {column.name!r} holds")
+        return self._fill(STANDARD[coarser], x=self.source(self.inputs[-1]))
+
+    def _call(self, function: str, values: list[Node]) -> Node:
+        if len(values) > MOST_OPERANDS:
+            batches = (
+                values[at : at + MOST_OPERANDS] for at in range(0, len(values), MOST_OPERANDS)
+            )
+            return self._call(function, [self._call(function, batch) for batch in batches])
+        if function in ("exp", "ln", "abs"):
+            return self._fill(
+                self.dialect.exp if function == "exp" else f"{function}(:x)", x=values[0]
+            )
+        if function in ("and", "or"):
+            return (exp.and_ if function == "and" else exp.or_)(*values, copy=False)
+        if function in ("min", "max"):
+            extreme = exp.Least if function == "min" else exp.Greatest
+            first, *rest = values
+            return (
+                extreme(
+                    this=first,
+                    expressions=rest,
+                    ignore_nulls=self.dialect.name in ("duckdb", "postgres"),
+                )
+                if rest
+                else first
+            )
+        operator = {**_ARITHMETIC, **_COMPARISONS}[function]
+        # A product binds tighter than the sum that it is in.
+        loose = (exp.Add, exp.Sub) if function in "+-" else exp.Binary
+        operands = [exp.Paren(this=it) if isinstance(it, loose) else it for it in values]
+        return reduce(lambda left, right: operator(this=left, expression=right), operands)
+
+    def _constant(self, value: Any) -> Node:
+        if value is None or isinstance(value, bool):
+            return exp.convert(value)
+        if isinstance(value, int | float):
+            return self._number(value)
+        if isinstance(value, str):
+            return exp.Literal.string(_without_nul(value))
+        if value.year not in self.dialect.years:
+            raise ValueError(f"{self.dialect.name}'s time stamps cannot hold the year {value.year}")
+        template = self.dialect.zoned_moment if value.tzinfo else self.dialect.moment
+        moment = value.astimezone(dt.UTC).replace(tzinfo=None) if value.tzinfo else value
+        return self._own(template, x=exp.Literal.string(moment.isoformat(" ", "microseconds")))
+
+    def _number(self, value: float) -> Node:
+        """Return a literal that the database reads as exactly this number."""
+        is_whole = isinstance(value, int) or (value.is_integer() and abs(value) <= 2**64)
+        if is_whole and (
+            isinstance(value, int) or abs(value) >= 2**53 or not self.dialect.marks_floats
+        ):
+            return exp.Literal(this=str(int(value)), is_string=False)
+        if math.isinf(value):
+            return self._own(self.dialect.infinity)
+        text = repr(float(value))
+        error = abs(Decimal(text) - Decimal(value)) / Decimal(math.ulp(value))
+        if self.dialect.name == "sqlite" and error > 0.49:
+            text = f"{value:.18g}"  # SQLite may misround digits almost midway between two floats.
+        # DuckDB reads a DECIMAL without an exponent, and converts long ones inexactly.
+        if "e" not in text and (len(text) > 15 or self.dialect.marks_floats):
+            text += "e0"
+        return exp.Literal(this=text, is_string=False)
+
+    def _double(self, value: Node) -> Node:
+        return self._fill("CAST(:x AS DOUBLE)", x=value)
+
+    def _own(self, template: str, **parts: Node) -> Node:
+        """Fill one of the dialect's own templates."""
+        return self._fill(
+            template, self.dialect.name if self.dialect.is_tested else "duckdb", **parts
+        )
+
+    def _fill(self, template: str, written_in: str = "duckdb", **parts: Node) -> Node:
+        """Return SQL with a node in place of each ``:name``."""
+        parsed = _parse(template, written_in)
+        return parsed.transform(
+            lambda node: parts[node.name].copy() if isinstance(node, exp.Placeholder) else node
+        )
+
+
+@cache
+def _parse(template: str, dialect: str) -> Node:
+    return parse_one(template, dialect)
+
+
+def _identifier(name: str) -> Node:
+    return exp.Identifier(this=_without_nul(name), quoted=True)
+
+
+def _without_nul(value: str) -> str:
+    if "\0" in value:
+        raise ValueError(f"SQL cannot hold the NUL character in {value!r}")
+    return value

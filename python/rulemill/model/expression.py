@@ -1,0 +1,116 @@
+"""The small form that a model lowers to, and that every export reads.
+
+Gaps, new categories, dates, links and float32 are settled before this, so an export only spells
+these nodes. A value is missing where an operand is, and a test of a missing value is false.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+InputType: TypeAlias = Literal[
+    "number",  # a double; NaN is missing, and a float32 counts as it prints
+    "single",  # the same, but a float32 is exact, since the cuts were moved for it
+    "whole",  # a number as it is stored, since a double cannot hold those that matter
+    "text",  # without spaces at its ends, and missing if nothing is left
+    "exact text",
+    "boolean",
+    "moment",
+    "nanosecond moment",
+    "zoned moment",
+    "duration",  # in microseconds
+]
+
+
+class Expr:
+    """A value for each row. Nodes are told apart by identity."""
+
+    def __add__(self, other: "Expr | float") -> "Expr":
+        return call("+", self, other)
+
+    def __sub__(self, other: "Expr | float") -> "Expr":
+        return call("-", self, other)
+
+    def __mul__(self, other: "Expr | float") -> "Expr":
+        return call("*", self, other)
+
+    def __truediv__(self, other: "Expr | float") -> "Expr":
+        return call("/", self, other)
+
+
+@dataclass(eq=False)
+class Input(Expr):
+    """A column of the table."""
+
+    name: str
+    type: InputType
+
+
+@dataclass(eq=False)
+class Constant(Expr):
+    """A bool, int, float, str or datetime, or None for a missing value."""
+
+    value: Any
+
+
+@dataclass(eq=False)
+class Call(Expr):
+    """Arithmetic on doubles, from left to right, or a test: comparisons, "and" and "or"."""
+
+    function: Literal[
+        "+", "-", "*", "/", "exp", "ln", "abs", "min", "max", "<", "<=", "=", ">", "and", "or"
+    ]
+    arguments: tuple[Expr, ...]
+
+
+@dataclass(eq=False)
+class Among(Expr):
+    """Whether a value is one of some constants or, if `negated`, present and none of them."""
+
+    value: Expr
+    listed: tuple[Any, ...]
+    negated: bool
+
+
+@dataclass(eq=False)
+class Missing(Expr):
+    """Whether a value is missing or, if `negated`, present."""
+
+    value: Expr
+    negated: bool = False
+
+
+@dataclass(eq=False)
+class Clip(Expr):
+    """A number held within bounds, or `fill` if it is missing."""
+
+    value: Expr
+    low: float
+    high: float
+    fill: float
+
+
+@dataclass(eq=False)
+class Case(Expr):
+    """The value of the first branch whose test holds, or else the default."""
+
+    branches: list[tuple[Expr, Expr]]
+    default: Expr
+
+
+@dataclass(eq=False)
+class Shared(Expr):
+    """A value that is used several times, and so is worth computing once."""
+
+    name: str
+    value: Expr
+
+
+def call(function: Any, *arguments: Any) -> Expr:
+    """Return a `Call`. An argument that is no node becomes a constant."""
+    return Call(function, tuple(it if isinstance(it, Expr) else Constant(it) for it in arguments))
+
+
+def choose(tests: list[Expr], values: list[Any]) -> Expr:
+    """Return the constant that goes with the first test that holds, or else the last."""
+    *chosen, default = map(Constant, values)
+    return Case(list(zip(tests, chosen, strict=True)), default)

@@ -1,0 +1,82 @@
+"""Columns and conditions as expressions that read a table as `predict` does."""
+
+import datetime as dt
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rulemill import _core
+from rulemill.model.conditions import Condition
+from rulemill.model.expression import Among, Expr, Input, InputType, Missing, Shared, call
+from rulemill.table import Column, Scalar
+from rulemill.table.categories import as_moment, bare_number
+from rulemill.table.columns import SECONDS
+from rulemill.table.dates import to_datetime
+
+EXACT_INTEGERS = 2**53
+
+
+def lower_column(column: Column, conditions: Sequence[Condition]) -> Expr:
+    """Return a column's value, ready for these conditions on it."""
+    if column.duration_unit is not None:
+        microseconds = Input(column.name, "duration")
+        return Shared(column.name, microseconds / (SECONDS[column.duration_unit] * 1e6))
+    return Shared(column.name, Input(column.name, _input_type(column, conditions)))
+
+
+def lower_condition(condition: Condition, value: Expr) -> Expr:
+    """Return the test of a column's `value`."""
+    column, operator = condition.column, condition.operator
+    if isinstance(condition.value, int | float):
+        test = call(operator, value, _cut(column, condition.value))
+    elif condition.value:
+        listed = [form for category in condition.value for form in _stored_forms(column, category)]
+        test = Among(value, tuple(dict.fromkeys(listed)), negated=operator == "not in")
+    elif operator in ("is present", "not in"):
+        test = Missing(value, negated=True)
+    else:
+        return Missing(value) if condition.missing else call("=", 1, 0)
+    return call("or", test, Missing(value)) if condition.missing else test
+
+
+def lower_labels(classes: Any) -> list[Any]:
+    """Return class labels as the values of constants."""
+    labels = (classes.astype("datetime64[us]") if classes.dtype.kind == "M" else classes).tolist()
+    return [it if isinstance(it, int | float | dt.datetime) else str(it) for it in labels]
+
+
+def _input_type(column: Column, conditions: Sequence[Condition]) -> InputType:
+    categories: Any = column.categories
+    if column.kind == "boolean":
+        return "boolean"
+    if column.zone or (column.has_date_categories and as_moment(categories[0]).tzinfo):  # type: ignore[union-attr]
+        return "zoned moment"
+    if column.kind == "date" or column.has_date_categories:
+        return "nanosecond moment" if column.unit == "ns" else "moment"
+    if column.kind == "category" and not column.has_number_categories:
+        return "text" if all(it and it == str(it).strip() for it in categories) else "exact text"
+    if column.single_precision:
+        return "single"
+    cuts = [test.value for test in conditions if isinstance(test.value, int | float)]
+    return "whole" if any(abs(at) >= EXACT_INTEGERS for at in [*cuts, *categories]) else "number"
+
+
+def _cut(column: Column, cut: float) -> Any:
+    if column.kind == "date":
+        return to_datetime(cut, column.zone and "UTC")
+    return _core.single_cut(cut) if column.single_precision else cut
+
+
+def _stored_forms(column: Column, category: Scalar) -> list[Any]:
+    """Return the values under which a table may hold a category."""
+    if column.has_date_categories:
+        return [as_moment(category)]
+    if not isinstance(category, str):
+        is_fraction = isinstance(category, float) and abs(category) < 1e38
+        widened = [float(np.float32(category))] if is_fraction else []
+        return [category, *(it for it in widened if column.code_of(it) == column.code_of(category))]
+    aliases = [alias.strip(" ") for alias, known in column.aliases if known == category]
+    number = bare_number(category)
+    is_code = number is not None and column.code_of(number) == column.code_of(category)
+    return [category, *aliases, *[number] * is_code]

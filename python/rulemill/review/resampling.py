@@ -1,0 +1,213 @@
+"""Stability selection and a validation curve: a model fitted again on parts of the data."""
+
+import math
+import warnings
+from collections.abc import Iterable
+from copy import copy
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from rulemill._checks import check_integer, check_number
+from rulemill.batch import fit_many
+from rulemill.errors import FailedFitsWarning
+from rulemill.figures import BLUE, ORANGE, styled_axes
+from rulemill.model import Model
+from rulemill.table import Floats, Table, read_table
+from rulemill.table.splits import Rows, deal_folds, draw_share
+from rulemill.table.vectors import read_labels, read_numbers, read_vector
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+SIZES = (1, 2, 3, 5, 7, 10, 15, 20, 30)
+SIMILAR_CORRELATION = 0.8
+COMPARED_ROWS = 20_000
+
+
+def selection_frequency(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    n_resamples: int = 50,
+    fraction: float = 0.5,
+    random_state: int = 0,
+    n_jobs: int | None = 1,
+) -> pd.DataFrame:
+    """Return how often each of a model's terms is chosen again on random parts of the rows.
+
+    Parameters
+    ----------
+    estimator : rulemill estimator
+        It is left as it is. If it is not fitted, a copy is first fitted on all the rows.
+    X, y, sample_weight
+        As for `fit`.
+    n_resamples : int, default 50
+    fraction : float, default 0.5
+        The share of each class's rows in a resample, drawn without replacement. Halves vary as
+        much as bootstrap samples do, and hold no copies to mislead a learner's own validation.
+    random_state : int, default 0
+    n_jobs : int or None, default 1
+        Fits to run at once; -1 uses every core.
+
+    Returns
+    -------
+    pandas.DataFrame
+        For each ``term``, the share of resamples whose model has it ``exact`` (or its complement;
+        a linear term's bounds may differ), and the share that has that or a ``similar`` one,
+        whose values on the rows correlate with its own at 0.8 or more, in either sign.
+    """
+    check_integer("n_resamples", n_resamples, 1, 100_000)
+    check_number("fraction", fraction, 0, 1, above=True)
+    rng = np.random.default_rng(check_integer("random_state", random_state, 0, 2**32 - 1))
+    data = _Refitter(estimator, X, y, sample_weight, n_jobs)
+    model = (estimator if hasattr(estimator, "model_") else data.fit([data.rows])[0]).model_
+    compared = data.table.take(rng.permutation(data.rows)[:COMPARED_ROWS])
+    values = _standardised(model, compared)
+
+    def matches(other: Model) -> list[Any]:
+        found = {term.key for term in other.terms}
+        exact = np.array([term.key in found for term in model.terms], bool)
+        closest = np.abs(values.T @ _standardised(other, compared)).max(axis=1, initial=0)
+        return [exact, exact | (closest >= SIMILAR_CORRELATION)]
+
+    others = data.fit(draw_share(data.strata, fraction, rng) for _ in range(n_resamples))
+    exact, similar = np.mean([matches(other.model_) for other in others], axis=0)
+    labels = [term.label for term in model.terms]
+    return pd.DataFrame({"term": labels, "exact": exact, "similar": similar})
+
+
+def size_curve(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    sizes: Iterable[int] | None = None,
+    cv: Any = 5,
+    scoring: str | None = None,
+    random_state: int = 0,
+    n_jobs: int | None = 1,
+) -> pd.DataFrame:
+    """Return the cross-validated score at each budget of terms.
+
+    Parameters
+    ----------
+    estimator : rulemill estimator
+        Copies of it are fitted, with `max_terms` set to each size.
+    X, y, sample_weight
+        As for `fit`. The weights also weigh the scores.
+    sizes : list of int, optional
+        By default 1, 2, 3, 5, 7, 10, 15, 20 and 30, less any too small for the required rules.
+    cv : int, splitter or list of splits, default 5
+        An integer gives shuffled folds, stratified for a classifier.
+    scoring : str, optional
+        A scikit-learn scorer's name: by default "roc_auc" for two classes, "accuracy" for more,
+        and "r2" for regression.
+    random_state : int, default 0
+    n_jobs : int or None, default 1
+        Fits to run at once; -1 uses every core.
+
+    Returns
+    -------
+    pandas.DataFrame
+        For each ``max_terms``, the mean number of ``terms``, the mean ``score`` by ``scoring``,
+        and its standard ``error`` over the folds. The ``suggested`` size is the smallest within
+        one standard error of the best.
+    """
+    from sklearn.metrics import get_scorer
+    from sklearn.model_selection import check_cv
+
+    data = _Refitter(estimator, X, y, sample_weight, n_jobs)
+    if sizes is None:
+        least = len(getattr(estimator, "required_rules", None) or ())
+        sizes = {max(size, least) for size in SIZES}
+    sizes = sorted({check_integer("each of sizes", size, 1, 100_000) for size in sizes})
+    if not sizes:
+        raise ValueError("sizes is empty")
+    scoring = scoring or {0: "r2", 1: "roc_auc"}.get(data.strata.max(), "accuracy")
+    scorer = get_scorer(scoring)
+    if isinstance(cv, int | np.integer):
+        cv = deal_folds(data.strata, check_integer("cv", cv, 2, len(data.rows)), random_state)
+    folds = list(check_cv(cv).split(data.rows, data.strata))
+
+    def measure(fitted: Any, fold: tuple[Rows, Rows]) -> tuple[int, float]:
+        X, y, weights = data.take(fold[1])
+        options = {} if weights is None else {"sample_weight": weights}
+        return len(fitted.model_.terms), scorer(fitted, X, y, **options)
+
+    fits = (data.fit((train for train, _ in folds), max_terms=size) for size in sizes)
+    results = np.array([list(map(measure, fitted, folds)) for fitted in fits])
+    terms, scores = results.mean(axis=1).T
+    if np.isnan(scores).any():
+        raise ValueError(f"{scoring} is undefined on a fold; use fewer folds or another scoring")
+    errors = results[:, :, 1].std(axis=1) / math.sqrt(max(len(folds) - 1, 1))
+    suggested = sizes[np.argmax(scores >= scores.max() - errors[scores.argmax()])]
+    curve = {"max_terms": sizes, "terms": terms, "scoring": scoring, "score": scores}
+    return pd.DataFrame({**curve, "error": errors, "suggested": np.equal(sizes, suggested)})
+
+
+def plot_size_curve(curve: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
+    """Plot the cross-validated score against the budget of terms.
+
+    Parameters
+    ----------
+    curve : pandas.DataFrame
+        From `size_curve`.
+    ax : matplotlib Axes, optional
+    """
+    ax = styled_axes(ax)
+    sizes, scores, errors = curve["max_terms"], curve["score"], curve["error"]
+    ax.fill_between(sizes, scores - errors, scores + errors, color=BLUE, alpha=0.15, linewidth=0)
+    ax.plot(sizes, scores, "o-", color=BLUE, markersize=4, label="mean ± standard error")
+    for size, score in curve.loc[curve["suggested"], ["max_terms", "score"]].to_numpy():
+        ring: dict[str, Any] = {"markersize": 11, "fillstyle": "none", "markeredgewidth": 2}
+        ax.plot(size, score, "o", color=ORANGE, label=f"suggested: {size:.0f}", **ring)
+    ax.set(xlabel="most terms allowed", ylabel=f"cross-validated {curve['scoring'].iloc[0]}")
+    ax.locator_params("x", integer=True)
+    ax.legend(frameon=False, loc="lower right")
+    return ax
+
+
+class _Refitter:
+    """Data read once, to fit copies of an estimator on parts of it."""
+
+    def __init__(self, estimator: Any, X: Any, y: Any, weights: Any, n_jobs: int | None) -> None:
+        from rulemill.estimator import RuleClassifier, RuleEstimator  # these load scikit-learn
+
+        if not isinstance(estimator, RuleEstimator):
+            raise TypeError(f"pass a rulemill estimator to refit, not a {type(estimator).__name__}")
+        self._estimator, self._n_jobs = estimator, n_jobs
+        self.table = read_table(X, getattr(estimator, "categorical_features", None))
+        self.rows = np.arange(self.table.n_rows)
+        self._y = read_vector(y, "the target y", len(self.rows))
+        if weights is not None:
+            given = read_vector(weights, "sample_weight", len(self.rows))
+            weights = read_numbers(given, "sample_weight")
+        self._weights, self.strata = weights, np.zeros_like(self.rows)
+        if isinstance(estimator, RuleClassifier):
+            self.strata = read_labels(self._y, "the target y")[1]
+
+    def take(self, rows: Rows) -> tuple[Table, Any, Floats | None]:
+        weights = None if self._weights is None else self._weights[rows]
+        return self.table.take(rows), self._y[rows], weights
+
+    def fit(self, parts: Iterable[Rows], **parameters: Any) -> list[Any]:
+        estimator = copy(self._estimator).set_params(**parameters)
+        with warnings.catch_warnings(action="ignore", category=FailedFitsWarning):
+            data = enumerate(map(self.take, parts))
+            fits = fit_many(estimator, data, n_jobs=self._n_jobs, progress=False)
+        for error in fits.errors.values():
+            raise error
+        return list(fits.estimators.values())
+
+
+def _standardised(model: Model, table: Table) -> Floats:
+    """Return the terms' values, scaled so that the product of two columns is their correlation."""
+    values = model.term_values(table)
+    values -= values.mean(axis=0)
+    lengths = np.linalg.norm(values, axis=0)
+    return values / np.where(lengths > 0, lengths, 1.0)

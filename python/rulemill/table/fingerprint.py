@@ -1,0 +1,40 @@
+"""A digest of data by value, by which saved work is known to be still good."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+
+from rulemill.table.columns import Table
+from rulemill.table.sources import open_source
+from rulemill.table.vectors import read_vector
+
+
+def fingerprint(settings: str, X: Any, y: Any, weights: Any = None) -> str:
+    """Return a digest of all that a fit depends on; a frame's index is no part of it."""
+    if isinstance(X, Table):
+        parts = [X.named, X.columns, *X.values]
+    else:
+        X = open_source(X)
+        parts = [X.named, X.names(), *(it for at in range(X.n_columns) for it in X.column(at)[:3])]
+    parts += [getattr(y, "name", None), str(getattr(y, "columns", ""))]
+    for what, vector in (("the target y", y), ("sample_weight", weights)):
+        is_single = vector is None or np.isscalar(vector)
+        parts.append(vector if is_single else read_vector(vector, what, X.n_rows))
+    hasher = hashlib.sha256(settings.encode())
+    for part in parts:
+        content = _content(part)
+        hasher.update(len(content).to_bytes(8))
+        hasher.update(content)
+    return hasher.hexdigest()
+
+
+def _content(part: Any) -> bytes:
+    if not isinstance(part, np.ndarray):
+        return ascii(part).encode()
+    holds_pointers = part.dtype.kind in "OT"
+    return (
+        ascii(part.tolist()).encode()
+        if holds_pointers
+        else part.dtype.str.encode() + part.tobytes()
+    )

@@ -1,0 +1,91 @@
+//! Fits the weights of known terms on all the rows.
+
+use super::{Feature, LINEAR_SPREAD, Prior, Shrinkage, Solver, Target};
+use crate::error::require;
+use crate::score::cover;
+use crate::term::Term;
+use crate::tuning::Tuning;
+use crate::workers::Workers;
+use crate::{Column, Result};
+
+/// How a term is distributed over the rows.
+#[derive(Debug, Clone)]
+pub struct Summary {
+    /// Its weighted mean: for a rule, its support.
+    pub mean: f64,
+    /// For a linear term, its standard deviation.
+    pub spread: f64,
+    /// For a rule, each output's mean over its rows.
+    pub outcome: Vec<f64>,
+}
+
+/// An intercept and terms, the linear ones standardised.
+pub struct Design<'a> {
+    pub(crate) target: &'a Target,
+    pub(crate) features: Vec<Feature>,
+    /// One for each term.
+    pub summaries: Vec<Summary>,
+    pub(crate) workers: Workers<'a>,
+}
+
+impl<'a> Design<'a> {
+    /// Evaluates and summarises the terms.
+    pub fn new(
+        terms: &[Term],
+        columns: &[Column],
+        target: &'a Target,
+        workers: Workers<'a>,
+    ) -> Result<Self> {
+        let (isa, total) = (workers.isa, target.total_weight());
+        let sets = cover(terms, columns, target.rows, isa)?;
+        let weighted = target.weighted(target.values.clone());
+        let build = |(term, rows): (&Term, Vec<u64>)| match *term {
+            Term::Rule(_) => {
+                let weight = isa.sum_where(&rows, &target.weights);
+                let mean = |y: &Vec<f64>| isa.sum_where(&rows, y) / weight.max(f64::MIN_POSITIVE);
+                let outcome = weighted.iter().map(mean).collect();
+                let support = (weight / total).min(1.0);
+                (Feature::Bits(rows), Summary { mean: support, spread: 0.0, outcome })
+            }
+            Term::Linear(column, clip) => {
+                let clipped = columns[column].iter().map(|&value| clip.apply(value));
+                let (values, mean, spread) = Feature::standardized(clipped, &target.weights);
+                (Feature::Dense(values), Summary { mean, spread, outcome: Vec::new() })
+            }
+        };
+        let built =
+            workers.for_work(terms.len() * target.rows).map(terms.iter().zip(sets), build)?;
+        let (mut features, summaries): (Vec<_>, _) = built.into_iter().unzip();
+        features.insert(0, Feature::intercept(target.rows));
+        Ok(Self { target, features, summaries, workers })
+    }
+
+    /// The weights under a light ridge, a run for each output, the intercept first in each.
+    /// `signs` holds for each term the sign that its weight must have, or 0.
+    pub fn refit(&self, signs: &[f64], tuning: &Tuning) -> Result<Vec<f64>> {
+        require(signs.len() == self.summaries.len(), "wrong number of signs")?;
+        let features: Vec<&Feature> = self.features.iter().collect();
+        let mut shrinkage = Shrinkage::usual(self.target, tuning);
+        let mut weights = None;
+        // The ridge follows the noise and the size of the weights, which only a fit can tell.
+        for _ in 0..4 {
+            let prior = |(feature, &sign): (&Feature, &f64)| match feature {
+                Feature::Bits(_) => Prior { ridge: shrinkage.rule(), sign },
+                Feature::Dense(_) => {
+                    Prior { ridge: shrinkage.linear() / LINEAR_SPREAD.powi(2), sign }
+                }
+            };
+            let priors = [Prior::default()]
+                .into_iter()
+                .chain(self.features[1..].iter().zip(signs).map(prior));
+            let mut solver = Solver::new(self.target, &features, priors.collect(), self.workers);
+            let fit = solver.minimize(weights, None, 1e-4 * shrinkage.dispersion)?;
+            let next = shrinkage.after(&fit, self.target);
+            weights = Some(fit.coefficients);
+            if (next.rule() / std::mem::replace(&mut shrinkage, next).rule() - 1.0).abs() < 0.15 {
+                break;
+            }
+        }
+        Ok(weights.unwrap_or_default())
+    }
+}

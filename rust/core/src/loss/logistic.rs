@@ -1,0 +1,47 @@
+//! The log loss of a 0/1 target, from its log-odds.
+
+use super::*;
+use crate::simd::math::exp;
+
+#[derive(Debug)]
+pub struct Logistic;
+
+impl Loss for Logistic {
+    fn constant_scores(&self, target: &Target) -> Vec<f64> {
+        target.means().into_iter().map(|mean| log(mean) - log(1.0 - mean)).collect()
+    }
+
+    fn evaluate(&self, isa: Isa, target: &Target, scores: &mut Outputs) -> f64 {
+        evaluate_rows(isa, target, scores, row)
+    }
+
+    fn residuals(&self, target: &Target, output: usize, means: &[f64]) -> Vec<f64> {
+        canonical_residuals(target, output, means)
+    }
+
+    fn curvatures(&self, target: &Target, means: &[f64]) -> Vec<f64> {
+        let rows = means.iter().zip(&target.weights);
+        rows.map(|(mean, weight)| weight * mean * (1.0 - mean)).collect()
+    }
+
+    /// Classes have no noise to estimate: only unequal weights move this from one.
+    fn dispersion(&self, target: &Target, means: &Outputs, _: usize) -> f64 {
+        let (isa, mut observed, mut expected) = (Isa::best(), 0.0, 0.0);
+        for (output, (means, values)) in means.iter().zip(&target.values).enumerate() {
+            let residuals = self.residuals(target, output, means);
+            observed += isa.dot(&residuals, &residuals);
+            expected += isa.dot(&residuals, values) - isa.dot(&residuals, means);
+        }
+        observed / expected
+    }
+
+    fn scale(&self, tuning: &Tuning) -> Scale {
+        Scale { precision: tuning.log_odds_precision, detail: tuning.event_detail, vanishes: true }
+    }
+}
+
+#[inline(always)]
+fn row(score: f64, y: f64) -> (f64, f64) {
+    let odds = exp(score);
+    (odds / (1.0 + odds), ln(1.0 + odds) + (score - 700.0).max(0.0) - y * score)
+}

@@ -1,0 +1,42 @@
+//! The Poisson loss of a rate, from its logarithm. Exposure is part of the weight.
+
+use super::*;
+use crate::simd::math::exp;
+
+#[derive(Debug)]
+pub struct Poisson;
+
+impl Loss for Poisson {
+    fn constant_scores(&self, target: &Target) -> Vec<f64> {
+        target.means().into_iter().map(log).collect()
+    }
+
+    fn evaluate(&self, isa: Isa, target: &Target, scores: &mut Outputs) -> f64 {
+        evaluate_rows(isa, target, scores, row)
+    }
+
+    fn residuals(&self, target: &Target, output: usize, means: &[f64]) -> Vec<f64> {
+        canonical_residuals(target, output, means)
+    }
+
+    fn curvatures(&self, target: &Target, means: &[f64]) -> Vec<f64> {
+        means.iter().zip(&target.weights).map(|(mean, weight)| weight * mean).collect()
+    }
+
+    fn dispersion(&self, target: &Target, means: &Outputs, parameters: usize) -> f64 {
+        // However well they are fitted, a few events are only so much evidence.
+        let events = target.values[0].iter().filter(|&&rate| rate > 0.0).count().max(1);
+        let least = (target.rows - events) as f64 / events as f64;
+        pearson_dispersion(target, means, parameters).max(least)
+    }
+
+    fn scale(&self, tuning: &Tuning) -> Scale {
+        Scale { precision: tuning.amount_precision, detail: tuning.event_detail, vanishes: false }
+    }
+}
+
+#[inline(always)]
+fn row(score: f64, y: f64) -> (f64, f64) {
+    let rate = exp(score);
+    (rate, rate - y * score)
+}

@@ -1,0 +1,36 @@
+//! Half the squared error.
+
+use super::*;
+
+#[derive(Debug)]
+pub struct Squared;
+
+impl Loss for Squared {
+    fn constant_scores(&self, target: &Target) -> Vec<f64> {
+        target.means()
+    }
+
+    fn evaluate(&self, isa: Isa, target: &Target, scores: &mut Outputs) -> f64 {
+        evaluate_rows(isa, target, scores, |score, y| (score, 0.5 * (score - y) * (score - y)))
+    }
+
+    fn residuals(&self, target: &Target, output: usize, means: &[f64]) -> Vec<f64> {
+        canonical_residuals(target, output, means)
+    }
+
+    fn curvatures(&self, target: &Target, _: &[f64]) -> Vec<f64> {
+        target.weights.clone()
+    }
+
+    fn dispersion(&self, target: &Target, means: &Outputs, parameters: usize) -> f64 {
+        pearson_dispersion(target, means, parameters)
+    }
+
+    fn scale(&self, tuning: &Tuning) -> Scale {
+        Scale { precision: tuning.amount_precision, detail: tuning.amount_detail, vanishes: true }
+    }
+
+    fn has_unit_curvature(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,178 @@
+//! Terms that a model could have, with their columns on the sample.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
+use super::complexity::Complexity;
+use super::rule::{Bins, Rule};
+use super::sample::Sample;
+use crate::binning::Scale;
+use crate::bits;
+use crate::glm::{Feature, LINEAR_SPREAD, Shrinkage};
+use crate::term::{Clip, Term};
+use crate::tuning::Tuning;
+
+/// A rule covers, and leaves, at least this many rows of all but the smallest tables.
+const MIN_ROWS: usize = 7;
+
+/// What a term is.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Shape {
+    /// The column of ones.
+    Intercept,
+    /// A rule over our own bins.
+    Rule(Rule),
+    /// The caller's rule at this position.
+    Given(usize),
+    /// The binned column at this position, clipped.
+    Linear(usize, Clip),
+}
+
+/// A rule that the caller supplies.
+#[derive(Debug, Clone)]
+pub struct Given {
+    /// The rule.
+    pub term: Term,
+    /// Its number of conditions.
+    pub conditions: usize,
+    /// The sign that monotone columns demand of its weight, or 0.
+    pub sign: f64,
+    /// Whether the model must have it.
+    pub required: bool,
+}
+
+/// A term, ready to be weighed against others.
+#[derive(Debug, Clone)]
+pub struct Candidate {
+    /// What it is.
+    pub shape: Shape,
+    /// Its values.
+    pub feature: Feature,
+    /// Its L0 penalty: what it must gain to be worth its place.
+    pub penalty: f64,
+    /// The sign that monotone columns demand of its weight, or 0.
+    pub sign: f64,
+    /// Whether the model must have it.
+    pub required: bool,
+    /// Equal for terms of which a model may hold only one: rules that divide the rows alike, and
+    /// linear terms of one column.
+    pub key: u64,
+}
+
+impl Candidate {
+    /// Its rule, if that is one of ours.
+    pub fn own_rule(&self) -> Option<&Rule> {
+        if let Shape::Rule(rule) = &self.shape { Some(rule) } else { None }
+    }
+
+    /// Its column, if it is a linear term.
+    pub fn linear_column(&self) -> Option<usize> {
+        if let Shape::Linear(column, _) = self.shape { Some(column) } else { None }
+    }
+
+    /// The ridge on its weights.
+    pub fn ridge(&self, shrinkage: &Shrinkage) -> f64 {
+        match self.shape {
+            Shape::Intercept => 0.0,
+            Shape::Linear(..) => shrinkage.linear(),
+            Shape::Rule(_) | Shape::Given(_) => shrinkage.rule(),
+        }
+    }
+}
+
+/// Makes candidates, and refuses those that would break a promise or a constraint.
+pub struct Factory<'a> {
+    /// The rows.
+    pub sample: &'a Sample<'a>,
+    /// The tuned numbers.
+    pub tuning: &'a Tuning,
+    /// The penalties.
+    pub complexity: Complexity<'a>,
+    /// For each column, 1 or -1 if scores may only rise or fall with it, otherwise 0.
+    pub directions: Vec<f64>,
+}
+
+impl Factory<'_> {
+    /// The fewest rows that a rule must cover, and leave.
+    pub fn min_rows(&self) -> usize {
+        (self.sample.rows() / 8).clamp(1, MIN_ROWS)
+    }
+
+    /// The column of ones.
+    pub fn intercept(&self) -> Candidate {
+        let everyone = bits::all(self.sample.rows());
+        Candidate { required: true, ..self.of_rows(Shape::Intercept, everyone, 0.0, 0.0) }
+    }
+
+    /// A rule of ours, less any test that the others make redundant.
+    pub fn rule(&self, mut rule: Rule) -> Option<Candidate> {
+        let rows = Some(self.sample.cover(&rule)).filter(|rows| self.divides(rows))?;
+        for position in (0..rule.tests().len()).rev() {
+            let shorter = rule.without(position);
+            if !shorter.tests().is_empty() && self.sample.cover(&shorter) == rows {
+                rule = shorter;
+            }
+        }
+        let (penalty, sign) = (self.complexity.rule(&rule), self.sign(&rule)?);
+        Some(self.of_rows(Shape::Rule(rule), rows, penalty, sign))
+    }
+
+    /// The caller's rule at `position`, which covers these `rows` of the whole table.
+    pub fn given(&self, position: usize, given: &Given, rows: &[u64]) -> Option<Candidate> {
+        let rows =
+            Some(self.sample.restrict(rows)).filter(|rows| given.required || self.divides(rows))?;
+        let penalty = self.complexity.given_rule(given.conditions);
+        Some(Candidate {
+            required: given.required,
+            ..self.of_rows(Shape::Given(position), rows, penalty, given.sign)
+        })
+    }
+
+    /// A column clipped to `bounds`, or to its whole range.
+    pub fn linear(&self, column: usize, bounds: Option<(f64, f64)>) -> Option<Candidate> {
+        let Scale::Ordered { bounds: range, median, .. } = self.sample.binned[column].scale else {
+            return None;
+        };
+        let bounds = bounds.unwrap_or(range);
+        let clip = Clip { bounds, fill: median.clamp(bounds.0, bounds.1) };
+        let (mut values, _, spread) = self.sample.standardized(column, clip);
+        values.iter_mut().for_each(|value| *value *= LINEAR_SPREAD);
+        spread.is_normal().then(|| Candidate {
+            shape: Shape::Linear(column, clip),
+            feature: Feature::Dense(values),
+            penalty: self
+                .complexity
+                .linear(column, usize::from(bounds.0 > range.0) + usize::from(bounds.1 < range.1)),
+            sign: self.directions[column],
+            required: false,
+            key: column as u64,
+        })
+    }
+
+    fn of_rows(&self, shape: Shape, rows: Vec<u64>, penalty: f64, sign: f64) -> Candidate {
+        // A rule and its complement both hash as the one that leaves out the first row.
+        let mut side = bits::all(if bits::contains(&rows, 0) { self.sample.rows() } else { 0 });
+        side.resize(rows.len(), 0);
+        side.iter_mut().zip(&rows).for_each(|(side, word)| *side ^= word);
+        let key = FxBuildHasher.hash_one(bytemuck::cast_slice::<u64, u8>(&side));
+        Candidate { shape, feature: Feature::Bits(rows), penalty, sign, required: false, key }
+    }
+
+    fn divides(&self, rows: &[u64]) -> bool {
+        let count = self.sample.isa.count_both(rows, rows) as usize;
+        count.min(self.sample.rows() - count) >= self.min_rows()
+    }
+
+    /// The sign that the rule's weight must have; none if its cuts demand both.
+    fn sign(&self, rule: &Rule) -> Option<f64> {
+        rule.tests().iter().try_fold(0.0, |sign: f64, test| {
+            let demanded = match test.bins {
+                Bins::Above(1..) => self.directions[test.column],
+                Bins::AtMost(1..) => -self.directions[test.column],
+                _ => 0.0,
+            };
+            (sign * demanded >= 0.0).then_some(if demanded == 0.0 { sign } else { demanded })
+        })
+    }
+}

@@ -1,0 +1,163 @@
+//! L0-penalised local search. Over sets of at most `budget` terms, the members, it minimises
+//!
+//! `min over b of (loss(Z b) + sum_j ridge_j b_j^2 / 2) / dispersion + sum_j penalty_j`.
+//!
+//! A round estimates the dispersion and the ridge again, proposes neighbours of the members,
+//! makes the best moves among them under a quadratic model, and keeps the result only if an exact
+//! refit confirms it.
+
+use rustc_hash::FxHashSet;
+
+use super::candidate::{Candidate, Factory};
+use super::projection::Projection;
+use super::propose::knots::Knots;
+use super::propose::rule_edits;
+use super::quadratic::Quadratic;
+use super::sample::Sample;
+use super::stepwise::{MIN_GAIN, Stepwise};
+use crate::Result;
+use crate::glm::{Feature, Fit, Prior, Shrinkage, Solver, Trace};
+use crate::workers::Workers;
+
+/// Log-likelihood that is not worth another Newton step, or new bounds.
+const NEGLIGIBLE: f64 = 0.1;
+
+/// What the search may try.
+pub struct LocalSearch<'a> {
+    /// Makes the terms proposed.
+    pub factory: &'a Factory<'a>,
+    /// The rules that SR3 chose among.
+    pub pool_rules: &'a [Candidate],
+    /// The columns on which rules may be edited; none for another forest's rules.
+    pub rule_columns: &'a [usize],
+    /// The columns that may have a linear term.
+    pub knots: Vec<Knots>,
+    /// The most members, the intercept among them.
+    pub budget: usize,
+    /// The most conditions in a rule.
+    pub max_conditions: usize,
+    /// The threads.
+    pub workers: Workers<'a>,
+}
+
+/// Terms and their fit.
+struct State<'a> {
+    members: Vec<Candidate>,
+    fit: Fit,
+    shrinkage: Shrinkage<'a>,
+}
+
+impl State<'_> {
+    /// What the search minimises, in units of log-likelihood.
+    fn objective(&self) -> f64 {
+        let penalties =
+            self.members.iter().map(|term| term.penalty + self.shrinkage.separation_penalty);
+        self.fit.objective() / self.shrinkage.dispersion + penalties.sum::<f64>()
+    }
+}
+
+impl<'a> LocalSearch<'a> {
+    /// Returns better members; the first is the intercept, before and after.
+    pub fn run(&self, members: Vec<Candidate>) -> Result<(Vec<Candidate>, Trace)> {
+        let Factory { sample: Sample { target, .. }, tuning, .. } = self.factory;
+        let mut state = self.fit(members, None, Shrinkage::usual(target, tuning))?;
+        let (mut rounds, mut converged) = (0, false);
+        while !converged && rounds < tuning.rounds as usize {
+            let shrinkage = state.shrinkage.after(&state.fit, target);
+            state = self.fit(state.members, Some(state.fit.coefficients), shrinkage)?;
+            // Where rules may be edited, edits find all that a second look at SR3's rules would.
+            let is_news = rounds == 0 || self.rule_columns.is_empty();
+            match self.round(&state, if is_news { self.pool_rules } else { &[] })? {
+                Some(better) => state = better,
+                None => converged = true,
+            }
+            rounds += 1;
+        }
+        let trace = Trace { objective: state.objective(), rounds, converged };
+        Ok((state.members, trace))
+    }
+
+    fn round(&self, state: &State<'a>, pool_rules: &[Candidate]) -> Result<Option<State<'a>>> {
+        let State { members, fit, shrinkage } = state;
+        let quadratic = Quadratic::new(&self.factory.sample.target, members, fit, *shrinkage);
+        let full = members.len() >= self.budget;
+        let projection = Projection::new(members, fit, &quadratic, full, self.workers)?;
+        let (rules, lines) = (self.rules(members, &projection)?, self.lines(members, &projection)?);
+        let pool_rules = pool_rules.iter().filter(|term| !term.required);
+        let pool: Vec<&Candidate> =
+            members.iter().chain(&rules).chain(&lines).chain(pool_rules).collect();
+
+        let mut stepwise = Stepwise::new(&pool, members.len(), &quadratic, self.workers)?;
+        let mut moves = Vec::new();
+        while moves.len() < 2 * self.budget
+            && let Some(step) = stepwise.best_move(self.budget)
+        {
+            stepwise.apply(step)?;
+            moves.push(step);
+        }
+        // The further the moves lead, the less the quadratic model knows: back off by halves.
+        while !moves.is_empty() {
+            let members = stepwise.members().iter().map(|&term| pool[term].clone()).collect();
+            let trial = self.fit(members, Some(stepwise.weights()), *shrinkage)?;
+            if trial.objective() < state.objective() - MIN_GAIN {
+                return Ok(Some(trial));
+            }
+            for step in moves.split_off(moves.len() / 2).into_iter().rev() {
+                stepwise.apply(step.reversed())?;
+            }
+        }
+        Ok(None)
+    }
+
+    /// The most promising rules one edit away from the members.
+    fn rules(&self, members: &[Candidate], projection: &Projection) -> Result<Vec<Candidate>> {
+        let reach = (self.rule_columns, self.max_conditions);
+        let mut rules =
+            rule_edits::propose(members, projection, self.factory, reach, self.workers)?;
+        rules.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let mut seen: FxHashSet<_> = members.iter().filter_map(Candidate::own_rule).collect();
+        let fresh = rules.iter().map(|(_, rule)| rule).filter(|&rule| seen.insert(rule));
+        let usable = fresh.filter_map(|rule| self.factory.rule(rule.clone()));
+        Ok(usable
+            .take((self.factory.tuning.proposals_per_term * self.budget as f64) as usize)
+            .collect())
+    }
+
+    /// Each column's best linear term, where that is promising and not the present one.
+    fn lines(&self, members: &[Candidate], projection: &Projection) -> Result<Vec<Candidate>> {
+        let sample = self.factory.sample;
+        let work = self.knots.len() * sample.rows() * projection.stride;
+        let lines = self.workers.for_work(work).map(&self.knots, |knots| {
+            let member = members.iter().position(|term| term.linear_column() == Some(knots.column));
+            let (gain, bounds) = sample.isa.vectorize(
+                #[inline(always)]
+                || knots.best_bounds(projection, self.factory, member),
+            )?;
+            let least = if member.is_some() { NEGLIGIBLE } else { -self.factory.tuning.near_miss };
+            (gain > least as f32).then(|| self.factory.linear(knots.column, Some(bounds)))?
+        })?;
+        Ok(lines.into_iter().flatten().collect())
+    }
+
+    /// Fits the members, less any that a monotone constraint holds at zero.
+    fn fit(
+        &self,
+        mut members: Vec<Candidate>,
+        start: Option<Vec<f64>>,
+        shrinkage: Shrinkage<'a>,
+    ) -> Result<State<'a>> {
+        let features: Vec<&Feature> = members.iter().map(|term| &term.feature).collect();
+        let prior = |term: &Candidate| Prior { ridge: term.ridge(&shrinkage), sign: term.sign };
+        let priors = members.iter().map(prior).collect();
+        let mut solver = Solver::new(&self.factory.sample.target, &features, priors, self.workers);
+        let mut fit = solver.minimize(start, None, NEGLIGIBLE * shrinkage.dispersion)?;
+        for position in (0..members.len()).rev() {
+            let Candidate { sign, required, .. } = members[position];
+            if sign != 0.0 && !required && fit.coefficients[position] == 0.0 {
+                members.remove(position);
+                fit.coefficients.remove(position);
+            }
+        }
+        Ok(State { members, fit, shrinkage })
+    }
+}

@@ -1,0 +1,278 @@
+//! The default learner: an L0-penalised local search over rules and linear terms.
+//!
+//! It samples and bins the rows, and starts from the rules of a forest that SR3 selects.
+//! [`local_search`] states the objective, and [`projection`] how a move is scored.
+
+mod candidate;
+mod complexity;
+mod local_search;
+mod projection;
+pub mod propose;
+mod quadratic;
+mod rule;
+pub mod sample;
+mod stepwise;
+#[cfg(test)]
+mod tests;
+
+pub use candidate::Given;
+use candidate::{Candidate, Factory, Shape};
+use complexity::Complexity;
+use local_search::LocalSearch;
+use projection::Projection;
+use propose::forest::{self, Ranking};
+use propose::knots::Knots;
+use propose::split::marginal_gains;
+use rule::{Rule, Test};
+use rustc_hash::FxHashMap;
+use sample::Sample;
+
+use crate::binning::{Kind, Roundness};
+use crate::error::require;
+use crate::glm::{Feature, Target, Trace};
+use crate::score::cover;
+use crate::sr3::Relaxation;
+use crate::sr3::path::{Path, Penalty};
+use crate::term::Term;
+use crate::tuning::Tuning;
+use crate::workers::Workers;
+use crate::{Column, Result};
+
+/// Terms are chosen on at most about this many rows; their weights are then fitted on all.
+const MAX_ROWS: usize = 1 << 16;
+/// At least this many columns may have linear terms.
+const LINEAR_COLUMNS: usize = 64;
+
+/// What to search for.
+#[derive(Debug, Clone)]
+pub struct Search {
+    /// What each column holds; none for one that terms may not read.
+    pub kinds: Vec<Option<Kind>>,
+    /// For each column, 1 or -1 if scores may only rise or fall with it, otherwise 0.
+    pub directions: Vec<f64>,
+    /// The caller's rules: those required, then those of another forest, the most frequent first.
+    pub given: Vec<Given>,
+    /// Whether to grow the default forest.
+    pub grow: bool,
+    /// Whether number columns may be linear terms.
+    pub linear: bool,
+    /// The most terms.
+    pub max_terms: usize,
+    /// The most conditions in a rule.
+    pub max_conditions: usize,
+    /// The most rules that SR3 chooses among.
+    pub r_max: usize,
+    /// Where the path of penalties stops, if not at the budget.
+    pub lambda: Option<f64>,
+    /// The weight that ties beta to w.
+    pub kappa: f64,
+    /// How much simple, recurring terms are preferred.
+    pub stability: f64,
+    /// Whether the local search runs, or SR3's choice stands.
+    pub polish: bool,
+    /// Seeds the sample and the forest.
+    pub seed: u64,
+    /// The tuned numbers.
+    pub tuning: Tuning,
+}
+
+/// A term, with its position among the caller's rules if it is one of them.
+pub type Found = (Term, Option<usize>);
+
+/// What a search found.
+#[derive(Debug, Clone)]
+pub struct Selection {
+    /// The model's terms.
+    pub terms: Vec<Found>,
+    /// How the local search ended, if it ran.
+    pub trace: Option<Trace>,
+    /// What SR3 chose among.
+    pub candidates: Vec<Found>,
+    /// Its solution.
+    pub relaxation: Relaxation,
+}
+
+impl Search {
+    /// A search of columns of these kinds, with usual settings, for tests and benchmarks.
+    pub fn new(kinds: Vec<Option<Kind>>) -> Self {
+        Self {
+            directions: vec![0.0; kinds.len()],
+            kinds,
+            given: Vec::new(),
+            grow: true,
+            linear: true,
+            max_terms: 20,
+            max_conditions: 3,
+            r_max: 160,
+            lambda: None,
+            kappa: 1.0,
+            stability: 1.0,
+            polish: true,
+            seed: 0,
+            tuning: Tuning::DEFAULT,
+        }
+    }
+
+    /// Chooses terms for a standardised `target`.
+    pub fn run(&self, columns: &[Column], target: Target, workers: Workers) -> Result<Selection> {
+        self.check(columns, &target)?;
+        let limit = MAX_ROWS.min(Projection::max_rows(self.max_terms, target.outputs()));
+        let sample = Sample::new(columns, &self.kinds, target, (limit, self.seed), workers)?;
+        // Fewer terms each gain more, so detail must penalty more to weigh as much.
+        let stability = self.stability * 20.0 / self.max_terms.max(10) as f64;
+        let (tuning, gains) = (&self.tuning, marginal_gains(&sample, workers)?);
+        let factory = Factory {
+            sample: &sample,
+            tuning,
+            complexity: Complexity::new(&sample, &gains, stability, tuning),
+            directions: sample.positions.iter().map(|&at| self.directions[at]).collect(),
+        };
+        let mut ranking = Ranking::default();
+        if self.grow {
+            ranking = forest::grow(&sample, self.max_conditions, self.seed, tuning, workers)?;
+            // The number grows with the budget, unless it is zero.
+            let edited = tuning.edited_columns as usize;
+            ranking.columns.truncate(edited.max(self.max_terms * edited.min(1)));
+        }
+        let mut candidates = self.rules(&factory, columns, ranking.rules, workers)?;
+        let n_rules = candidates.len();
+        // Dense columns come last, so that a Gram row between rules needs only popcounts.
+        candidates.extend(self.linear_terms(&factory, &ranking.columns, workers)?);
+
+        let (chosen, relaxation) = self.select(&candidates, &sample.target, workers)?;
+        let mut members = vec![factory.intercept()];
+        members.extend(chosen.into_iter().map(|term| candidates[term].clone()));
+        let mut trace = None;
+        if self.polish {
+            let knots = |term: &Candidate| Knots::new(term.linear_column()?, &factory);
+            let search = LocalSearch {
+                factory: &factory,
+                pool_rules: &candidates[..n_rules],
+                rule_columns: &ranking.columns,
+                knots: candidates.iter().filter_map(knots).collect(),
+                budget: if self.lambda.is_some() { members.len() } else { 1 + self.max_terms },
+                max_conditions: self.max_conditions,
+                workers,
+            };
+            let (better, end) = search.run(members)?;
+            (members, trace) = (better, Some(end));
+        }
+        let found = |terms: &[Candidate]| {
+            terms.iter().filter_map(|term| self.to_found(term, &sample)).collect()
+        };
+        Ok(Selection { terms: found(&members), trace, candidates: found(&candidates), relaxation })
+    }
+
+    fn check(&self, columns: &[Column], target: &Target) -> Result<()> {
+        require(
+            self.kinds.len() == columns.len() && self.directions.len() == columns.len(),
+            "wrong number of columns",
+        )?;
+        require(columns.iter().all(|column| column.len() == target.rows), "ragged columns")
+    }
+
+    /// The first rules that divide the rows in different ways; of those alike, the cheapest.
+    fn rules(
+        &self,
+        factory: &Factory,
+        columns: &[Column],
+        grown: Vec<Rule>,
+        workers: Workers,
+    ) -> Result<Vec<Candidate>> {
+        let terms: Vec<Term> = self.given.iter().map(|given| given.term.clone()).collect();
+        let sets = cover(&terms, columns, columns.first().map_or(1, Column::len), workers.isa)?;
+        let given = self.given.iter().zip(&sets).enumerate();
+        let given = given.filter_map(|(at, (given, rows))| factory.given(at, given, rows));
+        let grown = grown.into_iter().filter_map(|rule| factory.rule(rule));
+        let limit = self.r_max + self.given.iter().filter(|given| given.required).count();
+        let mut rules: Vec<Candidate> = Vec::new();
+        let mut keys = FxHashMap::default();
+        for rule in given.chain(grown) {
+            workers.check()?;
+            let position = *keys.entry(rule.key).or_insert(rules.len());
+            if position == rules.len() || rule.required {
+                rules.push(rule);
+            } else if rule.penalty < rules[position].penalty && !rules[position].required {
+                rules[position] = rule;
+            }
+            if rules.len() == limit {
+                break;
+            }
+        }
+        Ok(rules)
+    }
+
+    /// A term for each number column; of many, those that the forest used or that follow the target.
+    fn linear_terms(
+        &self,
+        factory: &Factory,
+        favoured: &[usize],
+        workers: Workers,
+    ) -> Result<Vec<Candidate>> {
+        let Sample { target, binned, positions, isa, .. } = factory.sample;
+        // A rule says more plainly what a line through two values would.
+        let least_cuts = if self.grow { 2 } else { 1 };
+        let is_eligible = |&column: &usize| {
+            self.linear
+                && matches!(self.kinds[positions[column]], Some(Kind::Ordered(Roundness::Decimal)))
+                && binned[column].cuts().len() >= least_cuts
+        };
+        let mut columns: Vec<usize> = (0..binned.len()).filter(is_eligible).collect();
+        let limit = LINEAR_COLUMNS.max(2 * self.max_terms);
+        let workers = workers.for_work(columns.len() * target.rows * 4);
+        if columns.len() > limit {
+            let residuals = target.null_residuals();
+            let mut ranked = workers.map(columns, |column| {
+                let covariance = |term: Candidate| {
+                    residuals.iter().map(|values| term.feature.dot(*isa, values).powi(2)).sum()
+                };
+                let covariance: f64 = factory.linear(column, None).map_or(0.0, covariance);
+                (std::cmp::Reverse((favoured.contains(&column), covariance.to_bits())), column)
+            })?;
+            ranked.sort_unstable();
+            columns = ranked[..limit].iter().map(|&(_, column)| column).collect();
+        }
+        Ok(workers
+            .map(columns, |column| factory.linear(column, None))?
+            .into_iter()
+            .flatten()
+            .collect())
+    }
+
+    fn select(
+        &self,
+        candidates: &[Candidate],
+        target: &Target,
+        workers: Workers,
+    ) -> Result<(Vec<usize>, Relaxation)> {
+        let features: Vec<&Feature> = candidates.iter().map(|term| &term.feature).collect();
+        let factor = |term: &Candidate| {
+            if term.required {
+                0.0
+            } else {
+                (1.0 + term.penalty / self.tuning.sr3_penalty_unit).sqrt()
+            }
+        };
+        let penalties: Vec<Penalty> = candidates
+            .iter()
+            .map(|term| Penalty { factor: factor(term), sign: term.sign })
+            .collect();
+        let mut path = Path::new(&features, target, &penalties, self.kappa, workers)?;
+        let chosen = path.descend(self.max_terms, self.lambda, workers)?;
+        Ok((chosen, path.relaxation()))
+    }
+
+    fn to_found(&self, term: &Candidate, sample: &Sample) -> Option<Found> {
+        let Sample { binned, positions, .. } = sample;
+        let condition =
+            |test: &Test| test.to_condition(&binned[test.column], positions[test.column]);
+        Some(match term.shape {
+            Shape::Intercept => return None,
+            Shape::Given(position) => (self.given[position].term.clone(), Some(position)),
+            Shape::Linear(column, clip) => (Term::Linear(positions[column], clip), None),
+            Shape::Rule(ref rule) => {
+                (Term::Rule(rule.tests().iter().map(condition).collect()), None)
+            }
+        })
+    }
+}

@@ -1,0 +1,290 @@
+//! Scores any new term against the whole model, from one sum over the term's rows.
+//!
+//! With `Z` the members' columns, `h` the rows' curvatures, `g` their residuals, and `L L'` the
+//! Gram matrix `Z' diag(h) Z` plus the ridge, adding a term `x` and refitting every weight gains
+//!
+//! `(sum x g)^2 / (2 dispersion (sum h x^2 - |sum x h L^-1 z|^2 + ridge))`
+//!
+//! in log-likelihood, summed over the outputs: a score test, whose denominator is the Schur
+//! complement, as in orthogonal least squares. So each row carries `(g, h, 1, h L^-1 z)`. Sums of
+//! those add, and a histogram of them scores all of a column's cuts at once. To replace a member,
+//! its own direction is first put back into `g` and the complement. Single precision is enough,
+//! as the best are checked exactly.
+
+use faer::linalg::triangular_inverse::invert_lower_triangular;
+use faer::{Mat, Par, Side};
+
+use super::candidate::Candidate;
+use super::quadratic::Quadratic;
+use crate::glm::{Feature, Fit, gram};
+use crate::simd::Isa;
+use crate::workers::Workers;
+use crate::{Error, Result, bits};
+
+const WIDTH: usize = 8;
+
+/// A register's worth of a row's vector.
+#[derive(Debug, Clone, Copy, Default)]
+#[repr(align(32))]
+pub struct Lanes(pub [f32; WIDTH]);
+
+/// Where the first lanes of each output keep their scalars; the coordinates follow.
+const RESIDUAL: usize = 0;
+/// See `RESIDUAL`.
+pub const CURVATURE: usize = 1;
+/// See `RESIDUAL`.
+pub const COUNT: usize = 2;
+const SCALARS: usize = 3;
+const COORDINATES_ONLY: Lanes = Lanes([0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 1.0, 1.0]);
+
+impl Lanes {
+    #[inline(always)]
+    fn zip(self, other: Self, combine: impl Fn(f32, f32) -> f32) -> Self {
+        let mut result = self;
+        for lane in 0..WIDTH {
+            result.0[lane] = combine(self.0[lane], other.0[lane]);
+        }
+        result
+    }
+
+    #[inline(always)]
+    fn total(self) -> f32 {
+        let [a, b, c, d, e, f, g, h] = self.0;
+        ((a + e) + (c + g)) + ((b + f) + (d + h))
+    }
+}
+
+/// Adds `factor` times `vector` to `totals`.
+#[inline(always)]
+pub fn add_scaled(factor: f32, vector: &[Lanes], totals: &mut [Lanes]) {
+    for (total, &lanes) in totals.iter_mut().zip(vector) {
+        *total = total.zip(lanes, |total, value| total + factor * value);
+    }
+}
+
+/// Sets `result` to `first` plus `factor` times `second`.
+#[inline(always)]
+pub fn combine(first: &[Lanes], factor: f32, second: &[Lanes], result: &mut [Lanes]) {
+    for ((result, &first), &second) in result.iter_mut().zip(first).zip(second) {
+        *result = first.zip(second, |first, second| first + factor * second);
+    }
+}
+
+/// What the model would give up with one member.
+struct Deletion {
+    /// For each output, the unit vector that only this member spans.
+    direction: Vec<Lanes>,
+    /// For each output, the fit's coordinate along it.
+    extents: Vec<f32>,
+    /// The member's penalty, less the log-likelihood lost with it.
+    freed: f32,
+}
+
+/// The rows' vectors, and what is needed to score their sums.
+pub struct Projection {
+    rows: Vec<Lanes>,
+    /// The lanes of one output.
+    span: usize,
+    /// The lanes of one row.
+    pub stride: usize,
+    deletions: Vec<Deletion>,
+    /// What making room for a new term frees: nothing, unless the weakest member must go.
+    room: f32,
+    to_likelihood: f32,
+    /// The ridge on a rule, and on a linear term.
+    pub ridges: (f32, f32),
+}
+
+impl Projection {
+    /// The most rows whose vectors fit in about 128 MB.
+    pub fn max_rows(terms: usize, outputs: usize) -> usize {
+        (1 << 25) / (outputs * (SCALARS + 1 + terms).next_multiple_of(WIDTH))
+    }
+
+    /// Projects on `members`, which `fit` weighs; `full` says that one must leave for another.
+    pub fn new(
+        members: &[Candidate],
+        fit: &Fit,
+        quadratic: &Quadratic,
+        full: bool,
+        workers: Workers,
+    ) -> Result<Self> {
+        let (target, size) = (quadratic.target, members.len());
+        let span = (SCALARS + size).div_ceil(WIDTH);
+        let stride = span * target.outputs();
+        let to_likelihood = (0.5 / quadratic.shrinkage.dispersion) as f32;
+        let features: Vec<&Feature> = members.iter().map(|term| &term.feature).collect();
+        let mut rows = vec![Lanes::default(); target.rows * stride];
+        let empty = |term: &Candidate| Deletion {
+            direction: Vec::new(),
+            extents: Vec::new(),
+            freed: if term.required { f32::MIN } else { term.penalty as f32 },
+        };
+        let mut deletions: Vec<Deletion> = members.iter().map(empty).collect();
+        for (index, output) in quadratic.outputs.iter().enumerate() {
+            let mut matrix =
+                gram(&features, &output.curvatures, target.has_unit_curvature(), workers)?;
+            members
+                .iter()
+                .enumerate()
+                .for_each(|(at, term)| matrix[(at, at)] += term.ridge(&quadratic.shrinkage));
+            let mut whitener = Mat::zeros(size, size);
+            invert_lower_triangular(
+                whitener.as_mut(),
+                matrix.llt(Side::Lower).map_err(|_| Error::Unsolvable)?.L(),
+                Par::Seq,
+            );
+            let own = &mut rows[index * span..];
+            for (member, deletion) in deletions.iter_mut().enumerate() {
+                let length = whitener.col(member).norm_l2();
+                add_feature(
+                    workers.isa,
+                    features[member],
+                    &pack(whitener.col_as_slice(member), 1.0, span),
+                    own,
+                    stride,
+                );
+                let extent = (fit.coefficients[index * size + member] / length) as f32;
+                deletion.direction.extend(pack(whitener.col_as_slice(member), 1.0 / length, span));
+                deletion.extents.push(extent);
+                deletion.freed -= to_likelihood * extent * extent;
+            }
+            for ((row, &curvature), &residual) in
+                own.chunks_mut(stride).zip(&output.curvatures).zip(&output.residuals)
+            {
+                row[..span]
+                    .iter_mut()
+                    .for_each(|lanes| lanes.0 = lanes.0.map(|value| value * curvature as f32));
+                row[0].0[..SCALARS].copy_from_slice(&[residual as f32, curvature as f32, 1.0]);
+            }
+        }
+        let weakest = deletions.iter().map(|deletion| deletion.freed).fold(f32::MIN, f32::max);
+        let ridges = (quadratic.shrinkage.rule() as f32, quadratic.shrinkage.linear() as f32);
+        Ok(Self {
+            rows,
+            span,
+            stride,
+            deletions,
+            room: if full { weakest } else { 0.0 },
+            to_likelihood,
+            ridges,
+        })
+    }
+
+    /// One row's vector.
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> &[Lanes] {
+        &self.rows[row * self.stride..][..self.stride]
+    }
+
+    /// One output's scalar from a sum of rows.
+    #[inline(always)]
+    pub fn scalar(&self, sum: &[Lanes], output: usize, which: usize) -> f32 {
+        sum[output * self.span].0[which]
+    }
+
+    /// The number of outputs.
+    pub fn outputs(&self) -> usize {
+        self.stride / self.span
+    }
+
+    /// Sums `rows` into the `count` bins that `bins` puts them in.
+    #[inline(always)]
+    pub fn histogram(&self, rows: &[u32], bins: &[u8], count: usize, sums: &mut Vec<Lanes>) {
+        #[inline(always)]
+        fn fill(stride: usize, vectors: &[Lanes], rows: &[u32], bins: &[u8], sums: &mut [Lanes]) {
+            for &row in rows {
+                let bin = usize::from(bins[row as usize]);
+                add_scaled(
+                    1.0,
+                    &vectors[row as usize * stride..][..stride],
+                    &mut sums[bin * stride..][..stride],
+                );
+            }
+        }
+        sums.clear();
+        sums.resize(count * self.stride, Lanes::default());
+        // A constant stride unrolls the inner loop for the usual sizes of a one-output model.
+        match self.stride {
+            1 => fill(1, &self.rows, rows, bins, sums),
+            2 => fill(2, &self.rows, rows, bins, sums),
+            3 => fill(3, &self.rows, rows, bins, sums),
+            stride => fill(stride, &self.rows, rows, bins, sums),
+        }
+    }
+
+    /// The residual that one output would have over the rows of `sum` if `member` left.
+    #[inline(always)]
+    pub fn residual_without(&self, sum: &[Lanes], output: usize, member: Option<usize>) -> f32 {
+        let part = output * self.span..(output + 1) * self.span;
+        let restored = member.map_or(0.0, |member| {
+            let deletion = &self.deletions[member];
+            deletion.extents[output] * dot(&sum[part.clone()], &deletion.direction[part.clone()])
+        });
+        self.scalar(sum, output, RESIDUAL) + restored
+    }
+
+    /// The log-likelihood that a term gains, before its own penalty: first if it is added, then if
+    /// it replaces `member`. `square` gives its weighted square and its ridge for each output.
+    #[inline(always)]
+    pub fn gains(
+        &self,
+        sum: &[Lanes],
+        square: impl Fn(usize) -> (f32, f32),
+        member: Option<usize>,
+    ) -> (f32, f32) {
+        let deletion = &self.deletions[member.unwrap_or(0)];
+        let (mut added, mut replacing) = (0.0, 0.0);
+        let parts = sum.chunks_exact(self.span).zip(deletion.direction.chunks_exact(self.span));
+        for (output, ((part, direction), extent)) in parts.zip(&deletion.extents).enumerate() {
+            let first = part[0].zip(COORDINATES_ONLY, |value, keep| value * keep);
+            let (mut spanned, mut shared) =
+                (first.zip(first, |a, b| a * b), first.zip(direction[0], |a, b| a * b));
+            for (&lanes, &direction) in part[1..].iter().zip(&direction[1..]) {
+                spanned = spanned.zip(lanes.zip(lanes, |a, b| a * b), |a, b| a + b);
+                shared = shared.zip(lanes.zip(direction, |a, b| a * b), |a, b| a + b);
+            }
+            let ((square, ridge), shared) = (square(output), shared.total());
+            let schur = (square - spanned.total()).max(1e-4 * square) + ridge;
+            let (residual, restored) = (part[0].0[RESIDUAL], part[0].0[RESIDUAL] + extent * shared);
+            added += residual * residual / schur;
+            replacing += restored * restored / (schur + shared * shared);
+        }
+        (self.to_likelihood * added + self.room, self.to_likelihood * replacing + deletion.freed)
+    }
+}
+
+#[inline(always)]
+fn dot(first: &[Lanes], second: &[Lanes]) -> f32 {
+    first.iter().zip(second).map(|(a, &b)| a.zip(b, |a, b| a * b).total()).sum()
+}
+
+/// `scale` times some coordinates, laid out after the scalars.
+fn pack(coordinates: &[f64], scale: f64, span: usize) -> Vec<Lanes> {
+    let mut lanes = vec![Lanes::default(); span];
+    for (at, value) in (SCALARS..).zip(coordinates) {
+        lanes[at / WIDTH].0[at % WIDTH] = (scale * value) as f32;
+    }
+    lanes
+}
+
+/// Adds to each row's vector the feature's value there times `vector`.
+fn add_feature(isa: Isa, feature: &Feature, vector: &[Lanes], rows: &mut [Lanes], stride: usize) {
+    isa.vectorize(
+        #[inline(always)]
+        || match feature {
+            Feature::Bits(set) => {
+                for (word, rows) in set.iter().zip(rows.chunks_mut(bits::WORD * stride)) {
+                    for row in bits::ones(*word) {
+                        add_scaled(1.0, vector, &mut rows[row * stride..]);
+                    }
+                }
+            }
+            Feature::Dense(values) => {
+                for (row, &value) in rows.chunks_mut(stride).zip(values) {
+                    add_scaled(value as f32, vector, row);
+                }
+            }
+        },
+    );
+}

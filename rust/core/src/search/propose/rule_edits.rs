@@ -1,0 +1,231 @@
+//! Proposes rules one edit away from the model's own: a condition added, dropped, moved or changed.
+
+use std::collections::BTreeMap;
+
+use crate::binning::Binned;
+use crate::search::candidate::{Candidate, Factory};
+use crate::search::projection::{COUNT, CURVATURE, Lanes, Projection, add_scaled, combine};
+use crate::search::rule::{Bins, Rule, Test};
+use crate::workers::Workers;
+use crate::{Result, bits};
+
+/// A rule to extend by one test, with the members that an extension might replace: each with
+/// the test that it has beyond this rule, if any.
+type Parents = BTreeMap<Rule, Vec<(usize, Option<Test>)>>;
+
+/// Promising rules, each with the log-likelihood that it is expected to gain, net of penalties.
+pub fn propose(
+    members: &[Candidate],
+    projection: &Projection,
+    factory: &Factory,
+    (columns, max_conditions): (&[usize], usize),
+    workers: Workers,
+) -> Result<Vec<(f32, Rule)>> {
+    let sample = factory.sample;
+    let parents = parents(members, max_conditions);
+    let work = parents.len() * columns.len() * sample.rows() * projection.stride / 4;
+    let proposals = workers.for_work(work).map(&parents, |(parent, replaceable)| {
+        let mut rows = Vec::with_capacity(sample.rows());
+        bits::rows(&sample.cover(parent)).for_each(|row| rows.push(row as u32));
+
+        let mut scan = Scan::new(projection, factory, &rows);
+        let mut proposals = Vec::new();
+        // Each replaced's own test may move. On other columns, a test may replace the first one's.
+        let own = replaceable
+            .iter()
+            .filter_map(|&(member, test)| Some((test?.column, Some(member), test)));
+        let first =
+            replaceable.first().filter(|_| !parent.tests().is_empty()).map(|&(member, _)| member);
+        let others = columns.iter().filter(|&&column| own.clone().all(|own| own.0 != column));
+        for (column, replaced, current) in
+            own.clone().chain(others.map(|&column| (column, first, None)))
+        {
+            let best = sample.isa.vectorize(
+                #[inline(always)]
+                || scan.column(column, replaced, current),
+            );
+            let parent_penalty = factory.complexity.extension(parent.tests(), column) as f32;
+            let net = best.into_iter().flatten().map(|(gain, test)| (gain - parent_penalty, test));
+            let promising = net.filter(|&(gain, _)| gain > -factory.tuning.near_miss as f32);
+            proposals.extend(promising.map(|(gain, test)| (gain, parent.and(test))));
+        }
+        if own.count() > 0 && !parent.tests().is_empty() {
+            proposals.push((0.0, parent.clone()));
+        }
+        proposals
+    })?;
+    Ok(proposals.into_iter().flatten().collect())
+}
+
+fn parents(members: &[Candidate], max_conditions: usize) -> Parents {
+    let mut parents = Parents::from([(Rule::default(), Vec::new())]);
+    for (member, term) in members.iter().enumerate() {
+        let Some(rule) = term.own_rule() else { continue };
+        for (position, &test) in rule.tests().iter().enumerate() {
+            parents.entry(rule.without(position)).or_default().push((member, Some(test)));
+        }
+        if rule.tests().len() < max_conditions {
+            parents.entry(rule.clone()).or_default().insert(0, (member, None));
+        }
+    }
+    parents
+}
+
+/// The best test found so far if its rule is added, and if it replaces the replaced.
+type Best = [Option<(f32, Test)>; 2];
+
+/// Scores every test of one column on the rows of one parent.
+struct Scan<'a> {
+    scorer: TestScorer<'a>,
+    rows: &'a [u32],
+    histogram: Vec<Lanes>,
+    side: Vec<Lanes>,
+}
+
+struct TestScorer<'a> {
+    projection: &'a Projection,
+    factory: &'a Factory<'a>,
+    replaced: Option<usize>,
+    /// The least and greatest number of rows that a new rule may cover.
+    sizes: (f32, f32),
+    total: Vec<Lanes>,
+    rest: Vec<Lanes>,
+    best: Best,
+}
+
+impl<'a> Scan<'a> {
+    fn new(projection: &'a Projection, factory: &'a Factory<'a>, rows: &'a [u32]) -> Self {
+        let zeros = vec![Lanes::default(); projection.stride];
+        let least = factory.min_rows();
+        let sizes = (
+            least as f32,
+            (factory.sample.rows() - least).min(rows.len().saturating_sub(1)) as f32,
+        );
+        let scorer = TestScorer {
+            projection,
+            factory,
+            replaced: None,
+            sizes,
+            total: zeros.clone(),
+            rest: zeros.clone(),
+            best: [None; 2],
+        };
+        Self { scorer, rows, histogram: Vec::new(), side: zeros }
+    }
+
+    /// `current` is the replaced's own test on this column, whose cut may then move finely.
+    #[inline(always)]
+    fn column(&mut self, column: usize, replaced: Option<usize>, current: Option<Test>) -> Best {
+        let (projection, binned) =
+            (self.scorer.projection, &self.scorer.factory.sample.binned[column]);
+        let grid = if current.is_some() { &binned.fine } else { &binned.coarse };
+        projection.histogram(self.rows, &grid.bins, grid.ends.len(), &mut self.histogram);
+        self.scorer.total.fill(Lanes::default());
+        for bin in self.histogram.chunks_exact(projection.stride) {
+            add_scaled(1.0, bin, &mut self.scorer.total);
+        }
+        self.scorer.replaced = replaced;
+        if binned.is_ordered() {
+            self.cuts(column, binned, &grid.ends, current);
+        } else {
+            self.sets(column, current);
+        }
+        std::mem::take(&mut self.scorer.best)
+    }
+
+    #[inline(always)]
+    fn cuts(&mut self, column: usize, binned: &Binned, ends: &[u8], current: Option<Test>) {
+        let stride = self.side.len();
+        // Fine cuts are worth scoring only in the coarse bins on each side of the current cut.
+        let coarse = &binned.coarse.ends;
+        let near = match current.map(|test| test.bins) {
+            Some(Bins::Above(cut) | Bins::AtMost(cut)) => {
+                coarse[coarse.partition_point(|&end| end < cut).saturating_sub(1)]
+                    ..=coarse[coarse.partition_point(|&end| end <= cut)]
+            }
+            _ => 0..=u8::MAX,
+        };
+        for missing in [false, true].into_iter().take(1 + usize::from(binned.has_gaps)) {
+            self.side.fill(Lanes::default());
+            let bins = self.histogram.chunks_exact(stride).zip(&ends[..ends.len() - 1]);
+            for (bin, &end) in bins.skip(usize::from(!missing)) {
+                add_scaled(1.0, bin, &mut self.side);
+                if near.contains(&end) || coarse.contains(&end) {
+                    self.scorer
+                        .both_sides(&self.side, Test { column, bins: Bins::AtMost(end), missing });
+                }
+            }
+        }
+    }
+
+    /// Tries each category alone, each change of one to the current set, and runs by residual.
+    #[inline(always)]
+    fn sets(&mut self, column: usize, current: Option<Test>) {
+        let Self { scorer, histogram, side, .. } = self;
+        let (projection, replaced) = (scorer.projection, scorer.replaced);
+        let bin = |bin: u8| &histogram[usize::from(bin) * projection.stride..][..projection.stride];
+        let test = |set: u64| Test { column, bins: Bins::Among(set & !1), missing: set & 1 == 1 };
+        let count = (histogram.len() / projection.stride) as u8;
+        let mut present: Vec<u8> =
+            (0..count).filter(|&at| projection.scalar(bin(at), 0, COUNT) > 0.0).collect();
+        for &at in &present {
+            scorer.both_sides(bin(at), test(1 << at));
+        }
+        if present.len() <= 3 {
+            return;
+        }
+        if let Some(current) = current {
+            let mut inside = vec![Lanes::default(); projection.stride];
+            let mut set = 0;
+            for &at in present.iter().filter(|&&at| current.passes(at)) {
+                add_scaled(1.0, bin(at), &mut inside);
+                set |= 1 << at;
+            }
+            for &at in &present {
+                combine(&inside, if current.passes(at) { -1.0 } else { 1.0 }, bin(at), side);
+                scorer.both_sides(side, test(set ^ 1 << at));
+            }
+        }
+        let residual = |at: u8, output| projection.residual_without(bin(at), output, replaced);
+        let mean = |at: u8, output| {
+            residual(at, output)
+                / (projection.scalar(bin(at), output, CURVATURE) + projection.ridges.0)
+        };
+        let split_gain =
+            |output| present.iter().map(|&at| residual(at, output) * mean(at, output)).sum::<f32>();
+        let output = (0..projection.outputs())
+            .map(|output| (split_gain(output).to_bits(), output))
+            .max()
+            .map_or(0, |best| best.1);
+        present.sort_by(|&a, &b| mean(a, output).total_cmp(&mean(b, output)));
+        side.fill(Lanes::default());
+        let mut set = 0;
+        for &at in &present[..present.len() - 1] {
+            add_scaled(1.0, bin(at), side);
+            set |= 1 << at;
+            scorer.both_sides(side, test(set));
+        }
+    }
+}
+
+impl TestScorer<'_> {
+    /// Scores a test whose rows sum to `side`, and its opposite.
+    #[inline(always)]
+    fn both_sides(&mut self, side: &[Lanes], test: Test) {
+        let (projection, binned) = (self.projection, &self.factory.sample.binned[test.column]);
+        combine(&self.total, -1.0, side, &mut self.rest);
+        for (sum, test) in [(side, test), (&self.rest, test.opposite(binned))] {
+            if !(self.sizes.0..=self.sizes.1).contains(&projection.scalar(sum, 0, COUNT)) {
+                continue;
+            }
+            let square = |output| (projection.scalar(sum, output, CURVATURE), projection.ridges.0);
+            let (added, replacing) = projection.gains(sum, square, self.replaced);
+            let penalty = self.factory.complexity.test(&test) as f32;
+            for (best, gain) in self.best.iter_mut().zip([added - penalty, replacing - penalty]) {
+                if best.is_none_or(|(best, _)| gain > best) {
+                    *best = Some((gain, test));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! The best way to divide some rows by one column, under squared error.
+
+use crate::Result;
+use crate::binning::Binned;
+use crate::search::rule::{Bins, Test};
+use crate::search::sample::Sample;
+use crate::workers::Workers;
+
+/// Counts as this many rows of residual zero in every node, which discourages tiny ones.
+pub const SHRINKAGE: f32 = 5.0;
+
+/// A row's, bin's or node's weighted residual, and its weight.
+#[derive(Clone, Copy, Default)]
+pub struct Sums(pub f32, pub f32);
+
+impl Sums {
+    fn plus(self, other: Self) -> Self {
+        Self(self.0 + other.0, self.1 + other.1)
+    }
+
+    fn minus(self, other: Self) -> Self {
+        Self(self.0 - other.0, self.1 - other.1)
+    }
+
+    /// The shrunken mean residual.
+    pub fn mean(self) -> f32 {
+        self.0 / (self.1 + SHRINKAGE)
+    }
+
+    /// The squared error that the mean removes.
+    fn fit(self) -> f32 {
+        self.0 * self.mean()
+    }
+}
+
+/// Some rows, each with its sums.
+pub struct Node {
+    rows: Vec<(u32, Sums)>,
+    /// The sums over all of them.
+    pub total: Sums,
+}
+
+impl Node {
+    /// Takes each row's position and sums.
+    pub fn new(rows: Vec<(u32, Sums)>) -> Self {
+        Self { total: rows.iter().fold(Sums::default(), |total, row| total.plus(row.1)), rows }
+    }
+
+    /// Each column's best split, with the squared error that it removes.
+    pub fn splits(
+        &self,
+        columns: &[usize],
+        sample: &Sample,
+        workers: Workers,
+    ) -> Result<Vec<Option<(f32, Test)>>> {
+        let workers = workers.for_work(self.rows.len() * columns.len());
+        workers.map(columns, |&column| self.split(column, &sample.binned[column]))
+    }
+
+    fn split(&self, column: usize, binned: &Binned) -> Option<(f32, Test)> {
+        let mut histogram = [Sums::default(); 64];
+        for &(row, sums) in &self.rows {
+            let bin = &mut histogram[usize::from(binned.coarse.bins[row as usize] & 63)];
+            *bin = bin.plus(sums);
+        }
+        let (histogram, total) = (&histogram[..binned.coarse.ends.len()], self.total);
+        let (mut best_fit, mut best) = (total.fit(), None);
+        let mut consider = |side: Sums, bins: Bins, missing: bool| {
+            let rest = total.minus(side);
+            let fit = side.fit() + rest.fit();
+            if fit > best_fit && side.1.min(rest.1) > 1e-4 * total.1 {
+                (best_fit, best) = (fit, Some(Test { column, bins, missing }));
+            }
+        };
+        let mut side = Sums::default();
+        if binned.is_ordered() {
+            for bin in 0..histogram.len() - 1 {
+                let bins = Bins::AtMost(binned.coarse.ends[bin]);
+                if bin > 0 {
+                    side = side.plus(histogram[bin]);
+                    consider(side, bins, false);
+                }
+                if binned.has_gaps {
+                    consider(side.plus(histogram[0]), bins, true);
+                }
+            }
+        } else {
+            // For squared error, the best set is a run of the categories ordered by their means.
+            let mut order: Vec<_> =
+                (0..histogram.len()).filter(|&bin| histogram[bin].1 > 0.0).collect();
+            order.sort_by(|&a, &b| histogram[a].mean().total_cmp(&histogram[b].mean()));
+            let mut set = 0;
+            for bin in order {
+                side = side.plus(histogram[bin]);
+                set |= 1 << bin;
+                consider(side, Bins::Among(set & !1), set & 1 == 1);
+            }
+        }
+        best.map(|test| (best_fit - total.fit(), test))
+    }
+}
+
+/// For each column, the log-likelihood that its best split gains alone, summed over the outputs.
+pub fn marginal_gains(sample: &Sample, workers: Workers) -> Result<Vec<f64>> {
+    let target = &sample.target;
+    let columns: Vec<usize> = (0..sample.binned.len()).collect();
+    let mut gains = vec![0.0; columns.len()];
+    for residuals in target.null_residuals() {
+        let noise = sample.isa.dot(&residuals, &residuals) / target.total_weight();
+        let sums =
+            |row: usize| (row as u32, Sums(residuals[row] as f32, target.weights[row] as f32));
+        let node = Node::new((0..target.rows).map(sums).collect());
+        for (gain, split) in gains.iter_mut().zip(node.splits(&columns, sample, workers)?) {
+            *gain += split.map_or(0.0, |(fit, _)| 0.5 * f64::from(fit) / noise);
+        }
+    }
+    Ok(gains)
+}

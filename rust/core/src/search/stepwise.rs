@@ -1,0 +1,220 @@
+//! Stepwise selection: adds, drops and swaps terms under a quadratic model of the loss.
+//!
+//! A swept tableau holds every candidate's regression on the members, so the exact effect of any
+//! single move, with all other weights refitted, is a few operations and never touches the rows.
+
+use super::candidate::Candidate;
+use super::quadratic::Quadratic;
+use crate::Result;
+use crate::simd::Isa;
+use crate::workers::Workers;
+
+/// A move must gain this much log-likelihood, so that rounding cannot make moves cycle.
+pub const MIN_GAIN: f64 = 1e-2;
+
+/// One term leaves, one enters, or both. Each is a position in the pool.
+#[derive(Debug, Clone, Copy)]
+pub struct Move {
+    leaves: Option<usize>,
+    enters: Option<usize>,
+}
+
+impl Move {
+    /// The move that takes this one back.
+    pub fn reversed(self) -> Self {
+        Self { leaves: self.enters, enters: self.leaves }
+    }
+}
+
+/// The normal equations of one output, swept on the members. Vectors span the pool.
+struct Tableau {
+    /// Each member's products with the pool.
+    products: Vec<Vec<f64>>,
+    /// Each member's coefficient in the regression of a candidate on the members; at a member,
+    /// minus the inverse of their Gram matrix.
+    swept: Vec<Vec<f64>>,
+    /// A candidate's squared norm less what the members explain; at a member, as in `swept`.
+    diagonal: Vec<f64>,
+    /// A candidate's product with the residual; at a member, its weight.
+    response: Vec<f64>,
+}
+
+impl Tableau {
+    fn enter(&mut self, isa: Isa, members: &[usize], term: usize, products: Vec<f64>) {
+        let mut row = products.clone();
+        for (swept, products) in self.swept.iter().zip(&self.products) {
+            isa.add_scaled(-products[term], swept, &mut row);
+        }
+        members.iter().zip(&self.swept).for_each(|(&member, swept)| row[member] = swept[term]);
+        self.pivot(isa, term, &mut row, 1.0);
+        self.swept.push(row);
+        self.products.push(products);
+    }
+
+    fn leave(&mut self, isa: Isa, slot: usize, term: usize) {
+        self.products.remove(slot);
+        let mut row = self.swept.remove(slot);
+        self.pivot(isa, term, &mut row, -1.0);
+    }
+
+    /// The sweep operator, or with `direction` -1 its inverse.
+    fn pivot(&mut self, isa: Isa, term: usize, row: &mut [f64], direction: f64) {
+        let inverse = 1.0 / self.diagonal[term];
+        for other in self.swept.iter_mut().chain([&mut self.response]) {
+            let factor = other[term] * inverse;
+            isa.add_scaled(-factor, row, other);
+            other[term] = direction * factor;
+        }
+        for (diagonal, value) in self.diagonal.iter_mut().zip(row.iter_mut()) {
+            *diagonal -= *value * *value * inverse;
+            *value *= inverse;
+        }
+        (self.diagonal[term], row[term]) = (-inverse, -inverse);
+    }
+
+    /// Adds to `gains` twice the fall in loss if each candidate came in once a member, given by
+    /// slot and position, had left. Returns twice the rise in loss from its leaving.
+    #[inline(always)]
+    fn add_gains(&self, leaving: Option<(usize, usize)>, signs: &[f64], gains: &mut [f64]) -> f64 {
+        let (shares, scale, weight) = match leaving {
+            Some((slot, term)) => {
+                (&self.swept[slot], -1.0 / self.diagonal[term], self.response[term])
+            }
+            None => (&self.diagonal, 0.0, 0.0),
+        };
+        let rows = self.response.iter().zip(&self.diagonal).zip(shares).zip(signs);
+        for ((((response, diagonal), share), sign), gain) in rows.zip(gains) {
+            let pull = response + weight * scale * share;
+            let norm = diagonal + scale * share * share;
+            *gain += if (sign * pull >= 0.0) & (norm > 0.0) { pull * pull / norm } else { 0.0 };
+        }
+        weight * weight * scale
+    }
+}
+
+/// A choice of members from a pool, and what each move would do to it.
+pub struct Stepwise<'a> {
+    pool: &'a [&'a Candidate],
+    quadratic: &'a Quadratic<'a>,
+    tableaus: Vec<Tableau>,
+    members: Vec<usize>,
+    penalties: Vec<f64>,
+    signs: Vec<f64>,
+    isa: Isa,
+    workers: Workers<'a>,
+}
+
+impl<'a> Stepwise<'a> {
+    /// Starts with the first `members` of the pool, for which `quadratic` was made.
+    pub fn new(
+        pool: &'a [&'a Candidate],
+        members: usize,
+        quadratic: &'a Quadratic<'a>,
+        workers: Workers<'a>,
+    ) -> Result<Self> {
+        let isa = workers.isa;
+        let workers =
+            workers.for_work(pool.len() * quadratic.outputs.len() * quadratic.target.rows / 8);
+        let tableaus = workers.map(&quadratic.outputs, |output| Tableau {
+            products: Vec::new(),
+            swept: Vec::new(),
+            diagonal: pool
+                .iter()
+                .map(|term| {
+                    term.feature.weighted_square(isa, &output.curvatures)
+                        + term.ridge(&quadratic.shrinkage)
+                })
+                .collect(),
+            response: pool.iter().map(|term| term.feature.dot(isa, &output.working)).collect(),
+        })?;
+        let (penalties, signs) = pool
+            .iter()
+            .map(|term| (term.penalty + quadratic.shrinkage.separation_penalty, term.sign))
+            .unzip();
+        let mut stepwise =
+            Self { pool, quadratic, tableaus, members: Vec::new(), penalties, signs, isa, workers };
+        (0..members).try_for_each(|term| stepwise.enter(term))?;
+        Ok(stepwise)
+    }
+
+    /// The members' positions in the pool.
+    pub fn members(&self) -> &[usize] {
+        &self.members
+    }
+
+    /// The members' weights under the quadratic model, a run for each output.
+    pub fn weights(&self) -> Vec<f64> {
+        self.tableaus
+            .iter()
+            .flat_map(|tableau| self.members.iter().map(|&member| tableau.response[member]))
+            .collect()
+    }
+
+    /// Carries out a move.
+    pub fn apply(&mut self, step: Move) -> Result<()> {
+        if let Some(slot) = self.members.iter().position(|&member| Some(member) == step.leaves) {
+            let term = self.members.remove(slot);
+            self.tableaus.iter_mut().for_each(|tableau| tableau.leave(self.isa, slot, term));
+        }
+        step.enters.map_or(Ok(()), |term| self.enter(term))
+    }
+
+    /// The move that gains the most, net of penalties, and leaves at most `budget` members.
+    pub fn best_move(&self, budget: usize) -> Option<Move> {
+        let to_likelihood = 0.5 / self.quadratic.shrinkage.dispersion;
+        let (mut best_gain, mut best) = (MIN_GAIN, None);
+        let mut gains = vec![0.0; self.pool.len()];
+        let members = self.members.iter().copied().enumerate();
+        let optional = members.filter(|&(_, term)| !self.pool[term].required);
+        for leaving in optional.map(Some).chain((self.members.len() < budget).then_some(None)) {
+            gains.fill(0.0);
+            let mut lost = 0.0;
+            self.isa.vectorize(
+                #[inline(always)]
+                || {
+                    for tableau in &self.tableaus {
+                        lost += tableau.add_gains(leaving, &self.signs, &mut gains);
+                    }
+                },
+            );
+            let leaves = leaving.map(|(_, term)| term);
+            let freed = leaves.map_or(0.0, |term| self.penalties[term]) - lost * to_likelihood;
+            let mut consider = |gain: f64, enters: Option<usize>| {
+                if gain > best_gain && enters.is_none_or(|term| self.has_room_for(term, leaves)) {
+                    (best_gain, best) = (gain, Some(Move { leaves, enters }));
+                }
+            };
+            consider(freed, None);
+            for (term, (gain, penalty)) in gains.iter().zip(&self.penalties).enumerate() {
+                consider(freed + gain * to_likelihood - penalty, Some(term));
+            }
+        }
+        best
+    }
+
+    /// Whether `term` is new, and no member with its key would be left.
+    #[cold]
+    fn has_room_for(&self, term: usize, leaves: Option<usize>) -> bool {
+        let mut staying = self.members.iter().filter(|&&member| Some(member) != leaves);
+        Some(term) != leaves && staying.all(|&member| self.pool[member].key != self.pool[term].key)
+    }
+
+    fn enter(&mut self, term: usize) -> Result<()> {
+        let (isa, pool, members) = (self.isa, self.pool, &self.members);
+        let uniform = self.quadratic.target.has_unit_curvature();
+        self.workers.map(
+            self.tableaus.iter_mut().zip(&self.quadratic.outputs),
+            |(tableau, output)| {
+                let features = pool.iter().map(|other| &other.feature);
+                tableau.enter(
+                    isa,
+                    members,
+                    term,
+                    pool[term].feature.products(isa, &output.curvatures, uniform, features),
+                );
+            },
+        )?;
+        self.members.push(term);
+        Ok(())
+    }
+}

@@ -1,0 +1,72 @@
+//! Every number that was chosen for how well it works. `benches/tune.py` chooses them again.
+//!
+//! Penalties are in units of log-likelihood; `search::complexity` puts them together.
+
+macro_rules! tuning {
+    ($($name:ident = $value:literal, $doc:literal;)*) => {
+        /// The tuned numbers. Counts are rounded down.
+        #[derive(Debug, Clone, Copy, PartialEq)]
+        pub struct Tuning { $(#[doc = $doc] pub $name: f64,)* }
+
+        impl Tuning {
+            /// The values that the estimators use.
+            pub const DEFAULT: Self = Self { $($name: $value,)* };
+
+            /// Each number under its name.
+            pub fn entries(&mut self) -> Vec<(&'static str, &mut f64)> {
+                vec![$((stringify!($name), &mut self.$name),)*]
+            }
+        }
+    };
+}
+
+tuning! {
+    // The L0 penalty of a term.
+    rule = 1.2, "A rule of one condition.";
+    rule_per_class = 0.4, "More for each class past two, which gives it one more weight.";
+    linear = 0.4, "A linear term; half of it for a condition on a column that can have none.";
+    linear_per_class = 0.1, "More for each class past two.";
+    knot = 1.0, "Each bound of a linear term that is drawn in from the column's range.";
+    condition = 2.0, "Each further condition, in a table of nine columns or more.";
+    condition_per_log_column = 0.6, "More for each unit of the logarithm of the columns.";
+    range_share = 0.7, "The share of that paid by a condition that only closes a range.";
+    lower_side = 0.6, "`<=` rather than `>`, which settles the tie between a cut's sides.";
+    given_cut = 2.0, "Each cut of another forest's rule.";
+    wide_columns = 24.0, "Past this many columns, each choice pays the log of their excess.";
+    cut_choices = 8.0, "Any cut pays half the log of its column's cuts, up to this many.";
+    cut_resolution = 1.3, "Times the log of how much less prior mass a cut has than the roundest.";
+    set_share = 0.15, "The share of the log of the number of like sets that a set pays.";
+    weak_set_share = 0.65, "More of that share in a column without marginal signal.";
+    // The prior that a column without marginal signal is null.
+    weak_column = 2.2, "Using such a column, in a table of them.";
+    weak_column_per_class = 0.9, "More for each class past two.";
+    clear_signal = 2.5, "What a column's best split must gain, beyond noise, to pay none of it.";
+    // What `stability` scales: a penalty on detail that grows with the evidence.
+    amount_detail = 9e-4, "For each row of an amount.";
+    event_detail = 2e-4, "For each row of a class or count, which tells less.";
+    detail_rows = 5000.0, "Rows past these add none, so that large tables can afford detail.";
+    plain_resolution = 1.5, "Cuts up to this log resolution count as no detail.";
+    // The ridge: an empirical-Bayes normal prior on the weights.
+    amount_precision = 10.0, "The usual precision of a rule's weight on a standardised amount.";
+    log_odds_precision = 1.0, "That of a weight on log-odds.";
+    softmax_precision = 0.5, "That of a weight on one of several classes' scores.";
+    hyperprior_weights = 4.0, "The usual precision counts for as many fitted weights as this.";
+    selection_bias = 2.4, "Chosen terms look stronger than they are, and shrink this much more.";
+    linear_ridge_share = 0.12, "A linear term's ridge beside a rule's: it had fewer rivals.";
+    separation = 16.0, "The extra L0 penalty on each term of a perfect fit.";
+    // The start, and the reach of the search.
+    trees = 40.0, "Boosted trees, times the root of the number of outputs.";
+    learning_rate = 0.2, "Their learning rate.";
+    sr3_penalty_unit = 0.7, "SR3 weighs a term by the root of 1 + its L0 penalty in this unit.";
+    edited_columns = 32.0, "The fewest columns on which rules are edited.";
+    proposals_per_term = 4.0, "New rules that a round considers, for each term of the budget.";
+    near_miss = 5.0, "A term that would lose this much is still proposed: swaps may redeem it.";
+    rounds = 10.0, "The most rounds of local search.";
+    // NeuroRule's choice of a list, in errors.
+    hard_label_share = 0.3, "A row's weight on its own class, beside the teacher's soft labels.";
+    list_condition = 0.22, "The penalty on a rule or condition.";
+    list_condition_per_root_error = 0.048, "More for the root of the errors that are expected.";
+    network_input = 0.3, "An input, in conditions: spare ones part a network from its rules.";
+    refined_margin = 5.0, "The conditions by which refined rules, searched for harder, must win.";
+    minority_rule = 3.0, "A rule whose training rows are mostly of another class.";
+}
