@@ -112,7 +112,7 @@ def test_an_array_goes_by_position_and_a_column_may_be_called_intercept():
     [
         ("logit", {"n": 0}, "number of reasons"),
         ("logit", {"n": 2.5}, "number of reasons"),
-        ("logit", {"toward": "Bad"}, "not a class"),
+        ("logit", {"toward": "fair"}, "not a class"),
         ("identity", {"toward": "up"}, "'higher' or 'lower'"),
     ],
 )

@@ -52,7 +52,7 @@ def read_used(model: Model, X: Any) -> Table:
     """Read `X` once, as a table that the model accepts; columns that it ignores are all gaps."""
     names = {column.name for column in model.used_columns}
     used = [at for at, column in enumerate(model.columns) if column.name in names]
-    table = conform(X, model.columns, model.named, used)
+    table = conform(X, model.columns, model.named, used, keep_single=True)
     values = dict(zip(used, table.values, strict=True))
     gaps = np.broadcast_to(np.nan, table.n_rows)
     filled = [values.get(at, gaps) for at in range(len(model.columns))]

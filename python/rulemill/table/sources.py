@@ -130,6 +130,8 @@ def series_to_raw(series: Any) -> Raw:
         return Raw(values, zone=dtype.time_zone and known_zone(dtype.time_zone))
     elif dtype == nw.Duration:
         return Raw(np.asarray(series.to_numpy(), f"timedelta64[{dtype.time_unit}]"))
+    elif dtype == nw.Unknown and series[:0].to_numpy().dtype == np.float16:
+        return Raw(series.to_numpy())
     if dtype not in (nw.Categorical, nw.Enum):
         return Raw(np.fromiter(series.to_list(), object, len(series)))
     levels = getattr(getattr(series.to_native(), "dtype", None), "categories", None)

@@ -4,6 +4,7 @@
 
 pub mod binning;
 pub mod bits;
+pub mod cholesky;
 pub mod decimal;
 pub mod error;
 pub mod glm;

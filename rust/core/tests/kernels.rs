@@ -4,6 +4,7 @@ use ndarray::Array2;
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rulemill_core::bits;
+use rulemill_core::cholesky::Cholesky;
 use rulemill_core::glm::{Feature, Target, gram, padded};
 use rulemill_core::loss::LOSSES;
 use rulemill_core::score::{Input, Rows, Scorer};
@@ -185,4 +186,24 @@ fn each_losses_derivatives_match_finite_differences() {
         assert!(((after.0 - before.0) / (2.0 * step) - slope).abs() < 1e-6, "{name}");
         assert!(((after.1 - before.1) / (2.0 * step) - along(&product)).abs() < 1e-6, "{name}");
     }
+}
+
+#[test]
+fn cholesky_solves_and_inverts() {
+    everywhere(|isa, rows, random| {
+        let size = rows % 70;
+        let factor = Array2::from_shape_fn((size, size), |_| random.random::<f64>());
+        let matrix = factor.t().dot(&factor) + Array2::<f64>::eye(size);
+        let cholesky = Cholesky::new(matrix.clone(), isa).unwrap();
+        for (at, row) in cholesky.inverse().into_iter().enumerate() {
+            let mut solved = matrix.row(at).to_vec();
+            cholesky.solve(&mut solved);
+            let product = matrix.dot(&ndarray::Array1::from(row));
+            for (other, values) in solved.into_iter().zip(product).enumerate() {
+                let expected = f64::from(other == at);
+                assert!((values.0 - expected).abs() < 1e-9 && (values.1 - expected).abs() < 1e-9);
+            }
+        }
+        assert!(Cholesky::new(-matrix, isa).is_err());
+    });
 }

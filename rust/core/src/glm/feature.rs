@@ -1,6 +1,6 @@
 //! The columns of a design matrix, and their products.
 
-use faer::Mat;
+use ndarray::Array2;
 
 use super::padded;
 use crate::simd::Isa;
@@ -106,10 +106,10 @@ pub fn gram(
     weights: &[f64],
     uniform: bool,
     workers: Workers,
-) -> Result<Mat<f64>> {
+) -> Result<Array2<f64>> {
     let (isa, size) = (workers.isa, features.len());
     let rows = workers.for_work(size * size * weights.len() / 16).map(0..size, |row| {
         features[row].products(isa, weights, uniform, features[..=row].iter().copied())
     })?;
-    Ok(Mat::from_fn(size, size, |row, column| rows[row.max(column)][row.min(column)]))
+    Ok(Array2::from_shape_fn((size, size), |(row, column)| rows[row.max(column)][row.min(column)]))
 }

@@ -4,12 +4,10 @@
 //! output. With one output and a fresh factor that is one exact step; with many classes the
 //! full Hessian is never formed. Factors are kept until they cost more steps than making new ones.
 
-use faer::linalg::solvers::{Llt, Solve};
-use faer::{ColMut, Side};
-
 use super::{Feature, Outputs, Target, gram};
+use crate::Result;
+use crate::cholesky::Cholesky;
 use crate::workers::Workers;
-use crate::{Error, Result};
 
 const MAX_NEWTON_STEPS: usize = 100;
 const MAX_GRADIENT_STEPS: usize = 50;
@@ -50,7 +48,7 @@ pub struct Solver<'a> {
     features: &'a [&'a Feature],
     priors: Vec<Prior>,
     workers: Workers<'a>,
-    factors: Vec<Llt<f64>>,
+    factors: Vec<Cholesky>,
     /// The coefficients that were held at zero when the factors were made.
     held: Vec<bool>,
     wasted_steps: usize,
@@ -198,13 +196,13 @@ impl<'a> Solver<'a> {
             for (position, prior) in self.priors.iter().enumerate() {
                 if held[position] {
                     matrix.row_mut(position).fill(0.0);
-                    matrix.col_mut(position).fill(0.0);
+                    matrix.column_mut(position).fill(0.0);
                 }
                 // The excess keeps collinear features factorable; the gradient steps undo its bias.
                 matrix[(position, position)] =
                     matrix[(position, position)] * (1.0 + 1e-10) + prior.ridge + 1e-12;
             }
-            self.factors.push(matrix.llt(Side::Lower).map_err(|_| Error::Unsolvable)?);
+            self.factors.push(Cholesky::new(matrix, self.workers.isa)?);
         }
         (self.held, self.wasted_steps) = (held, 0);
         Ok(())
@@ -242,7 +240,7 @@ impl<'a> Solver<'a> {
             vector.iter().zip(&self.held).map(|(&value, &held)| if held { 0.0 } else { value });
         let mut result: Vec<f64> = free.collect();
         for (run, factor) in result.chunks_exact_mut(size).zip(&self.factors) {
-            factor.solve_in_place(ColMut::from_slice_mut(run).as_mat_mut());
+            factor.solve(run);
         }
         self.target.loss.identify(&mut result);
         result

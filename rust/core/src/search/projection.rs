@@ -11,15 +11,13 @@
 //! its own direction is first put back into `g` and the complement. Single precision is enough,
 //! as the best are checked exactly.
 
-use faer::linalg::triangular_inverse::invert_lower_triangular;
-use faer::{Mat, Par, Side};
-
 use super::candidate::Candidate;
 use super::quadratic::Quadratic;
+use crate::cholesky::Cholesky;
 use crate::glm::{Feature, Fit, gram};
 use crate::simd::Isa;
 use crate::workers::Workers;
-use crate::{Error, Result, bits};
+use crate::{Result, bits};
 
 const WIDTH: usize = 8;
 
@@ -128,24 +126,19 @@ impl Projection {
                 .iter()
                 .enumerate()
                 .for_each(|(at, term)| matrix[(at, at)] += term.ridge(&quadratic.shrinkage));
-            let mut whitener = Mat::zeros(size, size);
-            invert_lower_triangular(
-                whitener.as_mut(),
-                matrix.llt(Side::Lower).map_err(|_| Error::Unsolvable)?.L(),
-                Par::Seq,
-            );
+            let whitener = Cholesky::new(matrix, workers.isa)?.whitener();
             let own = &mut rows[index * span..];
             for (member, deletion) in deletions.iter_mut().enumerate() {
-                let length = whitener.col(member).norm_l2();
+                let length = workers.isa.dot(&whitener[member], &whitener[member]).sqrt();
                 add_feature(
                     workers.isa,
                     features[member],
-                    &pack(whitener.col_as_slice(member), 1.0, span),
+                    &pack(&whitener[member], 1.0, span),
                     own,
                     stride,
                 );
                 let extent = (fit.coefficients[index * size + member] / length) as f32;
-                deletion.direction.extend(pack(whitener.col_as_slice(member), 1.0 / length, span));
+                deletion.direction.extend(pack(&whitener[member], 1.0 / length, span));
                 deletion.extents.push(extent);
                 deletion.freed -= to_likelihood * extent * extent;
             }

@@ -7,14 +7,14 @@
 //! w whose Gram matrix is `kappa I - kappa^2 H^-1` and whose linear term is `kappa H^-1 Z'y`.
 //! Soft-thresholded coordinate updates solve that, each penalty starting from the last one's w.
 
-use faer::linalg::solvers::DenseSolveCore;
-use faer::{Mat, Side};
+use ndarray::Array2;
 
 use super::Relaxation;
+use crate::Result;
+use crate::cholesky::Cholesky;
 use crate::glm::{Feature, Target, gram};
 use crate::simd::Isa;
 use crate::workers::Workers;
-use crate::{Error, Result};
 
 const PENALTY_STEP: f64 = 0.8;
 const PATH_LENGTH: usize = 40;
@@ -33,7 +33,7 @@ pub struct Penalty {
 pub struct Path<'a> {
     penalties: &'a [Penalty],
     kappa: f64,
-    quadratic: Mat<f64>,
+    quadratic: Vec<Vec<f64>>,
     /// For each output, minus the objective's slope in each w.
     slopes: Vec<Vec<f64>>,
     w: Vec<Vec<f64>>,
@@ -55,25 +55,23 @@ impl<'a> Path<'a> {
         let means: Vec<f64> =
             features.iter().map(|feature| feature.dot(isa, &target.weights) / total).collect();
         let products = gram(features, &target.weights, target.uniform, workers)?;
-        let ridge = |row, column| if row == column { kappa } else { 0.0 };
-        let shifted = Mat::from_fn(size, size, |row, column| {
+        let ridge = |row: usize, column| if row == column { kappa } else { 0.0 };
+        let shifted = Array2::from_shape_fn((size, size), |(row, column)| {
             products[(row, column)] / total - means[row] * means[column] + ridge(row, column)
         });
-        let inverse = shifted.llt(Side::Lower).map_err(|_| Error::Unsolvable)?.inverse();
+        let inverse = Cholesky::new(shifted, isa)?.inverse();
         let slopes = target.null_residuals().into_iter().map(|residuals| {
             let covariances: Vec<f64> =
                 features.iter().map(|feature| feature.dot(isa, &residuals) / total).collect();
-            (0..size)
-                .map(|term| kappa * isa.dot(inverse.col_as_slice(term), &covariances))
-                .collect()
+            (0..size).map(|term| kappa * isa.dot(&inverse[term], &covariances)).collect()
         });
+        let quadratic =
+            |row| (0..size).map(|at| ridge(row, at) - kappa * kappa * inverse[row][at]).collect();
         Ok(Self {
             penalties,
             kappa,
             slopes: slopes.collect(),
-            quadratic: Mat::from_fn(size, size, |row, column| {
-                ridge(row, column) - kappa * kappa * inverse[(row, column)]
-            }),
+            quadratic: (0..size).map(quadratic).collect(),
             w: vec![vec![0.0; size]; target.outputs()],
             lambda: f64::MAX,
             sweeps: 0,
@@ -147,7 +145,7 @@ impl<'a> Path<'a> {
         let mut largest: f64 = 0.0;
         for &term in terms {
             let (Penalty { factor, sign }, curvature) =
-                (self.penalties[term], self.quadratic[(term, term)]);
+                (self.penalties[term], self.quadratic[term][term]);
             let pull = |w: &[f64], slopes: &[f64]| {
                 let pull = slopes[term] + curvature * w[term];
                 if sign * pull < 0.0 { 0.0 } else { pull }
@@ -166,7 +164,7 @@ impl<'a> Path<'a> {
                 let new = scale * pull(w, slopes);
                 let change = new - std::mem::replace(&mut w[term], new);
                 if change != 0.0 {
-                    self.isa.add_scaled(-change, self.quadratic.col_as_slice(term), slopes);
+                    self.isa.add_scaled(-change, &self.quadratic[term], slopes);
                     largest = largest.max(change.abs() * curvature);
                 }
             }

@@ -1,0 +1,27 @@
+"""Held-out accuracy on packaged real tables, so that a worse constant or step fails."""
+
+import pytest
+from accuracy import measure_all, read_suite
+
+from rulemill import _core
+
+# Mean AUC and R2 on the tables kept for checking, less what another shuffle can move them.
+FLOORS = {"AUC": 0.783, "R2": 0.524}
+
+
+@pytest.fixture(scope="module")
+def tables():
+    return read_suite("checking", None)
+
+
+def falls_short(tables, tuning):
+    means = measure_all(tables, {}, tuning).mean()
+    return [name for name, floor in FLOORS.items() if not means[name] >= floor]
+
+
+def test_the_defaults_keep_their_accuracy(tables):
+    assert falls_short(tables, {}) == []
+
+
+def test_a_worse_constant_is_noticed(tables):
+    assert falls_short(tables, {"linear": 20 * _core.TUNING["linear"]})
