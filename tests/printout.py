@@ -39,20 +39,25 @@ def value_of(description, X):
         return np.ones(len(X))
     if description.startswith("if "):
         return np.all([meets(phrase, X) for phrase in description[3:].split(" and ")], axis=0)
-    pattern = r"per unit of (\w+) \(held within (\S+) to (\S+); (\S+) if missing\)"
-    name, *numbers = re.fullmatch(pattern, description).groups()
+    pattern = r"per (\S+) of (\w+) above (\S+) \(up to (\S+); (\S+) if missing\)"
+    step, name, *numbers = re.fullmatch(pattern, description).groups()
     low, high, fill = map(float, numbers)
-    return as_written(X[name]).clip(low, high).fillna(fill).to_numpy()
+    held = as_written(X[name]).clip(low, high).fillna(fill).to_numpy()
+    return (held - low) / (1 if step == "unit" else float(step))
 
 
 def scores_from(text, X):
     """Return the scores of an ensemble's printout, of shape (n_rows, n_scores)."""
+    lists = re.findall(r"^(list \d+) \(.+?\): (.+)", re.sub(r",\n  ", ", ", text), re.MULTILINE)
+    for name, listed in reversed(lists):
+        text = text.replace(f"in {name}", f"in {{{listed}}}")
     head, *lines = text.splitlines()
-    start = re.search(r": (\S+?)(, plus)?$", head)
-    total = np.full((len(X), 1), float(start[1]) if start else 0.0)
+    start = re.search(r": (\S+?)(, plus|, times)?$", head)
+    to_score = np.log if head.startswith("expected ") else float
+    total = np.full((len(X), 1), to_score(float(start[1])) if start else 0.0)
     for line in lines:
         cells = re.split(r"\s{2,}", line.strip())
-        weights = [float(cell) for cell in cells if re.fullmatch(r"[-+][\d.e+-]+", cell)]
-        if weights:
+        numbers = [cell for cell in cells if re.fullmatch(r"[-+x][\d.e+-]+", cell)]
+        if weights := [to_score(float(cell.removeprefix("x"))) for cell in numbers]:
             total = total + np.outer(value_of(cells[len(weights)], X), weights)
     return total

@@ -44,6 +44,7 @@ class RuleEstimator(TableEstimator):
 
     model_: Model
     n_jobs: int | None
+    min_rows: int | None
     random_state: Any
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -102,6 +103,9 @@ class RuleEstimator(TableEstimator):
         for name in names:
             if getattr(self, name) != getattr(type(self), name):
                 raise InputError(Parameter(name), f" does nothing {why}; leave it at its default")
+
+    def _min_rows(self) -> int | None:
+        return None if self.min_rows is None else check_integer("min_rows", self.min_rows, 1, 2**62)
 
     def _seed(self) -> int:
         state = self.random_state

@@ -1,7 +1,7 @@
 """Everything that a learner is given, read and checked once."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -11,10 +11,13 @@ from sklearn.utils.validation import column_or_1d
 
 from rulemill.errors import InputError, Parameter
 from rulemill.model import ClassWeights
+from rulemill.model.formatting import format_name
 from rulemill.table import Floats, Table
+from rulemill.table.counts import are_counts, repeats_for
 from rulemill.table.infer import read_source
+from rulemill.table.redundancy import copies, row_numbers
 from rulemill.table.sources import open_source
-from rulemill.table.vectors import read_labels, read_numbers, read_vector
+from rulemill.table.vectors import match_labels, read_labels, read_numbers, read_vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,12 @@ class Training:
     weights : ndarray of shape (n_rows,) or None
         Sample times class weights, with mean 1. None where they are all equal.
     class_weights : ClassWeights or None
+    positive : int or None
+        The position of the class that `pos_label` named, if it was given.
+    ignored : frozenset of int
+        The positions of columns that no term may read.
+    notes : tuple of str
+        What was done to the rows, for the printout.
     """
 
     table: Table
@@ -40,6 +49,9 @@ class Training:
     classes: NDArray[Any] | None
     weights: Floats | None
     class_weights: ClassWeights | None
+    positive: int | None = None
+    ignored: frozenset[int] = frozenset()
+    notes: tuple[str, ...] = ()
 
     @property
     def model_fields(self) -> dict[str, Any]:
@@ -50,7 +62,20 @@ class Training:
             "target": self.target,
             "classes": self.classes,
             "class_weights": self.class_weights,
+            "positive": 1 if self.positive is None else self.positive,
+            "notes": self.notes,
         }
+
+    def without_redundant_columns(self, wanted: Collection[str] = ()) -> "Training":
+        """Return it with row numbers and copies ignored, unless they are `wanted` by name."""
+        names = [column.name for column in self.table.columns]
+        kept = {at for at, name in enumerate(names) if name in wanted}
+        numbering = [at for at in row_numbers(self.table) if at not in kept]
+        notes = [
+            f"Not used, as it only numbers the rows: {format_name(names[at])}." for at in numbering
+        ]
+        ignored = frozenset([*numbering, *copies(self.table, kept)])
+        return replace(self, ignored=ignored, notes=(*self.notes, *notes))
 
 
 def read_training(
@@ -60,6 +85,7 @@ def read_training(
     *,
     classify: bool,
     class_weight: Any = None,
+    pos_label: Any = None,
     categorical_features: Any = None,
 ) -> Training:
     """Read and check the arguments of `fit`."""
@@ -73,7 +99,7 @@ def read_training(
     if weights is not None and len(kept) < len(values):
         values, weights = values[kept], weights[kept]
 
-    classes = class_weights = None
+    given, classes, class_weights = weights, None, None
     if not classify:
         values = read_numbers(values, what)
     else:
@@ -85,13 +111,35 @@ def read_training(
             weights = factors[codes] * (1.0 if weights is None else weights)
             if not factors.all():
                 kept = (kept if len(kept) else np.arange(len(codes)))[weights > 0]
+                given = None if given is None else given[weights > 0]
                 values, weights = values[weights > 0], weights[weights > 0]
                 classes, codes = read_labels(values, what)
         values = codes
 
     source = source.take(kept) if len(values) < source.n_rows else source
     table = source if isinstance(source, Table) else read_source(source, categorical_features)
-    return Training(table, name, values, classes, _scale(weights), class_weights)
+    notes: tuple[str, ...] = ()
+    if given is not None and weights is not None and are_counts(table, values, given):
+        repeats = repeats_for(given)
+        rows = np.repeat(np.arange(len(values)), repeats)
+        table, values, weights = table.take(rows), values[rows], (weights / repeats)[rows]
+        notes = (
+            f"The table is grouped, so its weights were read as counts of {given.sum():,.0f} rows.",
+        )
+    positive = None if pos_label is None or classes is None else _find_class(pos_label, classes)
+    return Training(
+        table, name, values, classes, _scale(weights), class_weights, positive, notes=notes
+    )
+
+
+def _find_class(pos_label: Any, classes: NDArray[Any]) -> int:
+    what, labels = Parameter("pos_label"), classes.tolist()
+    if len(labels) != 2:
+        raise InputError(what, f" needs two classes, and the target has {len(labels)}")
+    position = int(match_labels(read_vector([pos_label], what, 1), classes)[0])
+    if position < 0:
+        raise InputError(what, f" is {pos_label!r}, but the classes are {labels}")
+    return position
 
 
 def _read_target(y: Any, n_rows: int) -> tuple[str, NDArray[Any]]:

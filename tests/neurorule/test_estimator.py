@@ -110,10 +110,13 @@ def test_balancing_happens_only_where_rare_rows_would_be_missed(rng):
     risky = (X[:, 0] > 0.7) & (X[:, 1] > 0.7)
     y = risky & (rng.random(3000) < 0.3)
     automatic = NeuroRuleClassifier().fit(X, y)
-    assert recall_score(y, automatic.predict(X)) > 0.8 and "balanced" in str(automatic.model_)
+    assert recall_score(y, automatic.predict(X)) > 0.8 and "not missed" in str(automatic.model_)
+    assert automatic.predict_proba(X[risky])[:, 1].mean() == pytest.approx(
+        y[risky].mean(), abs=0.02
+    )
     assert recall_score(y, NeuroRuleClassifier(class_weight=None).fit(X, y).predict(X)) < 0.3
-    assert not NeuroRuleClassifier().fit(X, risky).model_.class_weights
-    assert not NeuroRuleClassifier().fit(X, rng.permutation(y)).model_.class_weights
+    assert not NeuroRuleClassifier().fit(X, risky).model_.decision_weights
+    assert not NeuroRuleClassifier().fit(X, rng.permutation(y)).model_.decision_weights
 
 
 def test_limits_report_the_fidelity_that_they_cost(noisy, fitted):

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from printout import as_written
 from review.handmade import HOSTILE, KINDS, draw_target, make_frame, make_model
 from sklearn.metrics import log_loss, roc_auc_score
 
@@ -171,9 +172,10 @@ def test_the_command_writes_the_same_page_as_the_method(tmp_path, kind, classes)
     y = draw_target(model, FRAME)
     saved, data, output = (tmp_path / name for name in ("model.json", "rows.csv", "report.html"))
     model.save(saved)
-    FRAME.assign(Outcome=y, spare=1).drop(columns="region").to_csv(data, index=False)
+    frame = FRAME.drop(columns="region").apply(as_written)
+    frame.assign(Outcome=y, spare=1).to_csv(data, index=False)
     assert run("report", saved, data, "--held-out", "-o", output) == 0
-    expected = model.to_html(FRAME.drop(columns="region"), y, held_out=True)
+    expected = model.to_html(frame, y, held_out=True)
     assert output.read_text("utf-8").strip() == expected.strip()
 
 

@@ -26,7 +26,8 @@ def test_monotone_holds_for_all_inputs(task, seed, age, income, own_forest):
     y = target_for(task, score + 2 * np.sin(X.age / 6) * (X.income > 20_000))
     monotone = {"age": age, "income": income, "opened": -1}
     forest = None if own_forest else ExtraTreesRegressor(5, max_depth=3)
-    model = sr4fit_for(task)(monotone=monotone, forest=forest).fit(X, y).model_
+    named = {} if y.dtype.kind in "fi" else {"pos_label": "good"}
+    model = sr4fit_for(task)(monotone=monotone, forest=forest, **named).fit(X, y).model_
     sweeps = {
         "age": np.arange(-10, 120),
         "income": np.linspace(-1e4, 2e5, 130),

@@ -120,8 +120,10 @@ def test_threads_do_not_change_the_model(task, n):
 @given(seeds, st.floats(1e-9, 1e9), st.floats(-100, 100))
 def test_the_unit_of_the_target_changes_only_numbers(seed, factor, shift):
     X, score = loans(300, seed)
-    plain = SR4FitRegressor().fit(X, score)
-    changed = SR4FitRegressor().fit(X, (score + shift) * factor)
+    loss = "squared_error" if shift else "auto"  # Zero means something to an amount.
+    score = score if shift else np.exp(score / 2)
+    plain = SR4FitRegressor(loss=loss).fit(X, score)
+    changed = SR4FitRegressor(loss=loss).fit(X, (score + shift) * factor)
     assert labels(changed) == labels(plain)
     np.testing.assert_allclose(changed.predict(X) / factor - shift, plain.predict(X), atol=1e-6)
 

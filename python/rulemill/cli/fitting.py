@@ -83,7 +83,7 @@ def make_estimator(method: str, problem: Problem, **parameters: Any) -> Any:
             "pass --task classification if they are classes"
         )
     if problem.exposure is not None:
-        given.update(loss="poisson", exposure=problem.exposure)
+        given["exposure"] = problem.exposure
     return rulemill.SR4FitRegressor(**given)
 
 

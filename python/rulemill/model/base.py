@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 class ClassWeights:
     """How the classes were weighted in training, and each one's factor."""
 
-    how: Literal["weighted", "balanced", "partly balanced"]
+    how: Literal["weighted", "balanced"]
     factors: tuple[float, ...]
 
 
@@ -49,6 +49,8 @@ class Model(ABC):
         The labels, sorted, as they were given. None for regression.
     terms : tuple of Term
     class_weights : ClassWeights or None
+    positive : int
+        Of two classes, the position of the one that weights and directions speak of.
     notes : tuple of str
         What else a reader must know. They print under the rules.
     """
@@ -59,6 +61,7 @@ class Model(ABC):
     classes: NDArray[Any] | None
     terms: tuple[Term, ...]
     class_weights: ClassWeights | None = None
+    positive: int = 1
     notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:

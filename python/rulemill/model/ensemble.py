@@ -26,8 +26,8 @@ class RuleEnsemble(Model):
     Attributes
     ----------
     link : {"identity", "logit", "softmax", "one-vs-rest", "log"}
-        "logit" has one score, the log-odds of ``classes[1]``. "softmax" and "one-vs-rest" have
-        one for each class; the latter divides each score's sigmoid by their sum. "log" has the
+        "logit" has one score, the log-odds of ``classes[positive]``. "softmax" and "one-vs-rest"
+        have one for each class; the latter divides each score's sigmoid by their sum. "log" has the
         logarithm of a rate.
     intercept : tuple of float
         One for each score.
@@ -38,6 +38,8 @@ class RuleEnsemble(Model):
         The name of the loss that it was fitted under.
     monotone : tuple of (str, int)
         Each column with which the score may only rise (1) or fall (-1).
+    floor, ceiling : float or None
+        A predicted number is held within these.
     """
 
     link: str
@@ -45,6 +47,8 @@ class RuleEnsemble(Model):
     exposure: str | None = None
     loss: str | None = None
     monotone: tuple[tuple[str, int], ...] = ()
+    floor: float | None = None
+    ceiling: float | None = None
 
     @property
     def link_function(self) -> Link:
@@ -54,8 +58,8 @@ class RuleEnsemble(Model):
     @property
     def score_name(self) -> str:
         """What the sum of the terms is, in words."""
-        second = None if self.classes is None else format_name(self.classes[1])
-        name = self.link_function.score_name.format(target=format_name(self.target), second=second)
+        label = None if self.classes is None else format_name(self.classes[self.positive])
+        name = self.link_function.score_name.format(target=format_name(self.target), positive=label)
         return f"{name} per unit of {format_name(self.exposure)}" if self.exposure else name
 
     @property
@@ -74,22 +78,36 @@ class RuleEnsemble(Model):
         """Return the sums before the link, of shape (n_rows, n_scores)."""
         return self._scorer.sum(X, *self._coefficients)
 
+    def score_range(self) -> tuple[float, float]:
+        """Return bounds on the first score, as if each term could take any of its values."""
+        parts = [[term.weights[0] * end for end in term.bounds or (0, 1)] for term in self.terms]
+        return self.intercept[0] + sum(map(min, parts)), self.intercept[0] + sum(map(max, parts))
+
+    def _link_scores(self, X: Any) -> Floats:
+        """Return the scores as a link takes them, which speak of the second of two classes."""
+        scores = self._scorer.sum(X, *self._coefficients)
+        return scores if self.positive else np.negative(scores, out=scores)
+
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's most probable class, or its predicted value.
 
         Under the log link that is the rate, times the `exposure` column if the model has one.
         """
-        scores = self._scorer.sum(X, *self._coefficients)
+        scores = self._link_scores(X)
         if self.classes is not None:
             return self.classes.take(LINKS[self.link].decide(scores))
         predicted = LINKS[self.link].inverse(scores)
+        if self.floor is not None:
+            np.maximum(predicted, self.floor, out=predicted)
+        if self.ceiling is not None:
+            np.minimum(predicted, self.ceiling, out=predicted)
         return predicted if self.exposure is None else predicted * self.exposure_of(X)
 
     def predict_proba(self, X: Any) -> Floats:
         """Return probabilities of shape (n_rows, n_classes), in the order of `classes`."""
         if self.classes is None:
             raise TypeError(f"this model predicts the number {self.target!r}; call predict")
-        return LINKS[self.link].inverse(self.scores(X))
+        return LINKS[self.link].inverse(self._link_scores(X))
 
     def term_importances(self) -> Floats:
         """Return the standard deviation, over the training rows, of what each term adds."""
@@ -97,7 +115,7 @@ class RuleEnsemble(Model):
 
     def shown_outcome(self, term: Term) -> tuple[int, float]:
         """Return the class that a rule's outcome is told by (0 in regression), and that outcome."""
-        shown = len(term.outcome) - 1 if len(self.intercept) == 1 else int(np.argmax(term.outcome))
+        shown = self.positive if len(term.outcome) == 2 else int(np.argmax(term.outcome))
         return shown, term.outcome[shown]
 
     def exposure_of(self, X: Any) -> Floats:
@@ -112,9 +130,12 @@ class RuleEnsemble(Model):
             parts = [
                 term.lower(inputs, term.weights[at]) for term in self.terms if term.weights[at]
             ]
-            scores.append(Shared("score", call("+", float(start), *parts)))
+            total = call("+", float(start), *parts)
+            scores.append(Shared("score", total if self.positive else call("-", 0, total)))
         exposure = None if self.exposure is None else inputs[self.exposure]
         means = self.link_function.lower(scores, exposure)
+        for function, limit in (("max", self.floor), ("min", self.ceiling)):
+            means = means if limit is None else [call(function, *means, limit)]
         if self.classes is None:
             return means
         return [

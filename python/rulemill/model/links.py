@@ -22,7 +22,7 @@ class Link(ABC):
     Attributes
     ----------
     score_name : str
-        What the score is, with places for the ``target`` and the ``second`` class.
+        What the score is, with places for the ``target`` and the ``positive`` class.
     is_additive, is_multiplicative : bool
         Whether a weight adds to the prediction, or its exponential multiplies it.
     """
@@ -86,7 +86,7 @@ class _Log(Link):
 
 
 class _Logit(Link):
-    score_name = "log-odds of {target} = {second}"
+    score_name = "log-odds of {target} = {positive}"
 
     def n_scores(self, n_classes: int) -> int | None:
         return 1 if n_classes == 2 else None

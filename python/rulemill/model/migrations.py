@@ -7,11 +7,18 @@ Stored: TypeAlias = dict[str, Any]
 
 
 def _from_1(model: Stored) -> Stored:
-    """Name the loss. Class weights and directions stay in the notes, which alone had them."""
+    """Name the loss and each list rule's class. Class weights and directions stay in the notes."""
     losses = {"identity": "squared_error", "log": "poisson", "softmax": "softmax"}
     if model.get("type") == "ensemble":
-        model = model | {"loss": losses.get(str(model.get("link")), "logistic"), "monotone": []}
-    return model | {"class_weights": None}
+        loss = losses.get(str(model.get("link")), "logistic")
+        added: Stored = {"loss": loss, "monotone": [], "floor": None, "ceiling": None}
+    else:
+        *terms, default = (
+            rule | {"class_index": rule["shares"].index(max(rule["shares"]))}
+            for rule in [*model["terms"], model["default"]]
+        )
+        added = {"terms": terms, "default": default, "decision_weights": []}
+    return model | added | {"class_weights": None, "positive": 1}
 
 
 _STEPS: list[Callable[[Stored], Stored]] = [_from_1]
@@ -21,5 +28,8 @@ VERSION = len(_STEPS) + 1
 def migrate(model: Stored, version: int) -> Stored:
     """Return a model that was stored at `version` as the current version stores it."""
     for step in _STEPS[version - 1 :]:
-        model = step(model)
+        try:
+            model = step(model)
+        except (KeyError, TypeError, AttributeError) as error:
+            raise ValueError(f"it is not as version {version} stored models ({error!r})") from None
     return model

@@ -62,6 +62,7 @@ def from_record(record: schema.ModelRecord) -> Model:
     _require(n_flags <= MAX_CATEGORY_FLAGS, "its conditions span too many categories")
     weights, n_classes = model.class_weights, len(record.classes.labels if record.classes else ())
     _require(not weights or len(weights.factors) == n_classes > 0, "the class weights do not fit")
+    _require(model.positive == 1 or n_classes == 2, "only two classes have a positive one")
     if isinstance(model, RuleList):
         _check_list(model)
     else:
@@ -133,6 +134,10 @@ def _check_list(model: RuleList) -> None:
     for rule in model.rules:
         sound = len(rule.shares) == len(model.classes) and abs(sum(rule.shares) - 1) < 1e-6
         _require(sound, "a rule's class shares do not fit the classes")
+        _require(rule.class_index < len(model.classes), "a rule gives an unknown class")
+    _require(
+        len(model.decision_weights) in (0, len(model.classes)), "the decision weights do not fit"
+    )
 
 
 def _check_ensemble(model: RuleEnsemble, columns: dict[str, Column]) -> None:
@@ -144,6 +149,8 @@ def _check_ensemble(model: RuleEnsemble, columns: dict[str, Column]) -> None:
     for term in model.terms:
         sound = term.is_sound(max(1, n_classes)) and len(term.weights) == n_scores
         _require(sound, f"the term {term.label!r} is unsound")
+    is_held = model.floor is not None or model.ceiling is not None
+    _require(not is_held or (not n_classes and model.exposure is None), "its limits hold no number")
     if model.exposure is not None:
         sound = model.exposure in columns and columns[model.exposure].kind == "number"
         is_rate = model.link_function.is_multiplicative

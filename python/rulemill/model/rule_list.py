@@ -25,11 +25,15 @@ class RuleList(Model):
         In the order in which they are tried.
     default : ListRule
         Decides the rows that meet none.
+    decision_weights : tuple of float
+        If there are any, a rule's class is the one whose share times its weight is largest.
+        Otherwise it is the most probable.
     """
 
     classes: NDArray[Any]
     terms: tuple[ListRule, ...]
     default: ListRule
+    decision_weights: tuple[float, ...] = ()
 
     @property
     def rules(self) -> tuple[ListRule, ...]:

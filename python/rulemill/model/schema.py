@@ -54,6 +54,7 @@ class ListRuleRecord(Record, tag="list rule"):
     support: Share
     accuracy: Share
     shares: tuple[Share, ...]
+    class_index: Annotated[int, Meta(ge=0)]
 
 
 class ClassesRecord(Record, tag="classes"):
@@ -71,6 +72,7 @@ class ModelRecord(Record):
     named: bool
     columns: Annotated[tuple[Column, ...], Meta(min_length=1, max_length=MAX_COLUMNS)]
     class_weights: ClassWeights | None
+    positive: Literal[0, 1]
     notes: tuple[str, ...]
 
 
@@ -81,6 +83,8 @@ class EnsembleRecord(ModelRecord, tag="ensemble"):
     loss: str | None
     monotone: tuple[tuple[str, Literal[-1, 1]], ...]
     exposure: str | None
+    floor: float | None
+    ceiling: float | None
     intercept: tuple[float, ...]
     terms: Annotated[tuple[RuleTermRecord | LinearTermRecord, ...], Meta(max_length=MAX_TERMS)]
 
@@ -90,6 +94,7 @@ class ListRecord(ModelRecord, tag="list"):
 
     terms: Annotated[tuple[ListRuleRecord, ...], Meta(max_length=MAX_TERMS)]
     default: ListRuleRecord
+    decision_weights: tuple[Annotated[float, Meta(gt=0)], ...]
 
 
 class Header(Struct):

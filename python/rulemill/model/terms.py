@@ -59,6 +59,11 @@ class Term(ABC):
         return ()
 
     @property
+    def printed_scale(self) -> tuple[float, float]:
+        """The value from which its printed weight counts, and the step that the weight is for."""
+        return 0.0, 1.0
+
+    @property
     def key(self) -> Hashable:
         """What it shares with terms that are the same but for a complement or bounds."""
         return self.label
@@ -226,11 +231,19 @@ class LinearTerm(Term):
     def bounds(self) -> tuple[float, ...]:
         return self.low, self.high
 
+    @property
+    def printed_scale(self) -> tuple[float, float]:
+        """Its lower bound, and a power of ten that its range holds a few times."""
+        third = self.high / 3 - self.low / 3
+        is_handy = third == 0 or 1 <= 3 * third < 100
+        return self.low, 1.0 if is_handy else 10.0 ** math.floor(math.log10(third))
+
     def describe(self) -> tuple[str, str]:
         low, high, fill = map(format_number, (self.low, self.high, self.fill))
-        unit = (self.column.duration_unit or "unit").removesuffix("s")
-        small_print = f" (held within {low} to {high}; {fill} if missing)"
-        return f"per {unit} of {format_name(self.label)}", small_print
+        step, unit = self.printed_scale[1], self.column.duration_unit
+        each = f"{format_number(step)} {unit or ''}" if step != 1 else (unit or "unit ")[:-1]
+        words = f"per {each.strip()} of {format_name(self.label)} above {low}"
+        return words, f" (up to {high}; {fill} if missing)"
 
     def state_phrases(self) -> tuple[str, str, str]:
         # Not "above average": this is the mean of the held value, which is not the column's mean.
@@ -272,16 +285,18 @@ class ListRule(Rule):
     accuracy : float
         The share of those that had its class.
     shares : tuple of float
-        Each class's smoothed share of those rows. The largest is the rule's class.
+        Each class's smoothed share of those rows.
+    class_index : int
+        The position of the rule's class among the model's; by default the most probable.
     """
 
     accuracy: float = 0.0
     shares: tuple[float, ...] = ()
+    class_index: int = -1
 
-    @property
-    def class_index(self) -> int:
-        """The position of the rule's class among the model's."""
-        return self.shares.index(max(self.shares))
+    def __post_init__(self) -> None:
+        if self.class_index < 0 and self.shares:
+            object.__setattr__(self, "class_index", self.shares.index(max(self.shares)))
 
 
 _KERNEL_TERMS: dict[str, Any] = {term.kind: term for term in (RuleTerm, LinearTerm)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from rulemill.model import Condition, conjoin
 from rulemill.neurorule.cuts import MAX_BINS, chimerge_cuts, quantile_cuts
+from rulemill.neurorule.levels import level_groups
 from rulemill.table import UNSEEN, Floats, Table, roundest_cut
 
 MAX_LEVELS = 100
@@ -52,6 +54,20 @@ def input_bits(
     return bits
 
 
+def with_level_groups(
+    bits: list[tuple[int, Condition]], table: Table, labels: NDArray[Any], weights: Floats
+) -> list[tuple[int, Condition]]:
+    """Return the code with a bit for each group of categories, where `level_groups` finds any."""
+    coded = []
+    for at, own in groupby(bits, key=lambda bit: bit[0]):
+        column, kept = table.columns[at], list(own)
+        if column.categories and (groups := level_groups(table.values[at], labels, weights)):
+            sets = [(at, Condition.among(column, group, False)) for group in groups]
+            kept = sets + [(at, bit) for _, bit in kept if bit.value is None]
+        coded += kept
+    return coded
+
+
 def rounded_bit(table: Table, position: int, low: float, missing: bool) -> Condition:
     """Return the bit with the roundest cut that splits the rows as ``x > low`` does.
 
@@ -64,11 +80,13 @@ def rounded_bit(table: Table, position: int, low: float, missing: bool) -> Condi
 
 
 def to_conditions(
-    literals: Iterable[tuple[list[int], bool]], bits: Sequence[Condition]
+    literals: Iterable[tuple[list[int], bool]], bits: Sequence[Condition], table: Table
 ) -> tuple[Condition, ...]:
     """Return a rule in column order. A literal says whether one of some of `bits` is on."""
     stated = ((_any_of([bits[at] for at in positions]), on) for positions, on in sorted(literals))
-    conditions = conjoin(condition if on else ~condition for condition, on in stated)
+    names = [column.name for column in table.columns]
+    in_order = sorted(stated, key=lambda pair: names.index(pair[0].column.name))
+    conditions = conjoin(condition if on else ~condition for condition, on in in_order)
     assert conditions is not None, "a rule matches some training row"
     return tuple(map(_plainest, conditions))
 

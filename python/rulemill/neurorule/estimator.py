@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rulemill._checks import check_choice, check_integer, check_number
 from rulemill.estimator import RuleClassifier, with_parameters
 from rulemill.model.formatting import percent
-from rulemill.neurorule.imbalance import rebalanced
+from rulemill.neurorule.imbalance import decision_weights
 from rulemill.neurorule.learn import Settings, learn
 from rulemill.neurorule.plot import plot_network
 from rulemill.table import read_table
@@ -30,6 +30,7 @@ PUBLISHED = {
     "extraction": "layered",
     "class_weight": None,
 }
+FEWEST_ROWS = 3
 LONG_FIT_CELLS = 100_000
 """From this many cells, a fit takes long enough to deserve a progress bar."""
 
@@ -48,6 +49,8 @@ class NeuroRuleClassifier(RuleClassifier):
         The most rules, besides the default. `fidelity_` shows what a limit cost.
     max_conditions : int, optional
         The most conditions in a rule; a range counts as two.
+    min_rows : int, optional
+        The fewest rows that a rule decides; by default 3, since each must also be beyond chance.
     condition_cost : float, default=1.0
         Scales the price of a condition when the network is chosen. Higher gives fewer rules.
         Refused with an `accuracy_floor`.
@@ -70,8 +73,10 @@ class NeuroRuleClassifier(RuleClassifier):
     extraction : {"direct", "layered"}, default="direct"
         Write rules straight from inputs to classes, or through the hidden units as the paper does.
     class_weight : "auto", "balanced", dict or None, default="auto"
-        "auto" weighs classes only if one holds over 90% of the rows and the rules would miss over
-        a third of the others. The printout then says so.
+        "auto" favours rare classes if one holds over 90% of the rows and the rules would miss over
+        a third of the others. That moves decisions, never probabilities, and the printout says so.
+    pos_label : label, optional
+        Of two classes, the one whose probability plots and reports show; by default the second.
     categorical_features : list of str or int, optional
         Columns to treat as categories whatever they hold.
     random_state : int, RandomState or None, default=0
@@ -104,6 +109,7 @@ class NeuroRuleClassifier(RuleClassifier):
 
     max_terms: int | None = None
     max_conditions: int | None = None
+    min_rows: int | None = None
     condition_cost: float = 1.0
     refine: bool = True
     max_values: int | None = None
@@ -114,6 +120,7 @@ class NeuroRuleClassifier(RuleClassifier):
     accuracy_floor: float | None = None
     extraction: str = "direct"
     class_weight: Any = "auto"
+    pos_label: Any = None
     categorical_features: Any = None
     random_state: Any = 0
     n_jobs: int | None = 1
@@ -195,16 +202,20 @@ class NeuroRuleClassifier(RuleClassifier):
             sample_weight,
             classify=True,
             class_weight=None if automatic else self.class_weight,
+            pos_label=self.pos_label,
             categorical_features=self.categorical_features,
         )
         settings = self._settings(n_classes=training.y.max() + 1)
+        if settings.accuracy_floor is None:
+            training = training.without_redundant_columns()
         n_cells = training.table.n_rows * len(training.table.columns)
         with self._progress("NeuroRule", n_cells) as progress:
             learned = learn(training, settings, progress)
-        if automatic and (weighted := rebalanced(training, learned.model)):
+        if automatic and (favour := decision_weights(training, learned.model)) is not None:
             with self._progress("NeuroRule, rebalanced", n_cells) as progress:
-                second = learn(weighted, settings, progress)
-            learned = second if second.model.terms else learned
+                second = learn(training, settings, progress, favour)
+            finds_rare = len({rule.class_index for rule in second.model.rules}) > 1
+            learned = second if finds_rare else learned
         self._adopt(
             learned.model,
             network_=learned.network,
@@ -255,7 +266,7 @@ class NeuroRuleClassifier(RuleClassifier):
         check_choice("refine", self.refine, (True, False))
         check_choice("extraction", self.extraction, ("direct", "layered"))
         if self.accuracy_floor is not None:
-            self._refuse_idle("with an accuracy_floor", "condition_cost", "refine")
+            self._refuse_idle("with an accuracy_floor", "condition_cost", "refine", "min_rows")
         if self.extraction == "layered":
             self._refuse_idle("with layered extraction", "refine")
         return Settings(
@@ -271,6 +282,7 @@ class NeuroRuleClassifier(RuleClassifier):
             max_values=count("max_values", 2, 1_000_000),
             max_terms=count("max_terms", 1, 1_000_000),
             max_conditions=count("max_conditions", 1, 1_000_000),
+            min_rows=self._min_rows() or FEWEST_ROWS,
             threads=self._threads(),
             tuning=self._tuning,
         )

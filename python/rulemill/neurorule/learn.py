@@ -10,7 +10,7 @@ import numpy as np
 from rulemill import _core
 from rulemill.model import Condition, ListRule, Rule, RuleList, Scorer
 from rulemill.model.formatting import percent
-from rulemill.neurorule.coding import input_bits, rounded_bit, to_conditions
+from rulemill.neurorule.coding import input_bits, rounded_bit, to_conditions, with_level_groups
 from rulemill.neurorule.cuts import MAX_CUTS
 from rulemill.neurorule.network import HiddenUnit, Network, PruningStep, UnitRule
 from rulemill.table import Floats
@@ -33,8 +33,10 @@ class Settings:
     max_values: int | None
     max_terms: int | None
     max_conditions: int | None
+    min_rows: int
     threads: int
     tuning: dict[str, float]
+    rows_per_weight: tuple[float, ...] = ()
 
 
 class Learned(NamedTuple):
@@ -48,18 +50,30 @@ class Learned(NamedTuple):
 
 
 def learn(
-    training: Training, settings: Settings, progress: Callable[[float], Any] | None
+    training: Training,
+    settings: Settings,
+    progress: Callable[[float], Any] | None,
+    favour: Floats | None = None,
 ) -> Learned:
-    """Fit a network and its rules. `progress` is told each further share of the work done."""
-    table, weights = training.table, _effective_weights(training)
+    """Fit a network and its rules.
+
+    `progress` is told each further share of the work done. `favour` weighs the classes in
+    decisions, and leaves the probabilities as they are.
+    """
+    table, y = training.table, training.y
     assert training.classes is not None
+    given = np.ones(table.n_rows) if training.weights is None else training.weights
+    factors = np.ones(len(training.classes)) if favour is None else favour
+    weights = _effective(given * factors[y])
+    plain = _effective(given)  # Favouring a class makes no row of it say more.
+    rows_per_weight = tuple(np.bincount(y, plain) / np.bincount(y, weights))
     bits = input_bits(
-        table,
-        training.y,
-        None if training.weights is None else weights,
-        settings.chimerge_level,
-        MAX_CUTS,
+        table, y, None if np.ptp(weights) == 0 else weights, settings.chimerge_level, MAX_CUTS
     )
+    if settings.accuracy_floor is None:
+        bits = with_level_groups(
+            [bit for bit in bits if bit[0] not in training.ignored], table, y, plain
+        )
     sets = Scorer([Rule((bit,)) for _, bit in bits], table.columns, table.named).cover(table)
     tests = [
         (at, (bit.interval[0], bit.missing) if bit.operator == ">" else None) for at, bit in bits
@@ -72,7 +86,7 @@ def learn(
         table.values,
         (sets, tests),
         (training.y.astype(np.uintp), weights, len(training.classes)),
-        replace(settings, weight_decay=decay),
+        replace(settings, weight_decay=decay, rows_per_weight=rows_per_weight),
         progress,
     )
 
@@ -83,8 +97,12 @@ def learn(
         for at, cut in found["inputs"]
     )
     network = _network(found, inputs, training, settings.accuracy_floor is not None)
-    rules = [(to_conditions(literals, inputs), label) for literals, label in found["rules"]]
-    model = _rule_list([*rules, ((), found["default"])], training, weights)
+    rules = [
+        (to_conditions(literals, inputs, training.table), label)
+        for literals, label in found["rules"]
+    ]
+    model = _rule_list([*rules, ((), found["default"])], training, plain, factors)
+    model = replace(model, decision_weights=() if favour is None else tuple(favour.tolist()))
     path = (
         PruningStep._make((*step, at == found["chosen"])) for at, step in enumerate(found["path"])
     )
@@ -98,11 +116,8 @@ def learn(
     return Learned(model, network, tuple(path), fidelity, found["refined"])
 
 
-def _effective_weights(training: Training) -> Floats:
+def _effective(weights: Floats) -> Floats:
     """Return weights that sum to the effective sample size, by which the penalties are set."""
-    weights = training.weights
-    if weights is None:
-        return np.ones(training.table.n_rows)
     return weights * (weights.sum() / np.square(weights).sum())
 
 
@@ -113,7 +128,10 @@ def _network(
     units = tuple(
         HiddenUnit(
             tuple(values),
-            tuple(UnitRule(to_conditions(literals, inputs), values[at]) for literals, at in rules),
+            tuple(
+                UnitRule(to_conditions(literals, inputs, training.table), values[at])
+                for literals, at in rules
+            ),
             n_subnetworks,
         )
         for values, (rules, n_subnetworks) in zip(found["values"], found["units"], strict=True)
@@ -142,7 +160,10 @@ def _matrix(links: Sequence[tuple[int, int, float]], n_from: int, n_to: int) -> 
 
 
 def _rule_list(
-    rules: list[tuple[tuple[Condition, ...], int]], training: Training, weights: Floats
+    rules: list[tuple[tuple[Condition, ...], int]],
+    training: Training,
+    weights: Floats,
+    favour: Floats,
 ) -> RuleList:
     """Measure rules, of which the last is the default, on the rows that each decides."""
     table = training.table
@@ -159,20 +180,21 @@ def _rule_list(
             conditions,
             min(float(own.sum() / counts.sum()), 1.0),
             float(own[label] / (own.sum() or 1.0)),
-            _shares(own, prior, label),
+            _shares(own + prior, favour, label),
+            label,
         )
         for (conditions, label), own in zip(rules, counts, strict=True)
     )
     return RuleList(**training.model_fields, terms=tuple(terms), default=default)
 
 
-def _shares(counts: Floats, prior: Floats, label: int) -> tuple[float, ...]:
-    """Smooth by one row shared as `prior`.
+def _shares(counts: Floats, favour: Floats, label: int) -> tuple[float, ...]:
+    """Return the counts as shares.
 
-    The network's class is nearly always the largest. Where the rows alone would say otherwise, it
-    gets just enough more to be the largest as printed.
+    The network's class is nearly always the largest, as `favour` weighs them. Where the rows alone
+    would say otherwise, it gets just enough more to be the largest as printed.
     """
-    smoothed = counts + prior
-    if smoothed.argmax() != label:
-        smoothed[label] = smoothed.max() + 0.002 * smoothed.sum()
-    return tuple((smoothed / smoothed.sum()).tolist())
+    weighed = counts * favour
+    if weighed.argmax() != label:
+        counts[label] = (weighed.max() + 0.002 * weighed.sum()) / favour[label]
+    return tuple((counts / counts.sum()).tolist())

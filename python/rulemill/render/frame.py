@@ -19,7 +19,10 @@ def to_frame(model: Model) -> pd.DataFrame:
 
 def _ensemble_frame(model: RuleEnsemble) -> pd.DataFrame:
     if model.classes is None or len(model.intercept) == 1:
-        weights, outcomes = {"weight": 0}, {"outcome": -1}
+        weights, outcomes = (
+            {"weight": 0},
+            {"outcome": 0 if model.classes is None else model.positive},
+        )
     else:
         weights, outcomes = (
             _per_class("weight", model.classes),

@@ -63,9 +63,8 @@ def plot_explanation(model: Model, X: Any, row: int, ax: "Axes | None") -> "Axes
     if model.classes is None:
         outcome = f"{predicted:.5g}"
     else:
-        outcome = (
-            f"{format_name(predicted)}, with probability {model.predict_proba(table).max():.3f}"
-        )
+        probability = model.predict_proba(table)[0, model.classes == predicted].item()
+        outcome = f"{format_name(predicted)}, with probability {probability:.3f}"
     ax.set_title(plain(f"{format_name(model.target)} = {outcome}"), size=11)
     return ax
 
@@ -77,8 +76,8 @@ def plot_effect(model: Model, effect: Effect, ax: "Axes | None") -> "Axes":
         series, measure = {"": effect.means[:, 0]}, f"predicted {format_name(model.target)}"
     elif len(model.classes) == 2:
         series, measure = (
-            {"": effect.means[:, 1]},
-            f"probability of {format_name(model.classes[1])}",
+            {"": effect.means[:, model.positive]},
+            f"probability of {format_name(model.classes[model.positive])}",
         )
     else:
         moved = np.sort(np.argsort(-np.ptp(effect.means, axis=0), kind="stable")[: len(PALETTE)])
@@ -117,7 +116,11 @@ def plot_groups(model: Model, groups: Sequence[tuple[float, Estimate]], ax: "Axe
         labels = f"predicted {format_name(model.target)}", "observed minus predicted"
     else:
         ax.plot([0, 1], [0, 1], color=GREY, linewidth=1, linestyle="--")
-        about = format_name(model.classes[1]) if len(model.classes) == 2 else "the predicted class"
+        about = (
+            format_name(model.classes[model.positive])
+            if len(model.classes) == 2
+            else "the predicted class"
+        )
         labels = f"probability of {about}", "observed share"
     ax.set(xlabel=plain(labels[0], 44, 2), ylabel=labels[1])
     return ax

@@ -9,8 +9,9 @@ import pandas as pd
 
 from rulemill.model import Model, RuleEnsemble, RuleList
 from rulemill.model.formatting import format_mean, format_name, percent
+from rulemill.render.lists import NamedLists
 from rulemill.render.pages import render_page
-from rulemill.render.text import format_weights, notes
+from rulemill.render.text import format_weights, notes, start_name
 from rulemill.review.rows import FEWEST_ROWS
 
 if TYPE_CHECKING:
@@ -42,11 +43,12 @@ class Line:
 
 @dataclass
 class RuleTable:
-    """How to read the model, then its terms."""
+    """How to read the model, then its terms, then the long lists that they name."""
 
     lead: str
     headings: list[str]
     lines: list[Line]
+    lists: list[str]
 
 
 def to_notebook(model: Model) -> str | None:
@@ -78,13 +80,17 @@ def rule_table(
             line.cells["Importance"] = Cell(percent(share), share)
     if frequency is not None:
         _add_frequency(model, lines, frequency)
-    return RuleTable(lead, list(lines[0].cells) if lines else [], lines)
+    lists = NamedLists(model)
+    for line in lines:
+        line.words = lists.shorten(line.words)
+    return RuleTable(lead, list(lines[0].cells) if lines else [], lines, lists.paragraphs())
 
 
 def _ensemble_lines(model: RuleEnsemble) -> tuple[str, list[Line]]:
     starts, *weights = format_weights(model)
+    is_product = model.link_function.is_multiplicative
     if model.classes is None or len(starts) == 1:
-        headings, start = ["Weight"], starts[0].removeprefix("+")
+        headings, start = ["Factor" if is_product else "Weight"], starts[0].lstrip("+x")
     else:
         headings = [f"Weight for {format_name(label)}" for label in model.classes]
         pairs = zip(model.classes, starts, strict=True)
@@ -99,8 +105,9 @@ def _ensemble_lines(model: RuleEnsemble) -> tuple[str, list[Line]]:
         ]
         words, small_print = term.describe()
         lines.append(Line(words, dict(zip(headings, cells, strict=True)), small_print))
-    rest = "Each line that applies adds its weight." if lines else "No term changes it."
-    score = "predicted " * model.link_function.is_additive + model.score_name
+    effect = "multiplies it by its factor" if is_product else "adds its weight"
+    rest = f"Each line that applies {effect}." if lines else "No term changes it."
+    score = "predicted " * model.link_function.is_additive + start_name(model)
     return f"The {score} starts at {start}. {rest}", lines
 
 
@@ -108,7 +115,7 @@ def _list_lines(model: RuleList) -> tuple[str, list[Line]]:
     lines = []
     for rule in model.rules:
         label = format_name(model.classes[rule.class_index])
-        cell = Cell(label, label, (f"probability {max(rule.shares):.3f}",), "label")
+        cell = Cell(label, label, (f"probability {rule.shares[rule.class_index]:.3f}",), "label")
         lines.append(Line(f"if {rule.label}" if rule.label else "otherwise", {"Predicts": cell}))
     target = format_name(model.target)
     return f"The lowest-numbered rule that holds gives {target}.", lines
@@ -119,7 +126,11 @@ def _outcome_heading(model: RuleEnsemble | RuleList) -> str:
         return "Right"
     if model.classes is None:
         return "Rate" if model.exposure else "Mean"
-    return f"Share {format_name(model.classes[1])}" if len(model.intercept) == 1 else "Outcome"
+    return (
+        f"Share {format_name(model.classes[model.positive])}"
+        if len(model.intercept) == 1
+        else "Outcome"
+    )
 
 
 def _rows_cell(support: float, found: dict[Any, Any] | None) -> Cell:

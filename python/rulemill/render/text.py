@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from rulemill.model import Model, RuleEnsemble, RuleList, Term
 from rulemill.model.formatting import format_name, format_number, percent
+from rulemill.model.links import MOST_EXPONENT
+from rulemill.render.lists import NamedLists
 
 LOG_SCALE_DECIMALS = 3
 TARGET_DIGITS = 4
@@ -13,26 +15,28 @@ WIDEST_ALIGNED = 64
 
 def to_text(model: Model) -> str:
     """Return the whole model as text."""
+    lists = NamedLists(model)
     if isinstance(model, RuleList):
-        lines = _list_lines(model)
+        lines = _list_lines(model, lists)
     else:
         assert isinstance(model, RuleEnsemble)
-        lines = _ensemble_lines(model)
-    return "\n".join([*lines, *notes(model)])
+        lines = _ensemble_lines(model, lists)
+    return "\n".join([*lines, *lists.lines(), *notes(model)])
 
 
 def notes(model: Model) -> list[str]:
-    """Return what a reader must know of how a model was fitted."""
-    lines = []
-    if model.class_weights is not None and model.classes is not None:
-        how, pairs = (
-            model.class_weights.how,
-            zip(model.classes, model.class_weights.factors, strict=True),
-        )
-        listed = ", ".join(f"{format_name(label)} x {factor:.3g}" for label, factor in pairs)
-        why = ", as the rare ones would be missed" if how == "partly balanced" else ""
+    """Return what a reader must know besides the terms."""
+    lines = [] if model.terms else ["No rule was found that holds up beyond chance."]
+    if (floor := getattr(model, "floor", None)) is not None:
+        lines.append(f"A prediction below {format_number(floor)} counts as {format_number(floor)}.")
+    if (top := getattr(model, "ceiling", None)) is not None:
+        lines.append(f"A prediction above {format_number(top)} counts as {format_number(top)}.")
+    if weights := getattr(model, "decision_weights", ()):
+        lines.append(_decision_note(model, weights))
+    if model.class_weights is not None:
+        how, listed = model.class_weights.how, _by_class(model, model.class_weights.factors)
         lines.append(
-            f"Classes were {how} ({listed}){why}; shares and probabilities are under those weights."
+            f"Classes were {how} ({listed}); shares and probabilities are under those weights."
         )
     for verb, sign in (("falls", 1), ("rises", -1)):
         if names := [name for name, way in getattr(model, "monotone", ()) if way == sign]:
@@ -40,30 +44,57 @@ def notes(model: Model) -> list[str]:
     return [*lines, *model.notes]
 
 
+def _decision_note(model: Model, weights: Sequence[float]) -> str:
+    assert model.classes is not None
+    start = "So that rare classes are not missed, a rule gives"
+    if len(weights) > 2:
+        return f"{start} the largest of these probabilities: {_by_class(model, weights)}."
+    label, threshold = model.classes[weights.index(max(weights))], min(weights) / sum(weights)
+    return f"{start} {format_name(label)} where its probability is above {threshold:.3g}."
+
+
+def _by_class(model: Model, factors: Sequence[float]) -> str:
+    assert model.classes is not None
+    pairs = zip(model.classes, factors, strict=True)
+    return ", ".join(f"{format_name(label)} x {factor:.3g}" for label, factor in pairs)
+
+
+def start_name(model: RuleEnsemble) -> str:
+    """Return what the printed weights make up: the score or, if they are factors, the mean."""
+    is_product = model.link_function.is_multiplicative
+    return model.score_name.removeprefix("log of ") if is_product else model.score_name
+
+
 def format_weights(model: RuleEnsemble) -> list[list[str]]:
-    """Return the intercept's, then each term's, weights to a common precision in the score."""
+    """Return the start, then each term's weights or factors, to a common precision in the score."""
     decimals = LOG_SCALE_DECIMALS
     if model.link_function.is_additive:
         spread = math.hypot(*model.term_importances()) or abs(model.intercept[0])
         decimals = TARGET_DIGITS - 1 - _magnitude(spread)
-    rows = [[_signed(weight, decimals) for weight in model.intercept]]
+    spell = _factor if model.link_function.is_multiplicative else _signed
+    starts = [
+        start + sum(term.printed_scale[0] * term.weights[at] for term in model.terms)
+        for at, start in enumerate(model.intercept)
+    ]
+    rows = [[spell(start, decimals) for start in starts]]
     for term in model.terms:
-        # A weight per unit is multiplied by the column, and its rounding error with it.
-        size = max(map(abs, term.bounds), default=0)
-        extra = _magnitude(size) + 1 if size else 0
-        rows.append([_signed(weight, decimals + extra) for weight in term.weights])
+        # A slope's weight is multiplied by its steps, and its rounding error with it.
+        step = term.printed_scale[1]
+        extra = _magnitude(term.bounds[1] / step - term.bounds[0] / step) + 1 if term.bounds else 0
+        rows.append([spell(weight * step, decimals + extra) for weight in term.weights])
     return rows
 
 
-def _ensemble_lines(model: RuleEnsemble) -> list[str]:
+def _ensemble_lines(model: RuleEnsemble, lists: NamedLists) -> list[str]:
     intercept, *weights = format_weights(model)
     rows = [
-        [*cells, "".join(term.describe()), _coverage(model, term)]
+        [*cells, lists.shorten("".join(term.describe())), _coverage(model, term)]
         for cells, term in zip(weights, model.terms, strict=True)
     ]
     if model.classes is None or len(intercept) == 1:
-        start = f"{model.score_name}: {intercept[0].removeprefix('+')}"
-        return [f"{start}, plus" if rows else start, *_align(rows)]
+        start = f"{start_name(model)}: {intercept[0].lstrip('+x')}"
+        joined = "times" if model.link_function.is_multiplicative else "plus"
+        return [f"{start}, {joined}" if rows else start, *_align(rows)]
     header = [*map(format_name, model.classes), "", ""]
     return [f"{model.score_name}:", *_align([header, [*intercept, "to start", ""], *rows])]
 
@@ -80,11 +111,12 @@ def _coverage(model: RuleEnsemble, term: Term) -> str:
     return f"{percent(term.support)} of rows, {outcome}"
 
 
-def _list_lines(model: RuleList) -> list[str]:
+def _list_lines(model: RuleList, lists: NamedLists) -> list[str]:
     names = [format_name(label) for label in model.classes]
+    last = "otherwise" if model.terms else "always"
     rows = [
         [
-            f"if {rule.label}" if rule.conditions else "otherwise" if model.terms else "always",
+            f"if {lists.shorten(rule.label)}" if rule.conditions else last,
             names[rule.class_index],
             f"{percent(rule.support)} of rows, {percent(rule.accuracy)} right",
             *(f"{share:.{LOG_SCALE_DECIMALS}f}" for share in rule.shares),
@@ -107,3 +139,7 @@ def _magnitude(value: float) -> int:
 def _signed(weight: float, decimals: int) -> str:
     rounded = round(weight, max(decimals, 0) if abs(weight) >= 1 else decimals)
     return f"{'-' if weight < 0 else '+'}{format_number(abs(rounded))}"
+
+
+def _factor(weight: float, decimals: int) -> str:
+    return "x" + format_number(float(f"{math.exp(min(weight, MOST_EXPONENT)):.{decimals + 1}g}"))

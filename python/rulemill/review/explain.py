@@ -117,7 +117,8 @@ def _sign(model: RuleEnsemble, toward: Any) -> int:
     if toward is None:
         return 0
     if model.classes is not None:
-        return -1 if class_position(model, toward) == 0 and len(model.intercept) == 1 else 1
+        is_other = class_position(model, toward) != model.positive
+        return -1 if is_other and len(model.intercept) == 1 else 1
     if toward not in ("higher", "lower"):
         raise ValueError(f"toward must be 'higher' or 'lower' for regression, not {toward!r}")
     return 1 if toward == "higher" else -1

@@ -9,6 +9,7 @@ from rulemill.model import Model
 from rulemill.review.intervals import Estimate, mean_estimate, share_estimate
 from rulemill.review.metrics import classification_measures, regression_measures
 from rulemill.table import Floats, Table
+from rulemill.table.vectors import match_labels
 
 MOST_GROUPS = 10
 GROUP_ROWS = 20
@@ -19,16 +20,17 @@ def scores(model: Model, table: Table, target: NDArray[Any]) -> dict[str, float]
     if model.classes is None:
         return regression_measures(target, model.predict(table))
     shares = model.predict_proba(table)
-    return classification_measures(target, shares.argmax(1), shares, np.arange(shares.shape[1]))
+    decided = match_labels(model.predict(table), model.classes)
+    return classification_measures(target, decided, shares, np.arange(shares.shape[1]))
 
 
 def calibration(model: Model, table: Table, target: NDArray[Any]) -> list[tuple[float, Estimate]]:
     """Return the mean probability and the observed share in groups of like probability.
 
-    The probability is the second class's or, of more than two, each row's predicted class's.
+    The probability is the positive class's or, of more than two, each row's predicted class's.
     """
     shares = model.predict_proba(table)
-    chosen = np.ones_like(target) if shares.shape[1] == 2 else shares.argmax(axis=1)
+    chosen = np.full_like(target, model.positive) if shares.shape[1] == 2 else shares.argmax(axis=1)
     predicted, happened = shares[np.arange(len(target)), chosen], target == chosen
     return [
         (predicted[rows].mean(), share_estimate(happened[rows].sum(), len(rows)))

@@ -1,6 +1,6 @@
 """What the two SR4-Fit estimators share."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from numbers import Integral
@@ -13,8 +13,9 @@ from sklearn.base import TransformerMixin
 from rulemill.estimator import RuleEstimator, with_parameters
 from rulemill.model import RuleEnsemble
 from rulemill.sr4fit.constraints import read_directions
-from rulemill.sr4fit.response import Response
+from rulemill.sr4fit.response import Response, read_response
 from rulemill.sr4fit.search import fit_by_search
+from rulemill.sr4fit.selection import Learned
 from rulemill.sr4fit.settings import read_settings
 from rulemill.sr4fit.weights import refit
 from rulemill.table import Floats, conform
@@ -36,6 +37,7 @@ class SR4Fit(TransformerMixin, RuleEstimator):
 
     max_terms: int | None = 20
     max_conditions: int | None = 3
+    min_rows: int | None = None
     stability: float = 1.0
     include: Literal["both", "rules", "linear"] = "both"
     forest: Any = None
@@ -51,8 +53,18 @@ class SR4Fit(TransformerMixin, RuleEstimator):
     random_state: Any = 0
     n_jobs: int | None = 1
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Training, Response]:
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
         raise NotImplementedError
+
+    def _response(self, training: Training, loss: str | None = None) -> Response:
+        """Return what to fit, under a fitted model's `loss` if one is given."""
+        return read_response(training)
+
+    def _learn(self, training: Training, fit: Callable[[Response], Learned]) -> Learned:
+        return fit(self._response(training))
+
+    def _limit(self, model: RuleEnsemble, training: Training) -> RuleEnsemble:
+        return model
 
     @classmethod
     def as_published(cls, **overrides: Any) -> Self:
@@ -78,20 +90,18 @@ class SR4Fit(TransformerMixin, RuleEstimator):
             Numbers, text, categories, booleans and dates, with or without missing values.
         y : array-like of shape (n_rows,)
         sample_weight : array-like of shape (n_rows,), optional
-            Only their ratios matter. A row of weight zero is as if it were absent.
+            Only their ratios matter, unless they are the counts of a grouped table. A row of weight
+            zero is as if it were absent.
 
         Returns
         -------
         self
         """
         settings = read_settings(self)
-        training, response = self._read(X, y, sample_weight)
+        training, method = self._read(X, y, sample_weight), fit_by_search
         if settings.published:
-            from rulemill.sr4fit.published import fit_published
-
-            learned = fit_published(self, training, response, settings)
-        else:
-            learned = fit_by_search(self, training, response, settings)
+            from rulemill.sr4fit.published import fit_published as method
+        learned = self._learn(training, lambda response: method(self, training, response, settings))
         model, selection, objective, n_iter, converged = learned
         trace = {"objective_": objective, "n_iter_": n_iter, "converged_": converged}
         self._adopt(model, selection_=selection, beta_=selection.beta, w_=selection.w, **trace)
@@ -116,7 +126,8 @@ class SR4Fit(TransformerMixin, RuleEstimator):
         """
         model = self._fitted_model()
         dropped = {_find_term(key, model) for key in _as_list(terms)}
-        training, response = self._read(X, y, sample_weight)
+        training = self._read(X, y, sample_weight)
+        response = self._response(training, model.loss)
         names = [column.name for column in model.columns]
         used = [names.index(column.name) for column in model.used_columns]
         read = conform(training.table, model.columns, model.named, used)
@@ -130,7 +141,8 @@ class SR4Fit(TransformerMixin, RuleEstimator):
         directions = read_directions(self.monotone, table, response)
         training = replace(training, table=table, target=model.target)
         amended = copy(self)
-        amended._adopt(refit(kept, training, response, directions, read_settings(self)))
+        refitted = refit(kept, training, response, directions, read_settings(self))
+        amended._adopt(self._limit(refitted, training))
         return amended
 
     def transform(self, X: Any) -> Floats:

@@ -5,12 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from rulemill.errors import InputError, Parameter
 from rulemill.model import Rule
 from rulemill.model.parse import parse_rule
 from rulemill.sr4fit.response import Response
 from rulemill.sr4fit.terms import Conditions, cover, rule_tidier
 from rulemill.table import Table
 from rulemill.table.infer import find_column
+from rulemill.training import Training
+
+PLAIN_Z = 4.0
+JUDGED_ROWS = 20_000
 
 
 def read_directions(monotone: Any, table: Table, response: Response) -> dict[str, int]:
@@ -33,6 +38,37 @@ def read_directions(monotone: Any, table: Table, response: Response) -> dict[str
         if direction:
             directions[column.name] = int(direction)
     return directions
+
+
+def check_class_meant(
+    directions: Mapping[str, int], training: Training, response: Response
+) -> None:
+    """Refuse directions that plainly speak of the first class, when no class was named."""
+    if not directions or training.classes is None or training.positive is not None:
+        return
+    table = training.table
+    rows = slice(None, None, -(-table.n_rows // JUDGED_ROWS))
+    weights = None if response.weights is None else response.weights[rows]
+    errors = response.values[rows] - np.average(response.values[rows], weights=weights)
+    errors *= 1.0 if weights is None else weights
+    agreement = []
+    for column, values in zip(table.columns, table.values, strict=True):
+        if column.name in directions:
+            present = ~np.isnan(values[rows])
+            ordered = np.sort(own := values[rows][present])
+            ranks = ordered.searchsorted(own) + ordered.searchsorted(own, "right") - len(own)
+            scores = directions[column.name] * ranks * errors[present]
+            agreement.append(scores.sum() / (np.linalg.norm(scores) or 1.0))
+    # One mistaken direction among sound ones is the user's to keep; it is not the wrong class.
+    total, agreeing = sum(agreement), sum(z for z in agreement if z > 0)
+    if total < -max(PLAIN_Z * len(agreement) ** 0.5, 2 * agreeing):
+        first, second = training.classes.tolist()
+        raise InputError(
+            f"the directions in monotone speak of the class {second!r}, and the data plainly "
+            "contradicts them; set ",
+            Parameter("pos_label"),
+            f" to {first!r} if they are meant for that class, or to {second!r} to keep them",
+        )
 
 
 def read_required(

@@ -1,6 +1,6 @@
 """The SR4-Fit classifier and regressor."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeVar
 
 from sklearn.base import RegressorMixin
@@ -8,8 +8,11 @@ from sklearn.utils import Tags
 
 from rulemill._checks import check_choice
 from rulemill.estimator import RuleClassifier, with_parameters
+from rulemill.model import RuleEnsemble
+from rulemill.sr4fit.amounts import fit_amount, within_range
 from rulemill.sr4fit.base import SR4Fit
-from rulemill.sr4fit.response import REGRESSION_LOSSES, Response, read_response
+from rulemill.sr4fit.response import REGRESSION_LOSSES, Response, read_response, without_strays
+from rulemill.sr4fit.selection import Learned
 from rulemill.training import Training, read_training
 
 _SHARED_DOCS = """max_terms : int, default=20
@@ -17,6 +20,8 @@ _SHARED_DOCS = """max_terms : int, default=20
         fewer.
     max_conditions : int, default=3
         The most conditions in a rule. A range counts as two.
+    min_rows : int, optional
+        The fewest rows that a rule covers, and that it leaves. By default it follows the table.
     stability : float, default=1.0
         How strongly short rules at round cuts are preferred, which makes the same terms recur
         from one sample to the next. 0 seeks accuracy alone.
@@ -86,39 +91,44 @@ class SR4FitClassifier(RuleClassifier, SR4Fit):
     ----------
     class_weight : dict or "balanced", optional
         Multiplies each row's weight by its class's. The printout says so.
+    pos_label : label, optional
+        Of two classes, the one that the weights and `monotone` speak of; by default the second.
     (shared)
     classes_ : ndarray
     """
 
     class_weight: Mapping[Any, float] | Literal["balanced"] | None = None
+    pos_label: Any = None
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Training, Response]:
-        training = read_training(
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        return read_training(
             X,
             y,
             sample_weight,
             classify=True,
             class_weight=self.class_weight,
+            pos_label=self.pos_label,
             categorical_features=self.categorical_features,
         )
-        return training, read_response(training)
 
 
 @_with_shared_docs
 @with_parameters
 class SR4FitRegressor(RegressorMixin, SR4Fit):
-    """A few weighted rules whose sum predicts a number, or the logarithm of a rate.
+    """A few weighted rules whose sum, or whose product, predicts a number.
 
     Parameters
     ----------
-    loss : {"squared_error", "poisson"}, default="squared_error"
+    loss : {"auto", "squared_error", "poisson"}, default="auto"
+        Terms add under squared error, and multiply under the Poisson loss. For a target that is
+        never negative, "auto" takes whichever fits better, and predicts nothing below zero.
     exposure : str or int, optional
-        Under the Poisson loss, the column of `X` that holds each row's time or size. Rules then
-        model the rate, and predictions are the rate times this column.
+        The column of `X` that holds each row's time or size. Rules then model the rate under the
+        Poisson loss, and predictions are the rate times this column.
     (shared)
     """
 
-    loss: str = "squared_error"
+    loss: str = "auto"
     exposure: str | int | None = None
 
     def __sklearn_tags__(self) -> Tags:
@@ -128,9 +138,28 @@ class SR4FitRegressor(RegressorMixin, SR4Fit):
         )
         return tags
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Training, Response]:
-        check_choice("loss", self.loss, tuple(REGRESSION_LOSSES))
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        check_choice("loss", self.loss, ("auto", *REGRESSION_LOSSES))
         training = read_training(
             X, y, sample_weight, classify=False, categorical_features=self.categorical_features
         )
-        return training, read_response(training, self.loss, self.exposure)
+        return without_strays(training) if self._is_plain() else training
+
+    def _is_plain(self) -> bool:
+        """Return whether the target is searched on as it stands, rather than as a rate."""
+        return self.method == "refined" and self.exposure is None
+
+    def _is_amount(self, training: Training) -> bool:
+        return self.loss == "auto" and self._is_plain() and training.y.min() >= 0
+
+    def _response(self, training: Training, loss: str | None = None) -> Response:
+        usual = "squared_error" if self.exposure is None else "poisson"
+        loss = (loss or usual) if self.loss == "auto" else self.loss
+        return read_response(training, loss, self.exposure)
+
+    def _learn(self, training: Training, fit: Callable[[Response], Learned]) -> Learned:
+        learned = super()._learn(training, fit)
+        return fit_amount(training, learned, fit) if self._is_amount(training) else learned
+
+    def _limit(self, model: RuleEnsemble, training: Training) -> RuleEnsemble:
+        return within_range(model, training) if self._is_amount(training) else model

@@ -9,7 +9,7 @@ import numpy as np
 from rulemill import _core
 from rulemill.model import RuleTerm, Term
 from rulemill.model.terms import from_kernel, to_kernel
-from rulemill.sr4fit.constraints import read_directions, read_required
+from rulemill.sr4fit.constraints import check_class_meant, read_directions, read_required
 from rulemill.sr4fit.response import Response
 from rulemill.sr4fit.selection import Candidates, Learned, Selection
 from rulemill.sr4fit.settings import Settings
@@ -37,6 +37,11 @@ def fit_by_search(
     directions = read_directions(estimator.monotone, table, response)
     budgets = settings.max_terms, settings.max_conditions
     required = read_required(estimator.required_rules, table, directions, budgets)
+    check_class_meant(directions, training, response)
+    wanted = {*directions, *(condition.column.name for rule in required for condition in rule)}
+    if response.exposure is not None:
+        wanted.add(columns[response.exposure].name)
+    training = training.without_redundant_columns(wanted)
     harvested = _forest_rules(estimator.forest, training, response, settings, directions)
     given = [RuleTerm(rule) for rule in required + harvested]
     offered = [
@@ -45,7 +50,7 @@ def fit_by_search(
     ]
     inputs = [
         Input(
-            at != response.exposure,
+            at != response.exposure and at not in training.ignored,
             directions.get(column.name, 0),
             None if column.is_ordered else len(column.categories),
             round_dates(column, table.values[at]) if column.kind == "date" else None,
@@ -87,7 +92,12 @@ def _forest_rules(
     from rulemill.sr4fit.forests import forest_rules
 
     rules = forest_rules(forest, training, response, settings)
-    usable = [rule for rule in rules if RuleTerm(rule).sign(directions) is not None]
+    ignored = {training.table.columns[at] for at in training.ignored}
+    usable = [
+        term.conditions
+        for term in map(RuleTerm, rules)
+        if term.sign(directions) is not None and ignored.isdisjoint(term.columns)
+    ]
     # Complements and repeats go later, so about half of these will be left.
     return [_shortest(rule, training.table) for rule in usable[: 3 * settings.r_max]]
 

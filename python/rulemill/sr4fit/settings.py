@@ -20,6 +20,7 @@ class Settings:
     grow: bool
     max_terms: int
     max_conditions: int
+    min_rows: int | None
     r_max: int
     lam: float | None
     kappa: float
@@ -59,6 +60,7 @@ def read_settings(estimator: Any) -> Settings:
         grow=rules and estimator.forest is None,
         max_terms=max_terms,
         max_conditions=budget("max_conditions"),
+        min_rows=estimator._min_rows(),
         r_max=check_integer("r_max", r_max, 1, MAX_CANDIDATES),
         lam=None if estimator.lam is None else check_number("lam", estimator.lam, 0),
         kappa=check_number("kappa", estimator.kappa, 1e-6, 1e6),
@@ -70,7 +72,7 @@ def read_settings(estimator: Any) -> Settings:
         tuning=estimator._tuning,
     )
     if published:
-        estimator._refuse_idle("in the published method", "stability", "polish")
+        estimator._refuse_idle("in the published method", "stability", "polish", "min_rows")
     else:
         estimator._refuse_idle("outside the published method", "tol")
     if not rules:

@@ -49,7 +49,7 @@ def assemble(
     for term, own, (mean, spread, means) in zip(terms, weights[1:], summaries, strict=True):
         outcome = [response.centre + response.scale * mean for mean in means]
         if training.classes is not None and len(outcome) == 1:
-            outcome.insert(0, 1 - outcome[0])
+            outcome.insert(1 - training.model_fields["positive"], 1 - outcome[0])
         fitted, shift = term.fitted(own, mean, spread, tuple(outcome))
         built.append(fitted)
         intercept = intercept + shift

@@ -36,12 +36,14 @@ pub struct SettingsInput {
     max_values: Option<usize>,
     max_terms: Option<usize>,
     max_conditions: Option<usize>,
+    min_rows: usize,
+    rows_per_weight: Vec<f64>,
     threads: usize,
     tuning: BTreeMap<String, f64>,
 }
 
-impl From<&SettingsInput> for Settings {
-    fn from(input: &SettingsInput) -> Self {
+impl<'a> From<&'a SettingsInput> for Settings<'a> {
+    fn from(input: &'a SettingsInput) -> Self {
         let limit = |most: Option<usize>| most.unwrap_or(usize::MAX);
         Self {
             n_units: input.n_hidden,
@@ -55,6 +57,8 @@ impl From<&SettingsInput> for Settings {
             refine: input.refine,
             max_values: limit(input.max_values),
             layered: input.layered,
+            min_rows: input.min_rows,
+            rows_per_weight: &input.rows_per_weight,
             tuning: Tuning::DEFAULT,
             limits: Limits {
                 rules: limit(input.max_terms),

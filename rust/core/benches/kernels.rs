@@ -175,7 +175,15 @@ mod stages {
     fn forest(bencher: Bencher, isa: Isa) {
         with_problem(|columns, kinds, target| {
             let sample = Sample::new(columns, &kinds, target, (FITTED, 0), workers(isa)).unwrap();
-            bencher.bench_local(|| forest::grow(&sample, 3, 0, &Tuning::DEFAULT, workers(isa)));
+            bencher.bench_local(|| {
+                forest::grow(
+                    &sample,
+                    (0..20).collect(),
+                    sample.target.null_residuals(),
+                    (3, 0, &Tuning::DEFAULT),
+                    workers(isa),
+                )
+            });
         });
     }
 

@@ -37,6 +37,15 @@ tuning! {
     cut_resolution = 1.3, "Times the log of how much less prior mass a cut has than the roundest.";
     set_share = 0.15, "The share of the log of the number of like sets that a set pays.";
     weak_set_share = 0.65, "More of that share in a column without marginal signal.";
+    weak_set = 2.0, "Any set of such a column, if it has eight categories or more.";
+    set_noise_spread = 0.9, "What noise can gain past its mean, times the root of the categories.";
+    long_set_share = 0.95, "The least share for a long list, whose levels could be memorised,";
+    set_allowance = 4.0, "less this.";
+    sparse_slope = 4.0, "A linear term on a column in which nearly all rows have one value.";
+    // The penalty on a model as a whole, so that noise leaves it empty.
+    first_term = 0.5, "Any model.";
+    null_table = 2.1, "More, times the log of the columns, if even together they show no signal.";
+    plain_table = 2.2, "The standard errors of such signal from which none of that is paid.";
     // The prior that a column without marginal signal is null.
     weak_column = 2.2, "Using such a column, in a table of them.";
     weak_column_per_class = 0.9, "More for each class past two.";
@@ -54,6 +63,13 @@ tuning! {
     selection_bias = 2.4, "Chosen terms look stronger than they are, and shrink this much more.";
     linear_ridge_share = 0.12, "A linear term's ridge beside a rule's: it had fewer rivals.";
     separation = 16.0, "The extra L0 penalty on each term of a perfect fit.";
+    // The guards against a few rows.
+    winsor_limit = 4.0, "Residuals of amounts are cut at this many standard deviations,";
+    winsor_rows = 0.5, "but no more of them than this times the root of the rows above the least.";
+    sandwich_test = 5.0, "The squared score statistic that a term needs under empirical variance,";
+    sandwich_per_penalty = 2.0, "or this times its L0 penalty,";
+    sandwich_most = 24.0, "up to this and what its long lists pay,";
+    sandwich_share = 0.5, "unless it reaches this share of that under the model's variance.";
     // The start, and the reach of the search.
     trees = 40.0, "Boosted trees, times the root of the number of outputs.";
     learning_rate = 0.2, "Their learning rate.";
@@ -69,4 +85,7 @@ tuning! {
     network_input = 0.3, "An input, in conditions: spare ones part a network from its rules.";
     refined_margin = 5.0, "The conditions by which refined rules, searched for harder, must win.";
     minority_rule = 3.0, "A rule whose training rows are mostly of another class.";
+    // The evidence that NeuroRule's list needs, in log-likelihood.
+    literal_evidence = 1.1, "A literal, times the log of the number of inputs.";
+    rule_evidence = 1.2, "A rule, times the root of its free shares.";
 }

@@ -16,6 +16,8 @@ use rulemill_core::workers::Workers;
 use rulemill_core::{Error, Result, bits};
 
 const SETTINGS: Settings = Settings {
+    min_rows: 3,
+    rows_per_weight: &[],
     n_units: 4,
     n_starts: 3,
     seed: 0,

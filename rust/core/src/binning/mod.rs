@@ -1,18 +1,21 @@
 //! Columns as small whole numbers. Bin 0 holds the missing values.
 
 mod cuts;
+mod levels;
+
+pub use levels::FEW_LEVELS;
 
 pub use cuts::{Cut, Roundness};
 
 use crate::bits::{WORD, words_for};
 use crate::decimal::roundest;
 
-/// A set of categories is one word: the missing bin, the bin of all others, and this many.
-const MAX_OWN_BINS: usize = 62;
 /// The bin of categories that have none of their own, unseen ones among them.
 pub const OTHERS: u8 = 1;
 const MAX_CUTS: usize = 254;
 const COARSE_CUTS: usize = 27;
+/// Cuts are chosen among about this many of a longer column's values, and this many at each end.
+const SORTED_ROWS: (usize, usize) = (1 << 16, 1 << 9);
 /// A linear term follows values up to this many times the bulk's width beyond the bulk.
 const REACH: f64 = 30.0;
 
@@ -59,6 +62,8 @@ pub struct Binned {
     pub fine: Grid,
     /// What the bins mean.
     pub scale: Scale,
+    /// For a column of categories, how many each bin holds.
+    pub levels: Vec<usize>,
     /// Whether any row is in bin 0.
     pub has_gaps: bool,
     /// Whether the rows fall in more than one bin.
@@ -66,15 +71,32 @@ pub struct Binned {
 }
 
 impl Binned {
-    /// Bins `values`. Where categories are too many, those with the most `level_gains` keep a bin.
-    pub fn new(values: &[f64], kind: &Kind, level_gains: impl FnOnce() -> Vec<f64>) -> Self {
+    /// Bins `values`. Categories that are too many are grouped by their `effects`.
+    pub fn new(values: &[f64], kind: &Kind, effects: impl FnOnce() -> Vec<(f64, f64)>) -> Self {
         let (coarse, fine, scale) = match kind {
             Kind::Ordered(roundness) => bin_ordered(values, roundness),
-            Kind::Categories(count) => bin_categories(values, *count, level_gains),
+            Kind::Categories(count) => {
+                bin_categories(values, levels::assign(values, *count, effects))
+            }
         };
         let bins = &fine.bins[..values.len()];
         let (has_gaps, varies) = (bins.contains(&0), bins.iter().any(|&bin| bin != bins[0]));
-        Self { coarse, fine, scale, has_gaps, varies }
+        let mut levels = Vec::new();
+        if let Scale::Categories(bins) = &scale {
+            levels.resize(fine.ends.len(), 0);
+            bins.iter().for_each(|&bin| levels[usize::from(bin)] += 1);
+        }
+        Self { coarse, fine, scale, levels, has_gaps, varies }
+    }
+
+    /// The number of categories outside `OTHERS`.
+    pub fn own_levels(&self) -> usize {
+        self.levels.iter().skip(usize::from(OTHERS) + 1).sum()
+    }
+
+    /// Whether some of those share a bin.
+    pub fn is_grouped(&self) -> bool {
+        self.own_levels() > levels::OWN_BINS
     }
 
     /// The cuts of an ordered column; none for categories.
@@ -101,6 +123,7 @@ fn grid(bins: impl ExactSizeIterator<Item = u8>, ends: Vec<u8>) -> Grid {
 fn bin_ordered(values: &[f64], roundness: &Roundness) -> (Grid, Grid, Scale) {
     let mut sorted: Vec<f64> =
         values.iter().filter(|value| !value.is_nan()).map(|value| value + 0.0).collect();
+    thin(&mut sorted);
     sorted.sort_unstable_by(f64::total_cmp);
     let finite = &sorted[sorted.partition_point(|&value| value == f64::NEG_INFINITY)..];
     let finite = &finite[..finite.partition_point(|value| value.is_finite())];
@@ -129,6 +152,17 @@ fn bin_ordered(values: &[f64], roundness: &Roundness) -> (Grid, Grid, Scale) {
     (coarse, fine, Scale::Ordered { cuts, bounds, median })
 }
 
+/// Leaves of very many values some evenly spaced ones and the extremes, where rare rules hide.
+fn thin(values: &mut Vec<f64>) {
+    let (step, ends) = (values.len() / SORTED_ROWS.0, SORTED_ROWS.1);
+    if step > 1 {
+        let mut kept: Vec<f64> = values.iter().copied().step_by(step).collect();
+        kept.extend(&*values.select_nth_unstable_by(ends, f64::total_cmp).0);
+        kept.extend(&*values.select_nth_unstable_by(ends, |a, b| b.total_cmp(a)).0);
+        *values = kept;
+    }
+}
+
 /// The column's range in round numbers, less any values so far out that they would rule a slope.
 fn linear_bounds(sorted: &[f64]) -> (f64, f64) {
     let (Some(&least), Some(&greatest)) = (sorted.first(), sorted.last()) else {
@@ -143,27 +177,13 @@ fn linear_bounds(sorted: &[f64]) -> (f64, f64) {
     if slack > 0.0 { (0.0 - outward(-low), outward(high)) } else { (low, high) }
 }
 
-fn bin_categories(
-    codes: &[f64],
-    count: usize,
-    level_gains: impl FnOnce() -> Vec<f64>,
-) -> (Grid, Grid, Scale) {
-    let mut seen = vec![false; count];
-    codes.iter().filter(|code| **code >= 0.0).for_each(|&code| seen[code as usize] = true);
-    let mut own: Vec<usize> = (0..count).filter(|&code| seen[code]).collect();
-    if own.len() > MAX_OWN_BINS {
-        let level_gains = level_gains();
-        own.sort_by(|&a, &b| level_gains[b].total_cmp(&level_gains[a]));
-        own.truncate(MAX_OWN_BINS);
-    }
-    let mut bins = vec![OTHERS; count];
-    own.iter().zip(OTHERS + 1..).for_each(|(&code, bin)| bins[code] = bin);
+fn bin_categories(codes: &[f64], bins: Vec<u8>) -> (Grid, Grid, Scale) {
+    let last = bins.iter().copied().max().unwrap_or(OTHERS);
     let bin_of = |code: f64| match code {
         0.0.. => bins[code as usize],
         ..0.0 => OTHERS,
         _ => 0,
     };
-    let grid =
-        grid(codes.iter().map(|&code| bin_of(code)), (0..=OTHERS + own.len() as u8).collect());
+    let grid = grid(codes.iter().map(|&code| bin_of(code)), (0..=last).collect());
     (grid.clone(), grid, Scale::Categories(bins))
 }

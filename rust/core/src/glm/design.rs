@@ -1,6 +1,8 @@
 //! Fits the weights of known terms on all the rows.
 
-use super::{Feature, LINEAR_SPREAD, Prior, Shrinkage, Solver, Target};
+use std::borrow::Cow;
+
+use super::{Feature, LINEAR_SPREAD, Prior, Shrinkage, Solver, Target, winsorized};
 use crate::error::require;
 use crate::score::cover;
 use crate::term::Term;
@@ -66,9 +68,9 @@ impl<'a> Design<'a> {
         require(signs.len() == self.summaries.len(), "wrong number of signs")?;
         let features: Vec<&Feature> = self.features.iter().collect();
         let mut shrinkage = Shrinkage::usual(self.target, tuning);
-        let mut weights = None;
-        // The ridge follows the noise and the size of the weights, which only a fit can tell.
-        for _ in 0..4 {
+        let (mut weights, mut target) = (None, Cow::Borrowed(self.target));
+        // The ridge and the outliers follow the noise, which only a fit can tell.
+        for round in 0..4 {
             let prior = |(feature, &sign): (&Feature, &f64)| match feature {
                 Feature::Bits(_) => Prior { ridge: shrinkage.rule(), sign },
                 Feature::Dense(_) => {
@@ -78,14 +80,26 @@ impl<'a> Design<'a> {
             let priors = [Prior::default()]
                 .into_iter()
                 .chain(self.features[1..].iter().zip(signs).map(prior));
-            let mut solver = Solver::new(self.target, &features, priors.collect(), self.workers);
+            let mut solver = Solver::new(&target, &features, priors.collect(), self.workers);
             let fit = solver.minimize(weights, None, 1e-4 * shrinkage.dispersion)?;
-            let next = shrinkage.after(&fit, self.target);
+            target = winsorized(self.target, &fit, tuning);
+            let next = shrinkage.after(&fit, &target);
             weights = Some(fit.coefficients);
-            if (next.rule() / std::mem::replace(&mut shrinkage, next).rule() - 1.0).abs() < 0.15 {
+            let change = next.rule() / std::mem::replace(&mut shrinkage, next).rule() - 1.0;
+            if change.abs() < 0.15 && (round > 0 || matches!(target, Cow::Borrowed(_))) {
                 break;
             }
         }
-        Ok(weights.unwrap_or_default())
+        let weights = weights.unwrap_or_default();
+        if matches!(target, Cow::Borrowed(_)) {
+            return Ok(weights);
+        }
+        // The intercept takes up what was cut off, so that predictions are still means.
+        let mut priors =
+            vec![Prior { ridge: 1e12 * self.target.rows as f64, sign: 0.0 }; features.len()];
+        priors[0].ridge = 0.0;
+        let mut solver = Solver::new(self.target, &features, priors, self.workers);
+        let balanced = solver.minimize(Some(weights.clone()), Some(&weights), 1e-9)?.coefficients;
+        Ok([&balanced[..1], &weights[1..]].concat())
     }
 }

@@ -5,12 +5,14 @@
 mod design;
 mod feature;
 mod newton;
+mod robust;
 mod shrinkage;
 mod target;
 
 pub use design::{Design, Summary};
 pub use feature::{Feature, gram};
 pub use newton::{Fit, Prior, Solver};
+pub use robust::{score_tests, winsorized};
 pub use shrinkage::{LINEAR_SPREAD, Shrinkage};
 pub use target::Target;
 

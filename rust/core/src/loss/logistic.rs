@@ -36,7 +36,12 @@ impl Loss for Logistic {
     }
 
     fn scale(&self, tuning: &Tuning) -> Scale {
-        Scale { precision: tuning.log_odds_precision, detail: tuning.event_detail, vanishes: true }
+        Scale {
+            precision: tuning.log_odds_precision,
+            detail: tuning.event_detail,
+            vanishes: true,
+            is_amount: false,
+        }
     }
 }
 

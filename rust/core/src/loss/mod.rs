@@ -87,6 +87,8 @@ pub struct Scale {
     pub detail: f64,
     /// Whether a perfect fit takes the loss to zero, and leaves only the ridge.
     pub vanishes: bool,
+    /// Whether the target is an amount, whose outliers can be winsorised.
+    pub is_amount: bool,
 }
 
 /// [`Loss::evaluate`] for one output, from a row's mean and loss given its score and value.

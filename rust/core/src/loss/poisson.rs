@@ -31,7 +31,12 @@ impl Loss for Poisson {
     }
 
     fn scale(&self, tuning: &Tuning) -> Scale {
-        Scale { precision: tuning.amount_precision, detail: tuning.event_detail, vanishes: false }
+        Scale {
+            precision: tuning.amount_precision,
+            detail: tuning.event_detail,
+            vanishes: false,
+            is_amount: true,
+        }
     }
 }
 

@@ -27,7 +27,12 @@ impl Loss for Squared {
     }
 
     fn scale(&self, tuning: &Tuning) -> Scale {
-        Scale { precision: tuning.amount_precision, detail: tuning.amount_detail, vanishes: true }
+        Scale {
+            precision: tuning.amount_precision,
+            detail: tuning.amount_detail,
+            vanishes: true,
+            is_amount: true,
+        }
     }
 
     fn has_unit_curvature(&self) -> bool {

@@ -5,6 +5,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::augment::Augmented;
 use super::data::{Input, Patterns, SortedColumns, Targets, Test};
+use super::evidence::Evidence;
 use super::layered::{Layers, UnitRules};
 use super::literals::{Literal, RuleList};
 use super::network::Network;
@@ -13,10 +14,12 @@ use super::published::{meets, prune_to_floor};
 use super::refine::{Limits, Refiner};
 use super::retrain::retrain;
 use super::select::{Candidate, Discretised, Selector, checkpoints};
+use super::strata::Stratifier;
 use super::teacher::Teacher;
 use super::train::{Decay, Stopping, Trainer};
 use crate::error::require;
 use crate::simd::Isa;
+use crate::simd::math::ln;
 use crate::tuning::Tuning;
 use crate::workers::Workers;
 use crate::{Column, Error, Result, bits};
@@ -48,7 +51,7 @@ pub enum Pruning {
 
 /// The choices of one fit.
 #[derive(Debug, Clone, Copy)]
-pub struct Settings {
+pub struct Settings<'a> {
     /// Hidden units before pruning.
     pub n_units: usize,
     /// Networks trained from different random weights.
@@ -69,6 +72,10 @@ pub struct Settings {
     pub layered: bool,
     /// The most that the list may hold.
     pub limits: Limits,
+    /// The fewest rows that a rule of penalised pruning may decide.
+    pub min_rows: usize,
+    /// For each class, the rows that a unit of its weight stands for. Empty if that is one.
+    pub rows_per_weight: &'a [f64],
     /// The tuned numbers.
     pub tuning: Tuning,
 }
@@ -110,9 +117,7 @@ pub fn fit(
     let seeds: Vec<u64> = (0..settings.n_starts).map(|_| rng.random()).collect();
     let run = Run { targets, settings, workers, seeds, progress };
     match settings.pruning {
-        Pruning::Penalised(scale) => {
-            run.penalised(&most_telling(workers.isa, inputs, targets), columns, scale, &mut rng)
-        }
+        Pruning::Penalised(scale) => run.penalised(inputs, columns, scale, &mut rng),
         Pruning::Floor(floor) => run.published(inputs, floor),
     }
 }
@@ -120,7 +125,7 @@ pub fn fit(
 /// What the stages of one fit share.
 struct Run<'a> {
     targets: Targets<'a>,
-    settings: Settings,
+    settings: Settings<'a>,
     workers: Workers<'a>,
     seeds: Vec<u64>,
     progress: &'a (dyn Fn(f64) -> Result<()> + Sync),
@@ -134,17 +139,29 @@ impl Run<'_> {
         scale: f64,
         rng: &mut impl Rng,
     ) -> Result<Fitted> {
-        let settings = self.settings;
+        let Self { workers, targets, settings, .. } = *self;
+        let ones = vec![1.0; targets.n_classes];
+        // A user who asks for more rules than usual gets them on less evidence.
+        let (tuning, leniency) = (&settings.tuning, scale.min(1.0));
+        let evidence = Evidence {
+            rows_per_weight: if settings.rows_per_weight.is_empty() {
+                &ones
+            } else {
+                settings.rows_per_weight
+            },
+            literal: leniency * tuning.literal_evidence * ln(2.0 * inputs.len().max(1) as f64),
+            rule: leniency * tuning.rule_evidence * (targets.n_classes as f64 - 1.0).sqrt(),
+            min_rows: settings.min_rows,
+        };
+        let inputs = &most_telling(workers.isa, inputs, targets);
         let columns = settings.slide.then(|| SortedColumns::new(columns));
         let paths = self.each_start(|start| self.sweep(start, inputs, columns.as_ref()))?;
-        let selector = self.selector(inputs, &paths, scale, rng);
+        let selector = self.selector(inputs, &paths, scale, &evidence, rng);
+        let may_refine = settings.refine && !settings.layered;
         let found = self.each_start(|start| {
             let exact = selector.cheapest_exact(&paths[start])?;
-            let refined = if settings.refine && !settings.layered {
-                selector.refined(&paths[start], start)?
-            } else {
-                Vec::new()
-            };
+            let refined =
+                if may_refine { selector.refined(&paths[start], start)? } else { Vec::new() };
             self.report(1.0 - SWEEP_SHARE).map(|()| ((exact, start), refined))
         })?;
         let (exact, refined): (Vec<_>, Vec<_>) = found.into_iter().unzip();
@@ -154,27 +171,58 @@ impl Run<'_> {
             .expect("there is a start");
         let refined = refined.into_iter().flatten().min_by(|a, b| a.cost.total_cmp(&b.cost));
 
+        let refined = refined.filter(|refined| refined.cost < exact.cost);
+
         let limit = |source: &Discretised, list| selector.limited(source, list, settings.limits);
-        if let Some(Candidate { source, list, .. }) =
-            refined.filter(|refined| refined.cost < exact.cost)
-            && let Some((source, path)) =
-                retrain(self.workers, &source, &list, settings.max_values, rng)?
-        {
-            let fitted =
-                self.write(source, Some(list), (self.measure(&path), path.len() - 1), limit)?;
-            return Ok(Fitted { refined: true, ..fitted });
+        let limits = settings.limits;
+        let stratifier = Stratifier {
+            workers,
+            targets,
+            evidence: &evidence,
+            candidates: inputs,
+            limits,
+            strictness: scale.max(1.0),
+        };
+        let own_path = || (self.measure(&paths[start]), exact.step);
+        // Any list but the exact one stands only if a network is found that keeps to it.
+        for (candidate, is_exact) in refined.iter().map(|it| (it, false)).chain([(&exact, true)]) {
+            let Candidate { source, list, .. } = candidate;
+            let mut drafts = Vec::new();
+            if may_refine && let Some((inputs, list)) = stratifier.split(source, list)? {
+                let network = Network { inputs, ..source.network.clone() };
+                let wider = Discretised::new(workers, &network, targets, settings.max_values)?;
+                if is_exact
+                    && list.labels(&wider.literals, wider.patterns.count) == wider.discrete.labels
+                {
+                    return self.write(wider, Some(list), own_path(), limit);
+                }
+                drafts.push((wider, list));
+            }
+            drafts.extend((!is_exact).then(|| (source.clone(), list.clone())));
+            for (source, list) in drafts {
+                if let Some((source, path)) =
+                    retrain(workers, &source, &list, settings.max_values, rng)?
+                {
+                    let path = (self.measure(&path), path.len() - 1);
+                    return Ok(Fitted {
+                        refined: true,
+                        ..self.write(source, Some(list), path, limit)?
+                    });
+                }
+            }
         }
-        self.write(exact.source, Some(exact.list), (self.measure(&paths[start]), exact.step), limit)
+        self.write(exact.source.clone(), Some(exact.list.clone()), own_path(), limit)
     }
 
     /// Each start gives the teacher three networks: its full one, and two checkpoints.
-    fn selector(
-        &self,
+    fn selector<'a>(
+        &'a self,
         inputs: &[Input],
         paths: &[Vec<Network>],
         scale: f64,
+        evidence: &'a Evidence,
         rng: &mut impl Rng,
-    ) -> Selector<'_> {
+    ) -> Selector<'a> {
         let Self { workers, targets, settings: Settings { max_values, ref tuning, .. }, .. } =
             *self;
         let ensemble = paths
@@ -191,7 +239,7 @@ impl Run<'_> {
             scale,
             tuning,
         );
-        Selector { tuning, workers, targets, max_values, teacher }
+        Selector { tuning, workers, targets, max_values, teacher, evidence }
     }
 
     /// Every network of one start, from the full one to one without connections.
@@ -333,6 +381,8 @@ fn check(inputs: &[Input], columns: &[Column], targets: Targets, settings: Setti
             && (input.column < columns.len() || input.test == Test::Level || !settings.slide)
     };
     require(inputs.iter().all(fits), "an input does not fit the table")?;
+    let scales = settings.rows_per_weight.len();
+    require(scales == 0 || scales == targets.n_classes, "each class needs its rows per weight")?;
     let Settings { n_units, n_starts, max_values, .. } = settings;
     require(n_units > 0 && n_starts > 0 && max_values > 1, "a count in the settings is too small")
 }

@@ -8,10 +8,10 @@ pub mod backprop;
 pub mod cluster;
 pub mod cover;
 pub mod data;
+mod evidence;
 pub mod fit;
 pub mod layered;
 mod lbfgs;
-
 pub mod literals;
 pub mod network;
 pub mod prune;
@@ -20,5 +20,6 @@ pub mod refine;
 mod retrain;
 mod select;
 mod slide;
+mod strata;
 mod teacher;
 pub mod train;

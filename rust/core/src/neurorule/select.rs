@@ -4,6 +4,7 @@ use super::backprop::Backprop;
 use super::cluster::{Discrete, discretise};
 use super::cover::{Cover, DEFAULTS, Plan};
 use super::data::{Patterns, Targets};
+use super::evidence::Evidence;
 use super::literals::{Literal, RuleList, literals};
 use super::network::Network;
 use super::refine::{Limits, Refiner};
@@ -68,10 +69,11 @@ pub struct Selector<'a> {
     pub targets: Targets<'a>,
     pub max_values: usize,
     pub teacher: Teacher,
+    pub evidence: &'a Evidence<'a>,
 }
 
 impl Selector<'_> {
-    /// The network on a path whose exact rules cost least. The search goes up from the empty
+    /// The network on a path whose exact rules cost least, of those that the evidence bears out. The search goes up from the empty
     /// network, and ends where rules have grown too long to win.
     pub fn cheapest_exact(&self, path: &[Network]) -> Result<Candidate> {
         let (mut best, mut too_long, perfect) = (None::<Candidate>, 0, self.teacher.perfect());
@@ -97,7 +99,7 @@ impl Selector<'_> {
                 .count();
             let cost = self.cost(&self.teacher.view(&network.inputs), &list, n_inputs)?
                 + self.tuning.minority_rule * minority as f64;
-            if cost < least {
+            if cost < least && self.pruned(&source, list.clone())? == list {
                 (best, too_long) = (Some(Candidate { cost, list, source, step }), 0);
             }
         }
@@ -119,7 +121,7 @@ impl Selector<'_> {
                 // At the full penalty, a first draft would lose rules before they could be mended.
                 refiner.refine(Refiner { penalty: refiner.penalty / 2.0, ..refiner }.refine(draft)?)
             })?;
-            let list = self.relabel(&source, list)?;
+            let list = self.borne_out(&source, list)?;
             let cost = self.cost(&view, &list, list.inputs(&source.literals).len())?;
             Ok(Candidate {
                 cost: cost + self.tuning.refined_margin * self.teacher.penalty,
@@ -140,7 +142,7 @@ impl Selector<'_> {
     ) -> Result<RuleList> {
         let drafts = source.cover(self.workers).drafts(list, limits.conditions)?;
         let view = self.teacher.view(&source.network.inputs);
-        self.relabel(source, self.with_refiner(&view, limits, |refiner| refiner.best_of(drafts))?)
+        self.borne_out(source, self.with_refiner(&view, limits, |refiner| refiner.best_of(drafts))?)
     }
 
     fn cost(&self, view: &View, list: &RuleList, n_inputs: usize) -> Result<f64> {
@@ -161,6 +163,20 @@ impl Selector<'_> {
             penalty: self.teacher.penalty,
             limits,
         })
+    }
+
+    fn pruned(&self, source: &Discretised, list: RuleList) -> Result<RuleList> {
+        self.evidence.prune(self.workers, &source.literals, &source.patterns, list)
+    }
+
+    fn borne_out(&self, source: &Discretised, mut list: RuleList) -> Result<RuleList> {
+        loop {
+            let relabelled = self.relabel(source, list)?;
+            list = self.pruned(source, relabelled.clone())?;
+            if list == relabelled {
+                return Ok(list);
+            }
+        }
     }
 
     /// Makes a list answer to the training rows, which a reader can check: each rule gets the

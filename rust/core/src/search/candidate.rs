@@ -13,7 +13,7 @@ use crate::glm::{Feature, LINEAR_SPREAD, Shrinkage};
 use crate::term::{Clip, Term};
 use crate::tuning::Tuning;
 
-/// A rule covers, and leaves, at least this many rows of all but the smallest tables.
+/// By default a rule covers, and leaves, at least this many rows of all but the smallest tables.
 const MIN_ROWS: usize = 7;
 
 /// What a term is.
@@ -73,10 +73,10 @@ impl Candidate {
 
     /// The ridge on its weights.
     pub fn ridge(&self, shrinkage: &Shrinkage) -> f64 {
-        match self.shape {
-            Shape::Intercept => 0.0,
-            Shape::Linear(..) => shrinkage.linear(),
-            Shape::Rule(_) | Shape::Given(_) => shrinkage.rule(),
+        match (&self.shape, &self.feature) {
+            (Shape::Intercept, _) => 0.0,
+            (_, Feature::Dense(_)) => shrinkage.linear(),
+            (_, Feature::Bits(_)) => shrinkage.rule(),
         }
     }
 }
@@ -91,12 +91,14 @@ pub struct Factory<'a> {
     pub complexity: Complexity<'a>,
     /// For each column, 1 or -1 if scores may only rise or fall with it, otherwise 0.
     pub directions: Vec<f64>,
+    /// The fewest rows behind a term, if the caller has a number.
+    pub min_rows: Option<usize>,
 }
 
 impl Factory<'_> {
     /// The fewest rows that a rule must cover, and leave.
     pub fn min_rows(&self) -> usize {
-        (self.sample.rows() / 8).clamp(1, MIN_ROWS)
+        self.min_rows.unwrap_or((self.sample.rows() / 8).clamp(1, MIN_ROWS))
     }
 
     /// The column of ones.
@@ -138,25 +140,43 @@ impl Factory<'_> {
         let clip = Clip { bounds, fill: median.clamp(bounds.0, bounds.1) };
         let (mut values, _, spread) = self.sample.standardized(column, clip);
         values.iter_mut().for_each(|value| *value *= LINEAR_SPREAD);
-        spread.is_normal().then(|| Candidate {
-            shape: Shape::Linear(column, clip),
-            feature: Feature::Dense(values),
-            penalty: self
-                .complexity
-                .linear(column, usize::from(bounds.0 > range.0) + usize::from(bounds.1 < range.1)),
-            sign: self.directions[column],
-            required: false,
-            key: column as u64,
+        (spread.is_normal() && self.rows_off_mode(column, bounds) >= self.min_rows()).then(|| {
+            Candidate {
+                shape: Shape::Linear(column, clip),
+                feature: Feature::Dense(values),
+                penalty: self.complexity.linear(
+                    column,
+                    usize::from(bounds.0 > range.0) + usize::from(bounds.1 < range.1),
+                ),
+                sign: self.directions[column],
+                required: false,
+                key: column as u64,
+            }
         })
     }
 
-    fn of_rows(&self, shape: Shape, rows: Vec<u64>, penalty: f64, sign: f64) -> Candidate {
-        // A rule and its complement both hash as the one that leaves out the first row.
-        let mut side = bits::all(if bits::contains(&rows, 0) { self.sample.rows() } else { 0 });
+    /// A rule's key. It and its complement both hash as the one that leaves out the first row.
+    pub fn key(&self, feature: &Feature) -> Option<u64> {
+        let Feature::Bits(rows) = feature else { return None };
+        let mut side = bits::all(if bits::contains(rows, 0) { self.sample.rows() } else { 0 });
         side.resize(rows.len(), 0);
-        side.iter_mut().zip(&rows).for_each(|(side, word)| *side ^= word);
-        let key = FxBuildHasher.hash_one(bytemuck::cast_slice::<u64, u8>(&side));
-        Candidate { shape, feature: Feature::Bits(rows), penalty, sign, required: false, key }
+        side.iter_mut().zip(rows).for_each(|(side, word)| *side ^= word);
+        Some(FxBuildHasher.hash_one(bytemuck::cast_slice::<u64, u8>(&side)))
+    }
+
+    fn of_rows(&self, shape: Shape, rows: Vec<u64>, penalty: f64, sign: f64) -> Candidate {
+        let feature = Feature::Bits(rows);
+        let key = self.key(&feature).unwrap_or_default();
+        Candidate { shape, feature, penalty, sign, required: false, key }
+    }
+
+    /// The rows that a slope moves: those that are not held at its more crowded bound.
+    fn rows_off_mode(&self, column: usize, (low, high): (f64, f64)) -> usize {
+        let (binned, rows) = (&self.sample.binned[column], self.sample.rows());
+        let bin_of = |value: f64| 1 + binned.cuts().partition_point(|cut| cut.value < value) as u8;
+        let (low, high, bins) = (bin_of(low), bin_of(high), &binned.fine.bins[..rows]);
+        let above = bins.iter().filter(|&&bin| bin > low).count();
+        above.min(bins.iter().filter(|&&bin| 0 < bin && bin < high).count())
     }
 
     fn divides(&self, rows: &[u64]) -> bool {

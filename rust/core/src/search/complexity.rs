@@ -7,15 +7,20 @@
 
 use super::rule::{Bins, Rule, Test};
 use super::sample::Sample;
-use crate::binning::{Binned, OTHERS, Scale};
+use crate::binning::{Binned, FEW_LEVELS, OTHERS, Scale};
+use crate::bits;
 use crate::simd::math::ln;
 use crate::tuning::Tuning;
 
 /// The penalties that depend on a column.
 struct ColumnPenalties {
     inclusion: f64,
+    /// More on a linear term.
+    slope: f64,
     /// For a cut after each fine bin, or for a set of each number of categories.
     choices: Vec<f64>,
+    /// How many categories each bin holds, if some hold several.
+    levels: Vec<usize>,
     /// Whether the column can have no linear term, so that one condition is its main effect.
     is_discrete: bool,
 }
@@ -26,6 +31,8 @@ pub struct Complexity<'a> {
     rule: f64,
     condition: f64,
     linear: f64,
+    /// That on having any term at all.
+    pub model: f64,
     columns: Vec<ColumnPenalties>,
 }
 
@@ -47,23 +54,38 @@ impl<'a> Complexity<'a> {
         let wide = ln(width / tuning.wide_columns).max(0.0);
 
         let weakness = |(binned, gain): (&Binned, &f64)| {
-            let signal = gain - outputs * gain_of_noise(binned) - wide;
+            let signal = gain - outputs * gain_of_noise(binned, tuning) - wide;
             (1.0 - signal / tuning.clear_signal).clamp(0.0, 1.0)
         };
         let weaknesses: Vec<f64> = sample.binned.iter().zip(marginal_gains).map(weakness).collect();
         let null_share = weaknesses.iter().sum::<f64>() / width;
         let column = |(binned, weakness): (&Binned, f64)| {
             let null_chance = weakness * null_share;
+            // A search among many categories finds something in any column, whatever the others are.
+            let searched = match &binned.scale {
+                Scale::Ordered { .. } => 0.0,
+                Scale::Categories(bins) => weakness * (ln(bins.len() as f64 / 3.0)).clamp(0.0, 1.0),
+            };
             let choices = match &binned.scale {
                 Scale::Ordered { .. } => cut_penalties(binned, multiplicity, detail, tuning),
                 Scale::Categories(bins) => {
-                    let share = tuning.set_share + tuning.weak_set_share * null_chance;
-                    set_penalties(binned, bins.len(), share, detail)
+                    let share =
+                        tuning.set_share + tuning.weak_set_share * null_chance.max(searched);
+                    set_penalties(binned, bins.len(), share, detail, tuning)
                 }
             };
             let if_null = tuning.weak_column + tuning.weak_column_per_class * classes;
-            let inclusion = null_chance * multiplicity * multiplicity * if_null;
-            ColumnPenalties { inclusion, choices, is_discrete: binned.cuts().len() < 2 }
+            let inclusion =
+                multiplicity * multiplicity * null_chance * if_null + searched * tuning.weak_set;
+            let levels = if binned.is_grouped() { binned.levels.clone() } else { Vec::new() };
+            let slope = if is_sparse(binned, sample.rows()) { tuning.sparse_slope } else { 0.0 };
+            ColumnPenalties {
+                inclusion,
+                slope,
+                choices,
+                levels,
+                is_discrete: binned.cuts().len() < 2,
+            }
         };
         let choice = multiplicity * tuning.condition + tuning.condition_per_log_column * ln(width);
         Self {
@@ -71,6 +93,10 @@ impl<'a> Complexity<'a> {
             rule: tuning.rule + tuning.rule_per_class * classes + wide,
             condition: choice + wide + 2.0 * detail,
             linear: tuning.linear + tuning.linear_per_class * classes + wide,
+            model: tuning.first_term
+                + tuning.null_table
+                    * ln(width.min(tuning.wide_columns))
+                    * (tuning.plain_table - omnibus(sample, marginal_gains)).clamp(0.0, 1.0),
             columns: sample.binned.iter().zip(weaknesses).map(column).collect(),
         }
     }
@@ -78,11 +104,19 @@ impl<'a> Complexity<'a> {
     /// The penalty on the choices in one condition.
     #[inline(always)]
     pub fn test(&self, test: &Test) -> f64 {
-        let ColumnPenalties { inclusion, choices, .. } = &self.columns[test.column];
+        let ColumnPenalties { inclusion, choices, levels, .. } = &self.columns[test.column];
         match test.bins {
             Bins::Above(cut) => inclusion + choices[usize::from(cut)],
             Bins::AtMost(cut) => inclusion + choices[usize::from(cut)] + self.tuning.lower_side,
-            Bins::Among(set) => inclusion + choices[(set >> (OTHERS + 1)).count_ones() as usize],
+            Bins::Among(set) => {
+                let own = set >> (OTHERS + 1) << (OTHERS + 1);
+                let inside = if levels.is_empty() {
+                    own.count_ones() as usize
+                } else {
+                    bits::ones(own).map(|bin| levels[bin]).sum()
+                };
+                inclusion + choices[inside]
+            }
         }
     }
 
@@ -104,6 +138,15 @@ impl<'a> Complexity<'a> {
         parts.map_or(0.0, |(last, parent)| self.extension(parent, last.column) + self.test(last))
     }
 
+    /// The part of that which is for sets of categories, in columns that have many.
+    pub fn long_lists(&self, rule: &Rule) -> f64 {
+        let is_long = |test: &&Test| {
+            matches!(test.bins, Bins::Among(_))
+                && self.columns[test.column].choices.len() > FEW_LEVELS
+        };
+        rule.tests().iter().filter(is_long).map(|test| self.test(test)).sum()
+    }
+
     /// That on a rule from another forest, each of whose cuts counts as a typical one.
     pub fn given_rule(&self, conditions: usize) -> f64 {
         self.rule + (self.condition + self.tuning.given_cut) * conditions as f64 - self.condition
@@ -111,17 +154,45 @@ impl<'a> Complexity<'a> {
 
     /// That on a linear term with this many bounds drawn in from the column's range.
     pub fn linear(&self, column: usize, knots: usize) -> f64 {
-        self.linear + self.columns[column].inclusion + self.tuning.knot * knots as f64
+        let ColumnPenalties { inclusion, slope, .. } = self.columns[column];
+        self.linear + inclusion + slope + self.tuning.knot * knots as f64
     }
 }
 
-/// About what the best split of such a column would gain if it were noise.
-fn gain_of_noise(binned: &Binned) -> f64 {
-    let bins = binned.coarse.ends.len() as f64;
-    match &binned.scale {
-        Scale::Ordered { .. } => 0.5 * ln(bins - 1.0),
-        Scale::Categories(categories) => (categories.len() as f64 / 3.0).min(2.0 * bins),
+/// How far the columns' best splits gain more than noise would, all together, in standard errors.
+/// Many faint effects show in this, though none would be believed alone.
+fn omnibus(sample: &Sample, marginal_gains: &[f64]) -> f64 {
+    let freedom = (sample.target.outputs() as f64 - 1.0).max(1.0);
+    let (mut excess, mut variance) = (0.0, 1e-9);
+    for (binned, gain) in sample.binned.iter().zip(marginal_gains) {
+        let (search, spread) = if binned.is_ordered() {
+            let log_cuts = ln((binned.coarse.ends.len() as f64 - 1.0).max(1.0));
+            (0.5 * log_cuts, 0.5 + 0.25 * log_cuts)
+        } else {
+            let further = (binned.own_levels() as f64 - 2.0).max(0.0);
+            (further / 3.0, 0.5 + 0.25 * further)
+        };
+        excess += gain - freedom / 2.0 - freedom.sqrt() * search;
+        variance += freedom * spread;
     }
+    excess / variance.sqrt()
+}
+
+/// About what the best split of such a column would gain if it were noise.
+fn gain_of_noise(binned: &Binned, tuning: &Tuning) -> f64 {
+    if binned.is_ordered() {
+        0.5 * ln(binned.coarse.ends.len() as f64 - 1.0)
+    } else {
+        let levels = binned.own_levels() as f64;
+        levels / 3.0 + tuning.set_noise_spread * (levels - 3.0).max(0.0).sqrt()
+    }
+}
+
+/// Whether so few rows lie outside one bin that a slope would rest on them alone.
+fn is_sparse(binned: &Binned, rows: usize) -> bool {
+    let mut counts = [0; 256];
+    binned.fine.bins[..rows].iter().for_each(|&bin| counts[usize::from(bin)] += 1);
+    rows - counts[0] - counts[1..].iter().max().unwrap_or(&0) < (rows / 10).min(100)
 }
 
 fn cut_penalties(binned: &Binned, multiplicity: f64, detail: f64, tuning: &Tuning) -> Vec<f64> {
@@ -135,13 +206,32 @@ fn cut_penalties(binned: &Binned, multiplicity: f64, detail: f64, tuning: &Tunin
     [0.0].into_iter().chain(resolutions.map(penalty)).collect()
 }
 
-fn set_penalties(binned: &Binned, categories: usize, share: f64, detail: f64) -> Vec<f64> {
+/// The levels of a set are picked by the target. Among many, noise alone gains nearly the whole
+/// logarithm of the number of sets of that size, so that is what a long list pays.
+fn set_penalties(
+    binned: &Binned,
+    categories: usize,
+    share: f64,
+    detail: f64,
+    tuning: &Tuning,
+) -> Vec<f64> {
+    let own = binned.own_levels();
+    let (of_all, of_own) = (log_binomials(categories.max(2), own.max(1)), log_binomials(own, own));
     let penalty = |inside: usize| {
         let listed = inside.min(categories - inside).max(1);
-        let log_ways = (0..listed)
-            .map(|taken| ln((categories.max(2) - taken) as f64 / (listed - taken) as f64));
+        let choice = (share * of_all[listed])
+            .max(tuning.long_set_share * of_own[inside] - tuning.set_allowance);
         // The last part settles the tie between a set and its complement.
-        share * log_ways.sum::<f64>() + 2.0 * detail * ln(listed as f64) + 0.01 * inside as f64
+        choice + 2.0 * detail * ln(listed as f64) + 0.01 * inside as f64
     };
-    (0..binned.fine.ends.len() - usize::from(OTHERS)).map(penalty).collect()
+    (0..=own).map(penalty).collect()
+}
+
+/// The logarithm of `n` choose `k`, for each `k` up to `most`.
+fn log_binomials(n: usize, most: usize) -> Vec<f64> {
+    let step = |total: &mut f64, k: usize| {
+        *total += ln((n - k) as f64 / (k + 1) as f64);
+        Some(*total)
+    };
+    [0.0].into_iter().chain((0..most).scan(0.0, step)).collect()
 }

@@ -4,11 +4,14 @@
 //!
 //! A round estimates the dispersion and the ridge again, proposes neighbours of the members,
 //! makes the best moves among them under a quadratic model, and keeps the result only if an exact
-//! refit confirms it.
+//! refit confirms it. Outlying residuals are winsorised first. When no move is left, a member whose
+//! evidence rests on a few rows is barred, and the search goes on without it.
+
+use std::borrow::Cow;
 
 use rustc_hash::FxHashSet;
 
-use super::candidate::{Candidate, Factory};
+use super::candidate::{Candidate, Factory, Shape};
 use super::projection::Projection;
 use super::propose::knots::Knots;
 use super::propose::rule_edits;
@@ -16,7 +19,9 @@ use super::quadratic::Quadratic;
 use super::sample::Sample;
 use super::stepwise::{MIN_GAIN, Stepwise};
 use crate::Result;
-use crate::glm::{Feature, Fit, Prior, Shrinkage, Solver, Trace};
+use crate::glm::{
+    Feature, Fit, Outputs, Prior, Shrinkage, Solver, Target, Trace, score_tests, winsorized,
+};
 use crate::workers::Workers;
 
 /// Log-likelihood that is not worth another Newton step, or new bounds.
@@ -36,6 +41,8 @@ pub struct LocalSearch<'a> {
     pub budget: usize,
     /// The most conditions in a rule.
     pub max_conditions: usize,
+    /// The keys of rules that may not come back.
+    pub barred: Vec<u64>,
     /// The threads.
     pub workers: Workers<'a>,
 }
@@ -57,35 +64,118 @@ impl State<'_> {
 }
 
 impl<'a> LocalSearch<'a> {
-    /// Returns better members; the first is the intercept, before and after.
-    pub fn run(&self, members: Vec<Candidate>) -> Result<(Vec<Candidate>, Trace)> {
+    /// A search that proposes nothing beyond `pool_rules`.
+    pub fn among(
+        factory: &'a Factory,
+        pool_rules: &'a [Candidate],
+        budget: usize,
+        workers: Workers<'a>,
+    ) -> Self {
+        let (knots, barred) = (Vec::new(), Vec::new());
+        Self {
+            factory,
+            pool_rules,
+            rule_columns: &[],
+            knots,
+            budget,
+            max_conditions: 0,
+            barred,
+            workers,
+        }
+    }
+
+    /// The predicted means of some members.
+    pub fn means(&self, members: &[Candidate]) -> Result<Outputs> {
         let Factory { sample: Sample { target, .. }, tuning, .. } = self.factory;
-        let mut state = self.fit(members, None, Shrinkage::usual(target, tuning))?;
-        let (mut rounds, mut converged) = (0, false);
+        Ok(self.fit(target, members.to_vec(), None, Shrinkage::usual(target, tuning))?.fit.means)
+    }
+
+    /// Returns better members; the first is the intercept, before and after.
+    pub fn run(&mut self, members: Vec<Candidate>) -> Result<(Vec<Candidate>, Trace)> {
+        let Factory { sample: Sample { target: raw, .. }, tuning, .. } = self.factory;
+        let mut state = self.fit(raw, members, None, Shrinkage::usual(raw, tuning))?;
+        let (mut rounds, mut converged, mut target) = (0, false, Cow::Borrowed(raw));
         while !converged && rounds < tuning.rounds as usize {
-            let shrinkage = state.shrinkage.after(&state.fit, target);
-            state = self.fit(state.members, Some(state.fit.coefficients), shrinkage)?;
+            target = winsorized(raw, &state.fit, tuning);
+            let shrinkage = state.shrinkage.after(&state.fit, &target);
+            state = self.fit(&target, state.members, Some(state.fit.coefficients), shrinkage)?;
             // Where rules may be edited, edits find all that a second look at SR3's rules would.
             let is_news = rounds == 0 || self.rule_columns.is_empty();
-            match self.round(&state, if is_news { self.pool_rules } else { &[] })? {
-                Some(better) => state = better,
-                None => converged = true,
+            let better =
+                self.round(&target, &state, if is_news { self.pool_rules } else { &[] })?;
+            (converged, rounds) = (better.is_none(), rounds + 1);
+            state = better.unwrap_or(state);
+            if converged || rounds == tuning.rounds as usize {
+                let before = state.members.len();
+                state = self.without_fragile(&target, state)?;
+                converged &= state.members.len() == before;
             }
-            rounds += 1;
+        }
+        let required = state.members.iter().filter(|term| term.required).cloned().collect();
+        let null = self.fit(&target, required, None, state.shrinkage)?;
+        if null.objective() < state.objective() + self.factory.complexity.model {
+            state = null;
         }
         let trace = Trace { objective: state.objective(), rounds, converged };
         Ok((state.members, trace))
     }
 
-    fn round(&self, state: &State<'a>, pool_rules: &[Candidate]) -> Result<Option<State<'a>>> {
+    /// Drops and bars, the worst first, the members that fail the sandwich score test.
+    fn without_fragile(&mut self, target: &Target, mut state: State<'a>) -> Result<State<'a>> {
+        let Factory { tuning, complexity, .. } = self.factory;
+        // A term picked from among more rivals needs more, as it does under the model's variance.
+        let enough = |term: &Candidate| {
+            let listed = match &term.shape {
+                Shape::Rule(rule) => complexity.long_lists(rule),
+                _ => 0.0,
+            };
+            (tuning.sandwich_per_penalty * term.penalty)
+                .min(tuning.sandwich_most + 2.0 * listed)
+                .max(tuning.sandwich_test)
+                .min(target.rows as f64 / 4.0)
+        };
+        loop {
+            let State { members, fit, shrinkage } = &mut state;
+            let features: Vec<&Feature> = members.iter().map(|term| &term.feature).collect();
+            let ridges: Vec<f64> = members.iter().map(|term| term.ridge(shrinkage)).collect();
+            let tests =
+                score_tests(target, &features, &ridges, fit, shrinkage.dispersion, self.workers)?;
+            let shortfall = |at: usize| {
+                tests[at].1 / enough(&members[at]).min(tuning.sandwich_share * tests[at].0)
+            };
+            let failing =
+                (0..members.len()).filter(|&at| !members[at].required && shortfall(at) < 1.0);
+            let Some(worst) = failing.min_by(|&a, &b| shortfall(a).total_cmp(&shortfall(b))) else {
+                return Ok(state);
+            };
+            let fragile = members.remove(worst);
+            match (fragile.shape, self.knots.iter_mut().find(|it| it.column as u64 == fragile.key))
+            {
+                (Shape::Linear(_, clip), Some(knots)) => knots.retreat(clip.bounds),
+                _ => self.barred.push(fragile.key),
+            }
+            state = self.fit(target, state.members, None, state.shrinkage)?;
+        }
+    }
+
+    fn round(
+        &self,
+        target: &Target,
+        state: &State<'a>,
+        pool_rules: &[Candidate],
+    ) -> Result<Option<State<'a>>> {
         let State { members, fit, shrinkage } = state;
-        let quadratic = Quadratic::new(&self.factory.sample.target, members, fit, *shrinkage);
-        let full = members.len() >= self.budget;
-        let projection = Projection::new(members, fit, &quadratic, full, self.workers)?;
-        let (rules, lines) = (self.rules(members, &projection)?, self.lines(members, &projection)?);
-        let pool_rules = pool_rules.iter().filter(|term| !term.required);
-        let pool: Vec<&Candidate> =
-            members.iter().chain(&rules).chain(&lines).chain(pool_rules).collect();
+        let quadratic = Quadratic::new(target, members, fit, *shrinkage);
+        let mut proposed = Vec::new();
+        if !(self.rule_columns.is_empty() && self.knots.is_empty()) {
+            let full = members.len() >= self.budget;
+            let projection = Projection::new(members, fit, &quadratic, full, self.workers)?;
+            proposed = self.rules(members, &projection)?;
+            proposed.extend(self.lines(members, &projection)?);
+        }
+        let is_open = |term: &&Candidate| !term.required && !self.barred.contains(&term.key);
+        let others = proposed.iter().chain(pool_rules).filter(is_open);
+        let pool: Vec<&Candidate> = members.iter().chain(others).collect();
 
         let mut stepwise = Stepwise::new(&pool, members.len(), &quadratic, self.workers)?;
         let mut moves = Vec::new();
@@ -98,7 +188,7 @@ impl<'a> LocalSearch<'a> {
         // The further the moves lead, the less the quadratic model knows: back off by halves.
         while !moves.is_empty() {
             let members = stepwise.members().iter().map(|&term| pool[term].clone()).collect();
-            let trial = self.fit(members, Some(stepwise.weights()), *shrinkage)?;
+            let trial = self.fit(target, members, Some(stepwise.weights()), *shrinkage)?;
             if trial.objective() < state.objective() - MIN_GAIN {
                 return Ok(Some(trial));
             }
@@ -142,6 +232,7 @@ impl<'a> LocalSearch<'a> {
     /// Fits the members, less any that a monotone constraint holds at zero.
     fn fit(
         &self,
+        target: &Target,
         mut members: Vec<Candidate>,
         start: Option<Vec<f64>>,
         shrinkage: Shrinkage<'a>,
@@ -149,7 +240,7 @@ impl<'a> LocalSearch<'a> {
         let features: Vec<&Feature> = members.iter().map(|term| &term.feature).collect();
         let prior = |term: &Candidate| Prior { ridge: term.ridge(&shrinkage), sign: term.sign };
         let priors = members.iter().map(prior).collect();
-        let mut solver = Solver::new(&self.factory.sample.target, &features, priors, self.workers);
+        let mut solver = Solver::new(target, &features, priors, self.workers);
         let mut fit = solver.minimize(start, None, NEGLIGIBLE * shrinkage.dispersion)?;
         for position in (0..members.len()).rev() {
             let Candidate { sign, required, .. } = members[position];

@@ -9,6 +9,7 @@ mod local_search;
 mod projection;
 pub mod propose;
 mod quadratic;
+mod rescan;
 mod rule;
 pub mod sample;
 mod stepwise;
@@ -22,12 +23,13 @@ use local_search::LocalSearch;
 use projection::Projection;
 use propose::forest::{self, Ranking};
 use propose::knots::Knots;
-use propose::split::marginal_gains;
+use propose::pairs::quadrants;
+use propose::split::best_splits;
 use rule::{Rule, Test};
 use rustc_hash::FxHashMap;
 use sample::Sample;
 
-use crate::binning::{Kind, Roundness};
+use crate::binning::{Binned, Kind, Roundness};
 use crate::error::require;
 use crate::glm::{Feature, Target, Trace};
 use crate::score::cover;
@@ -40,6 +42,8 @@ use crate::{Column, Result};
 
 /// Terms are chosen on at most about this many rows; their weights are then fitted on all.
 const MAX_ROWS: usize = 1 << 16;
+/// Many classes or terms lower that number, but not below this many, or this many for each class.
+const MIN_SAMPLE: (usize, usize) = (1 << 13, 100);
 /// At least this many columns may have linear terms.
 const LINEAR_COLUMNS: usize = 64;
 
@@ -60,6 +64,8 @@ pub struct Search {
     pub max_terms: usize,
     /// The most conditions in a rule.
     pub max_conditions: usize,
+    /// The fewest rows behind a term, if not the usual number.
+    pub min_rows: Option<usize>,
     /// The most rules that SR3 chooses among.
     pub r_max: usize,
     /// Where the path of penalties stops, if not at the budget.
@@ -103,6 +109,7 @@ impl Search {
             linear: true,
             max_terms: 20,
             max_conditions: 3,
+            min_rows: None,
             r_max: 160,
             lambda: None,
             kappa: 1.0,
@@ -116,24 +123,17 @@ impl Search {
     /// Chooses terms for a standardised `target`.
     pub fn run(&self, columns: &[Column], target: Target, workers: Workers) -> Result<Selection> {
         self.check(columns, &target)?;
-        let limit = MAX_ROWS.min(Projection::max_rows(self.max_terms, target.outputs()));
-        let sample = Sample::new(columns, &self.kinds, target, (limit, self.seed), workers)?;
-        // Fewer terms each gain more, so detail must penalty more to weigh as much.
-        let stability = self.stability * 20.0 / self.max_terms.max(10) as f64;
-        let (tuning, gains) = (&self.tuning, marginal_gains(&sample, workers)?);
-        let factory = Factory {
-            sample: &sample,
-            tuning,
-            complexity: Complexity::new(&sample, &gains, stability, tuning),
-            directions: sample.positions.iter().map(|&at| self.directions[at]).collect(),
-        };
-        let mut ranking = Ranking::default();
-        if self.grow {
-            ranking = forest::grow(&sample, self.max_conditions, self.seed, tuning, workers)?;
-            // The number grows with the budget, unless it is zero.
-            let edited = tuning.edited_columns as usize;
-            ranking.columns.truncate(edited.max(self.max_terms * edited.min(1)));
+        let fewest = MIN_SAMPLE.0.max(MIN_SAMPLE.1 * target.outputs());
+        let limit =
+            Projection::max_rows(self.max_terms, target.outputs()).max(fewest).min(MAX_ROWS);
+        let whole = (target.rows > limit && self.grow && self.polish).then(|| target.clone());
+        let mut sample = Sample::new(columns, &self.kinds, target, (limit, self.seed), workers)?;
+        if sample.binned.iter().any(Binned::is_grouped) {
+            let residuals = self.forest(&sample, |binned| !binned.is_grouped(), workers)?.residuals;
+            sample.regroup(&self.kinds, &residuals);
         }
+        let factory = self.factory(&sample, workers)?;
+        let ranking = if self.grow { self.start(&sample, workers)? } else { Ranking::default() };
         let mut candidates = self.rules(&factory, columns, ranking.rules, workers)?;
         let n_rules = candidates.len();
         // Dense columns come last, so that a Gram row between rules needs only popcounts.
@@ -145,22 +145,73 @@ impl Search {
         let mut trace = None;
         if self.polish {
             let knots = |term: &Candidate| Knots::new(term.linear_column()?, &factory);
-            let search = LocalSearch {
-                factory: &factory,
-                pool_rules: &candidates[..n_rules],
+            let budget = if self.lambda.is_some() { members.len() } else { 1 + self.max_terms };
+            let mut search = LocalSearch {
                 rule_columns: &ranking.columns,
                 knots: candidates.iter().filter_map(knots).collect(),
-                budget: if self.lambda.is_some() { members.len() } else { 1 + self.max_terms },
                 max_conditions: self.max_conditions,
-                workers,
+                ..LocalSearch::among(&factory, &candidates[..n_rules], budget, workers)
             };
             let (better, end) = search.run(members)?;
             (members, trace) = (better, Some(end));
         }
-        let found = |terms: &[Candidate]| {
+        let found = |terms: &[Candidate]| -> Vec<Found> {
             terms.iter().filter_map(|term| self.to_found(term, &sample)).collect()
         };
-        Ok(Selection { terms: found(&members), trace, candidates: found(&candidates), relaxation })
+        let (mut terms, candidates) = (found(&members), found(&candidates));
+        if let (Some(whole), None) = (whole, self.lambda) {
+            terms = self.rescan(
+                columns,
+                whole,
+                terms.into_iter().zip(&members[1..]).collect(),
+                workers,
+            )?;
+        }
+        Ok(Selection { terms, trace, candidates, relaxation })
+    }
+
+    fn factory<'a>(&'a self, sample: &'a Sample, workers: Workers) -> Result<Factory<'a>> {
+        let mut gains = vec![0.0; sample.binned.len()];
+        for (gain, test) in best_splits(sample, sample.target.null_residuals(), workers)? {
+            gains[test.column] += gain;
+        }
+        // Fewer terms each gain more, so detail must cost more to weigh as much.
+        let stability = self.stability * 20.0 / self.max_terms.max(10) as f64;
+        Ok(Factory {
+            sample,
+            tuning: &self.tuning,
+            complexity: Complexity::new(sample, &gains, stability, &self.tuning),
+            directions: sample.positions.iter().map(|&at| self.directions[at]).collect(),
+            min_rows: self.min_rows,
+        })
+    }
+
+    fn forest(
+        &self,
+        sample: &Sample,
+        uses: impl Fn(&Binned) -> bool,
+        workers: Workers,
+    ) -> Result<Ranking> {
+        let columns = (0..sample.binned.len()).filter(|&at| uses(&sample.binned[at])).collect();
+        let residuals = sample.target.loss.pseudo_residuals(&sample.target);
+        let plan = (self.max_conditions, self.seed, &self.tuning);
+        forest::grow(sample, columns, residuals, plan, workers)
+    }
+
+    /// The rules to start from and the columns to edit on: the forest's, after any that it missed.
+    fn start(&self, sample: &Sample, workers: Workers) -> Result<Ranking> {
+        let mut ranking = self.forest(sample, |_| true, workers)?;
+        if self.max_conditions > 1 {
+            let missed = quadrants(sample, &ranking.columns, &ranking.residuals, workers)?;
+            let reads =
+                |column: usize| missed.iter().flat_map(Rule::tests).any(|it| it.column == column);
+            ranking.columns.sort_by_key(|&column| !reads(column));
+            ranking.rules.splice(0..0, missed);
+        }
+        // The number grows with the budget, unless it is zero.
+        let edited = self.tuning.edited_columns as usize;
+        ranking.columns.truncate(edited.max(self.max_terms * edited.min(1)));
+        Ok(ranking)
     }
 
     fn check(&self, columns: &[Column], target: &Target) -> Result<()> {

@@ -20,6 +20,8 @@ use crate::workers::Workers;
 use crate::{Result, bits};
 
 const WIDTH: usize = 8;
+/// The rows' vectors take about 128 MB at the most.
+const MOST_FLOATS: usize = 1 << 25;
 
 /// A register's worth of a row's vector.
 #[derive(Debug, Clone, Copy, Default)]
@@ -94,9 +96,9 @@ pub struct Projection {
 }
 
 impl Projection {
-    /// The most rows whose vectors fit in about 128 MB.
+    /// The most rows whose vectors fit in `MOST_FLOATS`.
     pub fn max_rows(terms: usize, outputs: usize) -> usize {
-        (1 << 25) / (outputs * (SCALARS + 1 + terms).next_multiple_of(WIDTH))
+        MOST_FLOATS / (outputs * (SCALARS + 1 + terms).next_multiple_of(WIDTH))
     }
 
     /// Projects on `members`, which `fit` weighs; `full` says that one must leave for another.
@@ -107,11 +109,14 @@ impl Projection {
         full: bool,
         workers: Workers,
     ) -> Result<Self> {
-        let (target, size) = (quadratic.target, members.len());
+        let target = quadratic.target;
+        // Where the coordinates of all members do not fit, the later ones' weights stay as they are.
+        let lanes = (MOST_FLOATS / (target.rows * target.outputs() * WIDTH)).max(1);
+        let size = members.len().min((lanes + 1) * WIDTH - SCALARS);
         let span = (SCALARS + size).div_ceil(WIDTH);
         let stride = span * target.outputs();
         let to_likelihood = (0.5 / quadratic.shrinkage.dispersion) as f32;
-        let features: Vec<&Feature> = members.iter().map(|term| &term.feature).collect();
+        let features: Vec<&Feature> = members[..size].iter().map(|term| &term.feature).collect();
         let mut rows = vec![Lanes::default(); target.rows * stride];
         let empty = |term: &Candidate| Deletion {
             direction: Vec::new(),
@@ -122,13 +127,13 @@ impl Projection {
         for (index, output) in quadratic.outputs.iter().enumerate() {
             let mut matrix =
                 gram(&features, &output.curvatures, target.has_unit_curvature(), workers)?;
-            members
+            members[..size]
                 .iter()
                 .enumerate()
                 .for_each(|(at, term)| matrix[(at, at)] += term.ridge(&quadratic.shrinkage));
             let whitener = Cholesky::new(matrix, workers.isa)?.whitener();
             let own = &mut rows[index * span..];
-            for (member, deletion) in deletions.iter_mut().enumerate() {
+            for (member, deletion) in deletions[..size].iter_mut().enumerate() {
                 let length = workers.isa.dot(&whitener[member], &whitener[member]).sqrt();
                 add_feature(
                     workers.isa,
@@ -137,7 +142,7 @@ impl Projection {
                     own,
                     stride,
                 );
-                let extent = (fit.coefficients[index * size + member] / length) as f32;
+                let extent = (fit.coefficients[index * members.len() + member] / length) as f32;
                 deletion.direction.extend(pack(&whitener[member], 1.0 / length, span));
                 deletion.extents.push(extent);
                 deletion.freed -= to_likelihood * extent * extent;
@@ -150,6 +155,13 @@ impl Projection {
                     .for_each(|lanes| lanes.0 = lanes.0.map(|value| value * curvature as f32));
                 row[0].0[..SCALARS].copy_from_slice(&[residual as f32, curvature as f32, 1.0]);
             }
+        }
+        for deletion in &mut deletions[size..] {
+            *deletion = Deletion {
+                direction: vec![Lanes::default(); stride],
+                extents: vec![0.0; target.outputs()],
+                freed: f32::MIN,
+            };
         }
         let weakest = deletions.iter().map(|deletion| deletion.freed).fold(f32::MIN, f32::max);
         let ridges = (quadratic.shrinkage.rule() as f32, quadratic.shrinkage.linear() as f32);

@@ -8,7 +8,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::rule::Rule;
 use crate::binning::{Binned, Kind};
-use crate::glm::{Feature, Target, padded};
+use crate::glm::{Feature, Outputs, Target, padded};
 use crate::simd::Isa;
 use crate::term::Clip;
 use crate::workers::Workers;
@@ -54,12 +54,31 @@ impl<'a> Sample<'a> {
         let usable = kinds.iter().enumerate().filter_map(|(at, kind)| Some((at, kind.as_ref()?)));
         let mut binned = workers.for_work(work).map(usable, |(column, kind)| {
             let values = sample.values(column);
-            (column, Binned::new(&values, kind, || sample.level_gains(&values, kind)))
+            (
+                column,
+                Binned::new(&values, kind, || {
+                    sample.level_effects(&values, kind, sample.target.null_residuals())
+                }),
+            )
         })?;
         binned.retain(|(_, binned)| binned.varies);
         binned.sort_by(|a, b| a.1.fine.bins.cmp(&b.1.fine.bins));
         (sample.positions, sample.binned) = binned.into_iter().unzip();
         Ok(sample)
+    }
+
+    /// Groups again the categories that share bins, by `residuals` free of the other columns' effects.
+    pub fn regroup(&mut self, kinds: &[Option<Kind>], residuals: &Outputs) {
+        for column in 0..self.binned.len() {
+            if let (true, Some(kind)) =
+                (self.binned[column].is_grouped(), &kinds[self.positions[column]])
+            {
+                let codes = self.values(column);
+                let effects =
+                    || self.level_effects(&codes, kind, self.target.weighted(residuals.clone()));
+                self.binned[column] = Binned::new(&codes, kind, effects);
+            }
+        }
     }
 
     /// The number of rows.
@@ -101,12 +120,14 @@ impl<'a> Sample<'a> {
         (values, mean, spread)
     }
 
-    /// For each category, the squared error that its own mean would remove.
-    fn level_gains(&self, codes: &[f64], kind: &Kind) -> Vec<f64> {
+    /// Each category's shrunken mean of the output that they tell most of, and the squared error
+    /// that its own means remove from all outputs.
+    fn level_effects(&self, codes: &[f64], kind: &Kind, residuals: Outputs) -> Vec<(f64, f64)> {
         let &Kind::Categories(count) = kind else { return Vec::new() };
-        let mut level_gains = vec![0.0; count];
-        for residuals in self.target.null_residuals() {
-            let mut sums = vec![(0.0, f64::MIN_POSITIVE); count];
+        let (mut effects, mut most) = (vec![(0.0, 0.0); count], 0.0);
+        for residuals in residuals {
+            // The extra weight keeps categories of a few rows from crowding out real ones.
+            let mut sums = vec![(0.0, 5.0); count];
             for ((&code, residual), weight) in codes.iter().zip(residuals).zip(&self.target.weights)
             {
                 if code >= 0.0 {
@@ -114,13 +135,16 @@ impl<'a> Sample<'a> {
                     sums[code as usize].1 += weight;
                 }
             }
-            // The extra weight keeps categories of a row or two from crowding out real ones.
-            level_gains
-                .iter_mut()
-                .zip(sums)
-                .for_each(|(total, (sum, weight))| *total += sum * sum / (weight + 5.0));
+            let gain: f64 = sums.iter().map(|(sum, weight)| sum * sum / weight).sum();
+            for (effect, (sum, weight)) in effects.iter_mut().zip(sums) {
+                *effect = (
+                    if gain > most { sum / weight } else { effect.0 },
+                    effect.1 + sum * sum / weight,
+                );
+            }
+            most = gain.max(most);
         }
-        level_gains
+        effects
     }
 }
 

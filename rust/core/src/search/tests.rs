@@ -63,7 +63,13 @@ impl Problem {
             Sample::new(&columns, &Self::kinds(), target, (ROWS, 0), self.workers).unwrap();
         let tuning = &Tuning::DEFAULT;
         let complexity = Complexity::new(&sample, &[100.0; 3], 1.0, tuning);
-        check(&Factory { sample: &sample, tuning, complexity, directions: vec![0.0; 3] });
+        check(&Factory {
+            sample: &sample,
+            tuning,
+            complexity,
+            directions: vec![0.0; 3],
+            min_rows: None,
+        });
     }
 
     fn fit(&self, members: &[&Candidate], target: &Target) -> Fit {

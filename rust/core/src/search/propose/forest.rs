@@ -6,6 +6,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use rustc_hash::FxHashMap;
 
 use super::split::{Node, Sums};
+use crate::glm::Outputs;
 use crate::search::rule::Rule;
 use crate::search::sample::Sample;
 use crate::tuning::Tuning;
@@ -20,8 +21,10 @@ const MAX_DEPTH: usize = 6;
 pub struct Ranking {
     /// The rule of each node.
     pub rules: Vec<Rule>,
-    /// All the columns.
+    /// The columns.
     pub columns: Vec<usize>,
+    /// What the trees left of each output, unweighted.
+    pub residuals: Outputs,
 }
 
 /// One tree as it grows, and the tallies that it adds to.
@@ -37,21 +40,19 @@ struct Tree<'a> {
     column_gains: &'a mut [f64],
 }
 
-/// Boosts trees of depth `max_conditions` on the squared error of each output in turn.
-/// Each sees three quarters of the rows and of the columns.
+/// Boosts trees of depth `max_conditions` on the squared `residuals` of each output in turn.
+/// Each sees three quarters of the rows and of the `columns`.
 pub fn grow(
     sample: &Sample,
-    max_conditions: usize,
-    seed: u64,
-    tuning: &Tuning,
+    mut columns: Vec<usize>,
+    mut residuals: Outputs,
+    (max_conditions, seed, tuning): (usize, u64, &Tuning),
     workers: Workers,
 ) -> Result<Ranking> {
     let (target, everyone) = (&sample.target, bits::all(sample.rows()));
     let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
-    let mut columns: Vec<usize> = (0..sample.binned.len()).collect();
     let share = (3 * columns.len()).div_ceil(4).max(columns.len().min(4));
-    let mut residuals = target.loss.pseudo_residuals(target);
-    let (mut rule_gains, mut column_gains) = (FxHashMap::default(), vec![0.0; columns.len()]);
+    let (mut rule_gains, mut column_gains) = (FxHashMap::default(), vec![0.0; sample.binned.len()]);
     let trees = (tuning.trees * (target.outputs() as f64).sqrt()) as usize;
     for output in (0..target.outputs()).cycle().take(trees) {
         let mut tree = Tree {
@@ -69,7 +70,7 @@ pub fn grow(
     let mut rules: Vec<(Rule, f64)> = rule_gains.into_iter().collect();
     rules.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
     columns.sort_unstable_by(|&a, &b| column_gains[b].total_cmp(&column_gains[a]).then(a.cmp(&b)));
-    Ok(Ranking { rules: rules.into_iter().map(|(rule, _)| rule).collect(), columns })
+    Ok(Ranking { rules: rules.into_iter().map(|(rule, _)| rule).collect(), columns, residuals })
 }
 
 impl Tree<'_> {

@@ -3,6 +3,8 @@
 //! Clipping `x` to `low` to `high` is `min(x, high) - min(x, low)` plus a constant, so the
 //! sums of `min(x, t)` at a few knots `t` score every pair of bounds.
 
+use std::ops::Range;
+
 use crate::binning::Scale;
 use crate::glm::LINEAR_SPREAD;
 use crate::search::candidate::Factory;
@@ -23,6 +25,8 @@ pub struct Knots {
     spans: Vec<u8>,
     /// The possible bounds: in the column's units, and standardised.
     knots: Vec<(f64, f32)>,
+    /// Those that may still be used.
+    usable: Range<usize>,
 }
 
 impl Knots {
@@ -48,7 +52,24 @@ impl Knots {
         let span = |value: &f32| {
             knots[..knots.len() - 1].iter().filter(|knot| knot.1 < *value).count() as u8
         };
-        Some(Self { column, spans: values.iter().map(span).collect(), values, knots })
+        Some(Self {
+            column,
+            spans: values.iter().map(span).collect(),
+            values,
+            usable: 0..knots.len(),
+            knots,
+        })
+    }
+
+    /// Gives up the further of two bounds and all beyond it, as too few rows lie out there.
+    pub fn retreat(&mut self, (low, high): (f64, f64)) {
+        let position = |bound| self.knots.partition_point(|knot| knot.0 < bound);
+        let (low, high) = (position(low), position(high));
+        if self.knots[high].1 > -self.knots[low].1 {
+            self.usable.end = high;
+        } else {
+            self.usable.start = low + 1;
+        }
     }
 
     /// The best bounds and what they gain, net of penalties. `member` is the column's present term.
@@ -94,7 +115,11 @@ impl Knots {
         let mut sum = vec![Lanes::default(); stride];
         let rows_up_to = |knot: usize| projection.scalar(&plain[at(knot)], 0, COUNT);
         let least_rows = (rows_up_to(count - 1) / 4.0).min(AMPLE_ROWS);
-        for (low, high) in (0..count).flat_map(|high| (0..high).map(move |low| (low, high))) {
+        for (low, high) in self
+            .usable
+            .clone()
+            .flat_map(|high| (self.usable.start..high).map(move |low| (low, high)))
+        {
             // A slope needs rows and a bend inside it; otherwise a rule says the same more plainly.
             let is_whole = (low, high) == (0, count - 1);
             if !is_whole && (high - low < 2 || rows_up_to(high) - rows_up_to(low) < least_rows) {

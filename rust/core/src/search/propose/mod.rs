@@ -2,5 +2,6 @@
 
 pub mod forest;
 pub mod knots;
+pub mod pairs;
 pub mod rule_edits;
 pub mod split;

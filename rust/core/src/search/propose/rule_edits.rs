@@ -99,7 +99,7 @@ impl<'a> Scan<'a> {
         let least = factory.min_rows();
         let sizes = (
             least as f32,
-            (factory.sample.rows() - least).min(rows.len().saturating_sub(1)) as f32,
+            factory.sample.rows().saturating_sub(least).min(rows.len().saturating_sub(1)) as f32,
         );
         let scorer = TestScorer {
             projection,

@@ -2,6 +2,7 @@
 
 use crate::Result;
 use crate::binning::Binned;
+use crate::glm::Outputs;
 use crate::search::rule::{Bins, Test};
 use crate::search::sample::Sample;
 use crate::workers::Workers;
@@ -100,19 +101,23 @@ impl Node {
     }
 }
 
-/// For each column, the log-likelihood that its best split gains alone, summed over the outputs.
-pub fn marginal_gains(sample: &Sample, workers: Workers) -> Result<Vec<f64>> {
-    let target = &sample.target;
+/// Each column's best split of each output's weighted residuals, with its log-likelihood.
+pub fn best_splits(
+    sample: &Sample,
+    residuals: Outputs,
+    workers: Workers,
+) -> Result<Vec<(f64, Test)>> {
+    let (target, mut found) = (&sample.target, Vec::new());
     let columns: Vec<usize> = (0..sample.binned.len()).collect();
-    let mut gains = vec![0.0; columns.len()];
-    for residuals in target.null_residuals() {
+    for residuals in residuals {
         let noise = sample.isa.dot(&residuals, &residuals) / target.total_weight();
         let sums =
             |row: usize| (row as u32, Sums(residuals[row] as f32, target.weights[row] as f32));
-        let node = Node::new((0..target.rows).map(sums).collect());
-        for (gain, split) in gains.iter_mut().zip(node.splits(&columns, sample, workers)?) {
-            *gain += split.map_or(0.0, |(fit, _)| 0.5 * f64::from(fit) / noise);
-        }
+        let splits =
+            Node::new((0..target.rows).map(sums).collect()).splits(&columns, sample, workers)?;
+        found.extend(
+            splits.into_iter().flatten().map(|(fit, test)| (0.5 * f64::from(fit) / noise, test)),
+        );
     }
-    Ok(gains)
+    Ok(found)
 }

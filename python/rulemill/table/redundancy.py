@@ -1,0 +1,117 @@
+"""Columns that a learner should pass over: row numbers, and copies of another column."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+
+from rulemill.table.columns import Column, Floats, Table
+
+FEWEST_ROWS = 30
+"""In a smaller table, a measurement can look like a row number, or like a copy, by chance."""
+PROBE_ROWS = 512
+NEIGHBOURS = 4
+ROUNDING = 0.005
+"""How far a copy may differ, in standard deviations: inches and rounded centimetres are copies."""
+
+_IDENTIFIER = re.compile(
+    r"\b(id|idx|index|no|nr|num|number|key|serial|obs|observation|row|rows|rownames?|unnamed|"
+    r"record|case|subject|patient|respondent)\b"
+)
+_SCALE = re.compile(
+    r"\b([xtnk]\d*|time|trend|step|period|second|minute|hour|day|week|month|quarter|year|date|age|"
+    r"epoch|cycle|round|trial|rank|position|order|size|count|dose|depth|distance|of)s?\b"
+)
+
+
+def row_numbers(table: Table) -> list[int]:
+    """Return the columns that only number the rows.
+
+    Such a column holds whole numbers, all different. That is also true of a time axis or a rank,
+    which do predict, so its name must not suggest a scale. And unless its name is an identifier's,
+    it must start near zero and skip few numbers.
+    """
+    if not table.named or table.n_rows < FEWEST_ROWS or len(table.columns) == 1:
+        return []
+    return [
+        at
+        for at, column in enumerate(table.columns)
+        if column.kind == "number" and _numbers_rows(column, table.values[at])
+    ]
+
+
+def _numbers_rows(column: Column, values: Floats) -> bool:
+    if column.has_gaps or column.duration_unit or values[0] != np.floor(values[0]):
+        return False
+    for rows in (values[:FEWEST_ROWS], values[:PROBE_ROWS], values):
+        ordered = np.sort(rows)
+        if (ordered[1:] == ordered[:-1]).any() or (rows != np.floor(rows)).any():
+            return False
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column.name).lower()
+    if _SCALE.search(words) or column.name.isdigit():
+        return False
+    is_dense = 0 <= ordered[0] <= FEWEST_ROWS and ordered[-1] <= 4 * len(values)
+    return bool(is_dense or _IDENTIFIER.search(words))
+
+
+def copies(table: Table, preferred: Collection[int] = ()) -> list[int]:
+    """Return the columns that repeat another in other units, or under other category names.
+
+    Of each set of copies the first is left, as are all that are `preferred`.
+    """
+    if table.n_rows < FEWEST_ROWS:
+        return []
+    probe = slice(None, None, -(-table.n_rows // PROBE_ROWS))
+    shapes = _shapes(table, range(len(table.columns)), probe)
+    # Copies have the same projection, up to its sign, so sorting by it brings them together.
+    order = np.argsort(np.abs(shapes @ np.cos(np.arange(shapes.shape[1]) ** 2.0)), kind="stable")
+    shapes, original = shapes[order], list(range(len(order)))
+    for offset in range(1, min(NEIGHBOURS + 1, len(order))):
+        likeness = np.abs(np.einsum("ij,ij->i", shapes[:-offset], shapes[offset:]))
+        for at in np.flatnonzero(likeness > (1 - ROUNDING**2) * shapes.shape[1]):
+            pair = {original[order[at]], original[order[at + offset]]}
+            kept, *others = sorted(pair, key=lambda it: (it not in preferred, it))
+            if others and _is_copy(table, kept, others[0]):
+                original = [kept if it == others[0] else it for it in original]
+    return [at for at, kept in enumerate(original) if at != kept and at not in preferred]
+
+
+def _is_copy(table: Table, first: int, second: int) -> bool:
+    pair = table.columns[first], table.columns[second]
+    if not np.array_equal(np.isnan(table.values[first]), np.isnan(table.values[second])):
+        return False
+    if any(len(column.categories) > 2 for column in pair):
+        one, other = (_by_appearance(table.values[at]) for at in (first, second))
+        are_categories = not any(column.is_ordered for column in pair)
+        return are_categories and np.array_equal(one, other, equal_nan=True)
+    if (pair[0].kind == "date") != (pair[1].kind == "date"):
+        return False
+    one, other = _shapes(table, (first, second), slice(None))
+    # Far values inflate a standard deviation, so the bulk of the rows sets the tolerance.
+    tolerance = ROUNDING * np.median(np.abs(one - np.median(one))) + 1e-6
+    return bool(np.abs(one - np.sign(one @ other) * other).max() <= 3 * tolerance)
+
+
+def _shapes(table: Table, positions: Collection[int], rows: slice) -> Floats:
+    """Return some rows of each column, standardised, and zero where they are not finite."""
+    shapes = np.array(
+        [
+            table.values[at][rows]
+            if table.columns[at].is_ordered
+            else _by_appearance(table.values[at][rows])
+            for at in positions
+        ],
+        np.float64,
+    )
+    finite = np.isfinite(shapes)
+    shapes[~finite] = 0
+    shapes /= np.abs(shapes).max(axis=1, keepdims=True).clip(min=1e-300)
+    shapes -= shapes.sum(axis=1, keepdims=True) / finite.sum(axis=1, keepdims=True).clip(min=1)
+    shapes *= finite
+    return shapes / np.sqrt(np.square(shapes).mean(axis=1, keepdims=True)).clip(min=1e-12)
+
+
+def _by_appearance(codes: Floats) -> Floats:
+    """Return each category as the first row that has it, which no renaming changes."""
+    _, first, which = np.unique(codes, return_index=True, return_inverse=True)
+    return np.where(np.isnan(codes), np.nan, first[which])
