@@ -89,6 +89,12 @@ def a_price(rng, X, n):
 
 
 @trap
+def a_line_in_skewed_columns(rng, X, n):
+    X[["a", "b"]] = np.exp(1.2 * X[["a", "b"]])
+    return (3 * X.a + X.b) * rng.lognormal(0, 0.15, len(X))
+
+
+@trap
 def a_slope_that_few_rows_feel(rng, X, n):
     X["c"] = (rng.random(len(X)) < 0.006) * rng.lognormal(5, 2, len(X))
     return draw(rng, X.a - 2)

@@ -1,12 +1,6 @@
-import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_iris, make_classification
-
-
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
 
 
 @pytest.fixture(scope="session")

@@ -76,6 +76,16 @@ def test_scores_that_overflow_and_underflow(check, kind):
             check(replace(moved, exposure=None), frame)
 
 
+def test_limits_and_a_first_positive_class(check):
+    frame = make_frame()
+    check(replace(make_model("logit"), positive=0), frame)
+    for model in (make_model("identity"), replace(make_model("log"), exposure=None)):
+        floor, ceiling = np.quantile(model.predict(frame), [0.3, 0.7]).tolist()
+        held = replace(model, floor=floor, ceiling=ceiling)
+        assert np.ptp(held.predict(frame)) == ceiling - floor
+        check(held, frame)
+
+
 def test_a_float32_exposure(check):
     frame, model = make_frame().astype({"years": np.float32}), make_model("log")
     check(replace(model, columns=read_table(frame).columns), frame)

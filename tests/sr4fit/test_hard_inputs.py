@@ -17,11 +17,6 @@ from rulemill import NeuroRuleClassifier, SR4FitClassifier, SR4FitRegressor, loa
 from rulemill.errors import InputError
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 @pytest.mark.parametrize(
     "estimator",
     [

@@ -30,7 +30,6 @@ PUBLISHED = {
     "extraction": "layered",
     "class_weight": None,
 }
-FEWEST_ROWS = 3
 LONG_FIT_CELLS = 100_000
 """From this many cells, a fit takes long enough to deserve a progress bar."""
 
@@ -50,7 +49,7 @@ class NeuroRuleClassifier(RuleClassifier):
     max_conditions : int, optional
         The most conditions in a rule; a range counts as two.
     min_rows : int, optional
-        The fewest rows that a rule decides; by default 3, since each must also be beyond chance.
+        The fewest rows that a rule decides. By default, any number that is beyond chance.
     condition_cost : float, default=1.0
         Scales the price of a condition when the network is chosen. Higher gives fewer rules.
         Refused with an `accuracy_floor`.
@@ -282,7 +281,7 @@ class NeuroRuleClassifier(RuleClassifier):
             max_values=count("max_values", 2, 1_000_000),
             max_terms=count("max_terms", 1, 1_000_000),
             max_conditions=count("max_conditions", 1, 1_000_000),
-            min_rows=self._min_rows() or FEWEST_ROWS,
+            min_rows=self._min_rows(),
             threads=self._threads(),
             tuning=self._tuning,
         )

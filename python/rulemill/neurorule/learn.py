@@ -33,7 +33,7 @@ class Settings:
     max_values: int | None
     max_terms: int | None
     max_conditions: int | None
-    min_rows: int
+    min_rows: int | None
     threads: int
     tuning: dict[str, float]
     rows_per_weight: tuple[float, ...] = ()

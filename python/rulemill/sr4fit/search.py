@@ -19,6 +19,11 @@ from rulemill.table import Table
 from rulemill.table.cuts import round_dates
 from rulemill.training import Training
 
+LONG_TAIL = 5
+"""The standard deviations from the mean to the largest value."""
+HEADROOM = 4
+"""How many times that distance a slope on such a column reaches."""
+
 
 class Input(NamedTuple):
     """What the search must know of a column. The kernel reads it by name."""
@@ -71,12 +76,24 @@ def fit_by_search(
     model = refit(terms, training, response, directions, settings)
     # A constraint can hold at zero, on all the rows, a term that a sample wanted.
     live = [term for term in model.terms if any(term.weights) or term.conditions in required]
-    if len(live) < len(terms):
-        model = replace(model, terms=tuple(live))
+    if model.link_function.is_additive:
+        live = [_with_headroom(term, table) for term in live]
+    model = replace(model, terms=tuple(live))
     beta, w = (vector.reshape(response.n_scores, -1).T for vector in (beta, w))
     parts = [found.parts() if at is None else given[at].label for found, at in candidates]
     selection = Selection(beta, w, factors, lam, n_iter, Candidates(parts, columns))
     return Learned(model, selection, *trace or (None, 0, True))
+
+
+def _with_headroom(term: Any, table: Table) -> Term:
+    """Let a slope that runs to the end of a long tail go on, as the next largest may well."""
+    mean, spread = term.moments
+    if not term.bounds or term.high - mean < LONG_TAIL * spread:
+        return term
+    values = table.values[table.columns.index(term.column)]
+    further = float(f"{mean + HEADROOM * (term.high - mean):.2g}")
+    is_last = term.high >= values[np.isfinite(values)].max()
+    return replace(term, high=further) if is_last and term.high < further < np.inf else term
 
 
 def _forest_rules(

@@ -36,7 +36,7 @@ pub struct SettingsInput {
     max_values: Option<usize>,
     max_terms: Option<usize>,
     max_conditions: Option<usize>,
-    min_rows: usize,
+    min_rows: Option<usize>,
     rows_per_weight: Vec<f64>,
     threads: usize,
     tuning: BTreeMap<String, f64>,

@@ -44,12 +44,12 @@ tuning! {
     sparse_slope = 4.0, "A linear term on a column in which nearly all rows have one value.";
     // The penalty on a model as a whole, so that noise leaves it empty.
     first_term = 0.5, "Any model.";
-    null_table = 2.1, "More, times the log of the columns, if even together they show no signal.";
+    null_table = 1.8, "More, times the log of the columns, if even together they show no signal.";
     plain_table = 2.2, "The standard errors of such signal from which none of that is paid.";
     // The prior that a column without marginal signal is null.
-    weak_column = 2.2, "Using such a column, in a table of them.";
+    weak_column = 5.0, "Using such a column, times the square of the share of them.";
     weak_column_per_class = 0.9, "More for each class past two.";
-    clear_signal = 2.5, "What a column's best split must gain, beyond noise, to pay none of it.";
+    clear_signal = 4.0, "What a column's best split must gain, beyond noise, to pay none of it.";
     // What `stability` scales: a penalty on detail that grows with the evidence.
     amount_detail = 9e-4, "For each row of an amount.";
     event_detail = 2e-4, "For each row of a class or count, which tells less.";
@@ -87,5 +87,6 @@ tuning! {
     minority_rule = 3.0, "A rule whose training rows are mostly of another class.";
     // The evidence that NeuroRule's list needs, in log-likelihood.
     literal_evidence = 1.1, "A literal, times the log of the number of inputs.";
+    link_evidence = 1.0, "A connection, where the network is a shorter description than its rules.";
     rule_evidence = 1.2, "A rule, times the root of its free shares.";
 }

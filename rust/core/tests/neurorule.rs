@@ -16,7 +16,7 @@ use rulemill_core::workers::Workers;
 use rulemill_core::{Error, Result, bits};
 
 const SETTINGS: Settings = Settings {
-    min_rows: 3,
+    min_rows: None,
     rows_per_weight: &[],
     n_units: 4,
     n_starts: 3,

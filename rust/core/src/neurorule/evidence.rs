@@ -7,14 +7,16 @@
 use super::cover::Cover;
 use super::data::Patterns;
 use super::literals::{Literal, Rule, RuleList};
+use super::select::Discretised;
 use crate::Result;
-use crate::bits::is_subset;
+use crate::bits::{self, is_subset};
 use crate::simd::Isa;
 use crate::simd::math::ln;
 use crate::workers::Workers;
 
 /// More than any list can gain.
 const TOO_FEW_ROWS: f64 = 1e12;
+const USUAL_MIN_ROWS: usize = 3;
 
 /// What the parts of a list must gain, in log-likelihood.
 pub struct Evidence<'a> {
@@ -24,8 +26,10 @@ pub struct Evidence<'a> {
     pub literal: f64,
     /// That of a rule's shares.
     pub rule: f64,
-    /// The fewest rows that a rule may decide.
-    pub min_rows: usize,
+    /// That of a connection's weight.
+    pub link: f64,
+    /// The fewest rows that a rule may decide, if the caller has a number.
+    pub min_rows: Option<usize>,
 }
 
 /// Rows, or patterns of them, as evidence counts them.
@@ -49,7 +53,7 @@ impl<'a> Tally<'a> {
 impl Evidence<'_> {
     /// The log-likelihood of a cell's classes under their own shares.
     pub fn likelihood(&self, tally: &Tally, cell: &[u64]) -> f64 {
-        if tally.isa.sum_where(cell, &tally.rows) < self.min_rows as f64 {
+        if tally.isa.sum_where(cell, &tally.rows) < self.min_rows.unwrap_or(USUAL_MIN_ROWS) as f64 {
             return -TOO_FEW_ROWS;
         }
         let entropy = |count: f64| if count > 0.0 { count * ln(count) } else { 0.0 };
@@ -60,21 +64,49 @@ impl Evidence<'_> {
         sum - entropy(total)
     }
 
+    /// Whether the rows bear out a network's exact list, rule by rule or else as a whole.
+    ///
+    /// A concept such as "any two of these six" takes many rules but few connections, so the network
+    /// may be the shorter description. It must then beat the list that pruning would leave.
+    pub fn bears_out(
+        &self,
+        workers: Workers,
+        source: &Discretised,
+        list: &RuleList,
+    ) -> Result<bool> {
+        let pruned = self.prune(workers, source, list.clone())?;
+        if pruned == *list {
+            return Ok(true);
+        }
+        let Discretised { network, patterns, literals, discrete } = source;
+        let cover = Cover::unlabelled(workers, literals, patterns);
+        let tally = Tally::of(workers.isa, patterns);
+        let is_ample = |cell: &Vec<u64>| self.likelihood(&tally, cell) > -TOO_FEW_ROWS;
+        let given = |class| bits::pack(discrete.labels.iter().map(|&label| label == class));
+        let cells = (0..patterns.class_weights.len()).map(given).filter(|it| !bits::is_empty(it));
+        let length =
+            self.literal * network.inputs.len() as f64 + self.link * network.n_links() as f64;
+        let whole = cells.map(|cell| self.likelihood(&tally, &cell)).sum::<f64>() - length;
+        Ok(whole > self.score(&cover, &tally, literals, &pruned)
+            && (self.min_rows.is_none() || cover.decided(list).iter().all(is_ample)))
+    }
+
+    fn score(&self, cover: &Cover, tally: &Tally, literals: &[Literal], list: &RuleList) -> f64 {
+        let length = |rule: &Rule| self.rule + self.literal * n_choices(rule, literals) as f64;
+        cover.decided(list).iter().map(|cell| self.likelihood(tally, cell)).sum::<f64>()
+            - list.rules.iter().map(length).sum::<f64>()
+    }
+
     /// The list without the rules and literals that do not pay, the weakest going first.
     pub fn prune(
         &self,
         workers: Workers,
-        literals: &[Literal],
-        patterns: &Patterns,
+        source: &Discretised,
         mut list: RuleList,
     ) -> Result<RuleList> {
-        let cover = Cover::unlabelled(workers, literals, patterns);
-        let tally = Tally::of(workers.isa, patterns);
-        let score = |list: &RuleList| {
-            let length = |rule: &Rule| self.rule + self.literal * n_choices(rule, literals) as f64;
-            cover.decided(list).iter().map(|cell| self.likelihood(&tally, cell)).sum::<f64>()
-                - list.rules.iter().map(length).sum::<f64>()
-        };
+        let cover = Cover::unlabelled(workers, &source.literals, &source.patterns);
+        let tally = Tally::of(workers.isa, &source.patterns);
+        let score = |list: &RuleList| self.score(&cover, &tally, &source.literals, list);
         while !list.rules.is_empty() {
             workers.check()?;
             let scored = shorter_lists(&list, &cover).map(|shorter| (score(&shorter), shorter));

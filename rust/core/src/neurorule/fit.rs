@@ -72,8 +72,8 @@ pub struct Settings<'a> {
     pub layered: bool,
     /// The most that the list may hold.
     pub limits: Limits,
-    /// The fewest rows that a rule of penalised pruning may decide.
-    pub min_rows: usize,
+    /// The fewest rows that a rule of penalised pruning may decide, if not the usual.
+    pub min_rows: Option<usize>,
     /// For each class, the rows that a unit of its weight stands for. Empty if that is one.
     pub rows_per_weight: &'a [f64],
     /// The tuned numbers.
@@ -151,6 +151,7 @@ impl Run<'_> {
             },
             literal: leniency * tuning.literal_evidence * ln(2.0 * inputs.len().max(1) as f64),
             rule: leniency * tuning.rule_evidence * (targets.n_classes as f64 - 1.0).sqrt(),
+            link: leniency * tuning.link_evidence,
             min_rows: settings.min_rows,
         };
         let inputs = &most_telling(workers.isa, inputs, targets);

@@ -99,7 +99,7 @@ impl Selector<'_> {
                 .count();
             let cost = self.cost(&self.teacher.view(&network.inputs), &list, n_inputs)?
                 + self.tuning.minority_rule * minority as f64;
-            if cost < least && self.pruned(&source, list.clone())? == list {
+            if cost < least && self.evidence.bears_out(self.workers, &source, &list)? {
                 (best, too_long) = (Some(Candidate { cost, list, source, step }), 0);
             }
         }
@@ -165,14 +165,10 @@ impl Selector<'_> {
         })
     }
 
-    fn pruned(&self, source: &Discretised, list: RuleList) -> Result<RuleList> {
-        self.evidence.prune(self.workers, &source.literals, &source.patterns, list)
-    }
-
     fn borne_out(&self, source: &Discretised, mut list: RuleList) -> Result<RuleList> {
         loop {
             let relabelled = self.relabel(source, list)?;
-            list = self.pruned(source, relabelled.clone())?;
+            list = self.evidence.prune(self.workers, source, relabelled.clone())?;
             if list == relabelled {
                 return Ok(list);
             }

@@ -4,6 +4,8 @@
 //! predicting it. So while a list misses much of its rarer classes, a rule is split in two by the
 //! input that raises the likelihood most, for as long as the evidence allows.
 
+use rustc_hash::FxHashSet;
+
 use super::cover::Cover;
 use super::data::{Input, Targets};
 use super::evidence::{Evidence, Tally};
@@ -16,7 +18,8 @@ use crate::workers::Workers;
 
 /// The share of the rarer classes that a list must find, for its classes to tell enough.
 const WANTED_RECALL: f64 = 2.0 / 3.0;
-const MOST_STRATA: usize = 7;
+/// Strata only fill out a short list, and only with short rules.
+const READABLE: Limits = Limits { rules: 7, conditions: 3 };
 
 /// Splits the rules of a list.
 pub struct Stratifier<'a> {
@@ -59,9 +62,14 @@ impl Stratifier<'_> {
         let mut rules = list.rules.clone();
         rules.push(Rule { literals: Vec::new(), label: list.default });
         let needed = self.strictness * (evidence.rule + evidence.literal);
-        while rules.len() <= limits.rules.min(list.rules.len() + MOST_STRATA) {
+        while rules.len() <= limits.rules.min(READABLE.rules) {
             workers.check()?;
-            let open = (0..rules.len()).filter(|&at| rules[at].literals.len() < limits.conditions);
+            let n_conditions = |rule: &Rule| {
+                rule.literals.iter().map(|&at| own[at].slot).collect::<FxHashSet<_>>().len()
+            };
+            let open = (0..rules.len()).filter(|&at| {
+                n_conditions(&rules[at]) < limits.conditions.min(READABLE.conditions)
+            });
             let splits = open.flat_map(|at| {
                 let (cell, tally) = (&cells[at], &tally);
                 let whole = evidence.likelihood(tally, cell);

@@ -75,8 +75,8 @@ impl<'a> Complexity<'a> {
                 }
             };
             let if_null = tuning.weak_column + tuning.weak_column_per_class * classes;
-            let inclusion =
-                multiplicity * multiplicity * null_chance * if_null + searched * tuning.weak_set;
+            let inclusion = multiplicity * multiplicity * null_chance * null_share * if_null
+                + searched * tuning.weak_set;
             let levels = if binned.is_grouped() { binned.levels.clone() } else { Vec::new() };
             let slope = if is_sparse(binned, sample.rows()) { tuning.sparse_slope } else { 0.0 };
             ColumnPenalties {

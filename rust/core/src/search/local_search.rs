@@ -11,7 +11,7 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashSet;
 
-use super::candidate::{Candidate, Factory, Shape};
+use super::candidate::{Candidate, Factory};
 use super::projection::Projection;
 use super::propose::knots::Knots;
 use super::propose::rule_edits;
@@ -19,9 +19,7 @@ use super::quadratic::Quadratic;
 use super::sample::Sample;
 use super::stepwise::{MIN_GAIN, Stepwise};
 use crate::Result;
-use crate::glm::{
-    Feature, Fit, Outputs, Prior, Shrinkage, Solver, Target, Trace, score_tests, winsorized,
-};
+use crate::glm::{Feature, Fit, Outputs, Prior, Shrinkage, Solver, Target, Trace, winsorized};
 use crate::workers::Workers;
 
 /// Log-likelihood that is not worth another Newton step, or new bounds.
@@ -48,10 +46,10 @@ pub struct LocalSearch<'a> {
 }
 
 /// Terms and their fit.
-struct State<'a> {
-    members: Vec<Candidate>,
-    fit: Fit,
-    shrinkage: Shrinkage<'a>,
+pub struct State<'a> {
+    pub members: Vec<Candidate>,
+    pub fit: Fit,
+    pub shrinkage: Shrinkage<'a>,
 }
 
 impl State<'_> {
@@ -118,44 +116,6 @@ impl<'a> LocalSearch<'a> {
         }
         let trace = Trace { objective: state.objective(), rounds, converged };
         Ok((state.members, trace))
-    }
-
-    /// Drops and bars, the worst first, the members that fail the sandwich score test.
-    fn without_fragile(&mut self, target: &Target, mut state: State<'a>) -> Result<State<'a>> {
-        let Factory { tuning, complexity, .. } = self.factory;
-        // A term picked from among more rivals needs more, as it does under the model's variance.
-        let enough = |term: &Candidate| {
-            let listed = match &term.shape {
-                Shape::Rule(rule) => complexity.long_lists(rule),
-                _ => 0.0,
-            };
-            (tuning.sandwich_per_penalty * term.penalty)
-                .min(tuning.sandwich_most + 2.0 * listed)
-                .max(tuning.sandwich_test)
-                .min(target.rows as f64 / 4.0)
-        };
-        loop {
-            let State { members, fit, shrinkage } = &mut state;
-            let features: Vec<&Feature> = members.iter().map(|term| &term.feature).collect();
-            let ridges: Vec<f64> = members.iter().map(|term| term.ridge(shrinkage)).collect();
-            let tests =
-                score_tests(target, &features, &ridges, fit, shrinkage.dispersion, self.workers)?;
-            let shortfall = |at: usize| {
-                tests[at].1 / enough(&members[at]).min(tuning.sandwich_share * tests[at].0)
-            };
-            let failing =
-                (0..members.len()).filter(|&at| !members[at].required && shortfall(at) < 1.0);
-            let Some(worst) = failing.min_by(|&a, &b| shortfall(a).total_cmp(&shortfall(b))) else {
-                return Ok(state);
-            };
-            let fragile = members.remove(worst);
-            match (fragile.shape, self.knots.iter_mut().find(|it| it.column as u64 == fragile.key))
-            {
-                (Shape::Linear(_, clip), Some(knots)) => knots.retreat(clip.bounds),
-                _ => self.barred.push(fragile.key),
-            }
-            state = self.fit(target, state.members, None, state.shrinkage)?;
-        }
     }
 
     fn round(
@@ -230,7 +190,7 @@ impl<'a> LocalSearch<'a> {
     }
 
     /// Fits the members, less any that a monotone constraint holds at zero.
-    fn fit(
+    pub fn fit(
         &self,
         target: &Target,
         mut members: Vec<Candidate>,

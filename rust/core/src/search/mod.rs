@@ -5,6 +5,7 @@
 
 mod candidate;
 mod complexity;
+mod fragile;
 mod local_search;
 mod projection;
 pub mod propose;

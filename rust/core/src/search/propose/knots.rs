@@ -61,6 +61,15 @@ impl Knots {
         })
     }
 
+    /// The bounds that leave a tenth of the rows or more at or beyond each.
+    pub fn bulk(&self) -> (f64, f64) {
+        let mut spans = self.spans.clone();
+        let tail = spans.len() / 10;
+        let mut knot = |rank| usize::from(*spans.select_nth_unstable(rank).1);
+        let (low, high) = (knot(tail), knot(self.spans.len() - 1 - tail));
+        (self.knots[low].0, self.knots[high.saturating_sub(1)].0)
+    }
+
     /// Gives up the further of two bounds and all beyond it, as too few rows lie out there.
     pub fn retreat(&mut self, (low, high): (f64, f64)) {
         let position = |bound| self.knots.partition_point(|knot| knot.0 < bound);

@@ -30,7 +30,7 @@ pub fn propose(
 
         let mut scan = Scan::new(projection, factory, &rows);
         let mut proposals = Vec::new();
-        // Each replaced's own test may move. On other columns, a test may replace the first one's.
+        // A replaced member's own test may move. On other columns, a test may replace the first one's.
         let own = replaceable
             .iter()
             .filter_map(|&(member, test)| Some((test?.column, Some(member), test)));
@@ -71,7 +71,7 @@ fn parents(members: &[Candidate], max_conditions: usize) -> Parents {
     parents
 }
 
-/// The best test found so far if its rule is added, and if it replaces the replaced.
+/// The best test found so far if its rule is added, and if it takes a member's place.
 type Best = [Option<(f32, Test)>; 2];
 
 /// Scores every test of one column on the rows of one parent.
@@ -113,7 +113,7 @@ impl<'a> Scan<'a> {
         Self { scorer, rows, histogram: Vec::new(), side: zeros }
     }
 
-    /// `current` is the replaced's own test on this column, whose cut may then move finely.
+    /// `current` is the replaced member's own test on this column, whose cut may then move finely.
     #[inline(always)]
     fn column(&mut self, column: usize, replaced: Option<usize>, current: Option<Test>) -> Best {
         let (projection, binned) =

@@ -1,0 +1,222 @@
+"""Default fits learn no luck and lose no plain signal. Each truth is known by construction."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from printout import scores_from
+from scipy.special import expit
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import r2_score, roc_auc_score
+
+from rulemill import NeuroRuleClassifier, SR4FitClassifier, SR4FitRegressor, load
+from rulemill.table import read_table
+from rulemill.table.counts import are_counts
+from rulemill.table.redundancy import copies, row_numbers
+
+learners = pytest.mark.parametrize("kind", [SR4FitClassifier, NeuroRuleClassifier])
+
+
+def generators(count):
+    return [np.random.default_rng([7, seed]) for seed in range(count)]
+
+
+def normal_frame(rng, n_rows, names="abcd"):
+    return pd.DataFrame(rng.normal(size=(n_rows, len(names))), columns=list(names))
+
+
+def used(estimator):
+    return {column.name for column in estimator.model_.used_columns}
+
+
+def text(codes):
+    return [f"k{code}" for code in codes]
+
+
+@pytest.mark.parametrize("slip", [10, 1000, -1e6])
+def test_a_mistyped_target_changes_little(rng, slip):
+    X = normal_frame(rng, 1500)
+    truth = 80 + 6 * X.a + 9 * (X.b > 0)
+    y = truth + rng.normal(size=len(X))
+    y[11] *= slip
+    estimator = SR4FitRegressor().fit(X, y)
+    assert r2_score(truth, estimator.predict(X)) > 0.99
+    assert "1 target was far from all others" in str(estimator.model_)
+
+
+def test_a_noisy_corner_gets_no_rules():
+    for rng in generators(4):
+        X = normal_frame(rng, 3000)
+        y = X.a + rng.normal(size=len(X)) * np.where(X.b > 2, 8, 0.5)
+        assert r2_score(X.a, SR4FitRegressor().fit(X, y).predict(X)) > 0.98
+
+
+def test_a_few_giants_keep_the_slope_that_the_rest_show():
+    for rng in generators(4):
+        X = np.exp(1.7 * normal_frame(rng, 300))
+        estimator = SR4FitRegressor().fit(X, 3 * X.a * rng.lognormal(0, 0.1, len(X)))
+        larger = X[:1].assign(a=2 * X.a.max())
+        assert estimator.predict(larger) == pytest.approx(3 * larger.a.item(), rel=0.25)
+
+
+@learners
+def test_min_rows_holds_for_every_rule(kind, rng):
+    X = normal_frame(rng, 2000)
+    y = (X.a > 0.5) | (X.b > 2)
+    fewest = []
+    for rows in (None, 120):
+        model = kind(min_rows=rows, max_conditions=1).fit(X, y).model_
+        supports = [
+            rule.support for rule in getattr(model, "rules", model.terms) if rule.kind == "rule"
+        ]
+        fewest.append(min(min(share, 1 - share) for share in supports) * len(X))
+    assert fewest[0] < 119.9 < fewest[1]
+
+
+@learners
+def test_noise_gives_a_model_that_says_it_is_empty(kind):
+    fits = [kind().fit(rng.random((200, 12)), rng.random(200) < 0.4) for rng in generators(12)]
+    assert sum("No rule was found" in str(fit.model_) for fit in fits) >= 10
+
+
+@learners
+def test_random_codes_are_not_memorised(kind):
+    memorised = 0
+    for rng in generators(6):
+        X = normal_frame(rng, 1500, "a").assign(code=text(rng.zipf(1.3, 1500) % 300))
+        memorised += "code" in used(kind().fit(X, rng.random(1500) < expit(X.a - 1)))
+    assert memorised <= 1
+
+
+@learners
+def test_an_effect_over_hundreds_of_levels_is_found_and_listed_once(kind, rng):
+    branch, is_good = rng.integers(0, 300, 12_000), rng.random(300) < 0.5
+    X = pd.DataFrame({"branch": text(branch)})
+    model = kind().fit(X, is_good[branch] ^ (rng.random(len(X)) < 0.15)).model_
+    assert np.mean(model.predict(X) == is_good[branch]) > 0.99
+    assert "in list 1" in str(model) and max(map(len, str(model).splitlines())) <= 100
+    assert "values of branch): k" in model.to_html()
+    if kind is SR4FitClassifier:
+        np.testing.assert_allclose(scores_from(str(model), X), model.scores(X), atol=0.01)
+
+
+@learners
+def test_a_row_number_is_passed_over_and_the_printout_says_so(kind, rng):
+    ill = np.arange(300) < 120
+    X = pd.DataFrame({"PatientNo": np.arange(300) + 5000, "dose": rng.normal(2 * ill)})
+    estimator = kind().fit(X, ill)
+    assert used(estimator) == {"dose"} and "numbers the rows: PatientNo" in str(estimator.model_)
+
+
+def test_scales_and_measurements_are_no_row_numbers(rng):
+    steps = np.arange(200)
+    X = pd.DataFrame(
+        {
+            "Unnamed: 0": steps,
+            "lfd": rng.permutation(250)[:200],
+            "day": steps,
+            "Jahr": 1800 + steps,
+            "income": rng.permutation(10**6)[:200],
+            "store_id": steps // 2,
+        }
+    )
+    assert row_numbers(read_table(X)) == [0, 1]
+    assert used(SR4FitRegressor(monotone={"lfd": 1}).fit(X, X.lfd)) == {"lfd"}
+
+
+def test_copies_are_found_in_any_unit_and_under_any_names(rng):
+    x, state = rng.normal(60, 10, 700), rng.integers(0, 9, 700)
+    almost = np.where(np.arange(700) == 1, 0, x)
+    X = pd.DataFrame({"f": x, "c": ((32 - x) / 1.8).round(2), "almost": almost, "square": x**2})
+    X = X.assign(state=text(state), code=text(99 - 7 * state), region=text(state // 2))
+    assert copies(read_table(X)) == [1, 5]
+    assert copies(read_table(X), preferred={1}) == [0, 5]
+
+
+@learners
+def test_a_grouped_table_gives_the_model_of_its_rows(kind, rng):
+    X = pd.DataFrame({"shop": text(rng.integers(0, 4, 6000)), "member": rng.random(6000) < 0.3})
+    y = rng.random(6000) < expit(1.2 * (X.shop == "k1") + X.member - 0.9)
+    groups = X.assign(y=y).value_counts().reset_index()
+    grouped = kind().fit(groups[list(X)], groups.y, groups["count"])
+    expected = kind().fit(X, y).predict_proba(X)
+    np.testing.assert_allclose(grouped.predict_proba(X), expected, atol=0.02)
+    assert "counts of 6,000 rows" in str(grouped.model_)
+
+
+@pytest.mark.parametrize("n_rows, n_values", [(60, 3), (60, 30), (2000, 3), (2000, 900)])
+def test_a_survey_is_not_taken_for_a_grouped_table(n_rows, n_values):
+    for rng in generators(20):
+        table = read_table(rng.integers(0, n_values, (n_rows, 2)))
+        weights = rng.integers(100, 9000, n_rows).astype(float)
+        assert not are_counts(table, rng.random(n_rows) < 0.4, weights)
+        assert not are_counts(table, rng.normal(size=n_rows), weights)
+
+
+def test_a_rare_rule_is_found_beyond_the_sample(rng):
+    X = normal_frame(rng, 400_000, "a").assign(flag=rng.permutation(400_000) < 60)
+    estimator = SR4FitClassifier().fit(X, X.flag | (rng.random(len(X)) < expit(X.a - 1)))
+    assert estimator.predict_proba(X[X.flag])[:, 1].mean() > 0.85
+
+
+def test_an_interaction_alone_is_found_among_many_columns(rng):
+    X = rng.normal(size=(4000, 120))
+    y = (X[:, 17] > 0) ^ (X[:, 101] > 0) ^ (rng.random(4000) < 0.1)
+    assert SR4FitClassifier().fit(X, y).feature_importances_[[17, 101]].sum() > 0.9
+
+
+@pytest.mark.parametrize("class_weight", ["auto", None])
+def test_a_list_ranks_a_rare_outcome_with_true_probabilities(rng, class_weight):
+    X = normal_frame(rng, 10_000)
+    risk = expit(X.a + 0.5 * X.b - 3.5)
+    y = rng.random(len(X)) < risk
+    estimator = NeuroRuleClassifier(class_weight=class_weight).fit(X, y)
+    stated = estimator.predict_proba(X)[:, 1]
+    assert roc_auc_score(y, stated) > roc_auc_score(y, risk) - 0.05
+    assert (risk - stated).groupby(stated).mean().abs().max() < 0.05
+    assert estimator.fidelity_ == 1 and estimator.predict(X).any() == bool(class_weight)
+
+
+def test_pos_label_turns_the_words_and_no_prediction(rng, tmp_path):
+    X = normal_frame(rng, 1000)
+    y = np.where(rng.random(1000) < expit(2 * (X.a > 0) - X.b), "bad", "good")
+    usual = SR4FitClassifier().fit(X, y).model_
+    SR4FitClassifier(pos_label="bad").fit(X, y).model_.save(tmp_path / "model.json")
+    turned = load(tmp_path / "model.json")
+    assert str(turned).startswith("log-odds of y = bad") and "% bad" in str(turned)
+    np.testing.assert_allclose(turned.predict_proba(X), usual.predict_proba(X), atol=1e-3)
+    np.testing.assert_allclose(expit(turned.scores(X))[:, 0], turned.predict_proba(X)[:, 0])
+    assert turned.reasons(X, toward="bad").reason_1.equals(usual.reasons(X, toward="bad").reason_1)
+    np.testing.assert_allclose(turned.to_frame().outcome, 1 - usual.to_frame().outcome)
+
+
+def test_directions_for_the_other_class_are_refused_but_one_mistake_is_not(rng):
+    X = normal_frame(rng, 1000)
+    y = np.where(rng.random(1000) < expit(X.a + X.b + X.c), "bad", "good")
+    with pytest.raises(ValueError, match="pos_label to 'bad'"):
+        SR4FitClassifier(monotone={"a": 1, "b": 1}).fit(X, y)
+    assert used(SR4FitClassifier(monotone={"a": 1, "b": 1}, pos_label="bad").fit(X, y)) >= {*"ab"}
+    assert "c" not in used(SR4FitClassifier(monotone={"a": -1, "b": -1, "c": 1}).fit(X, y))
+    with pytest.raises(ValueError, match="pos_label is 'Bad!'"):
+        SR4FitClassifier(pos_label="Bad!").fit(X, y)
+
+
+def test_a_product_prints_as_factors_and_predicts_means(rng):
+    X = normal_frame(rng, 3000)
+    mean = 2000 * np.exp(0.6 * X.a.clip(-2, 2)) * np.where(X.b > 0, 1.5, 1)
+    y = mean * rng.gamma(8, 1 / 8, len(X))
+    estimator = SR4FitRegressor().fit(X, y)
+    model = estimator.model_
+    assert model.link == "log" and r2_score(mean, model.predict(X)) > 0.99
+    assert model.predict(X).mean() == pytest.approx(y.mean(), rel=0.005)
+    np.testing.assert_allclose(scores_from(str(model), X), model.scores(X), atol=0.005)
+    assert estimator.drop_terms(0, X, y).model_.link == "log"
+    assert SR4FitRegressor(loss="squared_error").fit(X, y).model_.link == "identity"
+
+
+def test_a_sum_stays_a_sum_and_stops_at_zero(rng):
+    X = pd.DataFrame(rng.random((3000, 2)), columns=["a", "b"]).query("a > b")
+    y = (X.a - X.b + rng.normal(0, 0.02, len(X))).clip(lower=0)
+    model, new = SR4FitRegressor().fit(X, y).model_, pd.DataFrame({"a": [0.1], "b": [0.9]})
+    assert LinearRegression().fit(X, y).predict(new) < -0.5
+    assert model.link == "identity" and model.predict(new) == 0
+    assert "A prediction below 0 counts as 0." in str(model)
