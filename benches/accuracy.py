@@ -41,10 +41,12 @@ ABLATIONS = {
     "edits of rules' conditions": {"edited_columns": 0},
     "moving linear terms' bounds": {"knot": 1e9},
     "a ridge that follows the fitted weights": {"hyperprior_weights": 1e9},
+    "winsorised residuals and the sandwich test": {"winsor_limit": 1e9, "sandwich_share": 1e-9},
     "the prior against columns without marginal signal": {
         "weak_column": 0,
         "weak_column_per_class": 0,
         "weak_set_share": 0,
+        "weak_set": 0,
     },
 }
 

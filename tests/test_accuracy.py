@@ -6,7 +6,7 @@ from accuracy import measure_all, read_suite
 from rulemill import _core
 
 # Mean AUC and R2 on the tables kept for checking, less what another shuffle can move them.
-FLOORS = {"AUC": 0.783, "R2": 0.524}
+FLOORS = {"AUC": 0.783, "R2": 0.527}
 
 
 @pytest.fixture(scope="module")

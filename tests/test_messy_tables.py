@@ -164,6 +164,15 @@ def test_an_interaction_alone_is_found_among_many_columns(rng):
     assert SR4FitClassifier().fit(X, y).feature_importances_[[17, 101]].sum() > 0.9
 
 
+def test_a_difference_of_like_columns_is_found():
+    for rng in generators(8):
+        X = rng.normal(size=(300, 30))
+        X[:, 1] = X[:, 0] + 0.1 * X[:, 1]
+        truth = 10 * (X[:, 0] - X[:, 1])
+        estimator = SR4FitRegressor().fit(X, truth + rng.normal(size=300))
+        assert r2_score(truth, estimator.predict(X)) > 0.8
+
+
 @pytest.mark.parametrize("class_weight", ["auto", None])
 def test_a_list_ranks_a_rare_outcome_with_true_probabilities(rng, class_weight):
     X = normal_frame(rng, 10_000)

@@ -22,6 +22,7 @@ use candidate::{Candidate, Factory, Shape};
 use complexity::Complexity;
 use local_search::LocalSearch;
 use projection::Projection;
+use propose::contrasts::best_contrast;
 use propose::forest::{self, Ranking};
 use propose::knots::Knots;
 use propose::pairs::quadrants;
@@ -153,7 +154,17 @@ impl Search {
                 max_conditions: self.max_conditions,
                 ..LocalSearch::among(&factory, &candidates[..n_rules], budget, workers)
             };
-            let (better, end) = search.run(members)?;
+            let (mut better, mut end) = search.run(members)?;
+            let is_out = |line: &&Candidate| better.iter().all(|term| term.key != line.key);
+            let lines: Vec<&Candidate> = candidates[n_rules..].iter().filter(is_out).collect();
+            if lines.len() > 1
+                && better.len() + 2 <= budget
+                && let Some(pair) =
+                    best_contrast(&lines, &sample.target, &search.means(&better)?, workers.isa)
+            {
+                better.extend(pair.map(Candidate::clone));
+                (better, end) = search.run(better)?;
+            }
             (members, trace) = (better, Some(end));
         }
         let found = |terms: &[Candidate]| -> Vec<Found> {
