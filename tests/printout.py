@@ -39,8 +39,8 @@ def value_of(description, X):
         return np.ones(len(X))
     if description.startswith("if "):
         return np.all([meets(phrase, X) for phrase in description[3:].split(" and ")], axis=0)
-    pattern = r"per (\S+) of (\w+) above (\S+) \(up to (\S+); (\S+) if missing\)"
-    step, name, *numbers = re.fullmatch(pattern, description).groups()
+    pattern = r"per (\S+) of (\w+) above (\S+) \(up to ([^;]+)(?:; (\S+) if missing)?\)"
+    step, name, *numbers = re.fullmatch(pattern, description).groups("nan")
     low, high, fill = map(float, numbers)
     held = as_written(X[name]).clip(low, high).fillna(fill).to_numpy()
     return (held - low) / (1 if step == "unit" else float(step))

@@ -120,6 +120,7 @@ def test_scales_and_measurements_are_no_row_numbers(rng):
         }
     )
     assert row_numbers(read_table(X)) == [0, 1]
+    assert "day" in used(SR4FitRegressor().fit(X, X.day))
     assert used(SR4FitRegressor(monotone={"lfd": 1}).fit(X, X.lfd)) == {"lfd"}
 
 
@@ -217,7 +218,11 @@ def test_a_product_prints_as_factors_and_predicts_means(rng):
     model = estimator.model_
     assert model.link == "log" and r2_score(mean, model.predict(X)) > 0.99
     assert model.predict(X).mean() == pytest.approx(y.mean(), rel=0.005)
-    np.testing.assert_allclose(scores_from(str(model), X), model.scores(X), atol=0.005)
+    bare = model.to_text(statistics=False)
+    assert "of rows" in str(model) and "of rows" not in bare and "missing" not in bare
+    np.testing.assert_allclose(scores_from(bare, X), model.scores(X), atol=0.005)
+    intervals = [model.profile(X, y / unit).rules[["low", "high"]] * unit for unit in (1, 1e6)]
+    np.testing.assert_allclose(*intervals)
     assert estimator.drop_terms(0, X, y).model_.link == "log"
     assert SR4FitRegressor(loss="squared_error").fit(X, y).model_.link == "identity"
 

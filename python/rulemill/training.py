@@ -74,7 +74,7 @@ class Training:
         notes = [
             f"Not used, as it only numbers the rows: {format_name(names[at])}." for at in numbering
         ]
-        ignored = frozenset([*numbering, *copies(self.table, kept)])
+        ignored = frozenset([*numbering, *copies(self.table, kept, numbering)])
         return replace(self, ignored=ignored, notes=(*self.notes, *notes))
 
 

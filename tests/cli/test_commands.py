@@ -215,3 +215,11 @@ def test_help_loads_nothing_heavy():
     loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"numpy", "pandas", "pyarrow", "sklearn"}
+
+
+def test_the_positive_class_and_the_loss_can_be_named(run, frame):
+    assert run(f"fit data.csv {RISK} --pos-label =good").out.startswith("log-odds of risk = =good")
+    assert "--pos-label is 'ugly'" in run(f"fit data.csv {RISK} --pos-label ugly", 1).err
+    run("fit data.csv --target age --loss poisson -o m.json")
+    assert load("m.json").loss == "poisson"
+    assert "is for classes" in run("fit data.csv --target price --pos-label 1", 1).err

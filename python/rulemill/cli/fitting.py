@@ -74,10 +74,16 @@ def make_estimator(method: str, problem: Problem, **parameters: Any) -> Any:
     if problem.task == "classification":
         if problem.exposure is not None:
             raise ValueError("--exposure is for counts, which need --task regression")
+        if "loss" in given:
+            raise ValueError("--loss is for amounts, which need --task regression")
         kind = rulemill.SR4FitClassifier if method == "sr4fit" else rulemill.NeuroRuleClassifier
         return kind(**given)
-    if method == "neurorule" or "class_weight" in given:
-        option = "--method neurorule" if method == "neurorule" else "--balanced"
+    for_classes = {
+        "--method neurorule": method == "neurorule",
+        "--balanced": "class_weight" in given,
+        "--pos-label": "pos_label" in given,
+    }
+    if option := next(filter(for_classes.get, for_classes), None):
         raise ValueError(
             f"{option} is for classes, and {problem.layout.targets[0]!r} holds amounts; "
             "pass --task classification if they are classes"

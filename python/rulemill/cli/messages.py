@@ -10,6 +10,8 @@ AS_OPTIONS = {
     "max_terms": "--max-terms",
     "max_conditions": "--max-conditions",
     "sample_weight": "--weights",
+    "loss": "--loss",
+    "pos_label": "--pos-label",
     "n_jobs": "--jobs",
 }
 

@@ -123,6 +123,18 @@ class Model(ABC):
         shares = np.array(list(totals.values()))
         return shares / (shares.sum() or 1.0)
 
+    def to_text(self, *, statistics: bool = True) -> str:
+        """Return the printout.
+
+        Parameters
+        ----------
+        statistics : bool, default True
+            Whether to give each rule's support and outcome, which no prediction needs.
+        """
+        from rulemill.render.text import to_text
+
+        return to_text(self, statistics)
+
     def to_frame(self) -> "pd.DataFrame":
         """Return a row for each term, with its weight, support, outcome and importance.
 
@@ -300,9 +312,7 @@ class Model(ABC):
         return isinstance(other, Model) and to_json(self) == to_json(other)
 
     def __repr__(self) -> str:
-        from rulemill.render.text import to_text
-
-        return to_text(self)
+        return self.to_text()
 
     def _repr_html_(self) -> str | None:
         from rulemill.render.rule_table import to_notebook

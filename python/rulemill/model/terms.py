@@ -243,7 +243,8 @@ class LinearTerm(Term):
         step, unit = self.printed_scale[1], self.column.duration_unit
         each = f"{format_number(step)} {unit or ''}" if step != 1 else (unit or "unit ")[:-1]
         words = f"per {each.strip()} of {format_name(self.label)} above {low}"
-        return words, f" (up to {high}; {fill} if missing)"
+        if_missing = f"; {fill} if missing" if self.column.has_gaps else ""
+        return words, f" (up to {high}{if_missing})"
 
     def state_phrases(self) -> tuple[str, str, str]:
         # Not "above average": this is the mean of the held value, which is not the column's mean.

@@ -13,14 +13,14 @@ TARGET_DIGITS = 4
 WIDEST_ALIGNED = 64
 
 
-def to_text(model: Model) -> str:
-    """Return the whole model as text."""
+def to_text(model: Model, statistics: bool) -> str:
+    """Return the whole model as text, with or without each rule's support and outcome."""
     lists = NamedLists(model)
     if isinstance(model, RuleList):
-        lines = _list_lines(model, lists)
+        lines = _list_lines(model, lists, statistics)
     else:
         assert isinstance(model, RuleEnsemble)
-        lines = _ensemble_lines(model, lists)
+        lines = _ensemble_lines(model, lists, statistics)
     return "\n".join([*lines, *lists.lines(), *notes(model)])
 
 
@@ -85,10 +85,10 @@ def format_weights(model: RuleEnsemble) -> list[list[str]]:
     return rows
 
 
-def _ensemble_lines(model: RuleEnsemble, lists: NamedLists) -> list[str]:
+def _ensemble_lines(model: RuleEnsemble, lists: NamedLists, statistics: bool) -> list[str]:
     intercept, *weights = format_weights(model)
     rows = [
-        [*cells, lists.shorten("".join(term.describe())), _coverage(model, term)]
+        [*cells, lists.shorten("".join(term.describe())), _coverage(model, term) * statistics]
         for cells, term in zip(weights, model.terms, strict=True)
     ]
     if model.classes is None or len(intercept) == 1:
@@ -111,14 +111,14 @@ def _coverage(model: RuleEnsemble, term: Term) -> str:
     return f"{percent(term.support)} of rows, {outcome}"
 
 
-def _list_lines(model: RuleList, lists: NamedLists) -> list[str]:
+def _list_lines(model: RuleList, lists: NamedLists, statistics: bool) -> list[str]:
     names = [format_name(label) for label in model.classes]
     last = "otherwise" if model.terms else "always"
     rows = [
         [
             f"if {lists.shorten(rule.label)}" if rule.conditions else last,
             names[rule.class_index],
-            f"{percent(rule.support)} of rows, {percent(rule.accuracy)} right",
+            f"{percent(rule.support)} of rows, {percent(rule.accuracy)} right" * statistics,
             *(f"{share:.{LOG_SCALE_DECIMALS}f}" for share in rule.shares),
         ]
         for rule in model.rules

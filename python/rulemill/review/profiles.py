@@ -103,12 +103,18 @@ def _outcome(model: Model, rule: Term, target: NDArray[Any], exposure: Floats) -
     shown, recorded = model.shown_outcome(rule)
     if model.classes is not None:
         estimate = share_estimate(int((target == shown).sum()), len(target))
-    elif isinstance(model, RuleEnsemble) and model.link_function.is_multiplicative:
+    elif isinstance(model, RuleEnsemble) and _are_counts(model, target):
         estimate = rate_estimate(target, exposure)
     else:
         estimate = mean_estimate(target)
     about = () if model.classes is None else (model.classes[shown],)
     return *about, *estimate, recorded
+
+
+def _are_counts(model: RuleEnsemble, target: Floats) -> bool:
+    """Return whether the target counts events; an amount can have a log link too."""
+    are_whole = bool((target == np.floor(target)).all())
+    return model.link_function.is_multiplicative and (model.exposure is not None or are_whole)
 
 
 class _ColumnSummary:

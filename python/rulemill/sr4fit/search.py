@@ -46,7 +46,8 @@ def fit_by_search(
     wanted = {*directions, *(condition.column.name for rule in required for condition in rule)}
     if response.exposure is not None:
         wanted.add(columns[response.exposure].name)
-    training = training.without_redundant_columns(wanted)
+    if estimator.forest is None:  # Another forest's rules may read any column, and are not edited.
+        training = training.without_redundant_columns(wanted)
     harvested = _forest_rules(estimator.forest, training, response, settings, directions)
     given = [RuleTerm(rule) for rule in required + harvested]
     offered = [
@@ -109,12 +110,7 @@ def _forest_rules(
     from rulemill.sr4fit.forests import forest_rules
 
     rules = forest_rules(forest, training, response, settings)
-    ignored = {training.table.columns[at] for at in training.ignored}
-    usable = [
-        term.conditions
-        for term in map(RuleTerm, rules)
-        if term.sign(directions) is not None and ignored.isdisjoint(term.columns)
-    ]
+    usable = [rule for rule in rules if RuleTerm(rule).sign(directions) is not None]
     # Complements and repeats go later, so about half of these will be left.
     return [_shortest(rule, training.table) for rule in usable[: 3 * settings.r_max]]
 

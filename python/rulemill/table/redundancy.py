@@ -54,10 +54,13 @@ def _numbers_rows(column: Column, values: Floats) -> bool:
     return bool(is_dense or _IDENTIFIER.search(words))
 
 
-def copies(table: Table, preferred: Collection[int] = ()) -> list[int]:
+def copies(
+    table: Table, preferred: Collection[int] = (), unused: Collection[int] = ()
+) -> list[int]:
     """Return the columns that repeat another in other units, or under other category names.
 
-    Of each set of copies the first is left, as are all that are `preferred`.
+    Of each set of copies the first is left, as are all that are `preferred`. An `unused` column
+    stands in for no other.
     """
     if table.n_rows < FEWEST_ROWS:
         return []
@@ -70,7 +73,7 @@ def copies(table: Table, preferred: Collection[int] = ()) -> list[int]:
         likeness = np.abs(np.einsum("ij,ij->i", shapes[:-offset], shapes[offset:]))
         for at in np.flatnonzero(likeness > (1 - ROUNDING**2) * shapes.shape[1]):
             pair = {original[order[at]], original[order[at + offset]]}
-            kept, *others = sorted(pair, key=lambda it: (it not in preferred, it))
+            kept, *others = sorted(pair, key=lambda it: (it not in preferred, it in unused, it))
             if others and _is_copy(table, kept, others[0]):
                 original = [kept if it == others[0] else it for it in original]
     return [at for at, kept in enumerate(original) if at != kept and at not in preferred]

@@ -38,6 +38,12 @@ def fit(
     numeric: Annotated[list[str] | None, _column("Read this column as numbers.")] = None,
     weights: Annotated[str | None, _column("The column of row weights.")] = None,
     exposure: Annotated[str | None, _column("Fit a Poisson rate per unit of this column.")] = None,
+    loss: Annotated[
+        str | None, Option(metavar="NAME", help="For amounts: auto, squared_error or poisson.")
+    ] = None,
+    pos_label: Annotated[
+        str | None, Option(metavar="CLASS", help="Of two classes, the one that weights speak of.")
+    ] = None,
     max_terms: Annotated[int | None, Option(metavar="N", help="The most terms in all.")] = None,
     max_conditions: Annotated[
         int | None, Option(metavar="N", help="The most conditions in a rule.")
@@ -68,6 +74,8 @@ def fit(
     estimator = fitting.make_estimator(
         method,
         problem,
+        loss=loss,
+        pos_label=pos_label,
         max_terms=max_terms,
         max_conditions=max_conditions,
         class_weight="balanced" if balanced else None,
