@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+GRADES = ["AAA", "AA", "A", "BBB", "BB", "B", "CCC", "CC", "C"]
+
 
 def loans(n=600, seed=0):
     """Every kind of column, with gaps, and a score that depends on most of them."""
@@ -25,6 +27,32 @@ def loans(n=600, seed=0):
         + 1.5 * (X.income > 30_000)
         + 1.2 * (X.opened > "2024-03-01")
         - 1.3 * (X.owner & (X.region == "N"))
+    )
+    return X, score + rng.normal(0, 0.5, n)
+
+
+def trips(n=4000, seed=0):
+    """An ordered column, codes, a timestamp and two numbers, and a score that reads them all."""
+    rng = np.random.default_rng(seed)
+    minutes = pd.to_timedelta(rng.integers(0, 3 * 365 * 1440, n), "min")
+    X = pd.DataFrame(
+        {
+            "grade": pd.Categorical(rng.choice(GRADES, n), GRADES, ordered=True),
+            "months": np.where(
+                rng.random(n) < 0.15, rng.choice([-9, -8], n), rng.integers(0, 80, n)
+            ),
+            "departs": pd.Timestamp("2022-01-01") + minutes,
+            "sex": rng.integers(1, 3, n),
+        }
+    )
+    at = X.departs.dt
+    score = (
+        1.5 * (X.grade >= "BB")
+        + np.select([X.months == -9, X.months == -8], [-1, 4], 0.03 * X.months)
+        + 1.5 * (at.hour >= 17)
+        + 1.5 * (at.day_of_week == 4)
+        + at.month.between(6, 8)
+        + 1.2 * (X.sex == 2)
     )
     return X, score + rng.normal(0, 0.5, n)
 

@@ -233,4 +233,4 @@ def test_a_sum_stays_a_sum_and_stops_at_zero(rng):
     model, new = SR4FitRegressor().fit(X, y).model_, pd.DataFrame({"a": [0.1], "b": [0.9]})
     assert LinearRegression().fit(X, y).predict(new) < -0.5
     assert model.link == "identity" and model.predict(new) == 0
-    assert "A prediction below 0 counts as 0." in str(model)
+    assert "A prediction is never below 0." in str(model)

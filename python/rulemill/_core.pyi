@@ -10,12 +10,12 @@ _Source: TypeAlias = tuple[_Values, Sequence[int], int]
 _Condition: TypeAlias = tuple[int, bool, tuple[float, float], Sequence[bool] | None]
 _Found: TypeAlias = list[tuple[Term, int | None]]
 _Relaxation: TypeAlias = tuple[_Floats, _Floats, _Floats, float, int]
-_Summaries: TypeAlias = list[tuple[float, float, list[float]]]
+_Summaries: TypeAlias = list[tuple[float, float, float, list[float]]]
 _Trace: TypeAlias = tuple[float, int, bool]
 
 __all__ = [
     "LOSS_LINKS", "TUNING", "Scorer", "Term", "__version__", "alternate", "fit_neurorule",
-    "refit", "roundest", "search", "single_cut", "widen",
+    "refit", "roundest", "search", "single_cut", "summarize", "survey", "widen",
 ]  # fmt: skip
 __version__: str
 LOSS_LINKS: dict[str, str]
@@ -41,6 +41,9 @@ class Scorer:
 
 def widen(values: NDArray[np.float32]) -> _Floats: ...
 def single_cut(cut: float) -> float: ...
+def survey(
+    values: _Values, positions: Sequence[int]
+) -> list[tuple[list[float], tuple[float, float] | None]]: ...
 def roundest(low: float, high: float) -> float: ...
 def fit_neurorule(
     values: _Values,
@@ -62,7 +65,10 @@ def refit(
     signs: Sequence[float],
     response: object,
     settings: object,
-) -> tuple[_Floats, _Summaries]: ...
+) -> tuple[_Floats, float, _Summaries]: ...
+def summarize(
+    values: _Values, terms: Sequence[Term], response: object, settings: object
+) -> _Summaries: ...
 def alternate(
     values: _Values, terms: Sequence[Term], response: object, settings: object
 ) -> tuple[_Relaxation, _Trace, _Summaries]: ...

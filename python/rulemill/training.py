@@ -1,7 +1,8 @@
 """Everything that a learner is given, read and checked once."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -12,9 +13,10 @@ from sklearn.utils.validation import column_or_1d
 from rulemill.errors import InputError, Parameter
 from rulemill.model import ClassWeights
 from rulemill.model.formatting import format_name
-from rulemill.table import Floats, Table
+from rulemill.table import Column, Floats, Table
 from rulemill.table.counts import are_counts, repeats_for
 from rulemill.table.infer import read_source
+from rulemill.table.parts import Part, read_inputs
 from rulemill.table.redundancy import copies, row_numbers
 from rulemill.table.sources import open_source
 from rulemill.table.vectors import match_labels, read_labels, read_numbers, read_vector
@@ -41,6 +43,10 @@ class Training:
         The positions of columns that no term may read.
     notes : tuple of str
         What was done to the rows, for the printout.
+    parts : tuple of Part
+        The inputs that terms may read besides the table's columns.
+    cuts : dict
+        The only cuts that some columns may have, by name.
     """
 
     table: Table
@@ -52,6 +58,21 @@ class Training:
     positive: int | None = None
     ignored: frozenset[int] = frozenset()
     notes: tuple[str, ...] = ()
+    parts: tuple[Part, ...] = ()
+    cuts: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+
+    @cached_property
+    def inputs(self) -> Table:
+        """The table as terms see it: its columns without their codes, and then the `parts`."""
+        table, columns = self.table, (*self.table.columns, *self.parts)
+        if not self.parts and not any(column.special for column in columns):
+            return table
+        return replace(table, columns=columns, values=read_inputs(table, columns))
+
+    def allowed_cuts(self, column: Column) -> Sequence[float] | None:
+        """Return the only cuts that an input may have, or None if it may have any."""
+        between = range(len(column.categories) - 1) if column.ordinal else None
+        return self.cuts.get(column.name, between)
 
     @property
     def model_fields(self) -> dict[str, Any]:
@@ -69,13 +90,14 @@ class Training:
     def without_redundant_columns(self, wanted: Collection[str] = ()) -> "Training":
         """Return it with row numbers and copies ignored, unless they are `wanted` by name."""
         names = [column.name for column in self.table.columns]
-        kept = {at for at, name in enumerate(names) if name in wanted}
+        kept = {at for at, name in enumerate(names) if name in wanted or name in self.cuts}
         numbering = [at for at in row_numbers(self.table) if at not in kept]
         notes = [
             f"Not used, as it only numbers the rows: {format_name(names[at])}." for at in numbering
         ]
         ignored = frozenset([*numbering, *copies(self.table, kept, numbering)])
-        return replace(self, ignored=ignored, notes=(*self.notes, *notes))
+        parts = tuple(it for it in self.parts if names.index(it.origin.name) not in ignored)
+        return replace(self, ignored=ignored, parts=parts, notes=(*self.notes, *notes))
 
 
 def read_training(

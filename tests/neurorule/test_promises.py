@@ -73,9 +73,12 @@ def holds(phrase, row):
 @given(tables(), modes)
 def test_the_printout_is_the_model(tmp_path_factory, table, mode):
     X, model = table[0][:30], fit(table, **mode).model_
-    lines = [
-        re.split(r"  +", line.strip()) for line in str(model).splitlines()[2:][: len(model.rules)]
-    ]
+    lines = []
+    for line in str(model).split("\n\n")[1].splitlines()[1:]:
+        if line.startswith("    "):
+            lines[-1][0] += f" {line.strip()}"
+        else:
+            lines.append(re.split(r"  +", line.strip()))
     for row, label, shares in zip(
         X.to_dict("records"), model.predict(X), model.predict_proba(X), strict=True
     ):
@@ -86,7 +89,7 @@ def test_the_printout_is_the_model(tmp_path_factory, table, mode):
             or all(holds(part, row) for part in line[0][3:].split(" and "))
         )
         assert int(line[1]) == label
-        np.testing.assert_allclose(np.array(line[3:], float), shares, atol=5.1e-4)
+        np.testing.assert_allclose(np.array(line[2:-1], float), shares, atol=1e-12)
     path = tmp_path_factory.mktemp("model") / "model.json"
     model.save(path)
     assert load(path) == model

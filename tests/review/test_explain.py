@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from review.handmade import KINDS, make_frame, make_model
 
-from rulemill.model import LinearTerm, RuleEnsemble
+from rulemill.model import LinearTerm, Rule, RuleEnsemble, Scorer
 from rulemill.model.base import output_names
 from rulemill.model.formatting import distinct
 from rulemill.review import explain
@@ -53,23 +53,29 @@ def test_reasons_are_the_largest_departures_from_the_average(toward, strength, m
     monkeypatch.setattr(explain, "BLOCK_CELLS", 1000)
     model = make_model("logit")
     parts = model.explain(FRAME).drop(columns="intercept")
+    departures = parts - parts.mean()
+    by_column = pd.DataFrame(0.0, FRAME.index, FRAME.columns)
+    for term in model.terms:
+        fails = pd.DataFrame({it.name: False for it in term.columns}, FRAME.index)
+        for test in term.conditions:
+            fails[test.column.name] |= (
+                Scorer([Rule((test,))], model.columns, True).values(FRAME)[:, 0] == 0
+            )
+        blamed = fails.where(fails.any(axis=1), True, axis=0)
+        by_column[list(blamed)] += blamed.mul(departures[term.label] / blamed.sum(axis=1), axis=0)
     given = model.reasons(FRAME, 4, toward=toward)
-    for row, effects in (parts - parts.mean()).iterrows():
-        ranked = strength(effects).loc[lambda sizes: sizes > 0].nlargest(4).index
+    for row, effects in by_column.iterrows():
+        ranked = strength(effects).loc[lambda sizes: sizes > 1e-12].nlargest(4)
         assert given.loc[row].count() == 2 * len(ranked)
-        for rank, label in enumerate(ranked, 1):
-            if label not in FRAME:
-                expected = label if parts.loc[row, label] else f"not ({label})"
-                expected = expected.replace("not (income is missing)", "income is not missing")
-            elif np.isnan(FRAME.loc[row, label]):
-                expected = f"{label} is missing"
-            else:
-                bounds = {"income": (30.1, 30.2), "ratio": (1.27, 1.28)}[label]
-                is_above = FRAME.loc[row, label] > bounds[0]
-                side = f"above {bounds[0]}" if is_above else f"at most {bounds[1]}"
-                expected = f"{label} is {side}"
-            assert given.loc[row, f"reason_{rank}"] == expected
-            assert given.loc[row, f"effect_{rank}"] == pytest.approx(effects[label])
+        facts = given.loc[row].filter(like="reason").dropna()
+        assert len({fact.split(" is ")[0] for fact in facts}) == len(ranked)
+        for rank, (fact, size) in enumerate(zip(facts, ranked, strict=True), 1):
+            name, value = fact.split(" is ")
+            assert given.loc[row, f"effect_{rank}"] == pytest.approx(effects[name])
+            assert strength(effects[name]) == pytest.approx(size)
+            cell = FRAME.loc[row, name]
+            if pd.isna(cell) or name in ("income", "ratio"):
+                assert value == "missing" if pd.isna(cell) else float(value) == pytest.approx(cell)
 
 
 @pytest.mark.parametrize("toward", [None, "a"])
@@ -103,7 +109,7 @@ def test_an_array_goes_by_position_and_a_column_may_be_called_intercept():
     fields = {"named": False, "target": "y", "classes": None, "link": "identity"}
     model = RuleEnsemble(**fields, columns=columns, intercept=(5.0,), terms=(term,))
     assert model.explain([[7, 3]]).iloc[0].to_dict() == {"intercept_2": 5, "intercept": 6}
-    assert model.reasons([[7, 3]], 1).iloc[0].tolist() == ["intercept is above 1", 4]
+    assert model.reasons([[7, 3]], 1).iloc[0].tolist() == ["intercept is 3", 4]
     assert model.reasons([[7, 3]], 1, toward="lower").isna().all(axis=None)
 
 

@@ -5,8 +5,11 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from review.handmade import HOSTILE, KINDS, QUOTED, draw_target, make_frame, make_model
+from tables import trips
 
+from rulemill import SR4FitRegressor
 from rulemill.figures import page_axes, plain, to_data_uri
+from rulemill.render import plots
 from rulemill.review import performance
 from rulemill.review.effects import column_effect
 from rulemill.review.rows import read_sample
@@ -93,3 +96,16 @@ def test_a_model_that_is_right_lies_on_the_line_and_a_wrong_one_does_not(kind):
     y = draw_target(model, frame)
     assert share_on_line(y) >= 0.75
     assert share_on_line(y[::-1]) <= 0.4
+
+
+def test_a_cycle_has_its_own_effect_and_effects_share_a_scale():
+    X, score = trips()
+    model = SR4FitRegressor(loss="squared_error").fit(X, score).model_
+    effects = [column_effect(model, X, name) for name in ("hour of departs", "grade", "months")]
+    hours, grades, months = (effect.means[:, 0] for effect in effects)
+    np.testing.assert_allclose(hours - hours[0], 1.5 * (np.arange(24) >= 17), atol=0.1)
+    np.testing.assert_allclose(grades - grades[0], 1.5 * (np.arange(9) >= 4), atol=0.1)
+    assert months[list(effects[2].values).index(-8)] == pytest.approx(months[0] + 4, abs=0.2)
+    by_hour, _, by_months = (plots.plot_effect(model, it, None, effects) for it in effects)
+    assert by_hour.get_xlim() == by_months.get_ylim()
+    assert [label.get_text() for label in by_hour.get_yticklabels()] == [*map(str, range(24))]

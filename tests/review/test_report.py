@@ -53,9 +53,9 @@ def test_the_page_shows_every_rule_and_picture_at_any_width(page, kind):
     assert page.inner_text("h1") == HOSTILE[1]
     assert page.text_content("pre") == str(make_model(kind))
     shown = page.locator("td.term > b").all_text_contents()
-    assert all(
-        term.label in text for term, text in zip(make_model(kind).terms, shown, strict=False)
-    )
+    model = make_model(kind)
+    order = range(len(model.terms)) if kind == "list" else model.printed_order()
+    assert all(model.terms[at].label in text for at, text in zip(order, shown, strict=False))
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
     assert len(widths) == 10
     assert min(widths) > 100
@@ -73,12 +73,13 @@ def test_rules_sort_search_and_open(page, width):
         numbers = page.locator("#terms tbody tr:visible td:first-child").all_text_contents()
         return [int(number) - 1 for number in numbers]
 
-    by_weight = make_model("logit").weights[:, 0].argsort().tolist()
+    order = make_model("logit").printed_order()
+    by_weight = make_model("logit").weights[order, 0].argsort().tolist()
     for expected in (by_weight, by_weight[::-1]):
         page.get_by_role("button", name="Weight").click()
         assert positions() == expected
     page.get_by_role("searchbox").fill("OWNER grade")
-    assert positions() == [7]
+    assert positions() == [order.index(7)]
     page.locator("summary:visible").click()
     assert "owner = false" in page.locator(".contrasts:visible").inner_text()
 

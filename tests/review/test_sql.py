@@ -10,7 +10,9 @@ import sqlglot
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from review.handmade import HOSTILE, KINDS, NEW_YEAR, QUOTED, make_frame, make_model
+from tables import trips
 
+from rulemill import NeuroRuleClassifier, SR4FitRegressor
 from rulemill.model import Condition, LinearTerm, RuleEnsemble, RuleTerm
 from rulemill.model.base import output_names
 from rulemill.table import read_table
@@ -321,3 +323,19 @@ def test_other_dialects_are_marked_as_not_run(other):
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         make_model("logit").to_sql(**options)
+
+
+@pytest.mark.parametrize("zone", [None, "UTC", "America/New_York", "Australia/Adelaide"])
+def test_orders_codes_and_calendars(check, zone):
+    X, score = trips(2500)
+    if zone:
+        X["departs"] = X.departs.dt.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
+    new = X[:600].astype({"grade": object, "months": float})
+    new.loc[:9, "grade"] = "unseen"
+    new.loc[5:20, ["months", "departs"]] = None
+    new.loc[15:30, "sex"] = 3
+    model = SR4FitRegressor(max_terms=25).fit(X, score).model_
+    assert all(f"{part} of departs" in str(model) for part in ("hour", "weekday", "month"))
+    check(model, new)
+    if zone is None:
+        check(NeuroRuleClassifier().fit(X, score > score.median()).model_, new)

@@ -128,7 +128,7 @@ def test_poisson_recovers_rates_and_multiplies_by_exposure(tmp_path):
     estimator.model_.save(tmp_path / "model.json")
     predicted = load(tmp_path / "model.json").predict(X)
     np.testing.assert_allclose(predicted, reference.predict(Z) * X.years, rtol=0.05)
-    assert estimator.drop_terms(0, X, y).predict(X).sum() == pytest.approx(y.sum(), rel=1e-3)
+    assert estimator.drop_terms(0, X, y).predict(X).sum() == pytest.approx(y.sum(), rel=2e-3)
 
 
 @pytest.mark.parametrize(

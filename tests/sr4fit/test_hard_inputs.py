@@ -206,7 +206,7 @@ def test_odd_names_fit_print_and_save(name, rng, tmp_path):
     X = pd.DataFrame({name: rng.random(200), "other": rng.random(200)})
     model = SR4FitClassifier().fit(X, X[name] > 0.5).model_
     model.save(tmp_path / "model.json")
-    assert len(str(model).splitlines()) == 1 + len(model.terms)
+    assert len(str(model).splitlines()) == 2 + len(model.terms)
     assert model.terms[0].conditions[0].column.name == str(name)
     assert (load(tmp_path / "model.json").predict(X[["other", name]]) == (X[name] > 0.5)).all()
 

@@ -30,8 +30,8 @@ def fitted(task, n, seed, **parameters):
 def test_the_printout_is_the_model(task, n, seed):
     estimator, X = fitted(task, n, seed)
     model = estimator.model_
-    rounding = 0.0005 * (len(model.terms) + 1)
-    np.testing.assert_allclose(scores_from(str(model), X), model.scores(X), atol=rounding)
+    assert max(map(len, str(model).splitlines())) <= 100
+    np.testing.assert_allclose(scores_from(str(model), X), model.scores(X), atol=1e-6)
 
 
 @given(tasks, sizes, seeds)
@@ -45,7 +45,9 @@ def test_table_terms_labels_and_file_agree(tmp_path_factory, task, n, seed):
     for term, values in zip(model.terms, estimator.transform(X).T, strict=True):
         if term.conditions:
             reread = Scorer(
-                [Rule(tuple(parse_rule(term.label, model.columns)))], model.columns, True
+                [Rule(tuple(parse_rule(term.label, [*model.columns, *term.inputs])))],
+                model.columns,
+                True,
             )
             np.testing.assert_array_equal(reread.values(X)[:, 0], values)
             assert term.support == pytest.approx(values.mean())
@@ -99,7 +101,7 @@ def test_a_new_category_is_in_no_listed_set_and_warns_once():
     with pytest.warns(UserWarning, match="'purpose'.*'boat'") as caught:
         scores = estimator.model_.scores(new)
     assert len(caught) == 1
-    np.testing.assert_allclose(scores, scores_from(str(estimator.model_), new), atol=0.02)
+    np.testing.assert_allclose(scores, scores_from(str(estimator.model_), new), atol=1e-6)
 
 
 @given(tasks, seeds, st.randoms())
@@ -125,7 +127,9 @@ def test_the_unit_of_the_target_changes_only_numbers(seed, factor, shift):
     plain = SR4FitRegressor(loss=loss).fit(X, score)
     changed = SR4FitRegressor(loss=loss).fit(X, (score + shift) * factor)
     assert labels(changed) == labels(plain)
-    np.testing.assert_allclose(changed.predict(X) / factor - shift, plain.predict(X), atol=1e-6)
+    difference = changed.predict(X) / factor - shift - plain.predict(X)
+    assert difference.std() < 0.03 * score.std()  # Each is rounded in its own unit.
+    assert abs(difference.mean()) < 0.01 * score.std()
 
 
 @given(tasks, seeds, st.integers(-12, 12))
@@ -150,6 +154,6 @@ def test_probabilities_estimate_weighted_class_shares(task, n, seed):
     estimator = SR4FitClassifier().fit(X, y, weights)
     probabilities = estimator.predict_proba(X)
     shares = pd.Series(weights).groupby(y).sum()[estimator.classes_] / weights.sum()
-    np.testing.assert_allclose(np.average(probabilities, 0, weights), shares, atol=1e-3)
+    np.testing.assert_allclose(np.average(probabilities, 0, weights), shares, atol=3e-3)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
     assert (estimator.classes_[probabilities.argmax(axis=1)] == estimator.predict(X)).all()

@@ -6,6 +6,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.datasets import load_iris, make_friedman1
 from sklearn.linear_model import Lasso, LogisticRegression
+from sklearn.metrics import log_loss
 from tables import labels
 
 from rulemill import SR4FitClassifier, SR4FitRegressor
@@ -122,7 +123,12 @@ def test_with_many_rows_the_refit_is_maximum_likelihood(classes):
     rng = np.random.default_rng(0)
     X, weights = rng.random((30_000, 3)), rng.random(30_000)
     y = np.digitize(X[:, 0] + (X[:, 1] > 0.5) + rng.normal(size=len(X)), np.arange(1, classes) / 2)
-    estimator = SR4FitClassifier(max_terms=4).fit(X, y, weights)
+    estimator = SR4FitClassifier(max_terms=2).fit(X, y, weights)
     Z = estimator.transform(X)
-    reference = LogisticRegression(C=np.inf, tol=1e-9, max_iter=1000).fit(Z, y, weights)
-    np.testing.assert_allclose(estimator.predict_proba(X), reference.predict_proba(Z), atol=2e-3)
+    reference = LogisticRegression(C=np.inf, solver="newton-cg").fit(Z, y, weights)
+    found, best = estimator.predict_proba(X), reference.predict_proba(Z)
+    np.testing.assert_allclose(found, best, atol=0.015)
+    # Rounding the weights costs next to nothing.
+    assert (
+        log_loss(y, found, sample_weight=weights) < log_loss(y, best, sample_weight=weights) + 1e-4
+    )

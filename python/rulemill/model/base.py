@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from rulemill.model.conditions import by_column
 from rulemill.model.expression import Expr
 from rulemill.model.formatting import distinct
-from rulemill.model.lowering import lower_column
+from rulemill.model.lowering import lower_column, lower_input
 from rulemill.model.scoring import Scorer
-from rulemill.model.terms import Term
+from rulemill.model.terms import Term, inputs_of
 from rulemill.table import Column, Floats, spell
 
 if TYPE_CHECKING:
@@ -108,6 +108,7 @@ class Model(ABC):
         """Return each of `output_names` as an expression, which is all that an export reads."""
         tests = by_column(condition for term in self.terms for condition in term.conditions)
         inputs = {it.name: lower_column(it, tests.get(it, ())) for it in self.used_columns}
+        inputs |= {it.name: lower_input(it, inputs[it.origin.name]) for it in inputs_of(self.terms)}
         return dict(zip(output_names(self.classes), self._lower(inputs), strict=True))
 
     def term_values(self, X: Any) -> Floats:
@@ -159,7 +160,8 @@ class Model(ABC):
         -------
         pandas.DataFrame
             A row for each row of `X`, under its index. An ensemble gives ``intercept`` and a
-            column for each term, zero where a rule did not fire; they sum to the row's score.
+            column for each term, as printed: zero where a rule did not fire, or at a slope's
+            lower bound. They sum to the row's score.
             With a score for each class, the columns are pairs of class and term. A list gives
             ``rule``, its ``position`` in `rules`, and the ``prediction``.
         """
@@ -168,10 +170,10 @@ class Model(ABC):
         return explain(self, X)
 
     def reasons(self, X: Any, n: int = 3, *, toward: Any = None) -> "pd.DataFrame":
-        """Return the terms that move each row's score furthest from the training average.
+        """Return the columns that move each row's score furthest from the training average.
 
         A term's effect is its weight times the difference between the row's value of it and the
-        mean value. So not meeting a rule that most rows meet is a reason too.
+        mean value. A column's is that of its own terms, and a share of that of its interactions.
 
         Parameters
         ----------
@@ -185,7 +187,8 @@ class Model(ABC):
         -------
         pandas.DataFrame
             ``reason_1``, ``effect_1``, ``reason_2``, ... for each row of `X`, missing where a row
-            has fewer. Of several scores, effects are on that of `toward` or the predicted class.
+            has fewer. A reason reads ``income is 950`` or ``income is missing``. Of several scores,
+            effects are on that of `toward` or the predicted class.
             A list gives only ``reason_1``, the deciding rule.
         """
         from rulemill.review.explain import reasons
@@ -227,7 +230,10 @@ class Model(ABC):
         return plot_explanation(self, X, row, ax)
 
     def plot_effect(self, X: Any, column: str | int, *, ax: "Axes | None" = None) -> "Axes":
-        """Plot the mean prediction for `X` as one column varies: its partial dependence."""
+        """Plot the mean prediction for `X` as one column varies: its partial dependence.
+
+        `column` may also be a part that the model reads, such as ``"hour of departs"``.
+        """
         from rulemill.render.plots import plot_effect
         from rulemill.review.effects import column_effect
 

@@ -30,7 +30,8 @@ class Condition:
     operator : {"<=", ">", "in", "not in", "is missing", "is present"}
         A category never seen in training meets "not in" and "is present".
     value : float, tuple or None
-        The cut (for dates, microseconds since 1970), or the categories listed.
+        The cut (for dates, microseconds since 1970; for ordered categories, a position), or the
+        categories listed.
     missing : bool
         Whether a missing value meets it.
     """
@@ -39,6 +40,21 @@ class Condition:
     operator: Operator
     value: float | tuple[Scalar, ...] | None
     missing: bool
+
+    @classmethod
+    def cut(cls, column: Column, operator: Operator, value: float, missing: bool) -> "Condition":
+        """Return a cut that a learner chose, at the midpoint if the column has two values."""
+        low, high = column.two_values or (math.inf, math.inf)
+        return cls(column, operator, column.midpoint if low <= value < high else value, missing)
+
+    @classmethod
+    def between(
+        cls, column: Column, low: float, high: float, missing: bool
+    ) -> tuple["Condition", ...]:
+        """Return the conditions for ``low < value <= high``; either may be infinite."""
+        sides: list[tuple[Operator, float]] = [(">", low), ("<=", high)]
+        cuts = tuple(cls(column, side, cut, missing) for side, cut in sides if math.isfinite(cut))
+        return cuts or (cls(column, "is present", None, False),)
 
     @classmethod
     def among(cls, column: Column, codes: Collection[int], missing: bool) -> "Condition":
@@ -83,7 +99,7 @@ class Condition:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """On a number or date column, the values that meet it: ``low < value <= high``."""
+        """On an ordered column, the values that meet it: ``low < value <= high``."""
         if isinstance(self.value, float | int):
             return (-math.inf, self.value) if self.operator == "<=" else (self.value, math.inf)
         return (math.inf if self.missing else -math.inf), math.inf
@@ -143,11 +159,7 @@ def common_interval(group: Iterable[Condition]) -> tuple[float, float]:
 
 def _range(column: Column, group: list[Condition], missing: bool) -> list[Condition] | None:
     low, high = common_interval(group)
-    if low >= high:
-        return None
-    sides: list[tuple[Operator, float]] = [(">", low), ("<=", high)]
-    cuts = [Condition(column, side, cut, missing) for side, cut in sides if math.isfinite(cut)]
-    return cuts or [Condition(column, "is present", None, False)]
+    return list(Condition.between(column, low, high, missing)) if low < high else None
 
 
 def _set(column: Column, group: list[Condition], missing: bool) -> list[Condition] | None:
@@ -156,15 +168,33 @@ def _set(column: Column, group: list[Condition], missing: bool) -> list[Conditio
 
 
 def _phrase(column: Column, group: list[Condition]) -> str:
+    name, sides = format_name(column.origin.name), [condition.operator for condition in group]
+    if column.code is not None:
+        is_met = 1 in frozenset.intersection(*(condition.codes for condition in group))
+        return f"{name} {'=' if is_met else '!='} {format_value(column.origin, column.code)}"
     name = format_name(column.name)
-    if [condition.operator for condition in group] == [">", "<="]:
+    if {"<=", ">"}.issuperset(sides) and (only := _only_value(column, group)) is not None:
+        text = f"{name} = {format_value(column, only)}"
+    elif sides == [">", "<="]:
         above, low = _cut(group[0])
         text = f"{low} {above.replace('>', '<')} {name} {' '.join(_cut(group[1]))}"
     else:
         text = " and ".join(f"{name} {_comparison(condition)}" for condition in group)
     if not column.has_gaps or all(condition.value is None for condition in group):
         return text
-    return f"{text} ({'or' if all(condition.missing for condition in group) else 'not'} missing)"
+    if all(condition.missing for condition in group):
+        return f"{text} (or missing)"
+    # The printout says once that codes, and so gaps, lie in no range.
+    return text if column.special else f"{text} (not missing)"
+
+
+def _only_value(column: Column, cuts: list[Condition]) -> float | None:
+    """Return the one ordered category, or the one of two numbers, that meets some cuts."""
+    low, high = common_interval(cuts)
+    if column.two_values and [cut.value for cut in cuts] == [column.midpoint]:
+        return column.two_values[math.isinf(high)]
+    first, last = max(low + 1, 0), min(high, len(column.categories) - 1)
+    return first if column.ordinal and first == last else None
 
 
 def _comparison(condition: Condition) -> str:
@@ -184,6 +214,9 @@ def _cut(condition: Condition) -> tuple[str, str]:
     """Return a cut's operator and value: ``>= 60`` rather than ``> 59.99999999999999``."""
     column, (low, high) = condition.column, condition.interval
     value = low if condition.operator == ">" else high
+    if column.ordinal:
+        is_above = condition.operator == ">"
+        return ">=" if is_above else "<=", format_value(column, value + is_above)
     following = value + 1 if column.kind == "date" else math.nextafter(value, math.inf)
     plain, closed = format_value(column, value), format_value(column, following)
     if len(closed) + 5 < len(plain):

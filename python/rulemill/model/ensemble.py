@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulemill.model.base import Model
+from rulemill.model.conditions import common_interval
 from rulemill.model.expression import Expr, Shared, call, choose
 from rulemill.model.formatting import format_name
 from rulemill.model.links import LINKS, Link
@@ -30,7 +31,7 @@ class RuleEnsemble(Model):
         have one for each class; the latter divides each score's sigmoid by their sum. "log" has the
         logarithm of a rate.
     intercept : tuple of float
-        One for each score.
+        One for each score: its value if all of `term_values` were zero. See also `start`.
     terms : tuple of RuleTerm and LinearTerm
     exposure : str or None
         Under the log link, the number column that multiplies the rate.
@@ -66,6 +67,40 @@ class RuleEnsemble(Model):
     def weights(self) -> Floats:
         """The terms' weights, of shape (n_terms, n_scores)."""
         return np.array([term.weights for term in self.terms]).reshape(-1, len(self.intercept))
+
+    @property
+    def start(self) -> Floats:
+        """The scores where no rule holds and each slope is at its lower bound, as printed."""
+        lows = np.array([term.printed_scale[0] for term in self.terms])
+        with np.errstate(over="ignore", invalid="ignore"):
+            parts = np.vstack([self.intercept, lows[:, None] * self.weights])
+            sums = parts.sum(axis=0)
+        # The parts may cancel, and leave the rounding error of the largest.
+        digits = 14 - np.ceil(np.log10(np.abs(parts).max(axis=0).clip(1e-290, 1e290))).astype(int)
+        return np.array([*map(round, sums.tolist(), digits.tolist())])
+
+    def printed_order(self) -> list[int]:
+        """Return the positions of the terms: each column's own, and then the interactions.
+
+        The most important come first. A column's slope leads its ranges, which are in order.
+        """
+        with np.errstate(over="ignore", invalid="ignore"):
+            sizes, shares = self.term_importances(), self.column_importances()
+            # Rounding keeps those of equal importance in one order, whatever the units.
+            sizes = (sizes / (sizes.sum() or 1.0)).round(6)
+        leading = np.argsort(-shares.round(6), kind="stable")
+        ranks = {self.columns[at].name: rank for rank, at in enumerate(leading)}
+
+        def place(at: int) -> tuple[Any, ...]:
+            term = self.terms[at]
+            first, *others = term.inputs
+            section = ranks[first.origin.name] if len(term.columns) == 1 else len(ranks)
+            if others or term.bounds:
+                return section, bool(others), "", -math.inf if term.bounds else -sizes[at]
+            rank = common_interval(term.conditions) if first.is_ordered else (-term.weights[0],)
+            return section, False, "" if first is first.origin else first.name, *rank
+
+        return sorted(range(len(sizes)), key=place)
 
     @cached_property
     def _coefficients(self) -> tuple[Floats, Floats]:
@@ -111,7 +146,9 @@ class RuleEnsemble(Model):
 
     def term_importances(self) -> Floats:
         """Return the standard deviation, over the training rows, of what each term adds."""
-        return np.array([math.hypot(*term.weights) * term.moments[1] for term in self.terms])
+        with np.errstate(over="ignore", invalid="ignore"):
+            sizes = np.hypot.reduce(self.link_function.identify(self.weights.T), initial=0.0)
+            return sizes * [term.moments[1] for term in self.terms]
 
     def shown_outcome(self, term: Term) -> tuple[int, float]:
         """Return the class that a rule's outcome is told by (0 in regression), and that outcome."""

@@ -90,6 +90,18 @@ class Clip(Expr):
 
 
 @dataclass(eq=False)
+class Calendar(Expr):
+    """A moment's hour, weekday or month, counted from midnight, Monday or January as zero.
+
+    A zoned moment is read on the clock of `zone`.
+    """
+
+    value: Expr
+    part: Literal["hour", "weekday", "month"]
+    zone: str | None
+
+
+@dataclass(eq=False)
 class Case(Expr):
     """The value of the first branch whose test holds, or else the default."""
 

@@ -21,8 +21,18 @@ def format_number(value: float) -> str:
     return repr(float(value))
 
 
+def format_amount(value: float) -> str:
+    """Return a number as `format_number` does, with its thousands apart."""
+    whole, point, fraction = format_number(value).partition(".")
+    return (f"{int(whole):,}" if 1000 <= abs(value) < 1e16 else whole) + point + fraction
+
+
 def format_value(column: Column, value: float) -> str:
-    """Return a value of a number or date column as the user would write it."""
+    """Return a value of an ordered column as the user would write it."""
+    if column.ordinal:
+        level = column.categories[int(value)]
+        has_operator = any(mark in spell(level) for mark in "<=>")
+        return json.dumps(level, ensure_ascii=False) if has_operator else format_category(level)
     if column.kind != "date":
         return f"{format_number(value)} {column.duration_unit or ''}".rstrip()
     moment = to_datetime(value, column.zone)

@@ -55,6 +55,10 @@ class Link(ABC):
         """Return weights, a row for each score, less any part that changes no prediction."""
         return weights
 
+    def plainest(self, weights: Floats) -> Floats:
+        """Return weights, a row for each score, that predict the same and are the least to read."""
+        return weights
+
 
 class _Identity(Link):
     score_name, is_additive = "{target}", True
@@ -128,6 +132,9 @@ class _Softmax(Link):
     def identify(self, weights: Floats) -> Floats:
         return weights - weights.mean(axis=0)
 
+    def plainest(self, weights: Floats) -> Floats:
+        return weights - np.sort(weights, axis=0)[(len(weights) - 1) // 2]
+
     def _unscaled(self, score: Expr, top: Expr) -> Expr:
         return _exp(score - top)
 
@@ -138,8 +145,7 @@ class _OneVsRest(_Softmax):
     def inverse(self, scores: Floats) -> Floats:
         return super().inverse(-np.logaddexp(0, -scores))
 
-    def identify(self, weights: Floats) -> Floats:
-        return weights
+    identify, plainest = Link.identify, Link.plainest
 
     def _unscaled(self, score: Expr, top: Expr) -> Expr:
         """Return the sigmoid, times a factor common to all classes that keeps the top near 1."""

@@ -8,11 +8,24 @@ import numpy as np
 
 from rulemill import _core
 from rulemill.model.conditions import Condition
-from rulemill.model.expression import Among, Expr, Input, InputType, Missing, Shared, call
-from rulemill.table import Column, Scalar
+from rulemill.model.expression import (
+    Among,
+    Calendar,
+    Case,
+    Constant,
+    Expr,
+    Input,
+    InputType,
+    Missing,
+    Shared,
+    call,
+    choose,
+)
+from rulemill.table import Column, Scalar, spell
 from rulemill.table.categories import as_moment, bare_number
 from rulemill.table.columns import SECONDS
 from rulemill.table.dates import to_datetime
+from rulemill.table.parts import Part
 
 EXACT_INTEGERS = 2**53
 
@@ -23,6 +36,29 @@ def lower_column(column: Column, conditions: Sequence[Condition]) -> Expr:
         microseconds = Input(column.name, "duration")
         return Shared(column.name, microseconds / (SECONDS[column.duration_unit] * 1e6))
     return Shared(column.name, Input(column.name, _input_type(column, conditions)))
+
+
+def lower_input(column: Column, stored: Expr) -> Expr:
+    """Return what terms see of a column or a part, given the value of its origin."""
+    value: Expr
+    if isinstance(column, Part) and isinstance(column.part, str):
+        value = Calendar(stored, column.part, column.whole.zone)
+    elif column.code is not None:
+        value = choose([_is_code(column.origin, [column.code], stored)], [1, 0])
+    elif column.special:
+        value = Case([(_is_code(column, column.special, stored), Constant(None))], stored)
+    elif column.ordinal:
+        forms = (tuple(_stored_forms(column, level)) for level in column.categories)
+        tests: list[Expr] = [Among(stored, listed, negated=False) for listed in forms]
+        value = choose(tests, [*range(len(tests)), None])
+    else:
+        return stored
+    return Shared(column.name, value)
+
+
+def _is_code(column: Column, codes: Sequence[float], stored: Expr) -> Expr:
+    widened = [float(np.float32(code)) for code in codes if column.single_precision]
+    return Among(stored, tuple(dict.fromkeys([*codes, *widened])), negated=False)
 
 
 def lower_condition(condition: Condition, value: Expr) -> Expr:
@@ -63,6 +99,8 @@ def _input_type(column: Column, conditions: Sequence[Condition]) -> InputType:
 
 
 def _cut(column: Column, cut: float) -> Any:
+    if column.ordinal:
+        return int(cut)
     if column.kind == "date":
         return to_datetime(cut, column.zone and "UTC")
     return _core.single_cut(cut) if column.single_precision else cut
@@ -70,6 +108,8 @@ def _cut(column: Column, cut: float) -> Any:
 
 def _stored_forms(column: Column, category: Scalar) -> list[Any]:
     """Return the values under which a table may hold a category."""
+    if column.origin is not column:
+        return [column.codes[spell(category)]]
     if column.has_date_categories:
         return [as_moment(category)]
     if not isinstance(category, str):

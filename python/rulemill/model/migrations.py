@@ -9,16 +9,23 @@ Stored: TypeAlias = dict[str, Any]
 def _from_1(model: Stored) -> Stored:
     """Name the loss and each list rule's class. Class weights and directions stay in the notes."""
     losses = {"identity": "squared_error", "log": "poisson", "softmax": "softmax"}
+    added: Stored
+    terms = [_term_from_1(term) for term in model["terms"]]
     if model.get("type") == "ensemble":
         loss = losses.get(str(model.get("link")), "logistic")
-        added: Stored = {"loss": loss, "monotone": [], "floor": None, "ceiling": None}
+        added = {"terms": terms, "loss": loss, "monotone": [], "floor": None, "ceiling": None}
     else:
-        *terms, default = (
-            rule | {"class_index": rule["shares"].index(max(rule["shares"]))}
-            for rule in [*model["terms"], model["default"]]
-        )
-        added = {"terms": terms, "default": default, "decision_weights": []}
+        added = {"terms": terms, "default": _term_from_1(model["default"]), "decision_weights": []}
     return model | added | {"class_weights": None, "positive": 1}
+
+
+def _term_from_1(term: Stored) -> Stored:
+    if term["type"] == "linear":
+        return term | {"within": None}
+    term = term | {"conditions": [condition | {"part": None} for condition in term["conditions"]]}
+    if term["type"] == "list rule":
+        term["class_index"] = term["shares"].index(max(term["shares"]))
+    return term
 
 
 _STEPS: list[Callable[[Stored], Stored]] = [_from_1]
@@ -30,6 +37,6 @@ def migrate(model: Stored, version: int) -> Stored:
     for step in _STEPS[version - 1 :]:
         try:
             model = step(model)
-        except (KeyError, TypeError, AttributeError) as error:
+        except (KeyError, TypeError, AttributeError, ValueError) as error:
             raise ValueError(f"it is not as version {version} stored models ({error!r})") from None
     return model

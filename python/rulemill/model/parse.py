@@ -4,17 +4,18 @@ import datetime as dt
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from zoneinfo import ZoneInfo
 
 from rulemill.model.conditions import Condition
-from rulemill.model.formatting import format_name
+from rulemill.model.formatting import format_name, format_value
 from rulemill.table import UNSEEN, Column
 from rulemill.table.dates import from_datetime
+from rulemill.table.parts import Part
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _PHRASE = rf"""
-    (?:(?P<low>[-+.:\deET ]+?(?:days|hours|minutes|seconds)?)\s*(?P<low_operator><=?)\s*)?
+    (?:(?P<low>%s|[-+.:\deET ]+?(?:days|hours|minutes|seconds)?)\s*(?P<low_operator><=?)\s*)?
     (?P<name>%s)\s*
     (?:
         is\ (?P<state>missing|not\ missing|true|false)
@@ -34,9 +35,9 @@ def parse_rule(text: object, columns: Sequence[Column]) -> list[Condition]:
     """
     if not isinstance(text, str):
         raise TypeError(f"a rule must be text such as 'age > 60', not {text!r}")
-    named = {format_name(column.name): column for column in columns}
-    names = "|".join(map(re.escape, sorted(named, key=len, reverse=True)))
-    phrase = re.compile(_PHRASE % names, re.VERBOSE)
+    named = {format_name(column.name): column for column in columns if column.code is None}
+    levels = {format_value(it, at) for it in columns if it.ordinal for at in it.codes.values()}
+    phrase = re.compile(_PHRASE % (_any_of(levels), _any_of(named)), re.VERBOSE)
     conditions: list[Condition] = []
     rest = text.strip()
     while rest or not conditions:
@@ -51,6 +52,25 @@ def parse_rule(text: object, columns: Sequence[Column]) -> list[Condition]:
     return conditions
 
 
+def parse_value(column: Column, text: str) -> float:
+    """Return the value that text names in an ordered column."""
+    if column.ordinal:
+        return float(_code(column, text))
+    if column.kind == "date":
+        moment = dt.datetime.fromisoformat(text)
+        if column.zone is not None and moment.tzinfo is None:
+            moment = moment.replace(tzinfo=ZoneInfo(column.zone))
+        return from_datetime(moment)
+    value = float(text.removesuffix(column.duration_unit or ""))
+    if not math.isfinite(value):
+        raise ValueError(f"the cut {text} is not finite")
+    return value
+
+
+def _any_of(texts: Iterable[str]) -> str:
+    return "|".join(map(re.escape, sorted(texts, key=len, reverse=True))) or "(?!)"
+
+
 def _conditions(column: Column, match: re.Match[str]) -> list[Condition]:
     missing, state, operator = match["gaps"] == "or", match["state"], match["operator"]
     conditions = []
@@ -63,9 +83,7 @@ def _conditions(column: Column, match: re.Match[str]) -> list[Condition]:
     if operator in ("<", "<=", ">", ">="):
         return [*conditions, _cut(column, operator, match["value"], missing)]
     if column.is_ordered:
-        if operator not in ("=", "=="):
-            raise ValueError(f"{column.name!r} holds {column.kind}s; compare it with <= or >")
-        return conditions + [_cut(column, side, match["value"], missing) for side in (">=", "<=")]
+        return conditions + _equality(column, operator, match["value"], missing)
     items = _ITEM.findall(match["items"]) if match["set_operator"] else [state or match["value"]]
     codes = {_code(column, item.strip()) for item in items}
     if operator == "!=" or match["set_operator"] == "not in":
@@ -73,21 +91,29 @@ def _conditions(column: Column, match: re.Match[str]) -> list[Condition]:
     return [Condition.among(column, codes, missing)]
 
 
+def _equality(column: Column, operator: str | None, text: str, missing: bool) -> list[Condition]:
+    value = parse_value(column, text) if operator else None
+    if value in column.special and value is not None:
+        return [Condition.among(Part.of(column, value), [int(operator != "!=")], False)]
+    if operator not in ("=", "=="):
+        held = "ordered categories" if column.ordinal else f"{column.kind}s"
+        raise ValueError(f"{column.name!r} holds {held}; compare it with <= or >")
+    if column.two_values and value in column.two_values:
+        low = column.two_values[0]
+        return [Condition.cut(column, "<=" if value == low else ">", low, missing)]
+    ends = (0, len(column.categories) - 1) if column.ordinal else (None, None)
+    sides = zip((">=", "<="), ends, strict=True)
+    return [_cut(column, side, text, missing) for side, end in sides if value != end]
+
+
 def _cut(column: Column, operator: str, text: str, missing: bool) -> Condition:
     if not column.is_ordered:
         raise ValueError(f"{column.name!r} holds categories; compare it with = or in")
-    if column.kind == "date":
-        moment = dt.datetime.fromisoformat(text)
-        if column.zone is not None and moment.tzinfo is None:
-            moment = moment.replace(tzinfo=ZoneInfo(column.zone))
-        value = from_datetime(moment)
-        before = value - 1
-    else:
-        value = float(text.removesuffix(column.duration_unit or ""))
-        before = math.nextafter(value, -math.inf)
-    if not math.isfinite(value):
-        raise ValueError(f"the cut {text} is not finite")
-    cut = before if operator in ("<", ">=") else value
+    cut = parse_value(column, text)
+    if operator in ("<", ">="):
+        cut = math.nextafter(cut, -math.inf) if column.kind == "number" else cut - 1
+    if column.ordinal and not 0 <= cut < len(column.categories) - 1:
+        raise ValueError(f"{operator} {text} holds for all of {column.name!r}, or for none")
     return Condition(column, ">" if operator.startswith(">") else "<=", cut, missing)
 
 

@@ -18,6 +18,7 @@ from rulemill.model.rule_list import RuleList
 from rulemill.model.terms import LinearTerm, ListRule, RuleTerm
 from rulemill.table import Column, spell
 from rulemill.table.dates import EARLIEST, LATEST, known_zone
+from rulemill.table.parts import Part
 from rulemill.table.vectors import object_label_type, parse_object_label
 
 _RECORDS: dict[type, type] = {
@@ -46,7 +47,9 @@ def to_record(part: Any) -> Any:
         return part
     values = {field.name: to_record(getattr(part, field.name)) for field in fields(part)}
     if "column" in values:
-        values["column"] = part.column.name
+        values["column"] = part.column.origin.name
+    if "operator" in values:
+        values["part"] = getattr(part.column, "part", None)
     return _RECORDS[type(part)](**values)
 
 
@@ -80,11 +83,21 @@ def _build(record: Any, columns: dict[str, Column]) -> Any:
     values = {name: _build(value, columns) for name, value in asdict(record).items()}
     if "column" in values:
         _require(record.column in columns, f"a term reads the unknown column {record.column!r}")
-        values["column"] = columns[record.column]
+        values["column"] = _find_input(columns, record.column, values.pop("part", None))
     part = _PARTS[type(record)](**values)
     if isinstance(part, Condition):
         _check_condition(part)
     return part
+
+
+def _find_input(columns: dict[str, Column], name: str, part: Any) -> Column:
+    column = columns[name]
+    if part is None:
+        return column
+    found = Part.of(column, part)
+    fits = column.kind == "date" if found.code is None else part in column.special
+    _require(fits and found.name not in columns, f"column {name!r} has no part {part!r}")
+    return found
 
 
 def _build_classes(record: schema.ClassesRecord) -> NDArray[Any]:
@@ -108,6 +121,8 @@ def _check_column(column: Column) -> None:
         len(column.codes) == len(column.categories)
         and (column.kind != "boolean" or list(column.codes) == ["false", "true"])
         and all(category in column.codes for _, category in column.aliases)
+        and (column.kind == "category" or not column.ordinal)
+        and (column.kind == "number" or not (column.special or column.two_values))
         and (column.central_year is None or 0 < column.central_year < 10_000)
         and (column.zone is None or known_zone(column.zone) == column.zone)
     )
@@ -119,6 +134,7 @@ def _check_condition(condition: Condition) -> None:
     if condition.operator in ("<=", ">"):
         low, high = (EARLIEST, LATEST) if column.kind == "date" else (-math.inf, math.inf)
         sound = column.is_ordered and isinstance(value, float) and low <= value <= high
+        sound = sound and (not column.ordinal or value in range(len(column.categories) - 1))
     elif condition.operator in ("in", "not in"):
         listed = isinstance(value, tuple) and all(spell(item) in column.codes for item in value)
         sound = listed and not column.is_ordered
@@ -152,7 +168,8 @@ def _check_ensemble(model: RuleEnsemble, columns: dict[str, Column]) -> None:
     is_held = model.floor is not None or model.ceiling is not None
     _require(not is_held or (not n_classes and model.exposure is None), "its limits hold no number")
     if model.exposure is not None:
-        sound = model.exposure in columns and columns[model.exposure].kind == "number"
+        exposure = columns.get(model.exposure)
+        sound = exposure is not None and exposure.kind == "number" and not exposure.special
         is_rate = model.link_function.is_multiplicative
         _require(sound and is_rate, "the exposure is not a number column of a rate")
 

@@ -8,6 +8,7 @@ from rulemill.limits import MAX_CLASSES, MAX_COLUMNS, MAX_TERMS
 from rulemill.model.base import ClassWeights
 from rulemill.model.conditions import Operator
 from rulemill.table import Column, Scalar
+from rulemill.table.parts import CalendarPart
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 _LABEL_TYPES = r"\A(bool|object|str|moment|interval|(u?int|float)\d+|datetime64\[\w+\])\Z"
@@ -18,9 +19,10 @@ class Record(Struct, forbid_unknown_fields=True, tag_field="type"):
 
 
 class ConditionRecord(Record, tag="condition"):
-    """A `Condition`, with its column by name."""
+    """A `Condition`, with its column by name, and the part of that which it tests."""
 
     column: str
+    part: CalendarPart | float | None
     operator: Operator
     value: float | tuple[Scalar, ...] | None
     missing: bool
@@ -45,6 +47,7 @@ class LinearTermRecord(Record, tag="linear"):
     weights: tuple[float, ...]
     mean: float
     spread: Annotated[float, Meta(ge=0)]
+    within: Share | None
 
 
 class ListRuleRecord(Record, tag="list rule"):

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from rulemill import _core
 from rulemill.errors import warn
-from rulemill.model.terms import Term, to_kernel
+from rulemill.model.terms import Term, inputs_of, to_kernel
 from rulemill.table import Column, Floats, conform
+from rulemill.table.parts import read_inputs
 
 _FLOAT64 = np.dtype(np.float64)
 
@@ -28,12 +29,13 @@ class Scorer:
 
     def __init__(self, terms: Sequence[Term], columns: Sequence[Column], named: bool) -> None:
         self._terms, self._columns, self._named = terms, columns, named
-        names = {column.name for term in terms for column in term.columns}
-        self._used = [at for at, column in enumerate(columns) if column.name in names]
+        self._inputs = inputs_of(terms)
+        positions = {column.name: at for at, column in enumerate(columns)}
+        self._used = list(dict.fromkeys(positions[it.origin.name] for it in self._inputs))
         self._reads_numbers_only = all(
-            columns[at].kind == "number" and not columns[at].duration_unit for at in self._used
+            it.kind == "number" and not it.duration_unit and not it.special for it in self._inputs
         )
-        self._kernel = _core.Scorer(to_kernel(terms, columns))
+        self._kernel = _core.Scorer(to_kernel(terms, self._inputs))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Scorer, (self._terms, self._columns, self._named)
@@ -65,10 +67,9 @@ class Scorer:
             result, with_gaps = kernel((X.T, self._used, len(X)), *arguments)
         else:
             table = conform(X, self._columns, self._named, self._used, keep_single=True)
-            source = table.values, range(len(self._used)), table.n_rows
+            source = read_inputs(table, self._inputs), range(len(self._inputs)), table.n_rows
             result, with_gaps = kernel(source, *arguments)
-        for slot in with_gaps:
-            column = self._columns[self._used[slot]]
+        for column in (self._inputs[slot] for slot in with_gaps):
             if not column.has_gaps:
                 treated = "as its training median" if column.is_ordered else "as an unseen category"
                 warn(f"column {column.name!r} had no gaps in training; a gap counts {treated}")

@@ -2,18 +2,26 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from rulemill import _core
 from rulemill.model.conditions import Condition, by_column, common_interval, rule_label
 from rulemill.model.expression import Case, Clip, Constant, Expr, call
-from rulemill.model.formatting import format_name, format_number
+from rulemill.model.formatting import format_amount, format_name, format_number
 from rulemill.model.lowering import lower_condition
 from rulemill.table import UNSEEN, Column
+
+
+class Summary(NamedTuple):
+    """How a term is distributed over the training rows."""
+
+    support: float
+    mean: float
+    spread: float
+    outcome: tuple[float, ...]
 
 
 class Term(ABC):
@@ -24,7 +32,7 @@ class Term(ABC):
     conditions : tuple of Condition
         Those that a row must meet for the term to apply; none for a linear term.
     support : float
-        The share of training rows that meet them.
+        The share of training rows that meet them, or that lie within a linear term's bounds.
     weights : tuple of float
         One for each of an ensemble's scores.
     outcome : tuple of float
@@ -49,9 +57,14 @@ class Term(ABC):
         """Its mean and standard deviation over the training rows."""
 
     @property
-    def columns(self) -> tuple[Column, ...]:
-        """The columns that it reads."""
+    def inputs(self) -> tuple[Column, ...]:
+        """The columns that it reads, or the parts of them, such as an hour."""
         return tuple(by_column(self.conditions))
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        """The table's columns that it needs."""
+        return tuple(dict.fromkeys(column.origin for column in self.inputs))
 
     @property
     def bounds(self) -> tuple[float, ...]:
@@ -68,13 +81,9 @@ class Term(ABC):
         """What it shares with terms that are the same but for a complement or bounds."""
         return self.label
 
-    @abstractmethod
-    def describe(self) -> tuple[str, str]:
-        """Return when its weight applies, and any small print."""
-
-    @abstractmethod
-    def state_phrases(self) -> tuple[str, str, str]:
-        """Return what is true of a row whose value of it is low, high, or stands in for a gap."""
+    def describe(self) -> str:
+        """Return when, or for how much, its weight applies."""
+        return self.label
 
     @abstractmethod
     def sign(self, directions: Mapping[str, int]) -> int | None:
@@ -88,9 +97,13 @@ class Term(ABC):
     def lower(self, inputs: Mapping[str, Expr], weight: float) -> Expr:
         """Return its value times a weight, given each column's value."""
 
-    def fitted(self, weights: Any, mean: float, spread: float, outcome: Any) -> tuple[Self, Any]:
+    def fitted(self, weights: Any, summary: Summary) -> tuple[Self, Any]:
         """Return it with the weights of its standardised form, and what the intercept gains."""
         raise NotImplementedError
+
+    def reweighted(self, weights: Any) -> Self:
+        """Return it with other weights."""
+        return replace(self, weights=tuple(map(float, weights)))  # type: ignore[type-var]
 
     def is_sound(self, n_outcomes: int) -> bool:
         """Return whether a term from a file makes sense."""
@@ -120,13 +133,6 @@ class Rule(Term):
         """Its conditions in any order; of only one, both sides."""
         own = self.conditions
         return len(own), frozenset(map(str, (*own, ~own[0]) if len(own) == 1 else own))
-
-    def describe(self) -> tuple[str, str]:
-        return f"if {self.label}", ""
-
-    def state_phrases(self) -> tuple[str, str, str]:
-        unmet = str(~self.conditions[0]) if len(self.conditions) == 1 else f"not ({self.label})"
-        return unmet, self.label, self.label
 
     def sign(self, directions: Mapping[str, int]) -> int | None:
         sides = {">": 1, "<=": -1}
@@ -173,15 +179,17 @@ class RuleTerm(Rule):
                 conditions.append(Condition.plainest_among(column, codes, missing))
             elif math.isfinite(low) or math.isfinite(high):
                 side: Any = (">", low) if math.isfinite(low) else ("<=", high)
-                conditions.append(Condition(column, side[0], side[1], missing))
+                conditions.append(Condition.cut(column, side[0], side[1], missing))
             else:
                 conditions.append(
                     Condition(column, "is missing" if missing else "is present", None, missing)
                 )
         return cls(tuple(conditions))
 
-    def fitted(self, weights: Any, mean: float, spread: float, outcome: Any) -> tuple[Self, Any]:
-        return replace(self, support=mean, weights=tuple(weights.tolist()), outcome=outcome), 0.0
+    def fitted(self, weights: Any, summary: Summary) -> tuple[Self, Any]:
+        return replace(
+            self.reweighted(weights), support=summary.support, outcome=summary.outcome
+        ), 0.0
 
 
 @dataclass(frozen=True)
@@ -199,6 +207,8 @@ class LinearTerm(Term):
         One for each of the model's scores, per unit of the column.
     mean, spread : float
         The held value's mean and standard deviation over the training rows.
+    within : float or None
+        The share of them within its bounds; None in a model from a version 1 file.
     """
 
     kind = "linear"
@@ -209,6 +219,7 @@ class LinearTerm(Term):
     weights: tuple[float, ...] = ()
     mean: float = 0.0
     spread: float = 0.0
+    within: float | None = None
 
     @classmethod
     def from_kernel(cls, columns: Sequence[Column], position: int, *clip: Any) -> Self:
@@ -224,7 +235,11 @@ class LinearTerm(Term):
         return self.mean, self.spread
 
     @property
-    def columns(self) -> tuple[Column, ...]:
+    def support(self) -> float:  # type: ignore[override]
+        return 1.0 if self.within is None else self.within
+
+    @property
+    def inputs(self) -> tuple[Column, ...]:
         return (self.column,)
 
     @property
@@ -236,23 +251,19 @@ class LinearTerm(Term):
         """Its lower bound, and a power of ten that its range holds a few times."""
         third = self.high / 3 - self.low / 3
         is_handy = third == 0 or 1 <= 3 * third < 100
-        return self.low, 1.0 if is_handy else 10.0 ** math.floor(math.log10(third))
+        if is_handy:
+            return self.low, 1.0
+        # A long tail stretches the range, but should not stretch the step.
+        usual = min(third, max(10 * self.spread, third / 10))
+        return self.low, 10.0 ** math.floor(math.log10(usual))
 
-    def describe(self) -> tuple[str, str]:
+    def describe(self) -> str:
         low, high, fill = map(format_number, (self.low, self.high, self.fill))
         step, unit = self.printed_scale[1], self.column.duration_unit
-        each = f"{format_number(step)} {unit or ''}" if step != 1 else (unit or "unit ")[:-1]
-        words = f"per {each.strip()} of {format_name(self.label)} above {low}"
-        if_missing = f"; {fill} if missing" if self.column.has_gaps else ""
-        return words, f" (up to {high}{if_missing})"
-
-    def state_phrases(self) -> tuple[str, str, str]:
-        # Not "above average": this is the mean of the held value, which is not the column's mean.
-        # Each side is rounded so that it stays true.
-        name, mean = format_name(self.label), Decimal(repr(float(self.mean)))
-        step = Decimal(10) ** (Decimal(self.spread).adjusted() - 1)
-        up, down = (format_number(float(to(mean / step) * step)) for to in (math.ceil, math.floor))
-        return f"{name} is at most {up}", f"{name} is above {down}", f"{name} is missing"
+        each = f"{format_amount(step)} {unit or ''}" if step != 1 else (unit or "unit ")[:-1]
+        gap = "a code or missing" if self.column.special else "missing"
+        if_missing = f" ({fill} if {gap})" if self.column.has_gaps else ""
+        return f"{format_name(self.label)}, each {each.strip()} from {low} to {high}{if_missing}"
 
     def sign(self, directions: Mapping[str, int]) -> int | None:
         return directions.get(self.column.name, 0)
@@ -263,11 +274,11 @@ class LinearTerm(Term):
     def lower(self, inputs: Mapping[str, Expr], weight: float) -> Expr:
         return Constant(weight) * Clip(inputs[self.column.name], self.low, self.high, self.fill)
 
-    def fitted(self, weights: Any, mean: float, spread: float, outcome: Any) -> tuple[Self, Any]:
+    def fitted(self, weights: Any, summary: Summary) -> tuple[Self, Any]:
+        within, mean, spread, _ = summary
         slopes = weights / (spread or 1.0)
-        return replace(
-            self, weights=tuple(slopes.tolist()), mean=mean, spread=spread
-        ), -slopes * mean
+        fitted = replace(self.reweighted(slopes), mean=mean, spread=spread, within=within)
+        return fitted, -slopes * mean
 
     def is_sound(self, n_outcomes: int) -> bool:
         return self.column.kind == "number" and self.low <= self.high
@@ -312,3 +323,8 @@ def to_kernel(terms: Sequence[Term], columns: Sequence[Column]) -> list[_core.Te
     """Return terms for the Rust kernels, on a table of these columns."""
     positions = {column.name: position for position, column in enumerate(columns)}
     return [term.to_kernel(positions) for term in terms]
+
+
+def inputs_of(terms: Iterable[Term]) -> list[Column]:
+    """Return all that some terms read, in order of first appearance."""
+    return list({it.name: it for term in terms for it in term.inputs}.values())

@@ -1,6 +1,7 @@
 """Columns as input bits, each a `Condition`, and statements about bits as rules again."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from typing import Any
@@ -41,7 +42,7 @@ def input_bits(
         if column.is_ordered:
             median = table.median(at)
             own = [
-                Condition(column, ">", cut, False).with_gaps_as(median)
+                Condition.cut(column, ">", cut, False).with_gaps_as(median)
                 if cut > -np.inf
                 else rounded_bit(table, at, cut, True)
                 for cut in find_cuts(values).tolist()
@@ -54,6 +55,18 @@ def input_bits(
     return bits
 
 
+def snapped(table: Table, cuts: Mapping[str, Sequence[float]]) -> Table:
+    """Return the table with values raised to the next cut allowed, so that no other is found."""
+
+    def snap(allowed: Sequence[float], values: Floats) -> Floats:
+        ends = np.array([*allowed, np.nextafter(allowed[-1], np.inf)])
+        return np.where(np.isnan(values), np.nan, ends[np.searchsorted(allowed, values)])
+
+    pairs = zip(table.columns, table.values, strict=True)
+    values = [snap(cuts[it.name], own) if it.name in cuts else own for it, own in pairs]
+    return replace(table, values=values) if cuts else table
+
+
 def with_level_groups(
     bits: list[tuple[int, Condition]], table: Table, labels: NDArray[Any], weights: Floats
 ) -> list[tuple[int, Condition]]:
@@ -61,21 +74,24 @@ def with_level_groups(
     coded = []
     for at, own in groupby(bits, key=lambda bit: bit[0]):
         column, kept = table.columns[at], list(own)
-        if column.categories and (groups := level_groups(table.values[at], labels, weights)):
+        if not column.is_ordered and (groups := level_groups(table.values[at], labels, weights)):
             sets = [(at, Condition.among(column, group, False)) for group in groups]
             kept = sets + [(at, bit) for _, bit in kept if bit.value is None]
         coded += kept
     return coded
 
 
-def rounded_bit(table: Table, position: int, low: float, missing: bool) -> Condition:
+def rounded_bit(
+    table: Table, position: int, low: float, missing: bool, *, exact: bool = False
+) -> Condition:
     """Return the bit with the roundest cut that splits the rows as ``x > low`` does.
 
-    `missing` counts only where training had gaps; elsewhere a gap stands for the median.
+    If `exact`, that is `low`. `missing` counts only where training had gaps; elsewhere a gap
+    stands for the median.
     """
     column, values = table.columns[position], table.values[position]
-    cut = roundest_cut(column, low, float(values[values > low].min()))
-    bit = Condition(column, ">", cut, missing)
+    cut = low if exact else roundest_cut(column, low, float(values[values > low].min()))
+    bit = Condition.cut(column, ">", cut, missing)
     return bit if column.has_gaps else bit.with_gaps_as(table.median(position))
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from rulemill._checks import check_choice, check_integer, check_number
 from rulemill.estimator import RuleClassifier, with_parameters
+from rulemill.guidance import PARAMETERS, describe_columns
 from rulemill.model.formatting import percent
 from rulemill.neurorule.imbalance import decision_weights
 from rulemill.neurorule.learn import Settings, learn
@@ -76,6 +77,13 @@ class NeuroRuleClassifier(RuleClassifier):
         a third of the others. That moves decisions, never probabilities, and the printout says so.
     pos_label : label, optional
         Of two classes, the one whose probability plots and reports show; by default the second.
+    cuts : dict, optional
+        The only cuts that a column may have, as in ``{"age": [25, 40, 65]}``.
+    ordered_features : dict, optional
+        A column's categories from low to high. Ordered categorical types need no entry.
+    special_values : dict, optional
+        A column's codes, such as 999 for "unknown". Plain ones are found unasked, in any column
+        without an entry.
     categorical_features : list of str or int, optional
         Columns to treat as categories whatever they hold.
     random_state : int, RandomState or None, default=0
@@ -120,6 +128,9 @@ class NeuroRuleClassifier(RuleClassifier):
     extraction: str = "direct"
     class_weight: Any = "auto"
     pos_label: Any = None
+    cuts: Any = None
+    ordered_features: Any = None
+    special_values: Any = None
     categorical_features: Any = None
     random_state: Any = 0
     n_jobs: int | None = 1
@@ -206,7 +217,7 @@ class NeuroRuleClassifier(RuleClassifier):
         )
         settings = self._settings(n_classes=training.y.max() + 1)
         if settings.accuracy_floor is None:
-            training = training.without_redundant_columns()
+            training = describe_columns(training, self).without_redundant_columns()
         n_cells = training.table.n_rows * len(training.table.columns)
         with self._progress("NeuroRule", n_cells) as progress:
             learned = learn(training, settings, progress)
@@ -266,6 +277,7 @@ class NeuroRuleClassifier(RuleClassifier):
         check_choice("extraction", self.extraction, ("direct", "layered"))
         if self.accuracy_floor is not None:
             self._refuse_idle("with an accuracy_floor", "condition_cost", "refine", "min_rows")
+            self._refuse_idle("with an accuracy_floor", *PARAMETERS)
         if self.extraction == "layered":
             self._refuse_idle("with layered extraction", "refine")
         return Settings(

@@ -10,7 +10,13 @@ import numpy as np
 from rulemill import _core
 from rulemill.model import Condition, ListRule, Rule, RuleList, Scorer
 from rulemill.model.formatting import percent
-from rulemill.neurorule.coding import input_bits, rounded_bit, to_conditions, with_level_groups
+from rulemill.neurorule.coding import (
+    input_bits,
+    rounded_bit,
+    snapped,
+    to_conditions,
+    with_level_groups,
+)
 from rulemill.neurorule.cuts import MAX_CUTS
 from rulemill.neurorule.network import HiddenUnit, Network, PruningStep, UnitRule
 from rulemill.table import Floats
@@ -60,21 +66,21 @@ def learn(
     `progress` is told each further share of the work done. `favour` weighs the classes in
     decisions, and leaves the probabilities as they are.
     """
-    table, y = training.table, training.y
+    table, y = snapped(training.inputs, training.cuts), training.y
     assert training.classes is not None
     given = np.ones(table.n_rows) if training.weights is None else training.weights
     factors = np.ones(len(training.classes)) if favour is None else favour
     weights = _effective(given * factors[y])
     plain = _effective(given)  # Favouring a class makes no row of it say more.
     rows_per_weight = tuple(np.bincount(y, plain) / np.bincount(y, weights))
-    bits = input_bits(
-        table, y, None if np.ptp(weights) == 0 else weights, settings.chimerge_level, MAX_CUTS
-    )
+    uneven = None if np.ptp(weights) == 0 else weights
+    bits = input_bits(table, y, uneven, settings.chimerge_level, MAX_CUTS)
     if settings.accuracy_floor is None:
         bits = with_level_groups(
             [bit for bit in bits if bit[0] not in training.ignored], table, y, plain
         )
-    sets = Scorer([Rule((bit,)) for _, bit in bits], table.columns, table.named).cover(table)
+    rows = training.table
+    sets = Scorer([Rule((bit,)) for _, bit in bits], rows.columns, rows.named).cover(rows)
     tests = [
         (at, (bit.interval[0], bit.missing) if bit.operator == ">" else None) for at, bit in bits
     ]
@@ -90,15 +96,18 @@ def learn(
         progress,
     )
 
-    inputs = tuple(
-        rounded_bit(table, bits[at][0], *cut)
-        if cut and settings.chimerge_level is None
-        else bits[at][1]
-        for at, cut in found["inputs"]
-    )
+    def final_bit(at: int, cut: tuple[float, bool] | None) -> Condition:
+        position, bit = bits[at]
+        if cut is None or settings.chimerge_level is not None:
+            return bit
+        return rounded_bit(
+            table, position, *cut, exact=training.allowed_cuts(bit.column) is not None
+        )
+
+    inputs = tuple(final_bit(at, cut) for at, cut in found["inputs"])
     network = _network(found, inputs, training, settings.accuracy_floor is not None)
     rules = [
-        (to_conditions(literals, inputs, training.table), label)
+        (to_conditions(literals, inputs, training.inputs), label)
         for literals, label in found["rules"]
     ]
     model = _rule_list([*rules, ((), found["default"])], training, plain, factors)
@@ -107,7 +116,7 @@ def learn(
         PruningStep._make((*step, at == found["chosen"])) for at, step in enumerate(found["path"])
     )
 
-    differing = model.predict(table) != network.predict(table)
+    differing = model.predict(rows) != network.predict(rows)
     fidelity = float(1 - weights[differing].sum() / n_rows)
     if differing.any():
         assert settings.max_terms or settings.max_conditions, "the rules must match the network"
@@ -129,7 +138,7 @@ def _network(
         HiddenUnit(
             tuple(values),
             tuple(
-                UnitRule(to_conditions(literals, inputs, training.table), values[at])
+                UnitRule(to_conditions(literals, inputs, training.inputs), values[at])
                 for literals, at in rules
             ),
             n_subnetworks,
@@ -175,12 +184,13 @@ def _rule_list(
     # Smoothing toward this average of the rules leaves each class's mean probability at its share.
     prior = (counts / (counts.sum(axis=1, keepdims=True) + 1)).sum(axis=0)
     prior /= prior.sum()
+    decimals = max(3, 1 + math.ceil(-math.log10(max(prior.min(), 1e-9))))
     *terms, default = (
         ListRule(
             conditions,
             min(float(own.sum() / counts.sum()), 1.0),
             float(own[label] / (own.sum() or 1.0)),
-            _shares(own + prior, favour, label),
+            _shares(own + prior, favour, label, decimals),
             label,
         )
         for (conditions, label), own in zip(rules, counts, strict=True)
@@ -188,13 +198,23 @@ def _rule_list(
     return RuleList(**training.model_fields, terms=tuple(terms), default=default)
 
 
-def _shares(counts: Floats, favour: Floats, label: int) -> tuple[float, ...]:
-    """Return the counts as shares.
+def _shares(counts: Floats, favour: Floats, label: int, decimals: int) -> tuple[float, ...]:
+    """Return the counts as they print: shares of two digits, and as a rule within `decimals`.
 
     The network's class is nearly always the largest, as `favour` weighs them. Where the rows alone
-    would say otherwise, it gets just enough more to be the largest as printed.
+    would say otherwise, it gets just enough more to be the largest.
     """
     weighed = counts * favour
     if weighed.argmax() != label:
         counts[label] = (weighed.max() + 0.002 * weighed.sum()) / favour[label]
-    return tuple((counts / counts.sum()).tolist())
+    shares = counts / counts.sum()
+    for more in range(7):
+        places = decimals + more
+        short = np.array(
+            [max(round(float(f"{it:.{2 + more}g}"), places), 10.0**-places) for it in shares]
+        )
+        short[shares.argmax()] = 0
+        short[shares.argmax()] = round(1 - short.sum(), 15)
+        if np.count_nonzero(short * favour >= short[label] * favour[label]) == 1:
+            break
+    return tuple(short.tolist())

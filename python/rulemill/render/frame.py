@@ -39,6 +39,8 @@ def _ensemble_frame(model: RuleEnsemble) -> pd.DataFrame:
                 for name, at in outcomes.items()
             },
             "importance": model.term_importances(),
+            "columns": [", ".join(it.name for it in term.columns) for term in model.terms],
+            "printed": [term.describe() for term in model.terms],
         }
     )
 

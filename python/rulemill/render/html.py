@@ -1,6 +1,7 @@
 """The report: one page to hand to a reviewer."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from rulemill._extras import import_extra
 from rulemill.figures import page_axes, to_data_uri
 from rulemill.model import Model, RuleList
 from rulemill.model.formatting import format_mean, format_name
+from rulemill.model.terms import inputs_of
 from rulemill.render import plots
 from rulemill.render.pages import render_page
 from rulemill.render.rule_table import rule_table
@@ -117,15 +119,22 @@ def _effects(model: Model, sample: Sample | None) -> list[Picture]:
         return []
     shares = model.column_importances()
     leading = np.argsort(-shares, kind="stable")[: min(np.count_nonzero(shares), MOST_EFFECTS)]
-    return [_effect(model, sample, model.columns[at].name) for at in leading]
-
-
-def _effect(model: Model, sample: Sample, name: str) -> Picture:
-    effect = column_effect(model, sample.used, name)
-    size = plots.effect_size(effect)
-    return _picture(
-        f"The effect of {format_name(name)}", size, lambda ax: plots.plot_effect(model, effect, ax)
-    )
+    inputs = inputs_of(model.terms)
+    names = [
+        (it if it.code is None else it.origin).name
+        for at in leading
+        for it in inputs
+        if it.origin.name == model.columns[at].name
+    ]
+    effects = [column_effect(model, sample.used, name) for name in dict.fromkeys(names)]
+    return [
+        _picture(
+            f"The effect of {format_name(effect.column.name)}",
+            plots.effect_size(effect),
+            partial(plots.plot_effect, model, effect, among=effects),
+        )
+        for effect in effects
+    ]
 
 
 def _curve(curve: pd.DataFrame | None) -> Picture | None:

@@ -1,12 +1,9 @@
 """Short names for long lists of categories, each of which then prints once, under the rules."""
 
-import textwrap
-
 from rulemill.model import Model
 from rulemill.model.formatting import format_category, format_name
 
 MOST_INLINE = 12
-LINE_WIDTH = 100
 
 
 class NamedLists:
@@ -31,10 +28,3 @@ class NamedLists:
     def paragraphs(self) -> list[str]:
         """Return each list in full, after its name."""
         return [f"{name} ({about}): {listed}" for listed, (name, about) in self._names.items()]
-
-    def lines(self) -> list[str]:
-        """Return the `paragraphs`, wrapped."""
-        wrapper = textwrap.TextWrapper(
-            LINE_WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
-        )
-        return [line for paragraph in self.paragraphs() for line in wrapper.wrap(paragraph)]

@@ -8,9 +8,9 @@ import numpy as np
 
 from rulemill.figures import BLUE, GREY, ORANGE, PALETTE, plain, styled_axes
 from rulemill.model import Model, RuleEnsemble, RuleList
-from rulemill.model.formatting import distinct, format_mean, format_name
+from rulemill.model.formatting import distinct, format_mean, format_name, format_number
+from rulemill.review.attribution import Attribution
 from rulemill.review.effects import Effect
-from rulemill.review.explain import average_score, term_effects
 from rulemill.review.intervals import Estimate
 from rulemill.review.rows import read_used, rule_names
 from rulemill.table import UNSEEN, Floats, Table
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_BARS = 20
+MOST_LEVELS = 26
 LABEL_WIDTH = 58
 
 
@@ -69,8 +70,10 @@ def plot_explanation(model: Model, X: Any, row: int, ax: "Axes | None") -> "Axes
     return ax
 
 
-def plot_effect(model: Model, effect: Effect, ax: "Axes | None") -> "Axes":
-    """Draw what `Model.plot_effect` describes."""
+def plot_effect(
+    model: Model, effect: Effect, ax: "Axes | None", among: Sequence[Effect] = ()
+) -> "Axes":
+    """Draw what `Model.plot_effect` describes, on the scale of all that it is `among`."""
     ax = styled_axes(ax, effect_size(effect))
     if model.classes is None:
         series, measure = {"": effect.means[:, 0]}, f"predicted {format_name(model.target)}"
@@ -84,9 +87,15 @@ def plot_effect(model: Model, effect: Effect, ax: "Axes | None") -> "Axes":
         names = distinct(plain(label, 16, 2) for label in model.classes[moved])
         series = dict(zip(names, effect.means.T[moved], strict=True))
         measure = "probability"
-    draw = _draw_curves if effect.column.is_ordered else _draw_categories
-    keys = draw(ax, effect, series)
-    (ax.set_ylabel if effect.column.is_ordered else ax.set_xlabel)(plain(measure, 32, 2))
+    is_curve = not effect.column.categories
+    keys = (_draw_curves if is_curve else _draw_categories)(ax, effect, series)
+    along = "y" if is_curve else "x"
+    ax.set(**{f"{along}label": plain(measure, 32, 2)})
+    if among:
+        means = np.vstack([it.means for it in among])
+        means = means[:, model.positive] if means.shape[1] == 2 else means
+        margin = np.ptp(means) / 20 or 1.0
+        ax.set(**{f"{along}lim": (means.min() - margin, means.max() + margin)})
     ax.set_title(plain(effect.column.name, 40, 2), size=11)
     if keys:
         # Handles go in by hand, since matplotlib would skip a label that starts with "_".
@@ -100,7 +109,7 @@ def plot_effect(model: Model, effect: Effect, ax: "Axes | None") -> "Axes":
 
 def effect_size(effect: Effect) -> tuple[float, float]:
     """Return the size in inches of an effect's plot."""
-    n_lines = 0 if effect.column.is_ordered else min(len(effect.values), MOST_BARS)
+    n_lines = min(len(effect.values), MOST_LEVELS) if effect.column.categories else 0
     return 4.0 if effect.means.shape[1] < 3 else 5.2, max(2.8, 1.0 + 0.22 * n_lines)
 
 
@@ -140,14 +149,16 @@ def _label_lines(ax: "Axes", labels: Sequence[str]) -> None:
 
 
 def _plot_waterfall(model: RuleEnsemble, row: Table, ax: "Axes | None") -> "Axes":
-    effects, states = (array[0] for array in term_effects(model, row))
+    attribution = Attribution(model)
+    effects = attribution.effects(row)[:, 0]
     order = np.argsort(-np.abs(effects), kind="stable")
-    labels = [model.terms[at].state_phrases()[states[at]] for at in order[:MOST_BARS]]
+    shown = (attribution.columns[at] for at in order[:MOST_BARS])
+    labels = [attribution.facts(it, row.values[model.columns.index(it)])[0] for it in shown]
     steps = effects[order[:MOST_BARS]]
     if len(order) > MOST_BARS:
-        labels.append(f"the other {len(order) - MOST_BARS} terms")
+        labels.append(f"the other {len(order) - MOST_BARS} columns")
         steps = np.append(steps, effects[order[MOST_BARS:]].sum())
-    start = average_score(model, row)
+    start = attribution.average_score(row)
     ax = styled_axes(ax, bars_size(len(steps) + 1))
     colours = [ORANGE if step > 0 else BLUE for step in steps]
     bars = _bars(ax, labels, steps, left=start + steps.cumsum() - steps, color=colours)
@@ -186,7 +197,7 @@ def _plot_path(model: RuleList, row: Table, ax: "Axes | None") -> "Axes":
 
 
 def _draw_curves(ax: "Axes", effect: Effect, series: dict[str, Floats]) -> dict[str, Any]:
-    present = ~np.isnan(effect.values)
+    present = ~np.isnan(effect.column.read(effect.values))
     along: Any = effect.values[present]
     if effect.column.kind == "date":
         from matplotlib.dates import ConciseDateFormatter
@@ -197,22 +208,26 @@ def _draw_curves(ax: "Axes", effect: Effect, series: dict[str, Floats]) -> dict[
     else:
         ax.locator_params("x", nbins=5)
     keys = {}
+    styles = [(0, (1 + 2 * at, 1.5)) for at in range(np.count_nonzero(~present))]
     for (name, means), colour in zip(series.items(), PALETTE, strict=False):
         (keys[name],) = ax.plot(along, means[present], color=colour, linewidth=2)
-        if not present.all():
-            ax.axhline(means[-1], color=colour, linestyle=":")
+        for mean, style in zip(means[~present], styles, strict=False):
+            ax.axhline(mean, color=colour, linestyle=style)
     keys.pop("", None)
-    if not present.all():
-        (keys["if missing"],) = ax.plot([], [], ":", color=BLUE if len(series) == 1 else GREY)
+    for value, style in zip(effect.values[~present], styles, strict=False):
+        name = "if missing" if np.isnan(value) else f"if {format_number(value)}"
+        (keys[name],) = ax.plot([], [], linestyle=style, color=BLUE if len(series) == 1 else GREY)
     ax.grid(axis="y", color="#e5e7eb")
     return keys
 
 
 def _draw_categories(ax: "Axes", effect: Effect, series: dict[str, Floats]) -> dict[str, Any]:
     order = np.argsort(-next(iter(series.values())), kind="stable")
-    if len(order) > MOST_BARS:
+    if len(order) > MOST_LEVELS:
         ax.set_ylabel(f"the highest and lowest of {len(order)}")
-        order = np.delete(order, slice(MOST_BARS // 2, -MOST_BARS // 2))
+        order = np.delete(order, slice(MOST_LEVELS // 2, -MOST_LEVELS // 2))
+    if effect.column.ordinal or effect.column.origin is not effect.column:
+        order.sort()
     names = {**dict(enumerate(effect.column.categories)), UNSEEN: "(any other)"}
     _label_lines(ax, [plain(names.get(code, "(missing)"), 22, 1) for code in effect.values[order]])
     ax.locator_params("x", nbins=4)

@@ -11,7 +11,8 @@ from rulemill.model import Model, RuleEnsemble, RuleList
 from rulemill.model.formatting import format_mean, format_name, percent
 from rulemill.render.lists import NamedLists
 from rulemill.render.pages import render_page
-from rulemill.render.text import format_weights, notes, start_name
+from rulemill.render.text import notes, start_name
+from rulemill.render.weights import format_share, format_weights
 from rulemill.review.rows import FEWEST_ROWS
 
 if TYPE_CHECKING:
@@ -36,7 +37,6 @@ class Line:
 
     words: str
     cells: dict[str, Cell] = field(default_factory=dict)
-    detail: str = ""
     highlights: list[str] = field(default_factory=list)
     contrasts: list[tuple[str, float]] = field(default_factory=list)
 
@@ -68,6 +68,8 @@ def rule_table(
     for position, (rule, line) in enumerate(zip(rules, lines, strict=True)):
         line.cells |= {"Rows": Cell(), _outcome_heading(model): Cell()}
         if isinstance(model, RuleEnsemble) and not rule.outcome:
+            if getattr(rule, "within", None) is not None:
+                line.cells["Rows"] = Cell(percent(rule.support), rule.support, ("in range",))
             continue
         found = None if profile is None else profile.rules.loc[position].to_dict()
         line.cells["Rows"] = _rows_cell(rule.support, found)
@@ -80,6 +82,8 @@ def rule_table(
             line.cells["Importance"] = Cell(percent(share), share)
     if frequency is not None:
         _add_frequency(model, lines, frequency)
+    if isinstance(model, RuleEnsemble):
+        lines = [lines[at] for at in model.printed_order()]
     lists = NamedLists(model)
     for line in lines:
         line.words = lists.shorten(line.words)
@@ -94,7 +98,7 @@ def _ensemble_lines(model: RuleEnsemble) -> tuple[str, list[Line]]:
     else:
         headings = [f"Weight for {format_name(label)}" for label in model.classes]
         pairs = zip(model.classes, starts, strict=True)
-        start = ", ".join(f"{text} for {format_name(label)}" for label, text in pairs)
+        start = ", ".join(f"{text or 0} for {format_name(label)}" for label, text in pairs)
     lines = []
     for term, texts in zip(model.terms, weights, strict=True):
         cells = [
@@ -103,8 +107,7 @@ def _ensemble_lines(model: RuleEnsemble) -> tuple[str, list[Line]]:
             else Cell("0", 0)
             for text, weight in zip(texts, term.weights, strict=True)
         ]
-        words, small_print = term.describe()
-        lines.append(Line(words, dict(zip(headings, cells, strict=True)), small_print))
+        lines.append(Line(term.describe(), dict(zip(headings, cells, strict=True))))
     effect = "multiplies it by its factor" if is_product else "adds its weight"
     rest = f"Each line that applies {effect}." if lines else "No term changes it."
     score = "predicted " * model.link_function.is_additive + start_name(model)
@@ -115,7 +118,9 @@ def _list_lines(model: RuleList) -> tuple[str, list[Line]]:
     lines = []
     for rule in model.rules:
         label = format_name(model.classes[rule.class_index])
-        cell = Cell(label, label, (f"probability {rule.shares[rule.class_index]:.3f}",), "label")
+        cell = Cell(
+            label, label, (f"probability {format_share(rule.shares[rule.class_index])}",), "label"
+        )
         lines.append(Line(f"if {rule.label}" if rule.label else "otherwise", {"Predicts": cell}))
     target = format_name(model.target)
     return f"The lowest-numbered rule that holds gives {target}.", lines

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from rulemill.model import Condition, Model, RuleEnsemble
+from rulemill.model.terms import inputs_of
 from rulemill.review.rows import FEWEST_ROWS, read_used
 from rulemill.table import UNSEEN, Column, Floats, Table, spell
 from rulemill.table.infer import find_column
+from rulemill.table.parts import read_inputs
 
 AVERAGED_ROWS = 2000
 GRID_POINTS = 40
@@ -25,7 +27,8 @@ class Effect:
     column : Column
     values : ndarray of shape (n_values,)
         Numbers, with one on either side of each cut, or the codes of categories: those that rules
-        name, the rest if few and common, or else `UNSEEN`. NaN comes last if training had gaps.
+        name, the rest if few and common, or else `UNSEEN`. Special values that rules name come
+        next, and NaN last if training had gaps.
     means : ndarray of shape (n_values, n_outputs)
         Each class's probability, or the predicted value.
     """
@@ -37,25 +40,35 @@ class Effect:
 
 def column_effect(model: Model, X: Any, name: Any) -> Effect:
     """Return the effect of a column, given by name or position, over the rows of `X`."""
-    position = find_column(name, [column.name for column in model.columns], "column")
-    column = model.columns[position]
-    if column not in model.used_columns:
+    parts = [it for it in inputs_of(model.terms) if it.origin is not it and it.code is None]
+    columns = [*model.columns, *parts]
+    column = columns[find_column(name, [column.name for column in columns], "column")]
+    if column.origin not in model.used_columns:
         raise ValueError(f"the model does not use the column {column.name!r}, so it has no effect")
     table = read_used(model, X)
     if table.n_rows == 0:
         raise ValueError("X has no rows")
     if table.n_rows > AVERAGED_ROWS:
         table = table.take(np.random.default_rng(0).choice(table.n_rows, AVERAGED_ROWS, False))
-    values = _values_to_try(model, column, table.values[position])
-    means = [_mean_prediction(model, table, position, value) for value in values]
+    values = _values_to_try(model, column, read_inputs(table, [column])[0])
+    # A date's own effect is its trend, with each row's hour, weekday and month as they were.
+    has_trend = column in inputs_of(model.terms)
+    held = dict(zip((it.name for it in parts), read_inputs(table, parts), strict=True))
+    table = replace(table, held=held if has_trend else {})
+    means = [_mean_prediction(model, table, column, value) for value in values]
     return Effect(column, values, np.array(means))
 
 
 def _values_to_try(model: Model, column: Column, seen: Floats) -> Floats:
     tests = [test for term in model.terms for test in term.conditions if test.column == column]
-    if column.is_ordered:
+    if column.ordinal or column.origin is not column:
+        values = [*map(float, range(len(column.categories)))]
+    elif column.is_ordered:
         bounds = [at for term in model.terms if column in term.columns for at in term.bounds]
+        named = [it.code for it in inputs_of(model.terms) if it.origin == column]
         values = _grid(tests, bounds, seen[np.isfinite(seen)])
+        values = [it for it in values if it not in column.special]
+        values += [code for code in column.special if code in named]
     else:
         values = _codes(column, tests, seen)
     is_exposure = isinstance(model, RuleEnsemble) and model.exposure == column.name
@@ -84,9 +97,12 @@ def _codes(column: Column, tests: list[Condition], seen: Floats) -> list[float]:
     return [*sorted(named), *(rest if are_shown else [UNSEEN])]
 
 
-def _mean_prediction(model: Model, table: Table, position: int, value: float) -> Floats:
-    values = list(table.values)
-    values[position] = np.full(table.n_rows, value)
-    changed = replace(table, values=values)
+def _mean_prediction(model: Model, table: Table, column: Column, value: float) -> Floats:
+    values, everywhere = list(table.values), np.full(table.n_rows, value)
+    if column.origin is column:
+        values[model.columns.index(column)] = everywhere
+        changed = replace(table, values=values)
+    else:
+        changed = replace(table, held={**table.held, column.name: everywhere})
     predict = model.predict if model.classes is None else model.predict_proba
     return np.atleast_1d(predict(changed).mean(axis=0))

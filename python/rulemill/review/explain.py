@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from rulemill.model import Model, RuleEnsemble, RuleList
 from rulemill.model.formatting import distinct
+from rulemill.review.attribution import Attribution
 from rulemill.review.rows import class_position, read_used, rule_names
 from rulemill.table import Floats, Table
 
 BLOCK_CELLS = 2**19
 MAX_REASONS = 100
-N_STATES = 3
 
 
 def explain(model: Model, X: Any) -> pd.DataFrame:
@@ -32,8 +32,9 @@ def explain(model: Model, X: Any) -> pd.DataFrame:
         return pd.DataFrame(decided, index=_index(X))
     assert isinstance(model, RuleEnsemble)
     values = model.term_values(X).T
+    values -= np.array([term.printed_scale[0] for term in model.terms])[:, None]
     parts = np.empty((len(model.intercept), 1 + len(values), values.shape[1]))
-    parts[:, 0] = np.array(model.intercept)[:, None]
+    parts[:, 0] = model.start[:, None]
     np.multiply(model.weights.T[:, :, None], values, out=parts[:, 1:])
     parts += 0.0  # An unmet rule of negative weight would show as -0.0.
     names: Any = [term.label for term in model.terms]
@@ -50,58 +51,30 @@ def reasons(model: Model, X: Any, n: int, toward: Any) -> pd.DataFrame:
     if isinstance(model, RuleList):
         return _list_reasons(model, X, toward)
     assert isinstance(model, RuleEnsemble)
-    table = read_used(model, X)
-    codes, sizes = np.full((n, table.n_rows), -1, np.int32), np.full((n, table.n_rows), np.nan)
+    table, attribution = read_used(model, X), Attribution(model)
+    chosen, sizes = np.full((n, table.n_rows), -1, np.int32), np.full((n, table.n_rows), np.nan)
     sign = _sign(model, toward)
     for rows, block in _blocks(table, len(model.terms)):
-        effects, states = term_effects(model, block, toward)
+        effects = attribution.effects(block, toward).T.copy()
         strengths = effects * sign if sign else np.abs(effects)
-        for rank, (terms, counts) in enumerate(_strongest(strengths, n)):
-            cells = np.arange(block.n_rows), terms
-            codes[rank, rows] = np.where(counts, terms * N_STATES + states[cells], -1)
-            sizes[rank, rows] = np.where(counts, effects[cells], np.nan)
-    phrases = [phrase for term in model.terms for phrase in term.state_phrases()]
-    columns = {}
+        for rank, (columns, counts) in enumerate(_strongest(strengths, n)):
+            chosen[rank, rows] = np.where(counts, columns, -1)
+            sizes[rank, rows] = np.where(counts, effects[np.arange(block.n_rows), columns], np.nan)
+    phrases: list[str] = []
+    codes = np.full_like(chosen, -1)
+    for at, column in enumerate(attribution.columns):
+        ranks, rows_of = np.nonzero(chosen == at)
+        which, values = pd.factorize(
+            table.values[model.columns.index(column)][rows_of], use_na_sentinel=False
+        )
+        codes[ranks, rows_of] = len(phrases) + which
+        phrases += attribution.facts(column, values)
+    texts = _categorical(phrases, np.arange(len(phrases)))
+    frame = {}
     for rank in range(n):
-        columns[f"reason_{rank + 1}"] = _categorical(phrases, codes[rank])
-        columns[f"effect_{rank + 1}"] = sizes[rank]
-    return pd.DataFrame(columns, index=_index(X))
-
-
-def term_effects(
-    model: RuleEnsemble, table: Table, toward: Any = None
-) -> tuple[Floats, NDArray[np.int8]]:
-    """Return how far each term moves each row's score from the training average, and in what state.
-
-    Both have shape (n_rows, n_terms); a state is a position in `Term.state_phrases`. Of several
-    scores, the one explained is that of the class `toward`, or else of the row's predicted class.
-    """
-    deviations = np.subtract(model.term_values(table), _term_means(model), order="C")
-    states = (deviations > 0).astype(np.int8)
-    values = dict(zip(table.columns, table.values, strict=True))
-    for position, term in enumerate(model.terms):
-        for column in term.columns if term.bounds else ():
-            states[np.isnan(values[column]), position] = 2
-    return deviations * _explained(model, table, toward)[..., 1:], states
-
-
-def average_score(model: RuleEnsemble, row: Table) -> float:
-    """Return the training average of the score that `term_effects` explains for one row."""
-    return float(_explained(model, row, None).ravel() @ [1.0, *_term_means(model)])
-
-
-def _explained(model: RuleEnsemble, table: Table, toward: Any) -> Floats:
-    """Return the intercept and weights of the score to explain: one set, or one for each row."""
-    weights = np.column_stack([model.intercept, model.weights.T])
-    if len(weights) == 1:
-        return weights[0]
-    return model.link_function.identify(weights)[
-        model.scores(table).argmax(1) if toward is None else class_position(model, toward)
-    ]
-
-
-def _term_means(model: RuleEnsemble) -> Floats:
-    return np.array([term.moments[0] for term in model.terms])
+        frame[f"reason_{rank + 1}"] = texts.take(codes[rank], allow_fill=True)
+        frame[f"effect_{rank + 1}"] = sizes[rank]
+    return pd.DataFrame(frame, index=_index(X))
 
 
 def _list_reasons(model: RuleList, X: Any, toward: Any) -> pd.DataFrame:
@@ -134,12 +107,12 @@ def _blocks(table: Table, n_terms: int) -> Iterator[tuple[slice, Table]]:
 
 
 def _strongest(strengths: Floats, n: int) -> Iterator[tuple[NDArray[np.intp], NDArray[np.bool_]]]:
-    """Yield each row's strongest term, then its next, and whether that strength is positive."""
+    """Yield each row's strongest column, then its next, and whether that strength is positive."""
     rows = np.arange(len(strengths))
     for _ in range(min(n, strengths.shape[1])):
-        terms = strengths.argmax(axis=1)
-        yield terms, strengths[rows, terms] > 0
-        strengths[rows, terms] = -math.inf
+        columns = strengths.argmax(axis=1)
+        yield columns, strengths[rows, columns] > 0
+        strengths[rows, columns] = -math.inf
 
 
 def _categorical(texts: list[str], positions: NDArray[Any]) -> pd.Categorical:

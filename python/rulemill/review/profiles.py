@@ -15,9 +15,9 @@ from rulemill.model.scoring import unpack
 from rulemill.review.intervals import mean_estimate, rate_estimate, share_estimate
 from rulemill.review.rows import FEWEST_ROWS, Sample, read_sample
 from rulemill.table import Column, Floats, Table
+from rulemill.table.dates import DAY
 
 Rows = NDArray[np.intp]
-DAY = 86_400e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +72,7 @@ def profile_sample(model: Model, sample: Sample) -> Profile:
         head = position, rule.label or "otherwise"
         outcome = () if target is None else _outcome(model, rule, target[rows], exposure[rows])
         rules.append((*head, len(rows), len(rows) / used.n_rows, rule.support, *outcome))
-        tested = {condition.column.name for condition in rule.conditions}
+        tested = {column.name for column in rule.columns}
         found = [(each.column.name, one) for each in summaries for one in each.contrasts(rows)]
         for name, contrast in sorted(found, key=lambda pair: -abs(pair[1].difference)):
             columns.append((*head, name, name in tested, *contrast))
@@ -121,10 +121,11 @@ class _ColumnSummary:
     """A column over the whole table, to compare rules' rows with."""
 
     def __init__(self, column: Column, values: Floats) -> None:
-        self.column, self._values, self._name = column, values, format_name(column.name)
+        self.column, self._name = column, format_name(column.name)
+        self._values = values = column.read(values)
         present = values[np.isfinite(values)]
         self._gap_share = float(np.isnan(values).mean())
-        if not column.is_ordered:
+        if column.kind in ("category", "boolean"):
             self._shares = self._counts(present) / len(values)
         elif len(present) and present.min() < present.max():
             self._mean, self._spread = present.mean(), present.std()
@@ -138,7 +139,7 @@ class _ColumnSummary:
         values = self._values[rows]
         present = values[np.isfinite(values)]
         if len(present) >= FEWEST_ROWS:
-            if not self.column.is_ordered:
+            if self.column.kind in ("category", "boolean"):
                 yield from self._category(present, len(rows))
             elif self._spread:
                 yield self._means(present.mean())

@@ -86,7 +86,8 @@ def _read_all(model: Model, X: Any) -> Table:
         if columns[at].kind == "category":
             raw = source.column(positions[columns[at].name])
             names_now = Cells(raw.cells(), columns[at].name, any_type=True).categories().values()
-            columns[at] = replace(columns[at], categories=tuple(sorted({*names_now})), aliases=())
+            now = tuple(sorted({*names_now}))
+            columns[at] = replace(columns[at], categories=now, aliases=(), ordinal=False)
     return conform(X, columns, model.named, wanted)
 
 

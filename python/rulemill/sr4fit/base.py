@@ -11,13 +11,16 @@ from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
 
 from rulemill.estimator import RuleEstimator, with_parameters
+from rulemill.guidance import describe_columns
 from rulemill.model import RuleEnsemble
+from rulemill.model.terms import inputs_of
+from rulemill.sr4fit.bands import as_steps
 from rulemill.sr4fit.constraints import read_directions
 from rulemill.sr4fit.response import Response, read_response
 from rulemill.sr4fit.search import fit_by_search
 from rulemill.sr4fit.selection import Learned
 from rulemill.sr4fit.settings import read_settings
-from rulemill.sr4fit.weights import refit
+from rulemill.sr4fit.weights import Weigher
 from rulemill.table import Floats, conform
 from rulemill.training import Training
 
@@ -43,6 +46,10 @@ class SR4Fit(TransformerMixin, RuleEstimator):
     forest: Any = None
     monotone: Mapping[str | int, int] | None = None
     required_rules: Sequence[str] | None = None
+    no_interactions: Sequence[str | int] | None = None
+    cuts: Mapping[str | int, Sequence[Any]] | None = None
+    ordered_features: Mapping[str | int, Sequence[Any]] | None = None
+    special_values: Mapping[str | int, Sequence[float]] | None = None
     categorical_features: Sequence[str | int] | None = None
     method: Literal["refined", "published"] = "refined"
     r_max: int | None = None
@@ -59,6 +66,10 @@ class SR4Fit(TransformerMixin, RuleEstimator):
     def _response(self, training: Training, loss: str | None = None) -> Response:
         """Return what to fit, under a fitted model's `loss` if one is given."""
         return read_response(training)
+
+    def _plain_columns(self, training: Training) -> list[int]:
+        """Return the columns that are no inputs, and so have no codes."""
+        return []
 
     def _learn(self, training: Training, fit: Callable[[Response], Learned]) -> Learned:
         return fit(self._response(training))
@@ -101,6 +112,8 @@ class SR4Fit(TransformerMixin, RuleEstimator):
         training, method = self._read(X, y, sample_weight), fit_by_search
         if settings.published:
             from rulemill.sr4fit.published import fit_published as method
+        elif self.forest is None:
+            training = describe_columns(training, self, self._plain_columns(training))
         learned = self._learn(training, lambda response: method(self, training, response, settings))
         model, selection, objective, n_iter, converged = learned
         trace = {"objective_": objective, "n_iter_": n_iter, "converged_": converged}
@@ -139,9 +152,13 @@ class SR4Fit(TransformerMixin, RuleEstimator):
             response = replace(response, exposure=names.index(model.exposure))
         kept = [term for position, term in enumerate(model.terms) if position not in dropped]
         directions = read_directions(self.monotone, table, response)
-        training = replace(training, table=table, target=model.target)
+        parts: Any = [it for it in inputs_of(kept) if it.origin is not it]
+        training = replace(training, table=table, target=model.target, parts=tuple(parts))
+        banded = {term.inputs for term in kept if term.sign(directions) is None}
+        refitted = Weigher(training, response, read_settings(self)).refit(
+            as_steps(kept, directions), directions, lambda term: term.inputs not in banded
+        )
         amended = copy(self)
-        refitted = refit(kept, training, response, directions, read_settings(self))
         amended._adopt(self._limit(refitted, training))
         return amended
 

@@ -1,21 +1,75 @@
-"""What a reviewer demands of a model: monotone columns, and rules that it must have."""
+"""What a reviewer demands of a model: monotone columns, and terms that it must or must not have."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rulemill.errors import InputError, Parameter
-from rulemill.model import Rule
+from rulemill.model import Rule, Term
 from rulemill.model.parse import parse_rule
 from rulemill.sr4fit.response import Response
+from rulemill.sr4fit.settings import Settings
 from rulemill.sr4fit.terms import Conditions, cover, rule_tidier
 from rulemill.table import Table
-from rulemill.table.infer import find_column
+from rulemill.table.infer import find_column, find_columns
 from rulemill.training import Training
 
 PLAIN_Z = 4.0
 JUDGED_ROWS = 20_000
+
+
+class Demands(NamedTuple):
+    """The demands, with columns by name.
+
+    Attributes
+    ----------
+    directions : dict
+        See `read_directions`.
+    alone : frozenset of str
+        The columns that appear only in terms of their own.
+    slopes : frozenset of str
+        Those whose linear term the model must have.
+    rules : list
+        The rules that it must have.
+    """
+
+    directions: dict[str, int]
+    alone: frozenset[str]
+    slopes: frozenset[str] = frozenset()
+    rules: Sequence[Conditions] = ()
+
+    @property
+    def columns(self) -> set[str]:
+        """The columns that the model is expected to read."""
+        required = (it.column.origin.name for rule in self.rules for it in rule)
+        return {*self.directions, *self.slopes, *required}
+
+    def requires(self, term: Term) -> bool:
+        """Return whether the model must have a term."""
+        return term.label in self.slopes if term.bounds else term.conditions in self.rules
+
+    def isolates(self, term: Term) -> bool:
+        """Return whether a term joins a column that must stand alone to another."""
+        return len(term.inputs) > 1 and any(it.name in self.alone for it in term.columns)
+
+    def allows(self, term: Term) -> bool:
+        """Return whether the model may have a term."""
+        return term.sign(self.directions) is not None and not self.isolates(term)
+
+
+def read_demands(
+    estimator: Any, training: Training, response: Response, settings: Settings
+) -> Demands:
+    """Return an estimator's `monotone`, `no_interactions` and `required_rules`, checked."""
+    table = training.table
+    names = [column.name for column in table.columns]
+    alone = find_columns(estimator.no_interactions, names, "no_interactions")
+    directions = read_directions(estimator.monotone, table, response)
+    demands = Demands(directions, frozenset(names[at] for at in alone))
+    demands = _with_required(demands, estimator.required_rules, training, response, settings)
+    _check_class_meant(directions, training, response)
+    return demands
 
 
 def read_directions(monotone: Any, table: Table, response: Response) -> dict[str, int]:
@@ -32,7 +86,9 @@ def read_directions(monotone: Any, table: Table, response: Response) -> dict[str
         if direction not in (-1, 0, 1):
             raise ValueError(f"monotone[{key!r}] must be 1, -1 or 0, not {direction!r}")
         if direction and not column.is_ordered:
-            raise ValueError(f"monotone needs numbers or dates, but {key!r} is a {column.kind}")
+            raise ValueError(
+                f"monotone needs numbers, dates or ordered_features, but {key!r} is a {column.kind}"
+            )
         if direction and response.n_scores > 1:
             raise ValueError("monotone needs two classes or a number as the target")
         if direction:
@@ -40,13 +96,13 @@ def read_directions(monotone: Any, table: Table, response: Response) -> dict[str
     return directions
 
 
-def check_class_meant(
+def _check_class_meant(
     directions: Mapping[str, int], training: Training, response: Response
 ) -> None:
     """Refuse directions that plainly speak of the first class, when no class was named."""
     if not directions or training.classes is None or training.positive is not None:
         return
-    table = training.table
+    table = training.inputs
     rows = slice(None, None, -(-table.n_rows // JUDGED_ROWS))
     weights = None if response.weights is None else response.weights[rows]
     errors = response.values[rows] - np.average(response.values[rows], weights=weights)
@@ -71,29 +127,58 @@ def check_class_meant(
         )
 
 
-def read_required(
-    texts: Any, table: Table, directions: Mapping[str, int], budgets: tuple[int, int]
-) -> list[Conditions]:
-    """Return the rules that the model must have, given the most terms and conditions."""
+def _with_required(
+    demands: Demands, texts: Any, training: Training, response: Response, settings: Settings
+) -> Demands:
     if texts is None:
-        return []
+        return demands
     if isinstance(texts, str) or not isinstance(texts, Iterable):
         raise TypeError(f"required_rules must be a list of rules in words, not {texts!r}")
-    tidy = rule_tidier(table)
+    inputs, tidy = training.inputs, rule_tidier(training.inputs)
+    positions = {column.name: at for at, column in enumerate(training.table.columns)}
     splits: dict[bytes, Conditions] = {}
-    for text in texts:
-        rule = tidy(parse_rule(getattr(text, "label", text), table.columns)) or ()
-        rows, everyone = cover([rule, ()], table)
-        split = min(rows.tobytes(), (rows ^ everyone).tobytes())
-        problems = {
-            "covers no rows, or all of them": not rows.any() or np.array_equal(rows, everyone),
-            f"has more than max_conditions={budgets[1]} conditions": len(rule) > budgets[1],
-            "cannot be monotone in the directions given": Rule(rule).sign(directions) is None,
-            "divides the rows just as an earlier one does": split in splits,
-            f"is one more than max_terms={budgets[0]} allows": len(splits) == budgets[0],
-        }
-        for problem, holds in problems.items():
-            if holds:
-                raise ValueError(f"the required rule {text!r} {problem}")
-        splits[split] = rule
-    return list(splits.values())
+    slopes: set[str] = set()
+    for given in texts:
+        text = getattr(given, "label", given)
+        is_full = len(splits) + len(slopes) == settings.max_terms
+        problems = {f"is one more than max_terms={settings.max_terms} allows": is_full}
+        if isinstance(text, str) and text in positions:
+            kind = inputs.columns[positions[text]].kind
+            problems |= {
+                f"names a {kind} column, which has no slope": kind != "number",
+                "names the exposure": positions[text] == response.exposure,
+                "is a slope, which include='rules' leaves out": not settings.linear,
+                "is listed twice": text in slopes,
+            }
+            slopes.add(text)
+        else:
+            rule = Rule(tidy(parse_rule(text, inputs.columns)) or ())
+            rows, everyone = cover([rule.conditions, ()], training.table)
+            split = min(rows.tobytes(), (rows ^ everyone).tobytes())
+            problems |= _rule_problems(rule, demands, training, settings) | {
+                "covers no rows, or all of them": not rows.any() or np.array_equal(rows, everyone),
+                "divides the rows just as an earlier one does": split in splits,
+            }
+            splits[split] = rule.conditions
+        if problem := next(filter(problems.get, problems), None):
+            raise ValueError(f"the required rule {text!r} {problem}")
+    return demands._replace(slopes=frozenset(slopes), rules=list(splits.values()))
+
+
+def _rule_problems(
+    rule: Rule, demands: Demands, training: Training, settings: Settings
+) -> dict[str, bool]:
+    most, cuts = settings.max_conditions, training.cuts
+    cut_there = (it for it in rule.conditions if it.column.name in cuts and it.value is not None)
+    cycles = {it.origin.name for it in rule.inputs if it.origin is not it and it.code is None}
+    is_monotone = rule.sign(demands.directions) is not None and cycles.isdisjoint(
+        demands.directions
+    )
+    return {
+        f"has more than max_conditions={most} conditions": len(rule.conditions) > most,
+        "cannot be monotone in the directions given": not is_monotone,
+        "joins a column of no_interactions to another": demands.isolates(rule),
+        "has a cut that is not in cuts": any(
+            it.value not in cuts[it.column.name] for it in cut_there
+        ),
+    }

@@ -13,6 +13,7 @@ from rulemill.sr4fit.amounts import fit_amount, within_range
 from rulemill.sr4fit.base import SR4Fit
 from rulemill.sr4fit.response import REGRESSION_LOSSES, Response, read_response, without_strays
 from rulemill.sr4fit.selection import Learned
+from rulemill.table.infer import find_column
 from rulemill.training import Training, read_training
 
 _SHARED_DOCS = """max_terms : int, default=20
@@ -34,6 +35,16 @@ _SHARED_DOCS = """max_terms : int, default=20
         Maps a column to 1 if the score may never fall as it rises, or to -1 for the reverse.
     required_rules : list of str, optional
         Rules that the model must have, written as they print: ``"age > 60 and smoker is true"``.
+        A number column's bare name requires its slope.
+    no_interactions : list of str or int, optional
+        Columns that appear only in terms of their own.
+    cuts : dict, optional
+        The only cuts that a column may have, as in ``{"age": [25, 40, 65]}``. It gets no slope.
+    ordered_features : dict, optional
+        A column's categories from low to high. Ordered categorical types need no entry.
+    special_values : dict, optional
+        A column's codes, such as 999 for "unknown". Plain ones are found unasked, in any column
+        without an entry.
     categorical_features : list of str or int, optional
         Columns to treat as categories whatever they hold.
     method : {"refined", "published"}, default="refined"
@@ -144,6 +155,10 @@ class SR4FitRegressor(RegressorMixin, SR4Fit):
             X, y, sample_weight, classify=False, categorical_features=self.categorical_features
         )
         return without_strays(training) if self._is_plain() else training
+
+    def _plain_columns(self, training: Training) -> list[int]:
+        names = [column.name for column in training.table.columns]
+        return [] if self.exposure is None else [find_column(self.exposure, names, "exposure")]
 
     def _is_plain(self) -> bool:
         """Return whether the target is searched on as it stands, rather than as a rate."""

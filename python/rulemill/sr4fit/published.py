@@ -16,7 +16,7 @@ from rulemill.sr4fit.forests import forest_rules
 from rulemill.sr4fit.response import Response
 from rulemill.sr4fit.selection import Candidates, Learned, Selection
 from rulemill.sr4fit.settings import Settings
-from rulemill.sr4fit.weights import Summary, assemble
+from rulemill.sr4fit.weights import Weigher, in_printed_order
 from rulemill.table import Table
 from rulemill.training import Training
 
@@ -40,22 +40,20 @@ def fit_published(
 
     beta, w = selection.beta, selection.w
     kept = np.flatnonzero(w[1:].any(axis=1))
-    model = assemble(
+    model = Weigher(training, response, settings).assemble(
         [candidates[at] for at in kept],
         np.vstack([beta[0], np.where(w != 0, beta, 0.0)[kept + 1]]),
         [summaries[at] for at in kept],
-        training,
-        response,
     )
     if response.n_scores > 1:
         model = replace(model, link="one-vs-rest", loss="logistic")
     selection = replace(selection, beta=beta[1:], w=w[1:], factors=selection.factors[1:])
-    return Learned(model, selection, *trace)
+    return Learned(in_printed_order(model), selection, *trace)
 
 
 def _solve(
     candidates: list[Term], table: Table, response: Response, settings: Settings
-) -> tuple[Selection, list[Summary], tuple[float, int, bool]]:
+) -> tuple[Selection, list[Any], tuple[float, int, bool]]:
     """Alternate for each class against the rest; the solution's first row is the intercept."""
     responses = [response]
     if response.n_scores > 1:
@@ -72,7 +70,7 @@ def _solve(
         message = f"SR3 did not settle in {max(counts):,} steps; raise tol or lower kappa"
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
     summaries = [
-        (by_class[0][0], by_class[0][1], [share for *_, outcome in by_class for share in outcome])
+        (*by_class[0][:3], [share for *_, outcome in by_class for share in outcome])
         for by_class in zip(*summaries_by_class, strict=True)
     ]
     solution = np.column_stack(betas), np.column_stack(ws), factors[0], lams[0], max(counts)

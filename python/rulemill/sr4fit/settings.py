@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rulemill._checks import check_choice, check_integer, check_number
+from rulemill.guidance import PARAMETERS
 from rulemill.limits import MAX_BUDGET, MAX_CANDIDATES
 
 CANDIDATES_PER_TERM = 8
@@ -73,8 +74,11 @@ def read_settings(estimator: Any) -> Settings:
     )
     if published:
         estimator._refuse_idle("in the published method", "stability", "polish", "min_rows")
+        estimator._refuse_idle("in the published method", "no_interactions", *PARAMETERS)
     else:
         estimator._refuse_idle("outside the published method", "tol")
+    if estimator.forest is not None:
+        estimator._refuse_idle("with another forest's rules", *PARAMETERS)
     if not rules:
         estimator._refuse_idle("without rules", "forest", "r_max")
     return settings

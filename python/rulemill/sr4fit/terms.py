@@ -20,7 +20,7 @@ def cover(rules: Sequence[Conditions], table: Table) -> NDArray[np.uint64]:
 
 def plainer_side(rule: Conditions) -> Conditions:
     """Return a one-condition rule or its complement, whichever reads better; they fit alike."""
-    if len(rule) != 1:
+    if len(rule) != 1 or (rule[0].column.special and rule[0].value is not None):
         return rule
     condition = rule[0]
     if condition.operator == "in" and isinstance(condition.value, tuple):

@@ -1,64 +1,114 @@
 """Give chosen terms their weights, in the user's units."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from rulemill import _core
-from rulemill.model import RuleEnsemble, Term
+from rulemill.model import RuleEnsemble, RuleTerm, Term
 from rulemill.model.links import LINKS
-from rulemill.model.terms import to_kernel
+from rulemill.model.terms import Summary, inputs_of, to_kernel
+from rulemill.sr4fit.bands import without_overlap
 from rulemill.sr4fit.response import Response
+from rulemill.sr4fit.rounding import with_short_weights
 from rulemill.sr4fit.settings import Settings
+from rulemill.sr4fit.terms import rule_tidier
 from rulemill.table import Floats
+from rulemill.table.parts import read_inputs
 from rulemill.training import Training
 
-Summary = tuple[float, float, list[float]]
+CLASS_NOISE = 2.0
+"""The least standard deviation that one row's evidence has, in log-odds."""
 
 
-def refit(
-    terms: Sequence[Term],
-    training: Training,
-    response: Response,
-    directions: Mapping[str, int],
-    settings: Settings,
-) -> RuleEnsemble:
-    """Return the model with these terms, fitted on all rows under a light ridge."""
-    table, signs = training.table, [term.sign(directions) or 0 for term in terms]
-    kernel_terms = to_kernel(terms, table.columns)
-    weights, summaries = _core.refit(table.values, kernel_terms, signs, response, settings)
-    weights = weights.reshape(response.n_scores, -1).T
-    return assemble(terms, weights, summaries, training, response, monotone=(*directions.items(),))
+@dataclass(frozen=True)
+class Weigher:
+    """Fits the weights of terms on some training data."""
+
+    training: Training
+    response: Response
+    settings: Settings
+
+    def refit(
+        self, terms: Sequence[Term], directions: Mapping[str, int], is_fixed: Callable[[Term], bool]
+    ) -> RuleEnsemble:
+        """Return the model with these terms, fitted on all rows under a light ridge, as it prints.
+
+        Terms may be restated, or dropped if they have no weight, unless they are fixed.
+        """
+        response, settings = self.response, self.settings
+        signs = [term.sign(directions) or 0 for term in terms]
+        weights, dispersion, summaries = _core.refit(*self._bind(terms), signs, response, settings)
+        weights = weights.reshape(response.n_scores, -1).T
+        model = self.assemble(terms, weights, summaries, monotone=(*directions.items(),))
+        # A constraint can hold at zero, on all the rows, a term that a sample wanted.
+        model = replace(
+            model, terms=tuple(it for it in model.terms if any(it.weights) or is_fixed(it))
+        )
+        least_share = (settings.min_rows or 2) / self.training.table.n_rows
+        limits = settings.max_terms, settings.max_conditions, least_share
+        model = without_overlap(model, is_fixed, self._describe, limits)
+        if response.values.any():
+            model = with_short_weights(
+                model, self._noise(dispersion), self.training.table, response.weights
+            )
+        return in_printed_order(model)
+
+    def assemble(
+        self, terms: Sequence[Term], weights: Floats, summaries: Sequence[Any], **fields: Any
+    ) -> RuleEnsemble:
+        """Return the model for standardised `weights`: a row for the intercept, then each term."""
+        training, response = self.training, self.response
+        scale = 1.0 if LINKS[response.link].is_multiplicative else response.scale
+        weights = weights * scale
+        intercept = weights[0] + response.centre + math.log(response.scale / scale)
+        built = []
+        for term, own, summary in zip(terms, weights[1:], summaries, strict=True):
+            fitted, shift = term.fitted(own, self._in_units(summary))
+            built.append(fitted)
+            intercept = intercept + shift
+        if not np.isfinite(intercept).all():
+            raise ValueError(
+                "the target and a column differ so much in size that a weight overflows"
+            )
+        columns = training.table.columns
+        exposure = None if response.exposure is None else columns[response.exposure].name
+        fields |= {"link": response.link, "loss": response.loss, "exposure": exposure}
+        fields |= {"intercept": tuple(intercept.tolist()), "terms": tuple(built)}
+        return RuleEnsemble(**training.model_fields | fields)
+
+    def _bind(self, terms: Sequence[Term]) -> tuple[list[Floats], list[_core.Term]]:
+        inputs = inputs_of(terms)
+        return read_inputs(self.training.table, inputs), to_kernel(terms, inputs)
+
+    def _describe(self, rules: Sequence[Term]) -> list[Term]:
+        """Return rules tidied, and with their supports and outcomes."""
+        tidy = rule_tidier(self.training.inputs)
+        rules = [RuleTerm(tidy(rule.conditions) or rule.conditions) for rule in rules]
+        summaries = map(
+            self._in_units, _core.summarize(*self._bind(rules), self.response, self.settings)
+        )
+        return [rule.fitted((), summary)[0] for rule, summary in zip(rules, summaries, strict=True)]
+
+    def _in_units(self, summary: Any) -> Summary:
+        support, mean, spread, means = summary
+        outcome = [self.response.centre + self.response.scale * it for it in means]
+        if self.training.classes is not None and len(outcome) == 1:
+            outcome.insert(1 - self.training.model_fields["positive"], 1 - outcome[0])
+        return Summary(support, mean, spread, tuple(outcome))
+
+    def _noise(self, dispersion: float) -> float:
+        """Return how far one row strays from its score."""
+        if self.training.classes is not None:
+            return CLASS_NOISE
+        if LINKS[self.response.link].is_multiplicative:
+            return min(math.sqrt(dispersion), 1.0)
+        return math.sqrt(dispersion) * self.response.scale
 
 
-def assemble(
-    terms: Sequence[Term],
-    weights: Floats,
-    summaries: Sequence[Summary],
-    training: Training,
-    response: Response,
-    **fields: Any,
-) -> RuleEnsemble:
-    """Return the model for standardised `weights`: a row for the intercept, then for each term."""
-    scale = 1.0 if LINKS[response.link].is_multiplicative else response.scale
-    weights = weights * scale
-    intercept = weights[0] + response.centre + math.log(response.scale / scale)
-    built = []
-    for term, own, (mean, spread, means) in zip(terms, weights[1:], summaries, strict=True):
-        outcome = [response.centre + response.scale * mean for mean in means]
-        if training.classes is not None and len(outcome) == 1:
-            outcome.insert(1 - training.model_fields["positive"], 1 - outcome[0])
-        fitted, shift = term.fitted(own, mean, spread, tuple(outcome))
-        built.append(fitted)
-        intercept = intercept + shift
-    if not np.isfinite(intercept).all():
-        raise ValueError("the target and a column differ so much in size that a weight overflows")
-    # Rounding keeps terms of equal importance in one order, whatever the units.
-    built.sort(key=lambda term: -round(math.hypot(*term.weights) * term.moments[1] / scale, 6))
-    exposure = None if response.exposure is None else training.table.columns[response.exposure].name
-    fields |= {"link": response.link, "loss": response.loss, "exposure": exposure}
-    return RuleEnsemble(
-        **training.model_fields | fields, intercept=tuple(intercept.tolist()), terms=tuple(built)
-    )
+def in_printed_order(model: RuleEnsemble) -> RuleEnsemble:
+    """Return the model with its terms as the printout has them."""
+    return replace(model, terms=tuple(model.terms[at] for at in model.printed_order()))

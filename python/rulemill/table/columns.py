@@ -31,9 +31,9 @@ class Column:
         Dates are held as microseconds since 1970 (UTC, if they have a zone). Categories and
         booleans are held as positions in `categories`.
     categories : tuple
-        The values seen in training, sorted.
+        The values seen in training, sorted; if it is `ordinal`, all its values, in their order.
     has_gaps : bool
-        Whether training had a missing value here.
+        Whether training had a missing value here, or a `special` one.
     single_precision : bool
         Whether the numbers came as float32.
     unit : {"D", "s", "ms", "us", "ns"} or None
@@ -48,6 +48,12 @@ class Column:
         The decimal mark, or the order of a date's parts, that a frame's text showed.
     aliases : tuple of (str, str)
         Each other spelling that training had for a category, with that category.
+    ordinal : bool
+        Whether its categories are ordered. Conditions are then cuts of their positions.
+    special : tuple of float
+        Numbers that are codes, not amounts. To cuts and slopes they are missing.
+    two_values : (float, float) or None
+        The only numbers that training had, if they were two.
     """
 
     name: str
@@ -61,11 +67,38 @@ class Column:
     duration_unit: DurationUnit | None = None
     text_format: TextFormat | None = None
     aliases: tuple[tuple[str, str], ...] = field(default=(), hash=False)
+    ordinal: bool = False
+    special: tuple[float, ...] = ()
+    two_values: tuple[float, float] | None = None
 
     @property
     def is_ordered(self) -> bool:
         """Whether conditions on it are cuts, rather than sets of categories."""
-        return self.kind in ("number", "date")
+        return self.ordinal or self.kind in ("number", "date")
+
+    @property
+    def origin(self) -> "Column":
+        """The table's column that it comes from: itself, unless it is a `Part`."""
+        return self
+
+    @property
+    def code(self) -> float | None:
+        """The special value of its `origin` that it marks, if it is such a part."""
+        return None
+
+    @property
+    def midpoint(self) -> float | None:
+        """The cut between its `two_values`, by which any other counts as the nearer."""
+        if self.two_values is None:
+            return None
+        low, high = self.two_values
+        return middle if low <= (middle := low / 2 + high / 2) < high else low
+
+    def read(self, values: Floats) -> Floats:
+        """Return what terms see, given the values of its `origin`."""
+        if not self.special:
+            return values
+        return np.where(np.isin(values, np.array(self.special, values.dtype)), np.nan, values)
 
     @cached_property
     def codes(self) -> dict[str, int]:
@@ -110,6 +143,10 @@ class Table:
     levels : dict
         For each column of a pandas categorical type, its categories in the order of their codes
         there, by which other libraries' forests may know them.
+    orders : dict
+        For each column of an ordered categorical type, its categories in order.
+    held : dict
+        Values that terms are to see for some inputs, by name, whatever the columns hold.
     """
 
     columns: tuple[Column, ...]
@@ -118,11 +155,13 @@ class Table:
     named: bool
     is_sparse: bool = False
     levels: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    orders: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    held: Mapping[str, Floats] = field(default_factory=dict)
 
     def take(self, rows: NDArray[Any]) -> "Table":
         """Return some rows, by mask or position, under the same column types."""
         values = [column[rows] for column in self.values]
-        return replace(self, values=values, n_rows=len(values[0]))
+        return replace(self, values=values, n_rows=len(values[0]), held={})
 
     def median(self, position: int) -> float:
         """Return a column's finite median, which stands in for a gap that training never had."""

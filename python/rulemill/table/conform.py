@@ -66,7 +66,7 @@ def conform(
 
     positions = _locate(source, columns, named, wanted)
     values = each_or_all_errors(read, zip(chosen, positions, strict=True))
-    return Table(chosen, values, source.n_rows, named)
+    return Table(chosen, values, source.n_rows, named, held=X.held if isinstance(X, Table) else {})
 
 
 class _TableSource(Source):
@@ -131,6 +131,8 @@ def _convert(column: Column, raw: Raw, source: Source | None) -> Floats:
     if unseen:
         topic = f"column {column.name!r} holds categories not seen in training, which no rule lists"
         warn(RulemillWarning(topic, repr(unseen[0])))
+    if column.ordinal:  # It has no place in the order.
+        codes |= dict.fromkeys(unseen, np.nan)
     return cells.map(codes.__getitem__)
 
 

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+from bisect import bisect_left
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -12,6 +13,7 @@ from rulemill.table.columns import Floats
 
 EPOCH = dt.datetime(1970, 1, 1)
 MICROSECOND = dt.timedelta(microseconds=1)
+HOUR, DAY = 3_600e6, 86_400e6
 EARLIEST = (dt.datetime.min - EPOCH) / MICROSECOND
 LATEST = (dt.datetime.max.replace(microsecond=0) - EPOCH) / MICROSECOND
 
@@ -45,3 +47,33 @@ def to_datetime(microseconds: float, zone: str | None) -> dt.datetime:
 def from_datetime(moment: dt.datetime) -> float:
     """Return the value that stands for a moment."""
     return (moment - (EPOCH.replace(tzinfo=dt.UTC) if moment.tzinfo else EPOCH)) / MICROSECOND
+
+
+def utc_offset(microseconds: float, zone: str) -> float:
+    """Return the microseconds by which a zone's clocks are ahead of UTC at a moment."""
+    moment = to_datetime(min(max(microseconds, EARLIEST), LATEST), zone)
+    return (moment.utcoffset() or dt.timedelta()) / MICROSECOND
+
+
+def to_wall_clock(values: Floats, zone: str | None) -> Floats:
+    """Return moments as the zone's clocks show them."""
+    if zone in (None, "UTC"):
+        return values
+    step = HOUR / 4  # Clocks change on a quarter hour.
+    starts, which = np.unique(np.nan_to_num(values) // step * step, return_inverse=True)
+    return values + np.array([utc_offset(start, str(zone)) for start in starts.tolist()])[which]
+
+
+def clock_changes(zone: str) -> tuple[list[dt.datetime], list[int]]:
+    """Return when a zone's clocks change from 1970 to 2100, and the offsets between, in seconds."""
+    changes, offsets, step = [], [utc_offset(0, zone)], 7 * DAY
+    for week in np.arange(0, from_datetime(dt.datetime(2100, 1, 1)), step).tolist():
+        if utc_offset(week + step, zone) != offsets[-1]:
+            second = bisect_left(
+                range(int(step / 1e6)),
+                True,
+                key=lambda it: utc_offset(week + it * 1e6, zone) != offsets[-1],
+            )
+            changes.append(to_datetime(week + second * 1e6, "UTC"))
+            offsets.append(utc_offset(week + step, zone))
+    return changes, [round(offset / 1e6) for offset in offsets]

@@ -13,10 +13,12 @@ from rulemill.table.vectors import read_vector
 def fingerprint(settings: str, X: Any, y: Any, weights: Any = None) -> str:
     """Return a digest of all that a fit depends on; a frame's index is no part of it."""
     if isinstance(X, Table):
-        parts = [X.named, X.columns, *X.values]
+        parts = [X.named, X.columns, *X.values, *X.orders.items()]
     else:
         X = open_source(X)
-        parts = [X.named, X.names(), *(it for at in range(X.n_columns) for it in X.column(at)[:3])]
+        raws = [X.column(at) for at in range(X.n_columns)]
+        parts = [X.named, X.names(), *(it for raw in raws for it in raw[:3])]
+        parts += [(at, raw.order) for at, raw in enumerate(raws) if raw.order]
     parts += [getattr(y, "name", None), str(getattr(y, "columns", ""))]
     for what, vector in (("the target y", y), ("sample_weight", weights)):
         is_single = vector is None or np.isscalar(vector)

@@ -59,12 +59,14 @@ def read_source(source: Source, categorical_features: Iterable[str | int] | None
     forced = find_columns(categorical_features, names, "categorical_features")
     if not forced and isinstance(source.data, np.ndarray) and source.data.dtype == np.float64:
         return _read_matrix(np.require(source.data, requirements="A"), names)
-    levels = {}
+    levels, orders = {}, {}
 
     def read(position: int) -> Typed:
         name, raw = names[position], source.column(position)
         if raw.levels is not None:
             levels[name] = raw.levels
+        if raw.order and position not in forced:
+            orders[name] = raw.order
         if position in forced or raw.declared_categorical:
             return _read_categories(Cells(raw.cells(), name, any_type=True), keep_case=True)
         return _read_column(name, raw, source)
@@ -73,7 +75,7 @@ def read_source(source: Source, categorical_features: Iterable[str | int] | None
     columns = tuple(_note_gaps(column, values) for column, values in typed)
     values = [values for _, values in typed]
     is_sparse = isinstance(source, SparseSource)
-    return Table(columns, values, source.n_rows, source.named, is_sparse, levels)
+    return Table(columns, values, source.n_rows, source.named, is_sparse, levels, orders)
 
 
 def _read_matrix(matrix: Floats, names: list[str]) -> Table:

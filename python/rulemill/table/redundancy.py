@@ -85,7 +85,7 @@ def _is_copy(table: Table, first: int, second: int) -> bool:
         return False
     if any(len(column.categories) > 2 for column in pair):
         one, other = (_by_appearance(table.values[at]) for at in (first, second))
-        are_categories = not any(column.is_ordered for column in pair)
+        are_categories = all(column.categories for column in pair)
         return are_categories and np.array_equal(one, other, equal_nan=True)
     if (pair[0].kind == "date") != (pair[1].kind == "date"):
         return False
@@ -100,7 +100,7 @@ def _shapes(table: Table, positions: Collection[int], rows: slice) -> Floats:
     shapes = np.array(
         [
             table.values[at][rows]
-            if table.columns[at].is_ordered
+            if not table.columns[at].categories
             else _by_appearance(table.values[at][rows])
             for at in positions
         ],

@@ -25,6 +25,8 @@ class Raw(NamedTuple):
     declared_categorical : bool
     zone : str or None
         The time zone of datetime64 values, which are in UTC.
+    order : sequence or None
+        An ordered categorical's categories.
     levels : sequence or None
         A pandas categorical's categories.
     """
@@ -32,6 +34,7 @@ class Raw(NamedTuple):
     values: NDArray[Any]
     declared_categorical: bool = False
     zone: str | None = None
+    order: Sequence[Any] | None = None
     levels: Sequence[Any] | None = None
 
     def cells(self) -> NDArray[Any]:
@@ -138,7 +141,18 @@ def series_to_raw(series: Any) -> Raw:
     # As Python's floats, float32 categories would gain digits.
     is_single = series[:0].to_numpy().dtype == np.float32
     values = series.to_numpy() if is_single else np.fromiter(series.to_list(), object, len(series))
-    return Raw(values, declared_categorical=True, levels=levels)
+    return Raw(values, declared_categorical=True, order=_order(series), levels=levels)
+
+
+def _order(series: Any) -> list[Any] | None:
+    """Return the categories of an ordered categorical or an Enum."""
+    native = series.to_native()
+    if getattr(getattr(native, "type", None), "ordered", False):
+        return list(native.unify_dictionaries().combine_chunks().dictionary.to_pylist())
+    if getattr(getattr(native, "dtype", None), "ordered", False):
+        return list(native.dtype.categories.to_numpy())
+    is_enum = series.implementation.is_polars() and hasattr(series.dtype, "categories")
+    return list(series.dtype.categories) if is_enum else None
 
 
 def arrow_to_raw(array: Any) -> Raw:

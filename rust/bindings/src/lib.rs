@@ -26,8 +26,8 @@ mod _core {
     use crate::{
         neurorule::fit_neurorule,
         score::Scorer,
-        sr4fit::{alternate, refit, search},
-        table::{roundest, single_cut, widen},
+        sr4fit::{alternate, refit, search, summarize},
+        table::{roundest, single_cut, survey, widen},
         term::Term,
     };
 

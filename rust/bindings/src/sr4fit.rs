@@ -6,7 +6,7 @@ use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use rulemill_core::binning::{Kind, Roundness};
 use rulemill_core::glm::{Design, Summary, Target};
-use rulemill_core::search::{Found, Given, Search};
+use rulemill_core::search::{Demands, Found, Given, Search};
 use rulemill_core::sr3::Relaxation;
 use rulemill_core::sr3::alternation::Alternation;
 
@@ -19,8 +19,8 @@ type Floats<'py> = Bound<'py, PyArray1<f64>>;
 type RelaxationOutput<'py> = (Floats<'py>, Floats<'py>, Floats<'py>, f64, usize);
 /// Each term, with its position among those given if it is one of them.
 type Terms = Vec<(Term, Option<usize>)>;
-/// Each term's mean, spread and outcome.
-type Summaries = Vec<(f64, f64, Vec<f64>)>;
+/// Each term's support, mean, spread and outcome.
+type Summaries = Vec<(f64, f64, f64, Vec<f64>)>;
 /// The objective, the rounds, and whether they converged.
 type TraceOutput = (f64, usize, bool);
 
@@ -47,11 +47,29 @@ pub struct Input {
     direction: f64,
     n_categories: Option<usize>,
     round_dates: Option<Vec<Vec<f64>>>,
+    cuts: Option<Vec<f64>>,
+    least_span: f64,
+    stands_alone: bool,
+    needs_slope: bool,
+    has_codes: bool,
+    date: Option<usize>,
 }
 
 impl Input {
+    fn demands(&self) -> Demands {
+        Demands {
+            direction: self.direction,
+            alone: self.stands_alone,
+            slope: self.needs_slope,
+            coded: self.has_codes,
+            date: self.date,
+            span: self.least_span,
+        }
+    }
+
     fn kind(self) -> Option<Kind> {
-        let ordered = Kind::Ordered(self.round_dates.map_or(Roundness::Decimal, Roundness::Listed));
+        let listed = self.cuts.map(Roundness::Only).or(self.round_dates.map(Roundness::Listed));
+        let ordered = Kind::Ordered(listed.unwrap_or(Roundness::Decimal));
         self.is_usable.then(|| self.n_categories.map_or(ordered, Kind::Categories))
     }
 }
@@ -89,7 +107,7 @@ pub fn search<'py>(
     let to_given =
         |(Term(term), conditions, sign, required)| Given { term, conditions, sign, required };
     let search = Search {
-        directions: inputs.iter().map(|input| input.direction).collect(),
+        demands: inputs.iter().map(Input::demands).collect(),
         kinds: inputs.into_iter().map(Input::kind).collect(),
         given: given.into_iter().map(to_given).collect(),
         grow: settings.grow,
@@ -130,12 +148,12 @@ fn with_design<T: Send>(
     interruptible(py, threads, |workers| {
         let design = Design::new(&terms, &columns, &target, workers)?;
         let solution = solve(&design)?;
-        let plain = |Summary { mean, spread, outcome }| (mean, spread, outcome);
+        let plain = |Summary { support, mean, spread, outcome }| (support, mean, spread, outcome);
         Ok((solution, design.summaries.into_iter().map(plain).collect()))
     })
 }
 
-/// Returns the ridge weights of standardised terms, and their summaries.
+/// Returns the ridge weights of standardised terms, the dispersion, and the terms' summaries.
 #[pyfunction]
 pub fn refit<'py>(
     py: Python<'py>,
@@ -144,12 +162,24 @@ pub fn refit<'py>(
     signs: Vec<f64>,
     response: Response<'py>,
     settings: Settings,
-) -> PyResult<(Floats<'py>, Summaries)> {
+) -> PyResult<(Floats<'py>, f64, Summaries)> {
     let tuning = tuning(&settings.tuning)?;
     let solve = |design: &Design| design.refit(&signs, &tuning);
-    let (weights, summaries) =
+    let ((weights, dispersion), summaries) =
         with_design(py, (values, terms), &response, settings.threads, solve)?;
-    Ok((PyArray1::from_vec(py, weights), summaries))
+    Ok((PyArray1::from_vec(py, weights), dispersion, summaries))
+}
+
+/// Returns the terms' summaries.
+#[pyfunction]
+pub fn summarize(
+    py: Python<'_>,
+    values: Values,
+    terms: Vec<Term>,
+    response: Response,
+    settings: Settings,
+) -> PyResult<Summaries> {
+    Ok(with_design(py, (values, terms), &response, settings.threads, |_| Ok(()))?.1)
 }
 
 /// Returns the published alternation's solution for standardised terms, its trace, and summaries.

@@ -6,7 +6,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use rulemill_core::score::Input;
 use rulemill_core::simd::Isa;
-use rulemill_core::{Column, decimal};
+use rulemill_core::{Column, decimal, survey as surveys};
 
 /// `Table.values`: a matrix with one row for each column, or a list of columns.
 #[derive(FromPyObject)]
@@ -68,4 +68,18 @@ pub fn roundest(low: f64, high: f64) -> f64 {
 #[pyfunction]
 pub fn single_cut(cut: f64) -> f64 {
     decimal::single_cut(cut)
+}
+
+/// A column's special values, and its two values if it has just two.
+type Survey = (Vec<f64>, Option<(f64, f64)>);
+
+/// Surveys the columns at some positions.
+#[pyfunction]
+pub fn survey(py: Python<'_>, values: Values, positions: Vec<usize>) -> PyResult<Vec<Survey>> {
+    let columns = values.doubles()?;
+    let of = |column| match surveys::two_values(column) {
+        None => (surveys::special_values(column), None),
+        pair => (Vec::new(), pair),
+    };
+    Ok(py.detach(|| positions.iter().filter_map(|&at| columns.get(at)).map(of).collect()))
 }

@@ -14,6 +14,7 @@ pub mod score;
 pub mod search;
 pub mod simd;
 pub mod sr3;
+pub mod survey;
 pub mod term;
 pub mod tuning;
 pub mod workers;

@@ -40,8 +40,10 @@ tuning! {
     weak_set = 2.0, "Any set of such a column, if it has eight categories or more.";
     set_noise_spread = 0.9, "What noise can gain past its mean, times the root of the categories.";
     long_set_share = 0.95, "The least share for a long list, whose levels could be memorised,";
-    set_allowance = 4.0, "less this.";
+    set_allowance = 4.0, "less this,";
+    allowance_levels = 30.0, "or in proportion less of it, in a column of more levels than this.";
     sparse_slope = 4.0, "A linear term on a column in which nearly all rows have one value.";
+    suppressor = 3.0, "A term that works against the score.";
     // The penalty on a model as a whole, so that noise leaves it empty.
     first_term = 0.5, "Any model.";
     null_table = 1.8, "More, times the log of the columns, if even together they show no signal.";
@@ -51,9 +53,14 @@ tuning! {
     weak_column_per_class = 0.9, "More for each class past two.";
     clear_signal = 4.0, "What a column's best split must gain, beyond noise, to pay none of it.";
     // What `stability` scales: a penalty on detail that grows with the evidence.
-    amount_detail = 9e-4, "For each row of an amount.";
-    event_detail = 2e-4, "For each row of a class or count, which tells less.";
-    detail_rows = 5000.0, "Rows past these add none, so that large tables can afford detail.";
+    amount_detail = 1.2e-3, "For each row of an amount.";
+    rate_detail = 8e-4, "For each row of a count, or of an amount that multiplies.";
+    event_detail = 1e-4, "For each row of a class, which tells less.";
+    detail_rows = 8000.0, "Rows past these add none, so that large tables can afford detail.";
+    rule_detail = 0.3, "In units of that: any rule, as a line to read,";
+    condition_detail = 2.0, "each further condition,";
+    list_detail = 3.0, "a list, times the log of its length,";
+    suppressor_detail = 2.0, "and a term that works against the score.";
     plain_resolution = 1.5, "Cuts up to this log resolution count as no detail.";
     // The ridge: an empirical-Bayes normal prior on the weights.
     amount_precision = 10.0, "The usual precision of a rule's weight on a standardised amount.";

@@ -19,6 +19,11 @@ class Dialect:
         How it reads each type of input, if not as `STANDARD` does.
     moment, zoned_moment : str
         A time stamp from its ISO text, which is in UTC if it is zoned.
+    calendar : dict
+        A time stamp's hour, weekday and month, each counted from zero.
+    clock : str
+        A zoned time stamp as the clocks of ``:zone`` show it. For a database that may know no
+        zones, ``:seconds`` is their offset from UTC.
     years : range
         Those that its time stamps can hold.
     fence : str
@@ -33,6 +38,15 @@ class Dialect:
     reads: Mapping[InputType, str] = field(default_factory=dict)
     moment: str = "CAST(:x AS TIMESTAMP)"
     zoned_moment: str = "CAST(:x || '+00:00' AS TIMESTAMPTZ)"
+    calendar: Mapping[str, str] = field(
+        default_factory=lambda: {
+            "hour": "EXTRACT(HOUR FROM :x)",
+            # By counting days, since databases number the weekdays in four ways.
+            "weekday": "(DATE_DIFF('day', DATE '1900-01-01', CAST(:x AS DATE)) % 7 + 7) % 7",
+            "month": "EXTRACT(MONTH FROM :x) - 1",
+        }
+    )
+    clock: str = ":x AT TIME ZONE :zone"
     years: range = range(dt.MINYEAR, dt.MAXYEAR + 1)
     infinity: str = "CAST('Infinity' AS FLOAT8)"
     exp: str = "EXP(:x)"
@@ -79,15 +93,25 @@ _SQLITE_MOMENT = """STRFTIME('%Y-%m-%d %H:%M:%S',
 ) || SUBSTRING(PRINTF('%.9f', CASE WHEN SUBSTRING(:x, 20, 1) = '.'
     THEN CAST(SUBSTRING(:x, 20) AS REAL) ELSE 0 END), 2)"""
 
+
+def _calendar(hour: str, weekday: str, month: str) -> dict[str, str]:
+    return {"hour": hour, "weekday": weekday, "month": f"{month} - 1"}
+
+
+_ISO_CALENDAR = _calendar(
+    "EXTRACT(HOUR FROM :x)", "EXTRACT(ISODOW FROM :x) - 1", "EXTRACT(MONTH FROM :x)"
+)
 _TESTED = (
     Dialect(
         "duckdb",
         _numbers("TYPEOF(:x) = 'FLOAT'") | {"nanosecond moment": "CAST(:x AS TIMESTAMP_NS)"},
+        calendar=_ISO_CALENDAR,
         ignores_case_of_names=True,
     ),
     Dialect(
         "postgres",
         _numbers("PG_TYPEOF(:x) = CAST('real' AS REGTYPE)"),
+        calendar=_ISO_CALENDAR,
         fence="OFFSET 0",
         underflows=True,
     ),
@@ -101,6 +125,12 @@ _TESTED = (
         },
         moment=":x || '000'",
         zoned_moment=":x || '000'",
+        calendar=_calendar(
+            "CAST(SUBSTRING(:x, 12, 2) AS INTEGER)",
+            "(CAST(STRFTIME('%w', SUBSTRING(:x, 1, 10)) AS INTEGER) + 6) % 7",
+            "CAST(SUBSTRING(:x, 6, 2) AS INTEGER)",
+        ),
+        clock="DATETIME(SUBSTRING(:x, 1, 19), (:seconds) || ' seconds')",
         infinity="9e999",
         fence="LIMIT -1 OFFSET 0",
         ignores_case_of_names=True,
@@ -121,6 +151,8 @@ _TESTED = (
         },
         moment="CAST(:x AS DATETIME(6))",
         zoned_moment="TIMESTAMPDIFF(MICROSECOND, '1970-01-01', :x) * 0.000001",
+        calendar=_calendar("HOUR(:x)", "WEEKDAY(:x)", "MONTH(:x)"),
+        clock="TIMESTAMPADD(SECOND, FLOOR(:x) + :seconds, '1970-01-01 00:00:00')",
         infinity="1.7976931348623157e308",
         fence="LIMIT 18446744073709551615",
         marks_floats=True,
@@ -138,6 +170,8 @@ _TESTED = (
         },
         moment="toDateTime64(:x, 6, 'UTC')",
         zoned_moment="toDateTime64(:x, 6, 'UTC')",
+        calendar=_calendar("toHour(:x)", "toDayOfWeek(:x) - 1", "toMonth(:x)"),
+        clock="toTimeZone(:x, :zone)",
         years=range(1900, 2262),
         infinity="toFloat64('inf')",
         exp="POWER(2.718281828459045, :x)",  # its own EXP is right to only nine digits

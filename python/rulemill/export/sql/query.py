@@ -12,6 +12,7 @@ from sqlglot import exp, parse_one
 from rulemill.export.sql.dialects import FINER, STANDARD, Dialect
 from rulemill.model.expression import (
     Among,
+    Calendar,
     Call,
     Case,
     Clip,
@@ -20,8 +21,11 @@ from rulemill.model.expression import (
     Input,
     Missing,
     Shared,
+    call,
+    choose,
 )
 from rulemill.model.formatting import distinct
+from rulemill.table.dates import clock_changes
 
 Node: TypeAlias = Any
 """A sqlglot expression."""
@@ -44,6 +48,7 @@ class Query:
         self._steps: list[list[Node]] = [[]]
         self._depths: dict[str, int] = {}
         self._shared: dict[Expr, Node] = {}
+        self._clocks: dict[tuple[Expr, str], Node] = {}
 
     def source(self, name: str) -> Node:
         """Return a column of the table."""
@@ -114,6 +119,9 @@ class Query:
                 }
                 parts = {name: self._number(number) for name, number in numbers.items()}
                 return self._fill(template, x=self._write(inner), **parts)
+            case Calendar(moment, part, zone):
+                clock = self._write(moment) if zone is None else self._clock(moment, zone)
+                return self._own(self.dialect.calendar[part], x=clock)
             case Case(branches, default):
                 ifs = [
                     exp.If(this=self._write(when), true=self._write(it)) for when, it in branches
@@ -131,6 +139,17 @@ class Query:
         if coarser not in STANDARD:
             raise ValueError(f"{self.dialect.name} has no {coarser}s, which {column.name!r} holds")
         return self._fill(STANDARD[coarser], x=self.source(self.inputs[-1]))
+
+    def _clock(self, moment: Expr, zone: str) -> Node:
+        """Return a zoned moment as the zone's clocks show it."""
+        if (moment, zone) not in self._clocks:
+            parts = {"x": self._write(moment), "zone": exp.Literal.string(zone)}
+            if ":seconds" in self.dialect.clock:
+                changes, offsets = clock_changes(zone)
+                before = [call("<", moment, change) for change in changes]
+                parts["seconds"] = self._write(choose(before, offsets))
+            self._clocks[moment, zone] = self.let("clock", self._own(self.dialect.clock, **parts))
+        return self._clocks[moment, zone].copy()
 
     def _call(self, function: str, values: list[Node]) -> Node:
         if len(values) > MOST_OPERANDS:

@@ -117,7 +117,7 @@ class TextReader:
             is_numeric = column.kind == "number" or column.has_number_categories
             return self._numbers(column.name, cells) if is_numeric else None
         except InputError:
-            if column.is_ordered:
+            if column.kind != "category":
                 raise
             return None
 

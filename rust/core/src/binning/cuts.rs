@@ -23,6 +23,8 @@ pub enum Roundness {
     Decimal,
     /// Being on an early one of these sorted lists, such as years, then months, then days.
     Listed(Vec<Vec<f64>>),
+    /// Being one of these sorted values, which are equally round, and the only cuts allowed.
+    Only(Vec<f64>),
 }
 
 impl Roundness {
@@ -35,6 +37,7 @@ impl Roundness {
                 let inside = &inside[..inside.partition_point(|&value| value < high)];
                 inside.get(inside.len().saturating_sub(1) / 2).copied()
             }),
+            Self::Only(_) => None,
         }
     }
 }
@@ -51,6 +54,15 @@ struct Span {
 /// Up to `limit` cuts of `sorted` finite values, the coarsest first.
 pub fn choose(sorted: &[f64], roundness: &Roundness, limit: usize) -> Vec<Cut> {
     let (Some(&least), Some(&greatest)) = (sorted.first(), sorted.last()) else { return vec![] };
+    if let Roundness::Only(allowed) = roundness {
+        let rank = |cut: &f64| sorted.partition_point(|value| value <= cut);
+        let inside = allowed.iter().copied().filter(|cut| (least..greatest).contains(cut));
+        let mut distinct: Vec<f64> = inside.collect();
+        distinct.dedup_by_key(|cut| rank(cut));
+        let mut cuts: Vec<_> = distinct.into_iter().zip(1_usize..).collect();
+        cuts.sort_by_key(|&(_, at)| std::cmp::Reverse(at.trailing_zeros()));
+        return cuts.iter().take(limit).map(|&(value, _)| Cut { value, prior_mass: 1.0 }).collect();
+    }
     // This scale stretches the tails, where a few rows can matter as much as many in the middle.
     let position = |rank: usize| {
         let share = rank as f64 / sorted.len() as f64;

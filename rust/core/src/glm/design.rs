@@ -8,12 +8,14 @@ use crate::score::cover;
 use crate::term::Term;
 use crate::tuning::Tuning;
 use crate::workers::Workers;
-use crate::{Column, Result};
+use crate::{Column, Result, bits};
 
 /// How a term is distributed over the rows.
 #[derive(Debug, Clone)]
 pub struct Summary {
-    /// Its weighted mean: for a rule, its support.
+    /// The share of the weight that meets a rule, or lies within a linear term's bounds.
+    pub support: f64,
+    /// Its weighted mean.
     pub mean: f64,
     /// For a linear term, its standard deviation.
     pub spread: f64,
@@ -47,12 +49,18 @@ impl<'a> Design<'a> {
                 let mean = |y: &Vec<f64>| isa.sum_where(&rows, y) / weight.max(f64::MIN_POSITIVE);
                 let outcome = weighted.iter().map(mean).collect();
                 let support = (weight / total).min(1.0);
-                (Feature::Bits(rows), Summary { mean: support, spread: 0.0, outcome })
+                (Feature::Bits(rows), Summary { support, mean: support, spread: 0.0, outcome })
             }
             Term::Linear(column, clip) => {
                 let clipped = columns[column].iter().map(|&value| clip.apply(value));
                 let (values, mean, spread) = Feature::standardized(clipped, &target.weights);
-                (Feature::Dense(values), Summary { mean, spread, outcome: Vec::new() })
+                let inside = bits::pack(
+                    columns[column]
+                        .iter()
+                        .map(|value| (clip.bounds.0..=clip.bounds.1).contains(value)),
+                );
+                let support = (isa.sum_where(&inside, &target.weights) / total).min(1.0);
+                (Feature::Dense(values), Summary { support, mean, spread, outcome: Vec::new() })
             }
         };
         let built =
@@ -62,9 +70,9 @@ impl<'a> Design<'a> {
         Ok(Self { target, features, summaries, workers })
     }
 
-    /// The weights under a light ridge, a run for each output, the intercept first in each.
-    /// `signs` holds for each term the sign that its weight must have, or 0.
-    pub fn refit(&self, signs: &[f64], tuning: &Tuning) -> Result<Vec<f64>> {
+    /// The weights under a light ridge, a run for each output, the intercept first in each,
+    /// and the dispersion. `signs` holds for each term the sign that its weight must have, or 0.
+    pub fn refit(&self, signs: &[f64], tuning: &Tuning) -> Result<(Vec<f64>, f64)> {
         require(signs.len() == self.summaries.len(), "wrong number of signs")?;
         let features: Vec<&Feature> = self.features.iter().collect();
         let mut shrinkage = Shrinkage::usual(self.target, tuning);
@@ -92,7 +100,7 @@ impl<'a> Design<'a> {
         }
         let weights = weights.unwrap_or_default();
         if matches!(target, Cow::Borrowed(_)) {
-            return Ok(weights);
+            return Ok((weights, shrinkage.dispersion));
         }
         // The intercept takes up what was cut off, so that predictions are still means.
         let mut priors =
@@ -100,6 +108,6 @@ impl<'a> Design<'a> {
         priors[0].ridge = 0.0;
         let mut solver = Solver::new(self.target, &features, priors, self.workers);
         let balanced = solver.minimize(Some(weights.clone()), Some(&weights), 1e-9)?.coefficients;
-        Ok([&balanced[..1], &weights[1..]].concat())
+        Ok(([&balanced[..1], &weights[1..]].concat(), shrinkage.dispersion))
     }
 }

@@ -33,7 +33,7 @@ impl Loss for Poisson {
     fn scale(&self, tuning: &Tuning) -> Scale {
         Scale {
             precision: tuning.amount_precision,
-            detail: tuning.event_detail,
+            detail: tuning.rate_detail,
             vanishes: false,
             is_amount: true,
         }

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use rustc_hash::FxBuildHasher;
 
 use super::complexity::Complexity;
-use super::rule::{Bins, Rule};
+use super::rule::{Bins, Rule, Test};
 use super::sample::Sample;
 use crate::binning::Scale;
 use crate::bits;
@@ -42,6 +42,23 @@ pub struct Given {
     pub required: bool,
 }
 
+/// What the caller demands of a column.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Demands {
+    /// 1 or -1 if scores may only rise or fall with it, otherwise 0.
+    pub direction: f64,
+    /// Whether it may appear only in terms of its own.
+    pub alone: bool,
+    /// Whether the model must have its linear term.
+    pub slope: bool,
+    /// Whether its gaps are codes, which no range may take in.
+    pub coded: bool,
+    /// If it is part of a date, such as the weekday, that date's position in the table.
+    pub date: Option<usize>,
+    /// The least distance between two of a model's cuts of it.
+    pub span: f64,
+}
+
 /// A term, ready to be weighed against others.
 #[derive(Debug, Clone)]
 pub struct Candidate {
@@ -58,6 +75,8 @@ pub struct Candidate {
     /// Equal for terms of which a model may hold only one: rules that divide the rows alike, and
     /// linear terms of one column.
     pub key: u64,
+    /// For a rule on one column, that column's position in the table; none for another forest's.
+    pub only_column: Option<usize>,
 }
 
 impl Candidate {
@@ -89,8 +108,10 @@ pub struct Factory<'a> {
     pub tuning: &'a Tuning,
     /// The penalties.
     pub complexity: Complexity<'a>,
-    /// For each column, 1 or -1 if scores may only rise or fall with it, otherwise 0.
-    pub directions: Vec<f64>,
+    /// Those for the search alone, without any for detail: the evidence that a term needs.
+    pub evidence: Complexity<'a>,
+    /// What the caller demands of each column.
+    pub demands: Vec<Demands>,
     /// The fewest rows behind a term, if the caller has a number.
     pub min_rows: Option<usize>,
 }
@@ -98,7 +119,12 @@ pub struct Factory<'a> {
 impl Factory<'_> {
     /// The fewest rows that a rule must cover, and leave.
     pub fn min_rows(&self) -> usize {
-        self.min_rows.unwrap_or((self.sample.rows() / 8).clamp(1, MIN_ROWS))
+        self.min_rows.unwrap_or(self.few_rows())
+    }
+
+    /// Fewer rows than this are too few to rest anything on.
+    pub fn few_rows(&self) -> usize {
+        (self.sample.rows() / 8).clamp(1, MIN_ROWS).min(self.min_rows.unwrap_or(usize::MAX))
     }
 
     /// The column of ones.
@@ -107,17 +133,35 @@ impl Factory<'_> {
         Candidate { required: true, ..self.of_rows(Shape::Intercept, everyone, 0.0, 0.0) }
     }
 
-    /// A rule of ours, less any test that the others make redundant.
+    /// A rule of ours, less any test that turns away hardly a row that the others let in.
     pub fn rule(&self, mut rule: Rule) -> Option<Candidate> {
-        let rows = Some(self.sample.cover(&rule)).filter(|rows| self.divides(rows))?;
+        while let Some(&test) = rule.tests().iter().find(|test| self.spans_codes(test)) {
+            rule = rule.and(Test { missing: false, ..test });
+        }
+        let count = |rows: &[u64]| self.sample.isa.count_both(rows, rows) as usize;
+        let mut rows = Some(self.sample.cover(&rule)).filter(|rows| self.divides(rows))?;
         for position in (0..rule.tests().len()).rev() {
             let shorter = rule.without(position);
-            if !shorter.tests().is_empty() && self.sample.cover(&shorter) == rows {
-                rule = shorter;
+            let wider = self.sample.cover(&shorter);
+            if count(&wider) < count(&rows) + self.few_rows() && self.divides(&wider) {
+                (rule, rows) = (shorter, wider);
             }
         }
         let (penalty, sign) = (self.complexity.rule(&rule), self.sign(&rule)?);
-        Some(self.of_rows(Shape::Rule(rule), rows, penalty, sign))
+        let columns = rule.tests().iter().map(|test| test.column);
+        let only_column = the_one(columns).map(|column| self.sample.positions[column]);
+        if only_column.is_none() && !self.may_interact(&rule, &rows) {
+            return None;
+        }
+        let term =
+            Candidate { only_column, ..self.of_rows(Shape::Rule(rule), rows, penalty, sign) };
+        (!self.crowd(&term, &term)).then_some(term)
+    }
+
+    /// Whether a test takes in a column's codes along with some of its amounts.
+    #[inline(always)]
+    pub fn spans_codes(&self, test: &Test) -> bool {
+        test.missing && self.demands[test.column].coded && test.bins != Bins::AtMost(0)
     }
 
     /// The caller's rule at `position`, which covers these `rows` of the whole table.
@@ -127,6 +171,8 @@ impl Factory<'_> {
         let penalty = self.complexity.given_rule(given.conditions);
         Some(Candidate {
             required: given.required,
+            only_column: the_one(given.term.clone().columns_mut().into_iter().map(|at| *at))
+                .filter(|_| given.required),
             ..self.of_rows(Shape::Given(position), rows, penalty, given.sign)
         })
     }
@@ -140,18 +186,18 @@ impl Factory<'_> {
         let clip = Clip { bounds, fill: median.clamp(bounds.0, bounds.1) };
         let (mut values, _, spread) = self.sample.standardized(column, clip);
         values.iter_mut().for_each(|value| *value *= LINEAR_SPREAD);
-        (spread.is_normal() && self.rows_off_mode(column, bounds) >= self.min_rows()).then(|| {
-            Candidate {
-                shape: Shape::Linear(column, clip),
-                feature: Feature::Dense(values),
-                penalty: self.complexity.linear(
-                    column,
-                    usize::from(bounds.0 > range.0) + usize::from(bounds.1 < range.1),
-                ),
-                sign: self.directions[column],
-                required: false,
-                key: column as u64,
-            }
+        let Demands { direction: sign, slope: required, .. } = self.demands[column];
+        let is_felt = required || self.rows_off_mode(column, bounds) >= self.min_rows();
+        (spread.is_normal() && is_felt).then(|| Candidate {
+            shape: Shape::Linear(column, clip),
+            feature: Feature::Dense(values),
+            penalty: self
+                .complexity
+                .linear(column, usize::from(bounds.0 > range.0) + usize::from(bounds.1 < range.1)),
+            sign,
+            required,
+            key: column as u64,
+            only_column: None,
         })
     }
 
@@ -167,7 +213,7 @@ impl Factory<'_> {
     fn of_rows(&self, shape: Shape, rows: Vec<u64>, penalty: f64, sign: f64) -> Candidate {
         let feature = Feature::Bits(rows);
         let key = self.key(&feature).unwrap_or_default();
-        Candidate { shape, feature, penalty, sign, required: false, key }
+        Candidate { shape, feature, penalty, sign, required: false, key, only_column: None }
     }
 
     /// The rows that a slope moves: those that are not held at its more crowded bound.
@@ -188,11 +234,16 @@ impl Factory<'_> {
     fn sign(&self, rule: &Rule) -> Option<f64> {
         rule.tests().iter().try_fold(0.0, |sign: f64, test| {
             let demanded = match test.bins {
-                Bins::Above(1..) => self.directions[test.column],
-                Bins::AtMost(1..) => -self.directions[test.column],
+                Bins::Above(1..) => self.demands[test.column].direction,
+                Bins::AtMost(1..) => -self.demands[test.column].direction,
                 _ => 0.0,
             };
             (sign * demanded >= 0.0).then_some(if demanded == 0.0 { sign } else { demanded })
         })
     }
+}
+
+/// The value that all of some have.
+fn the_one(mut values: impl Iterator<Item = usize>) -> Option<usize> {
+    values.next().filter(|&first| values.all(|value| value == first))
 }

@@ -25,6 +25,19 @@ struct ColumnPenalties {
     is_discrete: bool,
 }
 
+impl ColumnPenalties {
+    /// The categories, outside `OTHERS`, in a set of bins.
+    #[inline(always)]
+    fn levels_in(&self, set: u64) -> usize {
+        let own = set >> (OTHERS + 1) << (OTHERS + 1);
+        if self.levels.is_empty() {
+            own.count_ones() as usize
+        } else {
+            bits::ones(own).map(|bin| self.levels[bin]).sum()
+        }
+    }
+}
+
 /// The penalties on the parts of terms.
 pub struct Complexity<'a> {
     tuning: &'a Tuning,
@@ -33,6 +46,8 @@ pub struct Complexity<'a> {
     linear: f64,
     /// That on having any term at all.
     pub model: f64,
+    /// More on a term that works against the score.
+    pub suppressor: f64,
     columns: Vec<ColumnPenalties>,
 }
 
@@ -90,8 +105,12 @@ impl<'a> Complexity<'a> {
         let choice = multiplicity * tuning.condition + tuning.condition_per_log_column * ln(width);
         Self {
             tuning,
-            rule: tuning.rule + tuning.rule_per_class * classes + wide,
-            condition: choice + wide + 2.0 * detail,
+            rule: tuning.rule
+                + tuning.rule_per_class * classes
+                + wide
+                + tuning.rule_detail * detail,
+            suppressor: tuning.suppressor + tuning.suppressor_detail * detail,
+            condition: choice + wide + tuning.condition_detail * detail,
             linear: tuning.linear + tuning.linear_per_class * classes + wide,
             model: tuning.first_term
                 + tuning.null_table
@@ -104,19 +123,11 @@ impl<'a> Complexity<'a> {
     /// The penalty on the choices in one condition.
     #[inline(always)]
     pub fn test(&self, test: &Test) -> f64 {
-        let ColumnPenalties { inclusion, choices, levels, .. } = &self.columns[test.column];
+        let column @ ColumnPenalties { inclusion, choices, .. } = &self.columns[test.column];
         match test.bins {
             Bins::Above(cut) => inclusion + choices[usize::from(cut)],
             Bins::AtMost(cut) => inclusion + choices[usize::from(cut)] + self.tuning.lower_side,
-            Bins::Among(set) => {
-                let own = set >> (OTHERS + 1) << (OTHERS + 1);
-                let inside = if levels.is_empty() {
-                    own.count_ones() as usize
-                } else {
-                    bits::ones(own).map(|bin| levels[bin]).sum()
-                };
-                inclusion + choices[inside]
-            }
+            Bins::Among(set) => inclusion + choices[column.levels_in(set)],
         }
     }
 
@@ -217,12 +228,13 @@ fn set_penalties(
 ) -> Vec<f64> {
     let own = binned.own_levels();
     let (of_all, of_own) = (log_binomials(categories.max(2), own.max(1)), log_binomials(own, own));
+    let allowance = tuning.set_allowance * (tuning.allowance_levels / own as f64).min(1.0);
     let penalty = |inside: usize| {
         let listed = inside.min(categories - inside).max(1);
-        let choice = (share * of_all[listed])
-            .max(tuning.long_set_share * of_own[inside] - tuning.set_allowance);
+        let choice =
+            (share * of_all[listed]).max(tuning.long_set_share * of_own[inside] - allowance);
         // The last part settles the tie between a set and its complement.
-        choice + 2.0 * detail * ln(listed as f64) + 0.01 * inside as f64
+        choice + tuning.list_detail * detail * ln(listed as f64) + 0.01 * inside as f64
     };
     (0..=own).map(penalty).collect()
 }

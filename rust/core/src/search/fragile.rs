@@ -4,6 +4,7 @@ use super::candidate::{Candidate, Factory, Shape};
 use super::local_search::{LocalSearch, State};
 use crate::Result;
 use crate::glm::{Feature, Target, score_tests};
+use crate::simd::math::ln;
 
 /// How many times steeper or flatter than the bulk's a slope may be, and still continue it.
 const LIKE_SLOPE: f64 = 2.0;
@@ -39,7 +40,7 @@ impl<'a> LocalSearch<'a> {
 
     /// Each member's score statistic under the empirical variance, as a share of what it needs.
     fn support(&self, target: &Target, state: &State) -> Result<Vec<f64>> {
-        let Factory { tuning, complexity, .. } = self.factory;
+        let Factory { tuning, evidence, sample, .. } = self.factory;
         let State { members, fit, shrinkage } = state;
         let features: Vec<&Feature> = members.iter().map(|term| &term.feature).collect();
         let ridges: Vec<f64> = members.iter().map(|term| term.ridge(shrinkage)).collect();
@@ -47,9 +48,20 @@ impl<'a> LocalSearch<'a> {
             score_tests(target, &features, &ridges, fit, shrinkage.dispersion, self.workers)?;
         // A term picked from among more rivals needs more, as it does under the model's variance.
         let support = |(term, (model, empirical)): (&Candidate, (f64, f64))| {
-            let listed =
-                if let Shape::Rule(rule) = &term.shape { complexity.long_lists(rule) } else { 0.0 };
-            let needed = (tuning.sandwich_per_penalty * term.penalty)
+            let listed = term.own_rule().map_or(0.0, |rule| evidence.long_lists(rule));
+            let (empirical, penalty) = match (&term.feature, term.own_rule()) {
+                // A level may have few rows and yet a plain effect. This is not for other rules,
+                // as a search among cuts can always find a few rows that agree.
+                (Feature::Bits(rows), Some(rule)) if listed > 0.0 && term.only_column.is_some() => {
+                    let count = sample.isa.count_both(rows, rows) as usize;
+                    (
+                        likelihood_ratio(empirical, count.min(target.rows - count)),
+                        evidence.rule(rule),
+                    )
+                }
+                _ => (empirical, term.penalty),
+            };
+            let needed = (tuning.sandwich_per_penalty * penalty)
                 .min(tuning.sandwich_most + 2.0 * listed)
                 .max(tuning.sandwich_test)
                 .min(target.rows as f64 / 4.0);
@@ -92,4 +104,11 @@ impl<'a> LocalSearch<'a> {
         let weights = state.fit.coefficients[at..].iter().step_by(state.members.len());
         weights.map(|weight| weight / spread).collect()
     }
+}
+
+/// The likelihood-ratio form of a squared score statistic for the mean of some rows. The score
+/// form cannot exceed their number, however closely they agree.
+fn likelihood_ratio(score: f64, rows: usize) -> f64 {
+    let rows = rows.max(1) as f64;
+    score.max(-rows * ln((1.0 - score / rows).max(1e-3)))
 }

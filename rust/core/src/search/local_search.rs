@@ -2,6 +2,8 @@
 //!
 //! `min over b of (loss(Z b) + sum_j ridge_j b_j^2 / 2) / dispersion + sum_j penalty_j`.
 //!
+//! No two members may clash ([`super::overlap`]), and a [`super::suppressor`] pays more.
+//!
 //! A round estimates the dispersion and the ridge again, proposes neighbours of the members,
 //! makes the best moves among them under a quadratic model, and keeps the result only if an exact
 //! refit confirms it. Outlying residuals are winsorised first. When no move is left, a member whose
@@ -13,17 +15,20 @@ use rustc_hash::FxHashSet;
 
 use super::candidate::{Candidate, Factory};
 use super::projection::Projection;
+use super::propose::contrasts::best_contrast;
 use super::propose::knots::Knots;
 use super::propose::rule_edits;
 use super::quadratic::Quadratic;
 use super::sample::Sample;
 use super::stepwise::{MIN_GAIN, Stepwise};
+use super::suppressor::Trend;
 use crate::Result;
 use crate::glm::{Feature, Fit, Outputs, Prior, Shrinkage, Solver, Target, Trace, winsorized};
 use crate::workers::Workers;
 
 /// Log-likelihood that is not worth another Newton step, or new bounds.
 const NEGLIGIBLE: f64 = 0.1;
+const SPARE_ROUNDS: usize = 3;
 
 /// What the search may try.
 pub struct LocalSearch<'a> {
@@ -31,6 +36,8 @@ pub struct LocalSearch<'a> {
     pub factory: &'a Factory<'a>,
     /// The rules that SR3 chose among.
     pub pool_rules: &'a [Candidate],
+    /// The forest's interactions, which are offered once the search has stalled or is nearly over.
+    pub reserve: &'a [Candidate],
     /// The columns on which rules may be edited; none for another forest's rules.
     pub rule_columns: &'a [usize],
     /// The columns that may have a linear term.
@@ -54,7 +61,7 @@ pub struct State<'a> {
 
 impl State<'_> {
     /// What the search minimises, in units of log-likelihood.
-    fn objective(&self) -> f64 {
+    pub fn objective(&self) -> f64 {
         let penalties =
             self.members.iter().map(|term| term.penalty + self.shrinkage.separation_penalty);
         self.fit.objective() / self.shrinkage.dispersion + penalties.sum::<f64>()
@@ -73,6 +80,7 @@ impl<'a> LocalSearch<'a> {
         Self {
             factory,
             pool_rules,
+            reserve: &[],
             rule_columns: &[],
             knots,
             budget,
@@ -88,6 +96,27 @@ impl<'a> LocalSearch<'a> {
         Ok(self.fit(target, members.to_vec(), None, Shrinkage::usual(target, tuning))?.fit.means)
     }
 
+    /// Runs, and runs again if the difference of two of the `lines` that are left out then shows.
+    pub fn run_with_contrasts(
+        &mut self,
+        members: Vec<Candidate>,
+        lines: &[Candidate],
+    ) -> Result<(Vec<Candidate>, Trace)> {
+        let (mut members, trace) = self.run(members)?;
+        let is_out = |line: &&Candidate| members.iter().all(|term| term.key != line.key);
+        let lines: Vec<&Candidate> = lines.iter().filter(is_out).collect();
+        let target = &self.factory.sample.target;
+        if lines.len() > 1
+            && members.len() + 2 <= self.budget
+            && let Some(pair) =
+                best_contrast(&lines, target, &self.means(&members)?, self.workers.isa)
+        {
+            members.extend(pair.map(Candidate::clone));
+            return self.run(members);
+        }
+        Ok((members, trace))
+    }
+
     /// Returns better members; the first is the intercept, before and after.
     pub fn run(&mut self, members: Vec<Candidate>) -> Result<(Vec<Candidate>, Trace)> {
         let Factory { sample: Sample { target: raw, .. }, tuning, .. } = self.factory;
@@ -99,13 +128,22 @@ impl<'a> LocalSearch<'a> {
             state = self.fit(&target, state.members, Some(state.fit.coefficients), shrinkage)?;
             // Where rules may be edited, edits find all that a second look at SR3's rules would.
             let is_news = rounds == 0 || self.rule_columns.is_empty();
-            let better =
-                self.round(&target, &state, if is_news { self.pool_rules } else { &[] })?;
+            let pool = if is_news { self.pool_rules } else { &[] };
+            let mut better = self.round(&target, &state, pool, true)?;
+            if (better.is_none() || rounds + SPARE_ROUNDS >= tuning.rounds as usize)
+                && !self.reserve.is_empty()
+            {
+                let reserve = std::mem::take(&mut self.reserve);
+                better = self
+                    .round(&target, better.as_ref().unwrap_or(&state), reserve, false)?
+                    .or(better);
+            }
             (converged, rounds) = (better.is_none(), rounds + 1);
             state = better.unwrap_or(state);
-            if converged || rounds == tuning.rounds as usize {
+            // The earlier check leaves a few rounds in which to replace what it drops.
+            if converged || [rounds, rounds + SPARE_ROUNDS].contains(&(tuning.rounds as usize)) {
                 let before = state.members.len();
-                state = self.without_fragile(&target, state)?;
+                state = self.without_fragile(&target, self.merged(&target, state)?)?;
                 converged &= state.members.len() == before;
             }
         }
@@ -123,11 +161,12 @@ impl<'a> LocalSearch<'a> {
         target: &Target,
         state: &State<'a>,
         pool_rules: &[Candidate],
+        proposes: bool,
     ) -> Result<Option<State<'a>>> {
         let State { members, fit, shrinkage } = state;
         let quadratic = Quadratic::new(target, members, fit, *shrinkage);
         let mut proposed = Vec::new();
-        if !(self.rule_columns.is_empty() && self.knots.is_empty()) {
+        if proposes && !(self.rule_columns.is_empty() && self.knots.is_empty()) {
             let full = members.len() >= self.budget;
             let projection = Projection::new(members, fit, &quadratic, full, self.workers)?;
             proposed = self.rules(members, &projection)?;
@@ -137,7 +176,14 @@ impl<'a> LocalSearch<'a> {
         let others = proposed.iter().chain(pool_rules).filter(is_open);
         let pool: Vec<&Candidate> = members.iter().chain(others).collect();
 
-        let mut stepwise = Stepwise::new(&pool, members.len(), &quadratic, self.workers)?;
+        let trend = Trend::new(self.factory, &quadratic, members, &fit.coefficients);
+        let objective = |state: &State| {
+            let terms = state.members.iter().zip(&state.fit.coefficients);
+            state.objective()
+                + terms.map(|(term, &weight)| trend.suppression(term).at(weight)).sum::<f64>()
+        };
+        let (before, model) = (objective(state), (&quadratic, &trend));
+        let mut stepwise = Stepwise::new(&pool, members.len(), model, self.factory, self.workers)?;
         let mut moves = Vec::new();
         while moves.len() < 2 * self.budget
             && let Some(step) = stepwise.best_move(self.budget)
@@ -149,7 +195,7 @@ impl<'a> LocalSearch<'a> {
         while !moves.is_empty() {
             let members = stepwise.members().iter().map(|&term| pool[term].clone()).collect();
             let trial = self.fit(target, members, Some(stepwise.weights()), *shrinkage)?;
-            if trial.objective() < state.objective() - MIN_GAIN {
+            if objective(&trial) < before - MIN_GAIN {
                 return Ok(Some(trial));
             }
             for step in moves.split_off(moves.len() / 2).into_iter().rev() {

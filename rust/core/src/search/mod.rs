@@ -7,6 +7,8 @@ mod candidate;
 mod complexity;
 mod fragile;
 mod local_search;
+mod merge;
+mod overlap;
 mod projection;
 pub mod propose;
 mod quadratic;
@@ -14,15 +16,15 @@ mod rescan;
 mod rule;
 pub mod sample;
 mod stepwise;
+mod suppressor;
 #[cfg(test)]
 mod tests;
 
-pub use candidate::Given;
 use candidate::{Candidate, Factory, Shape};
+pub use candidate::{Demands, Given};
 use complexity::Complexity;
 use local_search::LocalSearch;
 use projection::Projection;
-use propose::contrasts::best_contrast;
 use propose::forest::{self, Ranking};
 use propose::knots::Knots;
 use propose::pairs::quadrants;
@@ -54,8 +56,8 @@ const LINEAR_COLUMNS: usize = 64;
 pub struct Search {
     /// What each column holds; none for one that terms may not read.
     pub kinds: Vec<Option<Kind>>,
-    /// For each column, 1 or -1 if scores may only rise or fall with it, otherwise 0.
-    pub directions: Vec<f64>,
+    /// What the caller demands of each column.
+    pub demands: Vec<Demands>,
     /// The caller's rules: those required, then those of another forest, the most frequent first.
     pub given: Vec<Given>,
     /// Whether to grow the default forest.
@@ -104,7 +106,7 @@ impl Search {
     /// A search of columns of these kinds, with usual settings, for tests and benchmarks.
     pub fn new(kinds: Vec<Option<Kind>>) -> Self {
         Self {
-            directions: vec![0.0; kinds.len()],
+            demands: vec![Demands::default(); kinds.len()],
             kinds,
             given: Vec::new(),
             grow: true,
@@ -136,35 +138,40 @@ impl Search {
         }
         let factory = self.factory(&sample, workers)?;
         let ranking = if self.grow { self.start(&sample, workers)? } else { Ranking::default() };
-        let mut candidates = self.rules(&factory, columns, ranking.rules, workers)?;
+        // Interactions that grow from main effects recur from sample to sample, as a forest's do not.
+        let (first, later): (Vec<Rule>, Vec<Rule>) =
+            ranking.rules.into_iter().partition(|rule| !self.polish || rule.tests().len() == 1);
+        let mut candidates =
+            self.rules(&factory, self.given(&factory, columns)?, first, workers)?;
         let n_rules = candidates.len();
         // Dense columns come last, so that a Gram row between rules needs only popcounts.
         candidates.extend(self.linear_terms(&factory, &ranking.columns, workers)?);
 
         let (chosen, relaxation) = self.select(&candidates, &sample.target, workers)?;
         let mut members = vec![factory.intercept()];
-        members.extend(chosen.into_iter().map(|term| candidates[term].clone()));
+        let (required, optional): (Vec<_>, Vec<_>) =
+            chosen.into_iter().map(|term| &candidates[term]).partition(|term| term.required);
+        members.extend(required.into_iter().cloned());
+        for term in optional {
+            if !members.iter().any(|member| factory.clash(member, term)) {
+                members.push(term.clone());
+            }
+        }
         let mut trace = None;
         if self.polish {
-            let knots = |term: &Candidate| Knots::new(term.linear_column()?, &factory);
+            let knots = |term: &Candidate| {
+                Knots::new(term.linear_column().filter(|_| !term.required)?, &factory)
+            };
             let budget = if self.lambda.is_some() { members.len() } else { 1 + self.max_terms };
+            let reserve = self.rules(&factory, Vec::new(), later, workers)?;
             let mut search = LocalSearch {
+                reserve: &reserve,
                 rule_columns: &ranking.columns,
                 knots: candidates.iter().filter_map(knots).collect(),
                 max_conditions: self.max_conditions,
                 ..LocalSearch::among(&factory, &candidates[..n_rules], budget, workers)
             };
-            let (mut better, mut end) = search.run(members)?;
-            let is_out = |line: &&Candidate| better.iter().all(|term| term.key != line.key);
-            let lines: Vec<&Candidate> = candidates[n_rules..].iter().filter(is_out).collect();
-            if lines.len() > 1
-                && better.len() + 2 <= budget
-                && let Some(pair) =
-                    best_contrast(&lines, &sample.target, &search.means(&better)?, workers.isa)
-            {
-                better.extend(pair.map(Candidate::clone));
-                (better, end) = search.run(better)?;
-            }
+            let (better, end) = search.run_with_contrasts(members, &candidates[n_rules..])?;
             (members, trace) = (better, Some(end));
         }
         let found = |terms: &[Candidate]| -> Vec<Found> {
@@ -193,7 +200,8 @@ impl Search {
             sample,
             tuning: &self.tuning,
             complexity: Complexity::new(sample, &gains, stability, &self.tuning),
-            directions: sample.positions.iter().map(|&at| self.directions[at]).collect(),
+            evidence: Complexity::new(sample, &gains, 0.0, &self.tuning),
+            demands: sample.positions.iter().map(|&at| self.demands[at]).collect(),
             min_rows: self.min_rows,
         })
     }
@@ -228,29 +236,34 @@ impl Search {
 
     fn check(&self, columns: &[Column], target: &Target) -> Result<()> {
         require(
-            self.kinds.len() == columns.len() && self.directions.len() == columns.len(),
+            self.kinds.len() == columns.len() && self.demands.len() == columns.len(),
             "wrong number of columns",
         )?;
         require(columns.iter().all(|column| column.len() == target.rows), "ragged columns")
+    }
+
+    /// The caller's rules, but for any that divide too few rows from the rest.
+    fn given(&self, factory: &Factory, columns: &[Column]) -> Result<Vec<Candidate>> {
+        let terms: Vec<Term> = self.given.iter().map(|given| given.term.clone()).collect();
+        let rows = columns.first().map_or(1, Column::len);
+        let sets = cover(&terms, columns, rows, factory.sample.isa)?;
+        let given = self.given.iter().zip(&sets).enumerate();
+        Ok(given.filter_map(|(at, (given, rows))| factory.given(at, given, rows)).collect())
     }
 
     /// The first rules that divide the rows in different ways; of those alike, the cheapest.
     fn rules(
         &self,
         factory: &Factory,
-        columns: &[Column],
+        given: Vec<Candidate>,
         grown: Vec<Rule>,
         workers: Workers,
     ) -> Result<Vec<Candidate>> {
-        let terms: Vec<Term> = self.given.iter().map(|given| given.term.clone()).collect();
-        let sets = cover(&terms, columns, columns.first().map_or(1, Column::len), workers.isa)?;
-        let given = self.given.iter().zip(&sets).enumerate();
-        let given = given.filter_map(|(at, (given, rows))| factory.given(at, given, rows));
         let grown = grown.into_iter().filter_map(|rule| factory.rule(rule));
         let limit = self.r_max + self.given.iter().filter(|given| given.required).count();
         let mut rules: Vec<Candidate> = Vec::new();
         let mut keys = FxHashMap::default();
-        for rule in given.chain(grown) {
+        for rule in given.into_iter().chain(grown) {
             workers.check()?;
             let position = *keys.entry(rule.key).or_insert(rules.len());
             if position == rules.len() || rule.required {
@@ -280,7 +293,9 @@ impl Search {
                 && matches!(self.kinds[positions[column]], Some(Kind::Ordered(Roundness::Decimal)))
                 && binned[column].cuts().len() >= least_cuts
         };
-        let mut columns: Vec<usize> = (0..binned.len()).filter(is_eligible).collect();
+        let (required, others): (Vec<usize>, Vec<usize>) =
+            (0..binned.len()).partition(|&column| factory.demands[column].slope);
+        let mut columns: Vec<usize> = others.into_iter().filter(is_eligible).collect();
         let limit = LINEAR_COLUMNS.max(2 * self.max_terms);
         let workers = workers.for_work(columns.len() * target.rows * 4);
         if columns.len() > limit {
@@ -295,6 +310,7 @@ impl Search {
             ranked.sort_unstable();
             columns = ranked[..limit].iter().map(|&(_, column)| column).collect();
         }
+        columns.extend(required);
         Ok(workers
             .map(columns, |column| factory.linear(column, None))?
             .into_iter()

@@ -13,6 +13,8 @@ const LEAST_CURVATURE: f64 = 1e-9;
 pub struct Output {
     /// The rows' weights.
     pub curvatures: Vec<f64>,
+    /// The fit's scores.
+    pub scores: Vec<f64>,
     /// The weighted residuals of the fit.
     pub residuals: Vec<f64>,
     /// The weighted response: the fit's scores plus its residuals.
@@ -45,16 +47,13 @@ impl<'a> Quadratic<'a> {
             if !target.has_unit_curvature() {
                 isa.add_scaled(LEAST_CURVATURE, &target.weights, &mut curvatures);
             }
-            let mut working = vec![0.0; residuals.len()];
+            let mut scores = vec![0.0; residuals.len()];
             for (term, &weight) in members.iter().zip(weights) {
-                term.feature.add_to(isa, weight, &mut working);
+                term.feature.add_to(isa, weight, &mut scores);
             }
-            for ((score, curvature), residual) in
-                working.iter_mut().zip(&curvatures).zip(&residuals)
-            {
-                *score = *score * curvature + residual;
-            }
-            Output { curvatures, residuals, working }
+            let rows = scores.iter().zip(&curvatures).zip(&residuals);
+            let working = rows.map(|((score, h), residual)| score * h + residual).collect();
+            Output { curvatures, scores, residuals, working }
         });
         Self { target, shrinkage, outputs: outputs.collect() }
     }

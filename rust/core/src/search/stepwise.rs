@@ -3,8 +3,9 @@
 //! A swept tableau holds every candidate's regression on the members, so the exact effect of any
 //! single move, with all other weights refitted, is a few operations and never touches the rows.
 
-use super::candidate::Candidate;
+use super::candidate::{Candidate, Factory};
 use super::quadratic::Quadratic;
+use super::suppressor::{Suppression, Trend};
 use crate::Result;
 use crate::simd::Isa;
 use crate::workers::Workers;
@@ -72,6 +73,17 @@ impl Tableau {
         (self.diagonal[term], row[term]) = (-inverse, -inverse);
     }
 
+    /// The weight that a candidate would have, if it came in once a member had left.
+    fn entering_weight(&self, leaving: Option<(usize, usize)>, term: usize) -> f64 {
+        let (mut pull, mut norm) = (self.response[term], self.diagonal[term]);
+        if let Some((slot, member)) = leaving {
+            let share = self.swept[slot][term];
+            pull -= self.response[member] * share / self.diagonal[member];
+            norm -= share * share / self.diagonal[member];
+        }
+        pull / norm
+    }
+
     /// Adds to `gains` twice the fall in loss if each candidate came in once a member, given by
     /// slot and position, had left. Returns twice the rise in loss from its leaving.
     #[inline(always)]
@@ -100,6 +112,8 @@ pub struct Stepwise<'a> {
     members: Vec<usize>,
     penalties: Vec<f64>,
     signs: Vec<f64>,
+    suppressions: Vec<Suppression>,
+    factory: &'a Factory<'a>,
     isa: Isa,
     workers: Workers<'a>,
 }
@@ -109,7 +123,8 @@ impl<'a> Stepwise<'a> {
     pub fn new(
         pool: &'a [&'a Candidate],
         members: usize,
-        quadratic: &'a Quadratic<'a>,
+        (quadratic, trend): (&'a Quadratic<'a>, &Trend),
+        factory: &'a Factory<'a>,
         workers: Workers<'a>,
     ) -> Result<Self> {
         let isa = workers.isa;
@@ -131,8 +146,19 @@ impl<'a> Stepwise<'a> {
             .iter()
             .map(|term| (term.penalty + quadratic.shrinkage.separation_penalty, term.sign))
             .unzip();
-        let mut stepwise =
-            Self { pool, quadratic, tableaus, members: Vec::new(), penalties, signs, isa, workers };
+        let suppressions = pool.iter().map(|term| trend.suppression(term)).collect();
+        let mut stepwise = Self {
+            pool,
+            quadratic,
+            tableaus,
+            members: Vec::new(),
+            penalties,
+            signs,
+            suppressions,
+            factory,
+            isa,
+            workers,
+        };
         (0..members).try_for_each(|term| stepwise.enter(term))?;
         Ok(stepwise)
     }
@@ -162,6 +188,7 @@ impl<'a> Stepwise<'a> {
     /// The move that gains the most, net of penalties, and leaves at most `budget` members.
     pub fn best_move(&self, budget: usize) -> Option<Move> {
         let to_likelihood = 0.5 / self.quadratic.shrinkage.dispersion;
+        let first = &self.tableaus[0];
         let (mut best_gain, mut best) = (MIN_GAIN, None);
         let mut gains = vec![0.0; self.pool.len()];
         let members = self.members.iter().copied().enumerate();
@@ -178,8 +205,18 @@ impl<'a> Stepwise<'a> {
                 },
             );
             let leaves = leaving.map(|(_, term)| term);
-            let freed = leaves.map_or(0.0, |term| self.penalties[term]) - lost * to_likelihood;
+            let paid = |term: usize| {
+                self.penalties[term] + self.suppressions[term].at(first.response[term])
+            };
+            let freed = leaves.map_or(0.0, paid) - lost * to_likelihood;
             let mut consider = |gain: f64, enters: Option<usize>| {
+                if gain <= best_gain {
+                    return;
+                }
+                let gain = gain
+                    - enters.map_or(0.0, |term| {
+                        self.suppressions[term].at(first.entering_weight(leaving, term))
+                    });
                 if gain > best_gain && enters.is_none_or(|term| self.has_room_for(term, leaves)) {
                     (best_gain, best) = (gain, Some(Move { leaves, enters }));
                 }
@@ -192,11 +229,12 @@ impl<'a> Stepwise<'a> {
         best
     }
 
-    /// Whether `term` is new, and no member with its key would be left.
+    /// Whether `term` is new, and no member that clashes with it would be left.
     #[cold]
     fn has_room_for(&self, term: usize, leaves: Option<usize>) -> bool {
         let mut staying = self.members.iter().filter(|&&member| Some(member) != leaves);
-        Some(term) != leaves && staying.all(|&member| self.pool[member].key != self.pool[term].key)
+        Some(term) != leaves
+            && staying.all(|&member| !self.factory.clash(self.pool[member], self.pool[term]))
     }
 
     fn enter(&mut self, term: usize) -> Result<()> {

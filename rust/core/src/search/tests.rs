@@ -17,6 +17,8 @@ use super::stepwise::Stepwise;
 use crate::binning::{Kind, Roundness, Scale};
 use crate::glm::{Feature, Fit, Prior, Shrinkage, Solver, Target};
 use crate::score::cover;
+use crate::search::Demands;
+use crate::search::suppressor::Trend;
 use crate::simd::Isa;
 use crate::term::Term;
 use crate::tuning::Tuning;
@@ -67,7 +69,8 @@ impl Problem {
             sample: &sample,
             tuning,
             complexity,
-            directions: vec![0.0; 3],
+            evidence: Complexity::new(&sample, &[100.0; 3], 0.0, tuning),
+            demands: vec![Demands::default(); 3],
             min_rows: None,
         });
     }
@@ -168,7 +171,9 @@ fn moves_track_an_exact_refit_and_each_gains() {
                 &fit,
                 Shrinkage::usual(target, &Tuning::DEFAULT),
             );
-            let mut stepwise = Stepwise::new(&pool, 6, &quadratic, problem.workers).unwrap();
+            let trend = Trend::new(factory, &quadratic, &terms[..6], &fit.coefficients);
+            let mut stepwise =
+                Stepwise::new(&pool, 6, (&quadratic, &trend), factory, problem.workers).unwrap();
             let (mut last, mut moves) = (f64::INFINITY, 0);
             while let Some(step) = stepwise.best_move(6) {
                 let before = stepwise.members().len();

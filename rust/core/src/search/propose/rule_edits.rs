@@ -22,7 +22,7 @@ pub fn propose(
     workers: Workers,
 ) -> Result<Vec<(f32, Rule)>> {
     let sample = factory.sample;
-    let parents = parents(members, max_conditions);
+    let parents = parents(members, &sample.binned, max_conditions);
     let work = parents.len() * columns.len() * sample.rows() * projection.stride / 4;
     let proposals = workers.for_work(work).map(&parents, |(parent, replaceable)| {
         let mut rows = Vec::with_capacity(sample.rows());
@@ -36,7 +36,11 @@ pub fn propose(
             .filter_map(|&(member, test)| Some((test?.column, Some(member), test)));
         let first =
             replaceable.first().filter(|_| !parent.tests().is_empty()).map(|&(member, _)| member);
-        let others = columns.iter().filter(|&&column| own.clone().all(|own| own.0 != column));
+        let is_rest = replaceable.is_empty() && !parent.tests().is_empty();
+        let others = columns.iter().filter(|&&column| {
+            own.clone().all(|own| own.0 != column)
+                && (!is_rest || parent.tests()[0].column == column)
+        });
         for (column, replaced, current) in
             own.clone().chain(others.map(|&column| (column, first, None)))
         {
@@ -44,7 +48,10 @@ pub fn propose(
                 #[inline(always)]
                 || scan.column(column, replaced, current),
             );
-            let parent_penalty = factory.complexity.extension(parent.tests(), column) as f32;
+            // A set that only narrows the parent's takes its place.
+            let mut kept = parent.tests().to_vec();
+            kept.retain(|test| test.column != column || sample.binned[column].is_ordered());
+            let parent_penalty = factory.complexity.extension(&kept, column) as f32;
             let net = best.into_iter().flatten().map(|(gain, test)| (gain - parent_penalty, test));
             let promising = net.filter(|&(gain, _)| gain > -factory.tuning.near_miss as f32);
             proposals.extend(promising.map(|(gain, test)| (gain, parent.and(test))));
@@ -57,7 +64,7 @@ pub fn propose(
     Ok(proposals.into_iter().flatten().collect())
 }
 
-fn parents(members: &[Candidate], max_conditions: usize) -> Parents {
+fn parents(members: &[Candidate], binned: &[Binned], max_conditions: usize) -> Parents {
     let mut parents = Parents::from([(Rule::default(), Vec::new())]);
     for (member, term) in members.iter().enumerate() {
         let Some(rule) = term.own_rule() else { continue };
@@ -68,6 +75,17 @@ fn parents(members: &[Candidate], max_conditions: usize) -> Parents {
             parents.entry(rule.clone()).or_default().insert(0, (member, None));
         }
     }
+    // A new set may not cross a column's own, so it is sought among the categories that they leave.
+    let mut unlisted: BTreeMap<usize, Rule> = BTreeMap::new();
+    for rule in members.iter().filter_map(Candidate::own_rule) {
+        if let [test @ Test { column, bins: Bins::Among(_), .. }] = *rule.tests() {
+            let rest = unlisted.entry(column).or_default();
+            *rest = rest.and(test.opposite(&binned[column]));
+        }
+    }
+    unlisted.into_values().for_each(|rest| {
+        parents.entry(rest).or_default();
+    });
     parents
 }
 
@@ -215,7 +233,9 @@ impl TestScorer<'_> {
         let (projection, binned) = (self.projection, &self.factory.sample.binned[test.column]);
         combine(&self.total, -1.0, side, &mut self.rest);
         for (sum, test) in [(side, test), (&self.rest, test.opposite(binned))] {
-            if !(self.sizes.0..=self.sizes.1).contains(&projection.scalar(sum, 0, COUNT)) {
+            if !(self.sizes.0..=self.sizes.1).contains(&projection.scalar(sum, 0, COUNT))
+                || self.factory.spans_codes(&test)
+            {
                 continue;
             }
             let square = |output| (projection.scalar(sum, output, CURVATURE), projection.ridges.0);

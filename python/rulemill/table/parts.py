@@ -1,0 +1,100 @@
+"""What terms read besides a column's plain value: a timestamp's calendar, and a number's codes."""
+
+import calendar
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from rulemill.table.categories import spell
+from rulemill.table.columns import Column, Floats, Table
+from rulemill.table.dates import DAY, HOUR, to_wall_clock
+
+CalendarPart: TypeAlias = Literal["hour", "weekday", "month"]
+
+# Not the names that `calendar` has, which follow the locale.
+_LEVELS: dict[CalendarPart, tuple[Any, ...]] = {
+    "hour": tuple(range(24)),
+    "weekday": ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"),
+    "month": ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"),
+}
+_EPOCH_WEEKDAY = calendar.THURSDAY
+SURVEYED_ROWS = 20_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part(Column):
+    """An input that is worked out from a column.
+
+    Attributes
+    ----------
+    whole : Column
+    part : {"hour", "weekday", "month"} or float
+        That part of a date, on the clock of its zone; or whether a number is this special value.
+    """
+
+    whole: Column
+    part: CalendarPart | float
+
+    @classmethod
+    def of(cls, whole: Column, part: CalendarPart | float) -> "Part":
+        """Return a part of a column."""
+        if not isinstance(part, str):
+            name = f"{whole.name} = {spell(part)}"
+            return cls(name, "boolean", (False, True), whole=whole, part=part)
+        name, levels, ordinal = f"{part} of {whole.name}", _LEVELS[part], part != "weekday"
+        return cls(
+            name, "category", levels, whole.has_gaps, ordinal=ordinal, whole=whole, part=part
+        )
+
+    @property
+    def origin(self) -> Column:
+        """The whole column."""
+        return self.whole
+
+    @property
+    def code(self) -> float | None:
+        """The special value that it marks, if it is no part of a date."""
+        return None if isinstance(self.part, str) else self.part
+
+    def read(self, values: Floats) -> Floats:
+        """Return its values, given those of the whole column."""
+        if self.code is not None:
+            return (values == values.dtype.type(self.code)).astype(np.float64)
+        clock = to_wall_clock(values, self.whole.zone)
+        if self.part == "hour":
+            return clock // HOUR % 24
+        if self.part == "weekday":
+            return (clock // DAY + _EPOCH_WEEKDAY) % 7
+        days = np.nan_to_num(clock // DAY).astype(np.int64).astype("datetime64[D]")
+        return np.where(np.isnan(values), np.nan, days.astype("datetime64[M]").astype(int) % 12)
+
+
+def find_parts(column: Column, values: Floats) -> list[Part]:
+    """Return a column's codes, and those parts of its dates whose cycle the rows go round."""
+    if column.kind != "date":
+        return [Part.of(column, code) for code in column.special]
+    sample = values[:: len(values) // SURVEYED_ROWS + 1]
+    clock = np.unique(to_wall_clock(sample[np.isfinite(sample)], column.zone))
+    days = np.unique(clock // DAY)
+    if len(days) < 3:
+        return []
+    span = days[-1] - days[0]
+    recurs: dict[CalendarPart, Any] = {
+        # Midnights in one zone fall on two hours of another's, so it takes three.
+        "hour": len(np.unique(clock // HOUR % 24)) > 2,
+        # The weekday of a monthly report's date is a mere label of that month.
+        "weekday": span >= 14 and np.diff(days).min() < 7,
+        "month": span >= 1.5 * 365,
+    }
+    return [Part.of(column, part) for part, holds in recurs.items() if holds]
+
+
+def read_inputs(table: Table, inputs: Sequence[Column]) -> list[Floats]:
+    """Return what terms see of some of a table's columns, or of parts of them."""
+    values = dict(zip((column.name for column in table.columns), table.values, strict=True))
+    return [
+        table.held[it.name] if it.name in table.held else it.read(values[it.origin.name])
+        for it in inputs
+    ]
