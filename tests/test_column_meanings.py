@@ -62,6 +62,17 @@ def test_a_level_that_training_lacked_keeps_its_place_and_a_new_one_has_none(rng
     np.testing.assert_array_equal(new, gap)
 
 
+def test_the_bands_of_pandas_cut_are_one_order_with_or_without_gaps(rng):
+    ages = pd.Series(rng.integers(0, 90, 800))
+    X = pd.cut(ages, [0, 18, 40, 65, 90]).to_frame("age")
+    whole = ages > 0
+    assert X.age.isna().any()
+    for rows in (whole, ages >= 0):
+        estimator = SR4FitClassifier().fit(X[rows], ages[rows] > 40)
+        assert (estimator.predict(X[whole]) == (ages[whole] > 40)).all()
+        assert "{" not in str(estimator.model_)
+
+
 def test_numbers_can_be_put_in_another_order(rng):
     stage = rng.choice([3, 1, 2.5, 0], 800)
     estimator = SR4FitRegressor(ordered_features={0: [3, 1, 2.5, 0]}, monotone={0: 1})

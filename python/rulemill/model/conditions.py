@@ -184,7 +184,7 @@ def _phrase(column: Column, group: list[Condition]) -> str:
         return text
     if all(condition.missing for condition in group):
         return f"{text} (or missing)"
-    # The printout says once that codes, and so gaps, lie in no range.
+    # The printout says this once for a column with codes.
     return text if column.special else f"{text} (not missing)"
 
 

@@ -54,7 +54,7 @@ def _code_notes(model: Model) -> list[str]:
         if codes
     ]
     note = f"Codes, not amounts: {'; '.join(listed)}."
-    return [f"{note} They count as missing, and lie in no range."] * bool(listed)
+    return [f"{note} They count as missing, and meet a range only if it says so."] * bool(listed)
 
 
 def _decision_note(model: Model, weights: Sequence[float]) -> str:

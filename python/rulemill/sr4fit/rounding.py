@@ -89,8 +89,8 @@ def _shortest(weights: Floats, errors: Floats, as_factors: bool) -> Floats:
         factors = np.exp(weights)
         return np.log(_shortest(factors, factors * -np.expm1(-errors.clip(max=1)), False))
     size = np.abs(weights).max()
-    first = -math.floor(math.log10(size)) - 1 if 0 < size < 1e300 else 0
-    for decimals in range(first, first + 17):
+    first = -math.floor(math.log10(size)) - 2 if 0 < size < 1e300 else 0
+    for decimals in range(first, first + 18):
         rounded = np.array([[round(it, decimals) + 0.0 for it in row] for row in weights.tolist()])
         if (np.abs(rounded - weights) <= errors).all():
             return rounded

@@ -19,6 +19,7 @@ UNSEEN = -1
 
 _INVISIBLE = dict.fromkeys(map(ord, "\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"))
 _NUMBER = re.compile(r"([-+]?)0*(\d+?)(?:\.(\d*?)0*)?")
+_INTERVAL = re.compile(r"[(\[]\S+, \S+[)\]]")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
 
 
@@ -118,6 +119,8 @@ class Matcher:
 def _meaning(text: str) -> str:
     if moment := as_moment(text.strip()):
         return str(moment - dt.datetime(1970, 1, 1, tzinfo=moment.tzinfo and dt.UTC))
+    if _INTERVAL.fullmatch(text):  # One gap turns pandas' (0, 10] into (0.0, 10.0].
+        return re.sub(r"\.0(?=[,)\]])", "", text)
     number = bare_number(fold(text))
     if number is None:
         return fold(text)
