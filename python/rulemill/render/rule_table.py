@@ -69,7 +69,9 @@ def rule_table(
         line.cells |= {"Rows": Cell(), _outcome_heading(model): Cell()}
         if isinstance(model, RuleEnsemble) and not rule.outcome:
             if getattr(rule, "within", None) is not None:
-                line.cells["Rows"] = Cell(percent(rule.support), rule.support, ("in range",))
+                line.cells["Rows"] = Cell(
+                    percent(rule.support), rule.support, ("in range in training",)
+                )
             continue
         found = None if profile is None else profile.rules.loc[position].to_dict()
         line.cells["Rows"] = _rows_cell(rule.support, found)
