@@ -16,7 +16,7 @@ def format_number(value: float) -> str:
     """Return the shortest text that reads back as `value`; whole numbers print in full."""
     if float(value).is_integer() and abs(value) <= 2**64:
         return str(int(value))
-    if 1e-9 <= abs(value) < 1e16:
+    if 1e-9 <= abs(value) < 1e-4:  # `repr` would give these an exponent.
         return np.format_float_positional(value)
     return repr(float(value))
 

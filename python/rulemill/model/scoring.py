@@ -29,8 +29,9 @@ class Scorer:
 
     def __init__(self, terms: Sequence[Term], columns: Sequence[Column], named: bool) -> None:
         self._terms, self._columns, self._named = terms, columns, named
-        self._inputs = inputs_of(terms)
         positions = {column.name: at for at, column in enumerate(columns)}
+        # In the table's order, neighbouring columns share their cache lines in the kernel.
+        self._inputs = sorted(inputs_of(terms), key=lambda it: positions[it.origin.name])
         self._used = list(dict.fromkeys(positions[it.origin.name] for it in self._inputs))
         self._reads_numbers_only = all(
             it.kind == "number" and not it.duration_unit and not it.special for it in self._inputs
