@@ -168,11 +168,11 @@ def _set(column: Column, group: list[Condition], missing: bool) -> list[Conditio
 
 
 def _phrase(column: Column, group: list[Condition]) -> str:
-    name, sides = format_name(column.origin.name), [condition.operator for condition in group]
     if column.code is not None:
+        name = format_name(column.origin.name)
         is_met = 1 in frozenset.intersection(*(condition.codes for condition in group))
         return f"{name} {'=' if is_met else '!='} {format_value(column.origin, column.code)}"
-    name = format_name(column.name)
+    name, sides = format_name(column.name), [condition.operator for condition in group]
     if {"<=", ">"}.issuperset(sides) and (only := _only_value(column, group)) is not None:
         text = f"{name} = {format_value(column, only)}"
     elif sides == [">", "<="]:

@@ -7,6 +7,8 @@ these nodes. A value is missing where an operand is, and a test of a missing val
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
+from rulemill.table.columns import CalendarPart
+
 InputType: TypeAlias = Literal[
     "number",  # a double; NaN is missing, and a float32 counts as it prints
     "single",  # the same, but a float32 is exact, since the cuts were moved for it
@@ -97,7 +99,7 @@ class Calendar(Expr):
     """
 
     value: Expr
-    part: Literal["hour", "weekday", "month"]
+    part: CalendarPart
     zone: str | None
 
 

@@ -25,7 +25,6 @@ from rulemill.table import Column, Scalar, spell
 from rulemill.table.categories import as_moment, bare_number
 from rulemill.table.columns import SECONDS
 from rulemill.table.dates import to_datetime
-from rulemill.table.parts import Part
 
 EXACT_INTEGERS = 2**53
 
@@ -41,8 +40,8 @@ def lower_column(column: Column, conditions: Sequence[Condition]) -> Expr:
 def lower_input(column: Column, stored: Expr) -> Expr:
     """Return what terms see of a column or a part, given the value of its origin."""
     value: Expr
-    if isinstance(column, Part) and isinstance(column.part, str):
-        value = Calendar(stored, column.part, column.whole.zone)
+    if column.cycle:
+        value = Calendar(stored, column.cycle, column.origin.zone)
     elif column.code is not None:
         value = choose([_is_code(column.origin, [column.code], stored)], [1, 0])
     elif column.special:

@@ -8,7 +8,7 @@ from rulemill.limits import MAX_CLASSES, MAX_COLUMNS, MAX_TERMS
 from rulemill.model.base import ClassWeights
 from rulemill.model.conditions import Operator
 from rulemill.table import Column, Scalar
-from rulemill.table.parts import CalendarPart
+from rulemill.table.columns import CalendarPart
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 _LABEL_TYPES = r"\A(bool|object|str|moment|interval|(u?int|float)\d+|datetime64\[\w+\])\Z"

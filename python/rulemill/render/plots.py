@@ -226,7 +226,7 @@ def _draw_categories(ax: "Axes", effect: Effect, series: dict[str, Floats]) -> d
     if len(order) > MOST_LEVELS:
         ax.set_ylabel(f"the highest and lowest of {len(order)}")
         order = np.delete(order, slice(MOST_LEVELS // 2, -MOST_LEVELS // 2))
-    if effect.column.ordinal or effect.column.origin is not effect.column:
+    if effect.column.ordinal or effect.column.cycle:
         order.sort()
     names = {**dict(enumerate(effect.column.categories)), UNSEEN: "(any other)"}
     _label_lines(ax, [plain(names.get(code, "(missing)"), 22, 1) for code in effect.values[order]])

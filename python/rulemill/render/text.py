@@ -85,8 +85,9 @@ def _ensemble_lines(model: RuleEnsemble, lists: NamedLists, statistics: bool) ->
         term = model.terms[at]
         return Row(lists.shorten(term.describe()), weights[at], _coverage(model, term) * statistics)
 
-    own = [row(at) for at in model.printed_order() if len(model.terms[at].columns) == 1]
-    joint = [row(at) for at in model.printed_order() if len(model.terms[at].columns) > 1]
+    order = model.printed_order()
+    own = [row(at) for at in order if len(model.terms[at].columns) == 1]
+    joint = [row(at) for at in order if len(model.terms[at].columns) > 1]
     if model.classes is not None and len(starts) > 1:
         headings = [*map(format_name, model.classes)]
         return [

@@ -9,7 +9,7 @@ from rulemill.model import Rule, RuleEnsemble, Scorer
 from rulemill.model.formatting import format_name, format_value
 from rulemill.model.terms import inputs_of
 from rulemill.review.rows import class_position
-from rulemill.table import UNSEEN, Column, Floats, Table, spell
+from rulemill.table import UNSEEN, Column, Floats, Table
 from rulemill.table.cells import numbers_to_floats
 
 
@@ -28,10 +28,10 @@ class Attribution:
         self._model = model
         self.columns = list(dict.fromkeys(it for term in model.terms for it in term.columns))
         self._means = np.array([term.moments[0] for term in model.terms])
-        self._joint = [at for at, term in enumerate(model.terms) if len(term.columns) > 1]
         sides = [
             Rule(tuple(it for it in term.conditions if it.column.origin == column))
-            for term in (model.terms[at] for at in self._joint)
+            for term in model.terms
+            if len(term.columns) > 1
             for column in term.columns
         ]
         self._sides = Scorer(sides, model.columns, model.named)
@@ -62,11 +62,13 @@ class Attribution:
     def facts(self, column: Column, values: Floats) -> list[str]:
         """Return in words that a column has each of some values."""
         name, values = format_name(column.name), numbers_to_floats(values)
-        parts = [
-            it for it in inputs_of(self._model.terms) if it.name == f"weekday of {column.name}"
+        weekdays = [
+            it
+            for it in inputs_of(self._model.terms)
+            if it.cycle == "weekday" and it.origin == column
         ]
         texts = [_spell(column, value) for value in values.tolist()]
-        for weekday in parts:
+        for weekday in weekdays:
             days = (_spell(weekday, day) for day in weekday.read(values).tolist())
             texts = [
                 text if text == day else f"{day} {text}"
@@ -90,5 +92,5 @@ def _spell(column: Column, value: float) -> str:
         return "missing"
     if column.categories:
         is_new = value == UNSEEN
-        return "a new category" if is_new else format_name(spell(column.categories[int(value)]))
+        return "a new category" if is_new else format_name(column.categories[int(value)])
     return f"{'the code ' * (value in column.special)}{format_value(column, value)}"

@@ -40,7 +40,7 @@ class Effect:
 
 def column_effect(model: Model, X: Any, name: Any) -> Effect:
     """Return the effect of a column, given by name or position, over the rows of `X`."""
-    parts = [it for it in inputs_of(model.terms) if it.origin is not it and it.code is None]
+    parts = [it for it in inputs_of(model.terms) if it.cycle]
     columns = [*model.columns, *parts]
     column = columns[find_column(name, [column.name for column in columns], "column")]
     if column.origin not in model.used_columns:
@@ -61,7 +61,7 @@ def column_effect(model: Model, X: Any, name: Any) -> Effect:
 
 def _values_to_try(model: Model, column: Column, seen: Floats) -> Floats:
     tests = [test for term in model.terms for test in term.conditions if test.column == column]
-    if column.ordinal or column.origin is not column:
+    if column.ordinal or column.cycle:
         values = [*map(float, range(len(column.categories)))]
     elif column.is_ordered:
         bounds = [at for term in model.terms if column in term.columns for at in term.bounds]

@@ -13,7 +13,6 @@ from sklearn.base import TransformerMixin
 from rulemill.estimator import RuleEstimator, with_parameters
 from rulemill.guidance import describe_columns
 from rulemill.model import RuleEnsemble
-from rulemill.model.terms import inputs_of
 from rulemill.sr4fit.bands import as_steps
 from rulemill.sr4fit.constraints import read_directions
 from rulemill.sr4fit.response import Response, read_response
@@ -152,8 +151,7 @@ class SR4Fit(TransformerMixin, RuleEstimator):
             response = replace(response, exposure=names.index(model.exposure))
         kept = [term for position, term in enumerate(model.terms) if position not in dropped]
         directions = read_directions(self.monotone, table, response)
-        parts: Any = [it for it in inputs_of(kept) if it.origin is not it]
-        training = replace(training, table=table, target=model.target, parts=tuple(parts))
+        training = replace(training, table=table, target=model.target)
         banded = {term.inputs for term in kept if term.sign(directions) is None}
         refitted = Weigher(training, response, read_settings(self)).refit(
             as_steps(kept, directions), directions, lambda term: term.inputs not in banded

@@ -170,7 +170,7 @@ def _rule_problems(
 ) -> dict[str, bool]:
     most, cuts = settings.max_conditions, training.cuts
     cut_there = (it for it in rule.conditions if it.column.name in cuts and it.value is not None)
-    cycles = {it.origin.name for it in rule.inputs if it.origin is not it and it.code is None}
+    cycles = {it.origin.name for it in rule.inputs if it.cycle}
     is_monotone = rule.sign(demands.directions) is not None and cycles.isdisjoint(
         demands.directions
     )

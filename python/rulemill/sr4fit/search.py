@@ -92,7 +92,7 @@ def _input(at: int, training: Training, response: Response, demands: Demands) ->
     column, values = training.inputs.columns[at], training.inputs.values[at]
     is_date, cuts = column.kind == "date", training.allowed_cuts(column)
     # A score that follows the hour cannot only rise with the date.
-    is_cycle = column.origin is not column and column.code is None
+    is_cycle = column.cycle is not None
     is_barred = at in training.ignored or (is_cycle and column.origin.name in demands.directions)
     return Input(
         at != response.exposure and not is_barred,

@@ -14,6 +14,7 @@ Floats: TypeAlias = NDArray[np.float64]
 Kind: TypeAlias = Literal["number", "date", "category", "boolean"]
 DateUnit: TypeAlias = Literal["D", "s", "ms", "us", "ns"]
 DurationUnit: TypeAlias = Literal["days", "hours", "minutes", "seconds"]
+CalendarPart: TypeAlias = Literal["hour", "weekday", "month"]
 TextFormat: TypeAlias = Literal[".", ",", "dmy", "mdy", "ymd"]
 
 SECONDS: dict[DurationUnit, int] = {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
@@ -84,6 +85,11 @@ class Column:
     @property
     def code(self) -> float | None:
         """The special value of its `origin` that it marks, if it is such a part."""
+        return None
+
+    @property
+    def cycle(self) -> CalendarPart | None:
+        """Which of its `origin`'s hour, weekday and month it is, if it is such a part."""
         return None
 
     @property

@@ -3,15 +3,13 @@
 import calendar
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from rulemill.table.categories import spell
-from rulemill.table.columns import Column, Floats, Table
+from rulemill.table.columns import CalendarPart, Column, Floats, Table
 from rulemill.table.dates import DAY, HOUR, to_wall_clock
-
-CalendarPart: TypeAlias = Literal["hour", "weekday", "month"]
 
 # Not the names that `calendar` has, which follow the locale.
 _LEVELS: dict[CalendarPart, tuple[Any, ...]] = {
@@ -57,6 +55,11 @@ class Part(Column):
     def code(self) -> float | None:
         """The special value that it marks, if it is no part of a date."""
         return None if isinstance(self.part, str) else self.part
+
+    @property
+    def cycle(self) -> CalendarPart | None:
+        """The part of a date that it is, if it marks no special value."""
+        return self.part if isinstance(self.part, str) else None
 
     def read(self, values: Floats) -> Floats:
         """Return its values, given those of the whole column."""
