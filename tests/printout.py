@@ -69,7 +69,7 @@ def number(text):
 def lines_of(text):
     """Return each term's words, and its weights by the place at which each starts."""
     terms = []
-    for line in re.findall(r"^  .+", text.split("\n\nlist 1")[0], re.MULTILINE):
+    for line in re.findall(r"^  .+", re.split(r"\n\n(?=\S)", text)[0], re.MULTILINE):
         weights = {it.start(): number(it[0]) for it in re.finditer(WEIGHT, line)}
         words = re.split(r"\s{2,}", line.strip())[0]
         if weights:
@@ -88,13 +88,15 @@ def scores_from(text, X):
         for listed, names in (part.split(" in ") for part in note.split("; ")):
             codes |= dict.fromkeys(names.split(", "), tuple(map(float, listed.split(", "))))
     head = text.splitlines()[0]
-    start = re.search(r": (\S+?)(, plus|, times)?$", head)
+    start = re.search(r": (\S+?)(?:, (?:plus |times exp\()(\w+)\)?)?(, plus|, times)?$", head)
     terms = lines_of(text)
     places = sorted({place for _, weights in terms for place in weights})
     if not start:
         places = [it.start() for it in re.finditer(r"\S+", text.splitlines()[2])]
-    first = number("x" * head.startswith("expected ") + start[1]) if start else 0.0
+    first = number("x" * head.startswith(("expected ", "hazard ")) + start[1]) if start else 0.0
     total = np.full((len(X), len(places) or 1), first)
+    if start and start[2]:
+        total += X[[start[2]]].to_numpy()
     for words, weights in terms:
         for name, listed in reversed(lists):
             words = words.replace(f"in {name}", f"in {{{listed}}}")

@@ -57,6 +57,49 @@ def trips(n=4000, seed=0):
     return X, score + rng.normal(0, 0.5, n)
 
 
+def policies(n, seed=0):
+    """Motor policies, and a target for each loss that follows age and area."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "age": rng.integers(18, 80, n),
+            "area": rng.choice(["city", "town", "farm"], n),
+            "noise": rng.normal(size=n).round(2),
+            "years": rng.uniform(0.1, 2, n).round(2),
+        }
+    )
+    factor = np.where(X.age < 30, 2.0, 1.0) * np.where(X.area == "city", 1.6, 1.0)
+    claims = rng.poisson(0.3 * factor * X.years)
+    targets = {
+        "poisson": claims,
+        "tweedie": rng.gamma(1.5 * claims, 400),
+        "gamma": rng.gamma(2, 300 * factor),
+        "quantile": 50 + 10 * factor * (1 + rng.normal(size=n)),
+        "huber": 10 * factor + rng.standard_t(1.5, n),
+    }
+    return X, pd.DataFrame(targets)
+
+
+def patients(n, seed=0):
+    """Patients, whether and when they died, and their true ratios to a Weibull hazard."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "age": rng.integers(30, 90, n),
+            "stage": rng.choice(["I", "II", "III"], n),
+            "nodes": rng.poisson(3, n),
+            "noise": rng.normal(size=n).round(2),
+        }
+    )
+    ratios = np.exp(0.03 * (X.age - 60) + 0.9 * (X.stage == "III") + 0.7 * (X.nodes > 4))
+    death, last_seen = (
+        1500 * (rng.exponential(size=n) / ratios) ** (1 / 0.7),
+        rng.uniform(0, 2500, n),
+    )
+    y = pd.DataFrame({"died": death <= last_seen, "days": np.minimum(death, last_seen)})
+    return X, y, ratios.to_numpy()
+
+
 def target_for(task, score):
     """The score itself, or its halves or thirds as labels."""
     if task == "regression":

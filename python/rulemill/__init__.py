@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from rulemill.neurorule import NeuroRuleClassifier as NeuroRuleClassifier
     from rulemill.sr4fit import SR4FitClassifier as SR4FitClassifier
     from rulemill.sr4fit import SR4FitRegressor as SR4FitRegressor
+    from rulemill.sr4fit import SR4FitSurvival as SR4FitSurvival
 
 # Names load on first use, so that scoring a saved model never imports scikit-learn or pandas.
 _HOMES = {
@@ -19,6 +20,7 @@ _HOMES = {
     "RuleList": "model",
     "SR4FitClassifier": "sr4fit",
     "SR4FitRegressor": "sr4fit",
+    "SR4FitSurvival": "sr4fit",
     "fit_many": "batch",
     "load": "model",
 }

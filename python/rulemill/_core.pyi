@@ -14,8 +14,9 @@ _Summaries: TypeAlias = list[tuple[float, float, float, list[float]]]
 _Trace: TypeAlias = tuple[float, int, bool]
 
 __all__ = [
-    "LOSS_LINKS", "TUNING", "Scorer", "Term", "__version__", "alternate", "fit_neurorule",
-    "refit", "roundest", "search", "single_cut", "summarize", "survey", "widen",
+    "LOSS_LINKS", "TUNING", "Scorer", "Term", "__version__", "alternate", "concordance",
+    "fit_neurorule", "refit", "roundest", "search", "single_cut", "summarize", "survey",
+    "unpenalized", "widen",
 ]  # fmt: skip
 __version__: str
 LOSS_LINKS: dict[str, str]
@@ -72,3 +73,7 @@ def summarize(
 def alternate(
     values: _Values, terms: Sequence[Term], response: object, settings: object
 ) -> tuple[_Relaxation, _Trace, _Summaries]: ...
+def unpenalized(
+    values: _Values, terms: Sequence[Term], response: object, clusters: NDArray[np.uintp]
+) -> tuple[list[_Floats], _Summaries]: ...
+def concordance(times: _Floats, risks: _Floats, weights: _Floats) -> float: ...

@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 
 from rulemill._checks import check_integer, count_threads
 from rulemill.errors import InputError, Parameter, warn
+from rulemill.measures.estimands import Estimand
 from rulemill.model import Model
 from rulemill.table import Floats
 from rulemill.table.sources import is_sparse
@@ -94,6 +95,10 @@ class RuleEstimator(TableEstimator):
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         self.__dict__.update(fitted)
+
+    def _estimand(self) -> Estimand:
+        """Return what it predicts, if that is a number."""
+        return Estimand()
 
     def _threads(self) -> int:
         return count_threads(self.n_jobs)

@@ -1,7 +1,7 @@
 """What columns mean: the orders, codes and cuts that the user states, or that plainly show."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -21,12 +21,9 @@ PARAMETERS = ("ordered_features", "special_values", "cuts")
 MOST_CUTS = 250
 
 
-def describe_columns(training: Training, estimator: Any, plain: Collection[int] = ()) -> Training:
-    """Return the training data with its columns' meanings, by the estimator's `PARAMETERS`.
-
-    The columns at the positions `plain` are left as they are.
-    """
-    table = training.table
+def describe_columns(training: Training, estimator: Any) -> Training:
+    """Return the training data with its columns' meanings, by the estimator's `PARAMETERS`."""
+    table, plain = training.table, training.reserved
     columns, values = list(table.columns), table.values
     declared = {
         at: table.orders[it.name] for at, it in enumerate(columns) if it.name in table.orders

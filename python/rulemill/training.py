@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +15,20 @@ from rulemill.model import ClassWeights
 from rulemill.model.formatting import format_name
 from rulemill.table import Column, Floats, Table
 from rulemill.table.counts import are_counts, repeats_for
-from rulemill.table.infer import read_source
+from rulemill.table.infer import find_column, read_source
+from rulemill.table.lifetimes import read_lifetimes
 from rulemill.table.parts import Part, read_inputs
 from rulemill.table.redundancy import copies, row_numbers
 from rulemill.table.sources import open_source
-from rulemill.table.vectors import match_labels, read_labels, read_numbers, read_vector
+from rulemill.table.vectors import (
+    match_labels,
+    read_exposure,
+    read_labels,
+    read_numbers,
+    read_vector,
+)
+
+Task: TypeAlias = Literal["classification", "regression", "survival"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +41,7 @@ class Training:
     target : str
         The target's name.
     y : ndarray of shape (n_rows,)
-        Floats, or positions in `classes`.
+        Floats, positions in `classes`, or `Lifetimes`.
     classes : ndarray or None
     weights : ndarray of shape (n_rows,) or None
         Sample times class weights, with mean 1. None where they are all equal.
@@ -47,6 +56,8 @@ class Training:
         The inputs that terms may read besides the table's columns.
     cuts : dict
         The only cuts that some columns may have, by name.
+    exposure, offset : str or None
+        The columns that have these roles, and so are no inputs.
     """
 
     table: Table
@@ -60,6 +71,49 @@ class Training:
     notes: tuple[str, ...] = ()
     parts: tuple[Part, ...] = ()
     cuts: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    exposure: str | None = None
+    offset: str | None = None
+
+    @property
+    def reserved(self) -> list[int]:
+        """The positions of the exposure and the offset."""
+        roles = (self.exposure, self.offset)
+        return [at for at, column in enumerate(self.table.columns) if column.name in roles]
+
+    @property
+    def exposures(self) -> Floats | None:
+        """The exposure's values, checked."""
+        return self._role_values(self.exposure, "exposure", read_exposure)
+
+    @property
+    def offsets(self) -> Floats | None:
+        """The offset's values, checked."""
+        return self._role_values(self.offset, "offset", read_numbers)
+
+    def _role_values(self, name: str | None, role: str, read: Any) -> Floats | None:
+        for column, values in zip(self.table.columns, self.table.values, strict=True):
+            if column.name == name:
+                if column.kind != "number":
+                    raise ValueError(f"the {role} column {name!r} must hold numbers")
+                return read(values, f"the {role} column {name!r}")
+        return None
+
+    def with_roles(self, **roles: Any) -> "Training":
+        """Return it with an `exposure` or an `offset`, each a name, a position or None."""
+        names = [column.name for column in self.table.columns]
+        found: dict[str, Any] = {
+            role: names[find_column(key, names, role)]
+            for role, key in roles.items()
+            if key is not None
+        }
+        if len(set(found.values())) < len(found):
+            raise ValueError(f"column {found['offset']!r} cannot be both exposure and offset")
+        return replace(self, **found) if found else self
+
+    def take(self, rows: NDArray[np.intp]) -> "Training":
+        """Return some of the rows."""
+        weights = None if self.weights is None else _scale(self.weights[rows])
+        return replace(self, table=self.table.take(rows), y=self.y[rows], weights=weights)
 
     @cached_property
     def inputs(self) -> Table:
@@ -91,6 +145,7 @@ class Training:
         """Return it with row numbers and copies ignored, unless they are `wanted` by name."""
         names = [column.name for column in self.table.columns]
         kept = {at for at, name in enumerate(names) if name in wanted or name in self.cuts}
+        kept.update(self.reserved)
         numbering = [at for at in row_numbers(self.table) if at not in kept]
         notes = [
             f"Not used, as it only numbers the rows: {format_name(names[at])}." for at in numbering
@@ -105,7 +160,7 @@ def read_training(
     y: Any,
     sample_weight: Any = None,
     *,
-    classify: bool,
+    task: Task,
     class_weight: Any = None,
     pos_label: Any = None,
     categorical_features: Any = None,
@@ -114,17 +169,21 @@ def read_training(
     source = X if isinstance(X, Table) else open_source(X)
     if source.n_rows == 0:
         raise ValueError("X has no rows")
-    name, values = _read_target(y, source.n_rows)
+    if task == "survival":
+        values: NDArray[Any] = read_lifetimes(y, source.n_rows)
+        name = (values.dtype.names or ("time",))[-1]
+    else:
+        name, values = _read_target(y, source.n_rows)
     what = "the target y" if name == "y" else f"the target {name!r}"
-    weights = _read_weights(sample_weight, source.n_rows)
+    weights = read_weights(sample_weight, source.n_rows)
     kept = np.flatnonzero(weights) if weights is not None else np.arange(0)
     if weights is not None and len(kept) < len(values):
         values, weights = values[kept], weights[kept]
 
     given, classes, class_weights = weights, None, None
-    if not classify:
+    if task == "regression":
         values = read_numbers(values, what)
-    else:
+    elif task == "classification":
         classes, codes = read_labels(values, what)
         if class_weight is not None:
             factors = class_factors(class_weight, classes, codes, weights)
@@ -175,7 +234,8 @@ def _read_target(y: Any, n_rows: int) -> tuple[str, NDArray[Any]]:
     return "y" if name is None or name == "" else str(name), values
 
 
-def _read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+    """Return a `sample_weight` argument, checked."""
     if sample_weight is None:
         return None
     if isinstance(sample_weight, Real):

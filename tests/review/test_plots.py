@@ -86,9 +86,9 @@ def test_a_model_that_is_right_lies_on_the_line_and_a_wrong_one_does_not(kind):
 
     def share_on_line(y):
         sample = read_sample(model, frame, y)
-        measure = performance.residuals if model.classes is None else performance.calibration
+        measure = performance.bias if model.classes is None else performance.calibration
         groups = measure(model, sample.used, sample.target)
-        lines = [0 if model.classes is None else centre for centre, _ in groups]
+        lines = [{"identity": 0, "log": 1}.get(kind, centre) for centre, _ in groups]
         return np.mean(
             [e.low <= line <= e.high for line, (_, e) in zip(lines, groups, strict=True)]
         )

@@ -6,7 +6,7 @@ import pytest
 from review.handmade import KINDS, QUOTED, draw_target, make_frame, make_model
 from scipy import stats
 
-from rulemill.review.intervals import mean_estimate, rate_estimate, share_estimate
+from rulemill.measures.intervals import mean_estimate, rate_estimate, share_estimate
 from rulemill.review.profiles import format_mean
 
 FRAME = make_frame()

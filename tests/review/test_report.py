@@ -187,7 +187,7 @@ def test_a_model_of_an_array_reads_a_file_in_order(tmp_path, capsys):
     model.save(saved)
     FRAME.add_prefix("new ").assign(cost=y).to_csv(data, index=False)
     assert run("report", saved, data, "--target", "cost") == 0
-    assert f"{model.profile(FRAME).rules['rows'][0]} here" in capsys.readouterr().out
+    assert f"{model.profile(FRAME).rules['rows'][0]} rows here" in capsys.readouterr().out
     assert run("report", saved, data) != 0
     assert "has 11 besides the target" in capsys.readouterr().err
 

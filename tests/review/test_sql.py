@@ -10,9 +10,9 @@ import sqlglot
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from review.handmade import HOSTILE, KINDS, NEW_YEAR, QUOTED, make_frame, make_model
-from tables import trips
+from tables import patients, trips
 
-from rulemill import NeuroRuleClassifier, SR4FitRegressor
+from rulemill import NeuroRuleClassifier, SR4FitRegressor, SR4FitSurvival
 from rulemill.model import Condition, LinearTerm, RuleEnsemble, RuleTerm
 from rulemill.model.base import output_names
 from rulemill.table import read_table
@@ -86,6 +86,23 @@ def test_limits_and_a_first_positive_class(check):
         held = replace(model, floor=floor, ceiling=ceiling)
         assert np.ptp(held.predict(frame)) == ceiling - floor
         check(held, frame)
+
+
+@pytest.mark.parametrize("kind", ["identity", "log", "logit"])
+def test_an_offset_is_added_and_a_missing_one_gives_null(check, dialect, run_sql, kind):
+    frame = make_frame()
+    model = replace(make_model(kind), exposure=None, offset="years", positive=int(kind != "logit"))
+    check(model, frame)
+    assert run_sql(frame.assign(years=np.nan), model.to_sql("t", dialect)).isna().all(axis=None)
+
+
+def test_survival_at_the_horizon_and_at_other_times(dialect, run_sql):
+    X, y, _ = patients(500)
+    model = SR4FitSurvival(horizon=365).fit(X, y).model_
+    assert list(run_sql(X, model.to_sql("t", dialect))) == ["prediction", "survival_365"]
+    result = run_sql(X, model.to_sql("t", dialect, times=[0, 30.5, 1000]))
+    expected = np.column_stack([model.predict(X), model.predict_survival(X, [0, 30.5, 1000])])
+    np.testing.assert_allclose(result.to_numpy(float), expected, 0, 1e-12)
 
 
 def test_a_float32_exposure(check):

@@ -137,7 +137,7 @@ def test_poisson_recovers_rates_and_multiplies_by_exposure(tmp_path):
         (lambda X, y: (X, y - 1), "zero or more"),
         (lambda X, y: (X.assign(years=-X.years), y), "'years' holds a negative"),
         (lambda X, y: (X.assign(years=np.nan), y), "'years' holds a missing"),
-        (lambda X, y: (X.assign(years=0.0), y), "zero in a row whose count is not"),
+        (lambda X, y: (X.assign(years=0.0), y), "is zero at position"),
         (lambda X, y: (X.drop(columns="years"), y), "exposure names the column"),
     ],
 )

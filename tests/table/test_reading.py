@@ -168,7 +168,7 @@ def test_at_prediction_another_type_is_refused(trained, new, cause):
 )
 def test_a_bad_target_or_weight_is_refused_with_its_cause(y, weights, classify, cause):
     with pytest.raises(ValueError, match=cause):
-        read_training(np.eye(3), y, weights, classify=classify)
+        read_training(np.eye(3), y, weights, task="classification" if classify else "regression")
 
 
 def test_single_precision_widens_to_the_number_that_it_prints_as():

@@ -11,7 +11,7 @@ from sklearn.base import is_classifier
 from rulemill.batch import fit_many
 from rulemill.batch.jobs import Layout
 from rulemill.cli.messages import describe
-from rulemill.review.metrics import classification_measures, regression_measures
+from rulemill.measures.metrics import classification_measures, regression_measures
 from rulemill.table.groups import Columns, group_rows
 from rulemill.table.splits import deal_folds
 from rulemill.table.vectors import read_labels, read_numbers

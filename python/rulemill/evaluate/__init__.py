@@ -10,7 +10,7 @@ from rulemill.evaluate.rules import Clause, read_rules
 from rulemill.evaluate.significance import corrected_t_test, friedman, paired_tests
 from rulemill.evaluate.splits import Halves, Holdout
 from rulemill.evaluate.summary import Weights, summarize
-from rulemill.review.metrics import classification_measures, regression_measures
+from rulemill.measures.metrics import classification_measures, regression_measures
 
 __all__ = [
     "MODELS",

@@ -23,7 +23,7 @@ from rulemill.evaluate.results import tidy
 from rulemill.evaluate.splits import Halves, Holdout, Rows, Splitter
 from rulemill.evaluate.trial import Outcome, Trial
 from rulemill.evaluate.workers import run_trials
-from rulemill.review.metrics import Average
+from rulemill.measures.metrics import Average
 
 MAX_TRIALS = 10_000
 

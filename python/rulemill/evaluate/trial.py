@@ -16,7 +16,7 @@ from rulemill.evaluate import measures
 from rulemill.evaluate.datasets import Dataset, as_frame
 from rulemill.evaluate.rules import Rule, read_rules
 from rulemill.evaluate.splits import Rows
-from rulemill.review import metrics
+from rulemill.measures import metrics
 from rulemill.table import Floats
 
 

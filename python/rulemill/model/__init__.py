@@ -6,6 +6,7 @@ from rulemill.model.ensemble import RuleEnsemble
 from rulemill.model.file import load
 from rulemill.model.rule_list import RuleList
 from rulemill.model.scoring import Scorer
+from rulemill.model.survival import SurvivalEnsemble
 from rulemill.model.terms import LinearTerm, ListRule, Rule, RuleTerm, Term
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "RuleList",
     "RuleTerm",
     "Scorer",
+    "SurvivalEnsemble",
     "Term",
     "conjoin",
     "load",

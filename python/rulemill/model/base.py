@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from rulemill.errors import InputError, Parameter
 from rulemill.model.conditions import by_column
 from rulemill.model.expression import Expr
 from rulemill.model.formatting import distinct
@@ -104,12 +105,25 @@ class Model(ABC):
         used = self._used_names()
         return tuple(column for column in self.columns if column.name in used)
 
-    def lower(self) -> dict[str, Expr]:
-        """Return each of `output_names` as an expression, which is all that an export reads."""
+    @property
+    def support_unit(self) -> str:
+        """What a term's support is a share of."""
+        return "rows"
+
+    def further_outputs(self, X: Any, times: Any = None) -> dict[str, Floats]:
+        """Return by name what exports give after `output_names`, such as survival to `times`."""
+        return _without_times(times)
+
+    def _lower_further(self, outputs: Mapping[str, Expr], times: Any) -> dict[str, Expr]:
+        return _without_times(times)
+
+    def lower(self, times: Any = None) -> dict[str, Expr]:
+        """Return each output as an expression, which is all that an export reads."""
         tests = by_column(condition for term in self.terms for condition in term.conditions)
         inputs = {it.name: lower_column(it, tests.get(it, ())) for it in self.used_columns}
         inputs |= {it.name: lower_input(it, inputs[it.origin.name]) for it in inputs_of(self.terms)}
-        return dict(zip(output_names(self.classes), self._lower(inputs), strict=True))
+        outputs = dict(zip(output_names(self.classes), self._lower(inputs), strict=True))
+        return outputs | self._lower_further(outputs, times)
 
     def term_values(self, X: Any) -> Floats:
         """Return shape (n_rows, n_terms): 0 or 1 for a rule, the held value for a linear term."""
@@ -213,6 +227,35 @@ class Model(ABC):
 
         return profile(self, X, y)
 
+    def inference(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, level: float = 0.95
+    ) -> "pd.DataFrame":
+        """Return intervals for an ensemble's terms, from an unpenalised fit on new rows.
+
+        The rows must have played no part in choosing the terms. On training rows the intervals
+        are too narrow and the p-values too small.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+        groups : array-like of shape (n_rows,), optional
+            Each row's person or site, if rows within one are related.
+        level : float, default 0.95
+
+        Returns
+        -------
+        pandas.DataFrame
+            For each term's label its ``estimate`` on the scale of the score, per unit for a slope,
+            the interval from ``low`` to ``high``, ``p`` and the sandwich standard ``error``.
+            Under a link, ``ratio``, ``ratio_low`` and ``ratio_high`` give the odds, rate or hazard
+            ratio. Of several classes, each is set against the first. What these rows cannot
+            tell is NaN.
+        """
+        from rulemill.review.inference import inference
+
+        return inference(self, X, y, sample_weight, groups, level)
+
     def plot_importance(self, *, ax: "Axes | None" = None) -> "Axes":
         """Plot the importance of the terms (see `to_frame`), or of the 20 most important."""
         from rulemill.render.plots import plot_importance
@@ -278,6 +321,7 @@ class Model(ABC):
         *,
         keep: str | Iterable[str] = (),
         columns: Mapping[str, str] | None = None,
+        times: Any = None,
     ) -> str:
         """Return one SELECT that gives ``prediction``, and ``p_<class>`` for each class.
 
@@ -292,13 +336,15 @@ class Model(ABC):
             Columns of the table to put first in the result, such as a key.
         columns : dict, optional
             The table's name for each of the model's columns, where they differ.
+        times : float or list of float, optional
+            A survival model also gives ``survival_<time>`` for these; by default its `horizon`.
         """
         from rulemill.export.sql import to_sql
 
         names = {column.name: column.name for column in self.columns}
         if unknown := [name for name in columns or () if name not in names]:
             raise ValueError(f"columns names {unknown[0]!r}, which the model does not have")
-        return to_sql(self.lower(), table, dialect, keep, {**names, **(columns or {})})
+        return to_sql(self.lower(times), table, dialect, keep, {**names, **(columns or {})})
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write the model in the format that the name's ending gives: ``.sql``, for DuckDB."""
@@ -330,6 +376,12 @@ def output_names(classes: NDArray[Any] | None) -> list[str]:
     """Return ``prediction``, then ``p_<class>`` for each class, distinct in any letter case."""
     labels = () if classes is None else classes
     return distinct(["prediction", *(f"p_{spell(label)}" for label in labels)])
+
+
+def _without_times(times: Any) -> dict[str, Any]:
+    if times is not None:
+        raise InputError(Parameter("times"), " is for a survival model, and this is not one")
+    return {}
 
 
 def _bare(column: Column) -> Column:

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from rulemill.model.base import Model
 from rulemill.model.conditions import common_interval
-from rulemill.model.expression import Expr, Shared, call, choose
-from rulemill.model.formatting import format_name
+from rulemill.model.expression import Case, Constant, Expr, Missing, Shared, call, choose
+from rulemill.model.formatting import format_name, format_number
 from rulemill.model.links import LINKS, Link
 from rulemill.model.lowering import lower_labels
 from rulemill.model.terms import Term
 from rulemill.table import Floats, conform
-from rulemill.table.vectors import read_exposure
+from rulemill.table.vectors import read_exposure, read_numbers
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -26,17 +26,23 @@ class RuleEnsemble(Model):
 
     Attributes
     ----------
-    link : {"identity", "logit", "softmax", "one-vs-rest", "log"}
+    link : {"identity", "logit", "softmax", "one-vs-rest", "log", "hazard"}
         "logit" has one score, the log-odds of ``classes[positive]``. "softmax" and "one-vs-rest"
         have one for each class; the latter divides each score's sigmoid by their sum. "log" has the
-        logarithm of a rate.
+        logarithm of a rate, and "hazard" that of a hazard ratio.
     intercept : tuple of float
         One for each score: its value if all of `term_values` were zero. See also `start`.
     terms : tuple of RuleTerm and LinearTerm
     exposure : str or None
         Under the log link, the number column that multiplies the rate.
+    offset : str or None
+        A number column that is added to the score.
+    offset_mean : float
+        Its mean over the training rows.
     loss : str or None
         The name of the loss that it was fitted under.
+    loss_parameter : float or None
+        That loss's power or quantile.
     monotone : tuple of (str, int)
         Each column with which the score may only rise (1) or fall (-1).
     floor, ceiling : float or None
@@ -46,7 +52,10 @@ class RuleEnsemble(Model):
     link: str
     intercept: tuple[float, ...]
     exposure: str | None = None
+    offset: str | None = None
+    offset_mean: float = 0.0
     loss: str | None = None
+    loss_parameter: float | None = None
     monotone: tuple[tuple[str, int], ...] = ()
     floor: float | None = None
     ceiling: float | None = None
@@ -60,8 +69,36 @@ class RuleEnsemble(Model):
     def score_name(self) -> str:
         """What the sum of the terms is, in words."""
         label = None if self.classes is None else format_name(self.classes[self.positive])
-        name = self.link_function.score_name.format(target=format_name(self.target), positive=label)
+        name = self.link_function.score_name.format(target=self._predicted, positive=label)
         return f"{name} per unit of {format_name(self.exposure)}" if self.exposure else name
+
+    @property
+    def prediction_name(self) -> str:
+        """What a predicted number is, in words."""
+        return f"predicted {self._predicted}"
+
+    @property
+    def outcome_name(self) -> str:
+        """What a rule's outcome is, in words, if the model predicts a number."""
+        if self.loss == "quantile" and self.loss_parameter != 0.5:
+            return f"{format_number(self.loss_parameter or 0)} quantile"
+        if self.loss in ("quantile", "huber"):
+            return "median"
+        return "rate" if self.exposure else "mean"
+
+    @property
+    def n_outcomes(self) -> int:
+        """How many numbers each rule's outcome has."""
+        return 1 if self.classes is None else len(self.classes)
+
+    @property
+    def support_unit(self) -> str:
+        return "exposure" if self.exposure else "rows"
+
+    @property
+    def _predicted(self) -> str:
+        before = {"quantile": f"{self.outcome_name} of ", "huber": "typical "}
+        return before.get(self.loss or "", "") + format_name(self.target)
 
     @property
     def weights(self) -> Floats:
@@ -107,11 +144,12 @@ class RuleEnsemble(Model):
         return np.array(self.intercept, np.float64), self.weights.astype(np.float64).ravel()
 
     def _used_names(self) -> set[str]:
-        return super()._used_names() | ({self.exposure} if self.exposure is not None else set())
+        return super()._used_names() | {it for it in (self.exposure, self.offset) if it is not None}
 
     def scores(self, X: Any) -> Floats:
-        """Return the sums before the link, of shape (n_rows, n_scores)."""
-        return self._scorer.sum(X, *self._coefficients)
+        """Return the sums before the link, with any offset, of shape (n_rows, n_scores)."""
+        sums = self._scorer.sum(X, *self._coefficients)
+        return sums if self.offset is None else sums + self.offset_of(X)
 
     def score_range(self) -> tuple[float, float]:
         """Return bounds on the first score, as if each term could take any of its values."""
@@ -120,7 +158,7 @@ class RuleEnsemble(Model):
 
     def _link_scores(self, X: Any) -> Floats:
         """Return the scores as a link takes them, which speak of the second of two classes."""
-        scores = self._scorer.sum(X, *self._coefficients)
+        scores = self.scores(X)
         return scores if self.positive else np.negative(scores, out=scores)
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -155,19 +193,43 @@ class RuleEnsemble(Model):
         shown = self.positive if len(term.outcome) == 2 else int(np.argmax(term.outcome))
         return shown, term.outcome[shown]
 
+    def is_sound(self) -> bool:
+        """Return whether a model from a file has all that its link and loss need."""
+        least, most = {"quantile": (0, 1), "tweedie": (1, 2)}.get(self.loss or "", (0, 0))
+        return not self.link_function.is_relative and least <= (self.loss_parameter or 0) <= most
+
     def exposure_of(self, X: Any) -> Floats:
         """Return the values of the `exposure` column, which the model must have."""
-        position = [column.name for column in self.columns].index(self.exposure or "")
-        values = conform(X, self.columns, self.named, [position], keep_single=True).values[0]
-        return read_exposure(values.astype(float), f"the exposure column {self.exposure!r}")
+        values = self._numbers(X, self.exposure or "")
+        return read_exposure(values, f"the exposure column {self.exposure!r}")
+
+    def offset_of(self, X: Any) -> Floats:
+        """Return the values of the `offset` column, or a zero, to add to `scores`."""
+        if self.offset is None:
+            return np.zeros((1, 1))
+        values = self._numbers(X, self.offset)
+        return read_numbers(values, f"the offset column {self.offset!r}")[:, None]
+
+    def _numbers(self, X: Any, name: str) -> Floats:
+        position = [column.name for column in self.columns].index(name)
+        table = conform(X, self.columns, self.named, [position], keep_single=True)
+        return table.values[0].astype(float)
 
     def _lower(self, inputs: Mapping[str, Expr]) -> list[Expr]:
+        outputs = self._lower_outputs(inputs)
+        if self.offset is None:
+            return outputs
+        # Some engines' least and greatest pass over a missing value, which would hide it.
+        return [Case([(Missing(inputs[self.offset]), Constant(None))], it) for it in outputs]
+
+    def _lower_outputs(self, inputs: Mapping[str, Expr]) -> list[Expr]:
         scores: list[Expr] = []
+        offsets = [] if self.offset is None else [inputs[self.offset]]
         for at, start in enumerate(self.intercept):
             parts = [
                 term.lower(inputs, term.weights[at]) for term in self.terms if term.weights[at]
             ]
-            total = call("+", float(start), *parts)
+            total = call("+", float(start), *parts, *offsets)
             scores.append(Shared("score", total if self.positive else call("-", 0, total)))
         exposure = None if self.exposure is None else inputs[self.exposure]
         means = self.link_function.lower(scores, exposure)

@@ -13,14 +13,14 @@ from rulemill.limits import MAX_MODEL_BYTES
 from rulemill.model.base import Model
 from rulemill.model.migrations import VERSION, migrate
 from rulemill.model.records import from_record, to_record
-from rulemill.model.schema import EnsembleRecord, Header, ListRecord, ModelFile
+from rulemill.model.schema import AnyModelRecord, Header, ModelFile
 
 
 def to_json(model: Model) -> bytes:
     """Return the content of a model's file."""
     # Parsing our own record proves that the file will load, and spells each number as it will.
     compact = msgspec.json.encode(to_record(model))
-    record: Any = msgspec.json.decode(compact, type=EnsembleRecord | ListRecord)
+    record: Any = msgspec.json.decode(compact, type=AnyModelRecord)
     stored = msgspec.to_builtins(record)
     content = ModelFile("rulemill", VERSION, _checksum(stored), stored)
     return msgspec.json.format(msgspec.json.encode(content), indent=1) + b"\n"
@@ -36,7 +36,7 @@ def from_json(content: bytes, origin: str = "the text") -> Model:
         parsed = msgspec.json.decode(content, type=ModelFile)
         is_intact = parsed.checksum == _checksum(parsed.model)
         current = migrate(parsed.model, parsed.version) if is_intact else parsed.model
-        model = from_record(msgspec.convert(current, EnsembleRecord | ListRecord))
+        model = from_record(msgspec.convert(current, AnyModelRecord))
         if not is_intact:
             raise ValueError("it was changed after it was saved, so its checksum does not match")
     except (ValueError, msgspec.DecodeError, RecursionError) as error:

@@ -25,10 +25,12 @@ class Link(ABC):
         What the score is, with places for the ``target`` and the ``positive`` class.
     is_additive, is_multiplicative : bool
         Whether a weight adds to the prediction, or its exponential multiplies it.
+    is_relative : bool
+        Whether only differences between scores matter, so that the start is zero.
     """
 
     score_name: str
-    is_additive = is_multiplicative = False
+    is_additive = is_multiplicative = is_relative = False
 
     def n_scores(self, n_classes: int) -> int | None:
         """Return the scores that go with some classes, or with none. None if they do not fit."""
@@ -68,6 +70,11 @@ class _Identity(Link):
 
     def lower(self, scores: list[Expr], exposure: Expr | None) -> list[Expr]:
         return scores
+
+
+class _Hazard(_Identity):
+    score_name = "log of hazard ratio"
+    is_additive, is_multiplicative, is_relative = False, True, True
 
 
 class _Log(Link):
@@ -160,6 +167,7 @@ def _exp(exponent: Expr) -> Expr:
 LINKS: dict[str, Link] = {
     "identity": _Identity(),
     "log": _Log(),
+    "hazard": _Hazard(),
     "logit": _Logit(),
     "softmax": _Softmax(),
     "one-vs-rest": _OneVsRest(),

@@ -14,6 +14,7 @@ def _from_1(model: Stored) -> Stored:
     if model.get("type") == "ensemble":
         loss = losses.get(str(model.get("link")), "logistic")
         added = {"terms": terms, "loss": loss, "monotone": [], "floor": None, "ceiling": None}
+        added |= {"loss_parameter": None, "offset": None, "offset_mean": 0.0}
     else:
         added = {"terms": terms, "default": _term_from_1(model["default"]), "decision_weights": []}
     return model | added | {"class_weights": None, "positive": 1}

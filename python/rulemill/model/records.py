@@ -15,6 +15,7 @@ from rulemill.model.conditions import Condition
 from rulemill.model.ensemble import RuleEnsemble
 from rulemill.model.links import LINKS
 from rulemill.model.rule_list import RuleList
+from rulemill.model.survival import SurvivalEnsemble
 from rulemill.model.terms import LinearTerm, ListRule, RuleTerm
 from rulemill.table import Column, spell
 from rulemill.table.dates import EARLIEST, LATEST, known_zone
@@ -27,6 +28,7 @@ _RECORDS: dict[type, type] = {
     LinearTerm: schema.LinearTermRecord,
     ListRule: schema.ListRuleRecord,
     RuleEnsemble: schema.EnsembleRecord,
+    SurvivalEnsemble: schema.SurvivalRecord,
     RuleList: schema.ListRecord,
 }
 _PARTS = {record: part for part, record in _RECORDS.items()}
@@ -163,15 +165,18 @@ def _check_ensemble(model: RuleEnsemble, columns: dict[str, Column]) -> None:
     _require(n_scores is not None, f"the {model.link} link does not fit the classes")
     _require(len(model.intercept) == n_scores, f"the intercept needs {n_scores} values")
     for term in model.terms:
-        sound = term.is_sound(max(1, n_classes)) and len(term.weights) == n_scores
+        sound = term.is_sound(model.n_outcomes) and len(term.weights) == n_scores
         _require(sound, f"the term {term.label!r} is unsound")
     is_held = model.floor is not None or model.ceiling is not None
     _require(not is_held or (not n_classes and model.exposure is None), "its limits hold no number")
-    if model.exposure is not None:
-        exposure = columns.get(model.exposure)
-        sound = exposure is not None and exposure.kind == "number" and not exposure.special
-        is_rate = model.link_function.is_multiplicative
-        _require(sound and is_rate, "the exposure is not a number column of a rate")
+    _require(model.is_sound(), f"it lacks what the {model.link} link needs")
+    for role, name, fits in (
+        ("exposure", model.exposure, model.link == "log"),
+        ("offset", model.offset, n_scores == 1 and not model.link_function.is_relative),
+    ):
+        column = columns.get(name or "")
+        sound = column is not None and column.kind == "number" and not column.special
+        _require(name is None or (sound and fits), f"the {role} is no number column of its link")
 
 
 def _require(holds: bool, problem: str) -> None:

@@ -1,6 +1,6 @@
 """The current version of the model file, as types that msgspec checks while it parses."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
@@ -84,12 +84,23 @@ class EnsembleRecord(ModelRecord, tag="ensemble"):
 
     link: str
     loss: str | None
+    loss_parameter: Annotated[float, Meta(gt=0, le=2)] | None
     monotone: tuple[tuple[str, Literal[-1, 1]], ...]
     exposure: str | None
+    offset: str | None
+    offset_mean: float
     floor: float | None
     ceiling: float | None
     intercept: tuple[float, ...]
     terms: Annotated[tuple[RuleTermRecord | LinearTermRecord, ...], Meta(max_length=MAX_TERMS)]
+
+
+class SurvivalRecord(EnsembleRecord, tag="survival"):
+    """A `SurvivalEnsemble`."""
+
+    event: str
+    horizon: float
+    baseline: Annotated[tuple[tuple[float, float], ...], Meta(max_length=1000)]
 
 
 class ListRecord(ModelRecord, tag="list"):
@@ -98,6 +109,9 @@ class ListRecord(ModelRecord, tag="list"):
     terms: Annotated[tuple[ListRuleRecord, ...], Meta(max_length=MAX_TERMS)]
     default: ListRuleRecord
     decision_weights: tuple[Annotated[float, Meta(gt=0)], ...]
+
+
+AnyModelRecord: TypeAlias = EnsembleRecord | SurvivalRecord | ListRecord
 
 
 class Header(Struct):

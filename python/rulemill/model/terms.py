@@ -222,9 +222,13 @@ class LinearTerm(Term):
     within: float | None = None
 
     @classmethod
-    def from_kernel(cls, columns: Sequence[Column], position: int, *clip: Any) -> Self:
-        """Return a linear term that the search found."""
-        return cls(columns[position], *clip)
+    def from_kernel(cls, columns: Sequence[Column], position: int, *clip: float) -> Self:
+        """Return a linear term that the search found, with no more digits in `fill` than matter."""
+        low, high, fill = clip
+        if columns[position].has_gaps and low < fill < high:
+            slack = min(fill - low, high - fill, high / 2000 - low / 2000)
+            fill = _core.roundest(fill - slack, fill + slack) if fill - slack < fill else fill
+        return cls(columns[position], low, high, fill)
 
     @property
     def label(self) -> str:

@@ -210,7 +210,7 @@ class NeuroRuleClassifier(RuleClassifier):
             X,
             y,
             sample_weight,
-            classify=True,
+            task="classification",
             class_weight=None if automatic else self.class_weight,
             pos_label=self.pos_label,
             categorical_features=self.categorical_features,

@@ -68,7 +68,9 @@ class ChiMerge(OneToOneFeatureMixin, _TableTransformer):
         """Find the cuts of `X` for the classes `y`."""
         level = check_number("level", self.level, 0, 1, above=True)
         max_bins = check_integer("max_bins", self.max_bins, 2, CHIMERGE_START)
-        data = read_training(X, y, classify=True, categorical_features=self.categorical_features)
+        data = read_training(
+            X, y, task="classification", categorical_features=self.categorical_features
+        )
         self.cuts_ = [
             chimerge_cuts(values, data.y, None, level, max_bins)
             if column.is_ordered
@@ -134,7 +136,7 @@ class ThermometerEncoder(_TableTransformer):
         else:
             level = check_number("chimerge_level", self.chimerge_level, 0, 1, above=True)
             data = read_training(
-                X, y, classify=True, categorical_features=self.categorical_features
+                X, y, task="classification", categorical_features=self.categorical_features
             )
             table = data.table
             self.conditions_ = tuple(

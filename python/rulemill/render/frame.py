@@ -38,11 +38,19 @@ def _ensemble_frame(model: RuleEnsemble) -> pd.DataFrame:
                 name: [term.outcome[at] if term.outcome else math.nan for term in model.terms]
                 for name, at in outcomes.items()
             },
+            **(_survival_columns(model) if model.link_function.is_relative else {}),
             "importance": model.term_importances(),
             "columns": [", ".join(it.name for it in term.columns) for term in model.terms],
             "printed": [term.describe() for term in model.terms],
         }
     )
+
+
+def _survival_columns(model: RuleEnsemble) -> dict[str, Any]:
+    rules = [
+        (model.shown_outcome(it)[1], it.outcome[1]) if it.outcome else () for it in model.terms
+    ]
+    return dict(pd.DataFrame(rules).reindex(columns=[0, 1]).set_axis(["outcome", "events"], axis=1))
 
 
 def _list_frame(model: RuleList) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from rulemill.figures import page_axes, to_data_uri
 from rulemill.model import Model, RuleList
 from rulemill.model.formatting import format_mean, format_name
 from rulemill.model.terms import inputs_of
-from rulemill.render import plots
+from rulemill.render import checks, plots
 from rulemill.render.pages import render_page
 from rulemill.render.rule_table import rule_table
 from rulemill.render.text import notes
@@ -27,6 +27,10 @@ SCORE_NAMES = {
     "accuracy": "accuracy",
     "auc": "AUC",
     "log_loss": "log loss",
+    "concordance": "concordance",
+    "d2": "share of loss explained (D²)",
+    "balance": "observed over predicted",
+    "coverage": "share covered",
     "r2": "R²",
     "rmse": "RMSE",
     "mae": "mean absolute error",
@@ -94,17 +98,20 @@ def _scores(model: Model, sample: Sample | None) -> dict[str, str]:
     return {
         name: format_mean(found[key], size) if key in ("rmse", "mae") else f"{found[key]:.3f}"
         for key, name in SCORE_NAMES.items()
-        if key in found
+        if np.isfinite(found.get(key, np.nan))
     }
 
 
-def _fit(model: Model, sample: Sample | None) -> Picture | None:
+def _fit(model: Any, sample: Sample | None) -> Picture | None:
     if sample is None or sample.target is None:
         return None
-    measure = performance.residuals if model.classes is None else performance.calibration
+    draw: Any = checks.plot_groups
+    measure: Any = performance.bias if model.classes is None else performance.calibration
+    if hasattr(model, "baseline"):
+        measure, draw = performance.risk_groups, checks.plot_survival
     groups = measure(model, sample.used, sample.target)
     description = "Outcomes against predictions, in groups of rows"
-    return _picture(description, (5.2, 3.8), lambda ax: plots.plot_groups(model, groups, ax))
+    return _picture(description, (5.2, 3.8), partial(draw, model, groups))
 
 
 def _importance(model: Model) -> Picture | None:

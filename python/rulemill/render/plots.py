@@ -11,7 +11,6 @@ from rulemill.model import Model, RuleEnsemble, RuleList
 from rulemill.model.formatting import distinct, format_mean, format_name, format_number
 from rulemill.review.attribution import Attribution
 from rulemill.review.effects import Effect
-from rulemill.review.intervals import Estimate
 from rulemill.review.rows import read_used, rule_names
 from rulemill.table import UNSEEN, Floats, Table
 from rulemill.table.dates import to_datetime
@@ -66,7 +65,9 @@ def plot_explanation(model: Model, X: Any, row: int, ax: "Axes | None") -> "Axes
     else:
         probability = model.predict_proba(table)[0, model.classes == predicted].item()
         outcome = f"{format_name(predicted)}, with probability {probability:.3f}"
-    ax.set_title(plain(f"{format_name(model.target)} = {outcome}"), size=11)
+    name = getattr(model, "prediction_name", "").removeprefix("predicted ")
+    name = name if model.classes is None else format_name(model.target)
+    ax.set_title(plain(f"{name} = {outcome}"), size=11)
     return ax
 
 
@@ -76,7 +77,8 @@ def plot_effect(
     """Draw what `Model.plot_effect` describes, on the scale of all that it is `among`."""
     ax = styled_axes(ax, effect_size(effect))
     if model.classes is None:
-        series, measure = {"": effect.means[:, 0]}, f"predicted {format_name(model.target)}"
+        assert isinstance(model, RuleEnsemble)
+        series, measure = {"": effect.means[:, 0]}, model.prediction_name
     elif len(model.classes) == 2:
         series, measure = (
             {"": effect.means[:, model.positive]},
@@ -111,28 +113,6 @@ def effect_size(effect: Effect) -> tuple[float, float]:
     """Return the size in inches of an effect's plot."""
     n_lines = min(len(effect.values), MOST_LEVELS) if effect.column.categories else 0
     return 4.0 if effect.means.shape[1] < 3 else 5.2, max(2.8, 1.0 + 0.22 * n_lines)
-
-
-def plot_groups(model: Model, groups: Sequence[tuple[float, Estimate]], ax: "Axes") -> "Axes":
-    """Draw a classifier's calibration, or a regressor's residuals, from groups of rows."""
-    ax = styled_axes(ax)
-    centres = [centre for centre, _ in groups]
-    values, lows, highs = np.transpose([estimate for _, estimate in groups])
-    ax.vlines(centres, lows, highs, color=BLUE, linewidth=1)
-    ax.plot(centres, values, "o", color=BLUE, markersize=5)
-    if model.classes is None:
-        ax.axhline(0, color=GREY, linewidth=1, linestyle="--")
-        labels = f"predicted {format_name(model.target)}", "observed minus predicted"
-    else:
-        ax.plot([0, 1], [0, 1], color=GREY, linewidth=1, linestyle="--")
-        about = (
-            format_name(model.classes[model.positive])
-            if len(model.classes) == 2
-            else "the predicted class"
-        )
-        labels = f"probability of {about}", "observed share"
-    ax.set(xlabel=plain(labels[0], 44, 2), ylabel=labels[1])
-    return ax
 
 
 def _bars(ax: "Axes", labels: Sequence[str], widths: Any, **options: Any) -> Any:

@@ -11,7 +11,7 @@ from rulemill.model import Model, RuleEnsemble, RuleList
 from rulemill.model.formatting import format_mean, format_name, percent
 from rulemill.render.lists import NamedLists
 from rulemill.render.pages import render_page
-from rulemill.render.text import notes, start_name
+from rulemill.render.text import notes, start_name, with_offset
 from rulemill.render.weights import format_share, format_weights
 from rulemill.review.rows import FEWEST_ROWS
 
@@ -65,17 +65,24 @@ def rule_table(
     assert isinstance(model, RuleEnsemble | RuleList)
     rules = model.rules if isinstance(model, RuleList) else model.terms
     lead, lines = _list_lines(model) if isinstance(model, RuleList) else _ensemble_lines(model)
+    share_of = model.support_unit.capitalize()
     for position, (rule, line) in enumerate(zip(rules, lines, strict=True)):
-        line.cells |= {"Rows": Cell(), _outcome_heading(model): Cell()}
+        line.cells |= {share_of: Cell(), _outcome_heading(model): Cell()}
+        if isinstance(model, RuleEnsemble) and model.link_function.is_relative:
+            line.cells["Events"] = Cell()
         if isinstance(model, RuleEnsemble) and not rule.outcome:
             if getattr(rule, "within", None) is not None:
-                line.cells["Rows"] = Cell(
+                line.cells[share_of] = Cell(
                     percent(rule.support), rule.support, ("in range in training",)
                 )
             continue
         found = None if profile is None else profile.rules.loc[position].to_dict()
-        line.cells["Rows"] = _rows_cell(rule.support, found)
+        line.cells[share_of] = _rows_cell(rule.support, found)
         line.cells[_outcome_heading(model)] = _outcome_cell(model, rule, found)
+        if found is not None and "events" in found:
+            line.cells["Events"] = Cell(f"{found['events']:,}", found["events"])
+        elif "Events" in line.cells:
+            line.cells["Events"] = Cell(f"{rule.outcome[1]:,.0f}", rule.outcome[1])
         if profile is not None:
             _add_contrasts(line, profile.columns[profile.columns.index == position])
     if isinstance(model, RuleEnsemble):
@@ -96,7 +103,9 @@ def _ensemble_lines(model: RuleEnsemble) -> tuple[str, list[Line]]:
     starts, *weights = format_weights(model)
     is_product = model.link_function.is_multiplicative
     if model.classes is None or len(starts) == 1:
-        headings, start = ["Factor" if is_product else "Weight"], starts[0].lstrip("+x")
+        factor = "Hazard ratio" if model.link_function.is_relative else "Factor"
+        headings = [factor if is_product else "Weight"]
+        start = with_offset(model, starts[0].lstrip("+x"))
     else:
         headings = [f"Weight for {format_name(label)}" for label in model.classes]
         pairs = zip(model.classes, starts, strict=True)
@@ -132,7 +141,7 @@ def _outcome_heading(model: RuleEnsemble | RuleList) -> str:
     if isinstance(model, RuleList):
         return "Right"
     if model.classes is None:
-        return "Rate" if model.exposure else "Mean"
+        return model.outcome_name.capitalize()
     return (
         f"Share {format_name(model.classes[model.positive])}"
         if len(model.intercept) == 1
@@ -143,7 +152,7 @@ def _outcome_heading(model: RuleEnsemble | RuleList) -> str:
 def _rows_cell(support: float, found: dict[Any, Any] | None) -> Cell:
     if found is None:
         return Cell(percent(support), support)
-    lines = f"{found['rows']:,} here", f"{percent(support)} in training"
+    lines = f"{found['rows']:,} rows here", f"{percent(support)} in training"
     return Cell(percent(found["support"]), found["support"], lines)
 
 
@@ -155,7 +164,9 @@ def _outcome_cell(model: RuleEnsemble | RuleList, rule: Any, found: dict[Any, An
     )
 
     def show(value: float) -> str:
-        if model.classes is not None:
+        if math.isnan(value):
+            return "unknown"
+        if model.classes is not None or getattr(model, "link", None) == "hazard":
             return percent(value)
         is_rate = isinstance(model, RuleEnsemble) and model.link_function.is_multiplicative
         return format_mean(
@@ -170,6 +181,7 @@ def _outcome_cell(model: RuleEnsemble | RuleList, rule: Any, found: dict[Any, An
     if found["rows"] < FEWEST_ROWS or math.isnan(found["outcome"]):
         return Cell(about, "", ("too few rows", training))
     interval = f"{show(found['low'])} to {show(found['high'])}"
+    interval = "no interval" if math.isnan(found["low"]) and math.isnan(found["high"]) else interval
     return Cell(show(found["outcome"]) + about, found["outcome"], (interval, training))
 
 

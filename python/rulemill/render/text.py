@@ -1,6 +1,8 @@
 """The printout, from which a person can recompute any prediction."""
 
+import math
 from collections.abc import Sequence
+from typing import Any
 
 from rulemill.model import Model, RuleEnsemble, RuleList, Term
 from rulemill.model.formatting import format_amount, format_name, format_number, percent
@@ -28,7 +30,7 @@ def notes(model: Model) -> list[str]:
         lines.append(f"A prediction is never below {format_amount(floor)}.")
     if (top := getattr(model, "ceiling", None)) is not None:
         lines.append(f"A prediction is never above {format_amount(top)}.")
-    lines += _code_notes(model)
+    lines += _baseline_notes(model) + _code_notes(model)
     if weights := getattr(model, "decision_weights", ()):
         lines.append(_decision_note(model, weights))
     if model.class_weights is not None:
@@ -42,6 +44,16 @@ def notes(model: Model) -> list[str]:
                 f"The score never {verb} as these rise: {', '.join(map(format_name, names))}."
             )
     return [*lines, *model.notes]
+
+
+def _baseline_notes(model: Any) -> list[str]:
+    if not hasattr(model, "baseline"):
+        return []
+    knots = (f"{format_amount(it)} at {format_amount(time)}" for time, it in model.baseline)
+    return [
+        f"Survival is exp(-H x hazard ratio). By {format_name(model.target)}, H is "
+        f"{'; '.join(knots)}; and straight between those."
+    ]
 
 
 def _code_notes(model: Model) -> list[str]:
@@ -78,6 +90,15 @@ def start_name(model: RuleEnsemble) -> str:
     return model.score_name.removeprefix("log of ") if is_product else model.score_name
 
 
+def with_offset(model: RuleEnsemble, start: str) -> str:
+    """Return the first number, and what any offset does to it."""
+    if model.offset is None:
+        return start
+    name = format_name(model.offset)
+    is_product = model.link_function.is_multiplicative
+    return f"{start}, times exp({name})" if is_product else f"{start}, plus {name}"
+
+
 def _ensemble_lines(model: RuleEnsemble, lists: NamedLists, statistics: bool) -> list[str]:
     starts, *weights = format_weights(model)
 
@@ -94,7 +115,7 @@ def _ensemble_lines(model: RuleEnsemble, lists: NamedLists, statistics: bool) ->
             *wrap(f"{model.score_name}:"),
             *lay_out([[Row("to start", starts), *own], joint], headings),
         ]
-    start = f"{start_name(model)}: {starts[0].lstrip('+x')}"
+    start = f"{start_name(model)}: {with_offset(model, starts[0].lstrip('+x'))}"
     joined = "times" if model.link_function.is_multiplicative else "plus"
     return [*wrap(f"{start}, {joined}" if model.terms else start), *lay_out([own, joint])]
 
@@ -104,16 +125,21 @@ def _coverage(model: RuleEnsemble, term: Term) -> str:
         return (
             ""
             if getattr(term, "within", None) is None
-            else f"{percent(term.support)} of rows in range"
+            else f"{percent(term.support)} of {model.support_unit} in range"
         )
     shown, value = model.shown_outcome(term)
-    if model.classes is None:
+    if model.link_function.is_relative:
+        events = f"{term.outcome[1]:,.0f} event{'s' * (term.outcome[1] != 1)}"
+        outcome = (
+            events if math.isnan(value) else f"{events}, {percent(value)} {model.outcome_name}"
+        )
+    elif model.classes is None:
         mean = format_amount(float(f"{value:.{TARGET_DIGITS}g}"))
-        outcome = f"{'rate' if model.exposure else 'mean'} {mean}"
+        outcome = f"{model.outcome_name} {mean}"
     else:
         label = format_name(model.classes[shown])
         outcome = f"{percent(value)} {'are ' * label[0].isdigit()}{label}"
-    return f"{percent(term.support)} of rows, {outcome}"
+    return f"{percent(term.support)} of {model.support_unit}, {outcome}"
 
 
 def _list_lines(model: RuleList, lists: NamedLists, statistics: bool) -> list[str]:

@@ -21,12 +21,13 @@ class Attribution:
     Attributes
     ----------
     columns : list of Column
-        Those that terms read.
+        Those that terms read, and then any offset.
     """
 
     def __init__(self, model: RuleEnsemble) -> None:
         self._model = model
         self.columns = list(dict.fromkeys(it for term in model.terms for it in term.columns))
+        self.columns += [it for it in model.columns if it.name == model.offset]
         self._means = np.array([term.moments[0] for term in model.terms])
         sides = [
             Rule(tuple(it for it in term.conditions if it.column.origin == column))
@@ -53,11 +54,14 @@ class Attribution:
             else:
                 blamed = np.array([next(sides) for _ in rows]) == values[:, at]
                 totals[rows] += blamed * (effects[at] / blamed.sum(axis=0))
+        if self._model.offset is not None:
+            totals[-1] = self._model.offset_of(table)[:, 0] - self._model.offset_mean
         return totals
 
     def average_score(self, row: Table) -> float:
         """Return the training average of the score that `effects` explains for one row."""
-        return float(self._explained(row, None).ravel() @ [1.0, *self._means])
+        terms = self._explained(row, None).ravel() @ [1.0, *self._means]
+        return float(terms + self._model.offset_mean)
 
     def facts(self, column: Column, values: Floats) -> list[str]:
         """Return in words that a column has each of some values."""

@@ -39,6 +39,9 @@ def explain(model: Model, X: Any) -> pd.DataFrame:
     parts += 0.0  # An unmet rule of negative weight would show as -0.0.
     names: Any = [term.label for term in model.terms]
     names = [distinct([*names, "intercept"])[-1], *names]
+    if model.offset is not None:
+        parts = np.concatenate([parts, model.offset_of(X).T[None]], axis=1)
+        names = distinct([*names, model.offset])
     if len(parts) > 1:
         names = pd.MultiIndex.from_product([model.classes, names], names=["class", "term"])
     return pd.DataFrame(parts.reshape(len(names), values.shape[1]).T, _index(X), names, copy=False)

@@ -1,24 +1,39 @@
 """How well a model predicts some rows: scores, and predictions against outcomes by group."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rulemill.model import Model
-from rulemill.review.intervals import Estimate, mean_estimate, share_estimate
-from rulemill.review.metrics import classification_measures, regression_measures
+from rulemill.measures.estimands import estimand_of, predictions
+from rulemill.measures.intervals import Estimate, share_estimate
+from rulemill.measures.metrics import classification_measures
+from rulemill.measures.survival import kaplan_meier
+from rulemill.model import Model, SurvivalEnsemble
+from rulemill.review.rows import FEWEST_ROWS
 from rulemill.table import Floats, Table
+from rulemill.table.lifetimes import Lifetimes, events_and_times
 from rulemill.table.vectors import match_labels
 
 MOST_GROUPS = 10
 GROUP_ROWS = 20
+RISK_GROUPS = 4
+CURVE_POINTS = 61
 
 
-def scores(model: Model, table: Table, target: NDArray[Any]) -> dict[str, float]:
+class RiskGroup(NamedTuple):
+    """The observed and the mean predicted survival of rows of like risk, at some times."""
+
+    n_rows: int
+    times: Floats
+    observed: Floats
+    predicted: Floats
+
+
+def scores(model: Any, table: Table, target: NDArray[Any]) -> dict[str, float]:
     """Return the usual measures of these rows, given as in a `Sample`."""
     if model.classes is None:
-        return regression_measures(target, model.predict(table))
+        return estimand_of(model).measures(predictions(model, table, target))
     shares = model.predict_proba(table)
     decided = match_labels(model.predict(table), model.classes)
     return classification_measures(target, decided, shares, np.arange(shares.shape[1]))
@@ -38,18 +53,31 @@ def calibration(model: Model, table: Table, target: NDArray[Any]) -> list[tuple[
     ]
 
 
-def residuals(model: Model, table: Table, target: Floats) -> list[tuple[float, Estimate]]:
-    """Return the mean prediction and the mean residual in groups of like prediction."""
-    predicted = model.predict(table)
-    errors = target - predicted
-    return [(predicted[rows].mean(), mean_estimate(errors[rows])) for rows in _groups(predicted)]
+def bias(model: Any, table: Table, target: Floats) -> list[tuple[float, Estimate]]:
+    """Return the mean prediction and its estimand's check, in groups of like prediction."""
+    rows = predictions(model, table, target)
+    rows = rows.take(rows.exposure > 0)
+    rates, check = rows.predicted / rows.exposure, estimand_of(model).check
+    return [(rates[group].mean(), check(rows.take(group))) for group in _groups(rates)]
 
 
-def _groups(predicted: Floats) -> list[NDArray[np.intp]]:
+def risk_groups(model: SurvivalEnsemble, table: Table, target: Lifetimes) -> list[RiskGroup]:
+    """Return groups from the lowest risk up. A curve ends where few of its rows are left."""
+    grid, groups = np.linspace(0, model.baseline[-1][0], CURVE_POINTS), []
+    scores, hazards = model.predict(table), model.cumulative_hazard(grid)
+    for rows in _groups(scores, RISK_GROUPS):
+        last = np.sort(events_and_times(target[rows])[1])[-min(FEWEST_ROWS, len(rows))]
+        ratios, times = np.exp(scores[rows]), grid[grid <= last]
+        predicted = np.array([np.exp(-ratios * it).mean() for it in hazards[: len(times)]])
+        groups.append(RiskGroup(len(rows), times, kaplan_meier(target[rows], times), predicted))
+    return groups
+
+
+def _groups(predicted: Floats, most: int = MOST_GROUPS) -> list[NDArray[np.intp]]:
     """Return rows in groups of about equal size that never part equal predictions."""
     order = np.argsort(predicted, kind="stable")
     ranked, n_rows = predicted[order], len(order)
-    n_groups = min(n_rows // GROUP_ROWS, MOST_GROUPS)
+    n_groups = min(n_rows // GROUP_ROWS, most)
     ends = [0]
     for group in range(1, n_groups):
         value = ranked[group * n_rows // n_groups]

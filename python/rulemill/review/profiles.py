@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rulemill.model import Model, RuleEnsemble, RuleList, Scorer, Term
+from rulemill.measures.estimands import estimand_of
+from rulemill.measures.intervals import share_estimate
+from rulemill.model import Model, RuleList, Scorer, Term
 from rulemill.model.formatting import format_mean, format_name, format_value, percent
 from rulemill.model.scoring import unpack
-from rulemill.review.intervals import mean_estimate, rate_estimate, share_estimate
 from rulemill.review.rows import FEWEST_ROWS, Sample, read_sample
 from rulemill.table import Column, Floats, Table
 from rulemill.table.dates import DAY
+from rulemill.table.lifetimes import events_and_times
 
 Rows = NDArray[np.intp]
 
@@ -28,8 +30,9 @@ class Profile:
     ----------
     rules : pandas.DataFrame
         For each ``rule``, the ``rows`` that it covers (in a list, decides) and their share,
-        ``support``. Given a target, their ``outcome`` with its 95% interval from ``low`` to
-        ``high``: the share of ``class``, the mean, or the rate. ``training_support`` and
+        ``support``, or their share of the exposure. Given a target, their ``outcome`` with its 95%
+        interval from ``low`` to ``high``: the share of ``class``, the mean, rate or quantile, or
+        the survival to the model's horizon, beside their ``events``. ``training_support`` and
         ``training_outcome`` are the model's own record, so a gap between the two is drift.
     columns : pandas.DataFrame
         For each ``rule`` and ``column``, largest difference first: a ``statistic`` over the rows
@@ -67,11 +70,11 @@ def profile_sample(model: Model, sample: Sample) -> Profile:
     """Return the profile of rows that are already read."""
     used, whole, target, exposure = sample
     summaries = list(map(_ColumnSummary, whole.columns, whole.values))
-    rules, columns = [], []
+    rules, columns, total = [], [], exposure.sum() or 1.0
     for position, rule, rows in _covered_rows(model, used):
         head = position, rule.label or "otherwise"
         outcome = () if target is None else _outcome(model, rule, target[rows], exposure[rows])
-        rules.append((*head, len(rows), len(rows) / used.n_rows, rule.support, *outcome))
+        rules.append((*head, len(rows), exposure[rows].sum() / total, rule.support, *outcome))
         tested = {column.name for column in rule.columns}
         found = [(each.column.name, one) for each in summaries for one in each.contrasts(rows)]
         for name, contrast in sorted(found, key=lambda pair: -abs(pair[1].difference)):
@@ -80,6 +83,7 @@ def profile_sample(model: Model, sample: Sample) -> Profile:
     figures = ["position", "rule", "rows", "support", "training_support"]
     if target is not None:
         figures += [] if model.classes is None else ["class"]
+        figures += ["events"] * bool(target.dtype.names)
         figures += ["outcome", "low", "high", "training_outcome"]
     return Profile(
         pd.DataFrame(rules, columns=figures).set_index("position"),
@@ -103,18 +107,9 @@ def _outcome(model: Model, rule: Term, target: NDArray[Any], exposure: Floats) -
     shown, recorded = model.shown_outcome(rule)
     if model.classes is not None:
         estimate = share_estimate(int((target == shown).sum()), len(target))
-    elif isinstance(model, RuleEnsemble) and _are_counts(model, target):
-        estimate = rate_estimate(target, exposure)
-    else:
-        estimate = mean_estimate(target)
-    about = () if model.classes is None else (model.classes[shown],)
-    return *about, *estimate, recorded
-
-
-def _are_counts(model: RuleEnsemble, target: Floats) -> bool:
-    """Return whether the target counts events; an amount can have a log link too."""
-    are_whole = bool((target == np.floor(target)).all())
-    return model.link_function.is_multiplicative and (model.exposure is not None or are_whole)
+        return model.classes[shown], *estimate, recorded
+    events = [int(events_and_times(target)[0].sum())] if target.dtype.names else []
+    return *events, *estimand_of(model).estimate(target, exposure), recorded
 
 
 class _ColumnSummary:

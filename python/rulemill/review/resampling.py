@@ -106,7 +106,7 @@ def size_curve(
         An integer gives shuffled folds, stratified for a classifier.
     scoring : str, optional
         A scikit-learn scorer's name: by default "roc_auc" for two classes, "accuracy" for more,
-        and "r2" for regression.
+        and otherwise the estimator's own `score`: "r2", "d2" or "concordance".
     random_state : int, default 0
     n_jobs : int or None, default 1
         Fits to run at once; -1 uses every core.
@@ -118,7 +118,8 @@ def size_curve(
         and its standard ``error`` over the folds. The ``suggested`` size is the smallest within
         one standard error of the best.
     """
-    from sklearn.metrics import get_scorer
+    from sklearn.base import is_classifier
+    from sklearn.metrics import check_scoring
     from sklearn.model_selection import check_cv
 
     data = _Refitter(estimator, X, y, sample_weight, n_jobs)
@@ -128,8 +129,10 @@ def size_curve(
     sizes = sorted({check_integer("each of sizes", size, 1, 100_000) for size in sizes})
     if not sizes:
         raise ValueError("sizes is empty")
-    scoring = scoring or {0: "r2", 1: "roc_auc"}.get(data.strata.max(), "accuracy")
-    scorer = get_scorer(scoring)
+    if scoring is None and is_classifier(estimator):
+        scoring = "roc_auc" if data.strata.max() == 1 else "accuracy"
+    scorer = check_scoring(estimator, scoring)
+    scoring = scoring or estimator._estimand().criterion
     if isinstance(cv, int | np.integer):
         cv = deal_folds(data.strata, check_integer("cv", cv, 2, len(data.rows)), random_state)
     folds = list(check_cv(cv).split(data.rows, data.strata))
@@ -183,13 +186,16 @@ class _Refitter:
         self._estimator, self._n_jobs = estimator, n_jobs
         self.table = read_table(X, getattr(estimator, "categorical_features", None))
         self.rows = np.arange(self.table.n_rows)
-        self._y = read_vector(y, "the target y", len(self.rows))
         if weights is not None:
             given = read_vector(weights, "sample_weight", len(self.rows))
             weights = read_numbers(given, "sample_weight")
-        self._weights, self.strata = weights, np.zeros_like(self.rows)
+        self._weights = weights
         if isinstance(estimator, RuleClassifier):
+            self._y = read_vector(y, "the target y", len(self.rows))
             self.strata = read_labels(self._y, "the target y")[1]
+        else:
+            self._y = estimator._estimand().read(y, len(self.rows))
+            self.strata = estimator._estimand().strata(self._y)
 
     def take(self, rows: Rows) -> tuple[Table, Any, Floats | None]:
         weights = None if self._weights is None else self._weights[rows]

@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulemill.errors import warn
+from rulemill.measures.estimands import estimand_of
 from rulemill.model import Model, RuleEnsemble, RuleList
 from rulemill.table import UNSEEN, Floats, Table, conform, spell
 from rulemill.table.categories import Matcher
 from rulemill.table.cells import Cells
 from rulemill.table.sources import open_source
-from rulemill.table.vectors import match_labels, read_numbers, read_vector
+from rulemill.table.vectors import match_labels, read_vector
 
 FEWEST_ROWS = 5
 """A summary of fewer rows than this would all but show them, so none is given."""
@@ -28,7 +29,7 @@ class Sample(NamedTuple):
     whole : Table
         To describe: every column of the model's that the rows have.
     target : ndarray or None
-        Floats, or positions in the model's classes.
+        Floats, `Lifetimes`, or positions in the model's classes.
     exposure : ndarray
         Ones if the model has none.
     """
@@ -92,10 +93,10 @@ def _read_all(model: Model, X: Any) -> Table:
 
 
 def _read_target(model: Model, y: Any, n_rows: int) -> NDArray[Any]:
-    """Return a target as floats, or as positions in the model's classes, `UNSEEN` if not there."""
-    values = read_vector(y, "the target y", n_rows)
+    """Return a target as its loss reads it, or as positions in the classes, `UNSEEN` if new."""
     if model.classes is None:
-        return read_numbers(values, "the target y")
+        return estimand_of(model).read(y, n_rows)
+    values = read_vector(y, "the target y", n_rows)
     codes = match_labels(values, model.classes)
     if len(strange := values[codes == UNSEEN][:1].tolist()):
         known = [spell(label) for label in model.classes]

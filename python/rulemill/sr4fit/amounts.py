@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from rulemill.model import RuleEnsemble
-from rulemill.sr4fit.response import Response, read_response
+from rulemill.sr4fit.response import Response, number_response
 from rulemill.sr4fit.selection import Learned
 from rulemill.table import Floats
 from rulemill.training import Training
@@ -26,19 +26,17 @@ TERM_COST = 4.0
 
 def fit_amount(training: Training, added: Learned, fit: Callable[[Response], Learned]) -> Learned:
     """Return the fit whose terms add or, if it fits better, one whose terms multiply."""
-    added = added._replace(model=within_range(added.model, training))
     rows = np.arange(0, training.table.n_rows, -(-training.table.n_rows // JUDGED_ROWS))
     table, y = training.table.take(rows), training.y[rows]
     if np.ptp(y) == 0 or len(np.unique(y)) <= 2:
         return added
     weights = None if training.weights is None else training.weights[rows]
     size = y.max()
-    y, sums = y / size, added.model.predict(table) / size
+    y, sums = y / size, within_range(added.model, training).predict(table) / size
     if added.model.terms and not _fans_out(y, sums):
         return added
-    multiplied = fit(read_response(training, "poisson"))
-    multiplied = multiplied._replace(model=within_range(multiplied.model, training))
-    products = multiplied.model.predict(table) / size
+    multiplied = fit(number_response(training, "poisson"))
+    products = within_range(multiplied.model, training).predict(table) / size
     gains = _gains(y, sums, products, np.ones(len(y)) if weights is None else weights)
     extra_terms = len(multiplied.model.terms) - len(added.model.terms)
     needed = TERM_COST * extra_terms + CLEAR_LEAD * math.sqrt(len(y)) * gains.std()

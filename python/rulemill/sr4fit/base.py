@@ -12,10 +12,11 @@ from sklearn.base import TransformerMixin
 
 from rulemill.estimator import RuleEstimator, with_parameters
 from rulemill.guidance import describe_columns
+from rulemill.measures.estimands import predictions
 from rulemill.model import RuleEnsemble
 from rulemill.sr4fit.bands import as_steps
 from rulemill.sr4fit.constraints import read_directions
-from rulemill.sr4fit.response import Response, read_response
+from rulemill.sr4fit.response import Response
 from rulemill.sr4fit.search import fit_by_search
 from rulemill.sr4fit.selection import Learned
 from rulemill.sr4fit.settings import read_settings
@@ -64,16 +65,13 @@ class SR4Fit(TransformerMixin, RuleEstimator):
 
     def _response(self, training: Training, loss: str | None = None) -> Response:
         """Return what to fit, under a fitted model's `loss` if one is given."""
-        return read_response(training)
-
-    def _plain_columns(self, training: Training) -> list[int]:
-        """Return the columns that are no inputs, and so have no codes."""
-        return []
+        raise NotImplementedError
 
     def _learn(self, training: Training, fit: Callable[[Response], Learned]) -> Learned:
         return fit(self._response(training))
 
-    def _limit(self, model: RuleEnsemble, training: Training) -> RuleEnsemble:
+    def _finish(self, model: RuleEnsemble, training: Training) -> RuleEnsemble:
+        """Return the model with whatever follows from its terms and weights."""
         return model
 
     @classmethod
@@ -112,12 +110,28 @@ class SR4Fit(TransformerMixin, RuleEstimator):
         if settings.published:
             from rulemill.sr4fit.published import fit_published as method
         elif self.forest is None:
-            training = describe_columns(training, self, self._plain_columns(training))
+            training = describe_columns(training, self)
         learned = self._learn(training, lambda response: method(self, training, response, settings))
         model, selection, objective, n_iter, converged = learned
         trace = {"objective_": objective, "n_iter_": n_iter, "converged_": converged}
+        model = self._finish(model, training)
         self._adopt(model, selection_=selection, beta_=selection.beta, w_=selection.w, **trace)
         return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the measure that goes with the loss; higher is better.
+
+        That is R2 under "auto" and squared error, Harrell's concordance for survival, and otherwise
+        D2: the share of a constant's deviance, pinball loss or, for Huber, absolute error that is
+        explained. Rates count by their exposure.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+        """
+        estimand, rows = self._estimand(), predictions(self._model_for(X), X, y, sample_weight)
+        return estimand.measures(rows)[estimand.criterion]
 
     def drop_terms(
         self, terms: Iterable[str | int] | str | int, X: Any, y: Any, sample_weight: Any = None
@@ -147,17 +161,16 @@ class SR4Fit(TransformerMixin, RuleEstimator):
         for position, column in zip(used, read.values, strict=True):
             values[position] = column
         table = replace(read, columns=model.columns, values=values)
-        if response.exposure is not None:
-            response = replace(response, exposure=names.index(model.exposure))
         kept = [term for position, term in enumerate(model.terms) if position not in dropped]
         directions = read_directions(self.monotone, table, response)
         training = replace(training, table=table, target=model.target)
+        training = training.with_roles(exposure=model.exposure, offset=model.offset)
         banded = {term.inputs for term in kept if term.sign(directions) is None}
         refitted = Weigher(training, response, read_settings(self)).refit(
             as_steps(kept, directions), directions, lambda term: term.inputs not in banded
         )
         amended = copy(self)
-        amended._adopt(self._limit(refitted, training))
+        amended._adopt(self._finish(refitted, training))
         return amended
 
     def transform(self, X: Any) -> Floats:

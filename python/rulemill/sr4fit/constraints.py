@@ -67,7 +67,7 @@ def read_demands(
     alone = find_columns(estimator.no_interactions, names, "no_interactions")
     directions = read_directions(estimator.monotone, table, response)
     demands = Demands(directions, frozenset(names[at] for at in alone))
-    demands = _with_required(demands, estimator.required_rules, training, response, settings)
+    demands = _with_required(demands, estimator.required_rules, training, settings)
     _check_class_meant(directions, training, response)
     return demands
 
@@ -127,9 +127,7 @@ def _check_class_meant(
         )
 
 
-def _with_required(
-    demands: Demands, texts: Any, training: Training, response: Response, settings: Settings
-) -> Demands:
+def _with_required(demands: Demands, texts: Any, training: Training, settings: Settings) -> Demands:
     if texts is None:
         return demands
     if isinstance(texts, str) or not isinstance(texts, Iterable):
@@ -146,7 +144,7 @@ def _with_required(
             kind = inputs.columns[positions[text]].kind
             problems |= {
                 f"names a {kind} column, which has no slope": kind != "number",
-                "names the exposure": positions[text] == response.exposure,
+                "names the exposure or the offset": positions[text] in training.reserved,
                 "is a slope, which include='rules' leaves out": not settings.linear,
                 "is listed twice": text in slopes,
             }

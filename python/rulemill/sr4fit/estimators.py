@@ -1,99 +1,33 @@
 """The SR4-Fit classifier and regressor."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from rulemill._checks import check_choice
+from rulemill._checks import check_choice, check_number
 from rulemill.estimator import RuleClassifier, with_parameters
+from rulemill.measures.estimands import Estimand, estimand_for
 from rulemill.model import RuleEnsemble
 from rulemill.sr4fit.amounts import fit_amount, within_range
 from rulemill.sr4fit.base import SR4Fit
-from rulemill.sr4fit.response import REGRESSION_LOSSES, Response, read_response, without_strays
+from rulemill.sr4fit.docs import with_shared_docs
+from rulemill.sr4fit.outcomes import with_outcomes
+from rulemill.sr4fit.response import (
+    REGRESSION_LOSSES,
+    ROBUST_LOSSES,
+    Response,
+    class_response,
+    exposed_rows,
+    number_response,
+)
 from rulemill.sr4fit.selection import Learned
-from rulemill.table.infer import find_column
+from rulemill.sr4fit.strays import without_strays
 from rulemill.training import Training, read_training
 
-_SHARED_DOCS = """max_terms : int, default=20
-        The most terms, linear ones too, over all classes. Fewer are kept where the data supports
-        fewer.
-    max_conditions : int, default=3
-        The most conditions in a rule. A range counts as two.
-    min_rows : int, optional
-        The fewest rows that a rule covers, and that it leaves. By default it follows the table.
-    stability : float, default=1.0
-        How strongly short rules at round cuts are preferred, which makes the same terms recur
-        from one sample to the next. 0 seeks accuracy alone.
-    include : {"both", "rules", "linear"}, default="both"
-        The kinds of term allowed.
-    forest : tree ensemble, optional
-        The source of rules in place of the built-in forest: from scikit-learn, XGBoost or
-        LightGBM, fitted or not. Its rules are chosen among, never edited.
-    monotone : dict, optional
-        Maps a column to 1 if the score may never fall as it rises, or to -1 for the reverse.
-    required_rules : list of str, optional
-        Rules that the model must have, written as they print: ``"age > 60 and smoker is true"``.
-        A number column's bare name requires its slope.
-    no_interactions : list of str or int, optional
-        Columns that appear only in terms of their own.
-    cuts : dict, optional
-        The only cuts that a column may have, as in ``{"age": [25, 40, 65]}``. It gets no slope.
-    ordered_features : dict, optional
-        A column's categories from low to high. Ordered categorical types need no entry.
-    special_values : dict, optional
-        A column's codes, such as 999 for "unknown". Plain ones are found unasked, in any column
-        without an entry.
-    categorical_features : list of str or int, optional
-        Columns to treat as categories whatever they hold.
-    method : {"refined", "published"}, default="refined"
-        "refined" is an L0-penalised local search, started from a forest and SR3. For the paper's
-        method see `as_published`, which also lifts the budgets by setting them to None.
-    r_max : int, optional
-        The most forest rules that SR3 chooses among; by default 8 for each term, from 160 to 2,000.
-    lam : float, optional
-        SR3's penalty on w, beside a mean loss. By default it falls until the budget is met.
-    kappa : float, default=1.0
-        How tightly SR3 ties beta to w. A large value gives the lasso.
-    polish : bool, default=True
-        Whether the local search runs. If not, the terms are SR3's.
-    tol : float, default=1e-4
-        The published alternation stops when its objective changes by less than this share.
-    random_state : int, RandomState or None, default=0
-    n_jobs : int, default=1
-        Threads; -1 for all cores. The model is the same for any number.
 
-    Attributes
-    ----------
-    model_ : RuleEnsemble
-        The whole result: print it, save it, or export it.
-    objective_ : float or None
-        The value that the search minimised, in units of log-likelihood; as published, SR3's
-        objective summed over the classes. None with ``polish=False``.
-    n_iter_ : int
-        The rounds of the search, or the most alternations for any class.
-    converged_ : bool
-        Whether they ended by themselves, rather than at their limit.
-    beta_, w_ : ndarray of shape (n_candidates, n_scores)
-        SR3's two vectors, for a standardised target and linear terms. By default they describe
-        the search's start, not the model.
-    selection_ : Selection
-        The same, with the candidates' `labels` and the penalty `lam` reached.
-    feature_importances_ : ndarray of shape (n_columns,)
-    n_features_in_ : int
-    feature_names_in_ : ndarray of str
-        Set when `X` was a frame."""
-
-_Class = TypeVar("_Class", bound=type)
-
-
-def _with_shared_docs(estimator: _Class) -> _Class:
-    estimator.__doc__ = (estimator.__doc__ or "").replace("(shared)", _SHARED_DOCS)
-    return estimator
-
-
-@_with_shared_docs
+@with_shared_docs
 @with_parameters
 class SR4FitClassifier(RuleClassifier, SR4Fit):
     """A few weighted rules that give the log-odds of a class, or a score for each of many.
@@ -104,43 +38,61 @@ class SR4FitClassifier(RuleClassifier, SR4Fit):
         Multiplies each row's weight by its class's. The printout says so.
     pos_label : label, optional
         Of two classes, the one that the weights and `monotone` speak of; by default the second.
+    offset : str or int, optional
+        A column of `X` that is added to the log-odds of that class, such as a score in use.
     (shared)
     classes_ : ndarray
     """
 
     class_weight: Mapping[Any, float] | Literal["balanced"] | None = None
     pos_label: Any = None
+    offset: str | int | None = None
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
         return read_training(
             X,
             y,
             sample_weight,
-            classify=True,
+            task="classification",
             class_weight=self.class_weight,
             pos_label=self.pos_label,
             categorical_features=self.categorical_features,
-        )
+        ).with_roles(offset=self.offset)
+
+    def _response(self, training: Training, loss: str | None = None) -> Response:
+        return class_response(training)
 
 
-@_with_shared_docs
+@with_shared_docs
 @with_parameters
 class SR4FitRegressor(RegressorMixin, SR4Fit):
     """A few weighted rules whose sum, or whose product, predicts a number.
 
     Parameters
     ----------
-    loss : {"auto", "squared_error", "poisson"}, default="auto"
-        Terms add under squared error, and multiply under the Poisson loss. For a target that is
-        never negative, "auto" takes whichever fits better, and predicts nothing below zero.
+    loss : {"auto", "squared_error", "huber", "quantile", "poisson", "gamma", "tweedie"}
+        Terms add under the first three after "auto", and multiply under the rest. For a target that
+        is never negative, the default "auto" takes squared error or Poisson's loss, whichever fits
+        better, and predicts nothing below zero.
+    power : float, default=1.5
+        The Tweedie loss's, from 1 (Poisson) to 2 (gamma).
+    quantile : float, default=0.5
+        The share of rows that the quantile loss's predictions are to cover.
     exposure : str or int, optional
-        The column of `X` that holds each row's time or size. Rules then model the rate under the
-        Poisson loss, and predictions are the rate times this column.
+        The column of `X` that holds each row's time or size. Rules then model the rate, by default
+        under the Poisson loss, and predictions are the rate times this column.
+    offset : str or int, optional
+        A column of `X` that is added to the score: where terms multiply, a logarithm.
     (shared)
     """
 
     loss: str = "auto"
+    power: float = 1.5
+    quantile: float = 0.5
     exposure: str | int | None = None
+    offset: str | int | None = None
+
+    score = SR4Fit.score
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -151,30 +103,44 @@ class SR4FitRegressor(RegressorMixin, SR4Fit):
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
         check_choice("loss", self.loss, ("auto", *REGRESSION_LOSSES))
-        training = read_training(
-            X, y, sample_weight, classify=False, categorical_features=self.categorical_features
-        )
-        return without_strays(training) if self._is_plain() else training
+        options = {"categorical_features": self.categorical_features}
+        training = read_training(X, y, sample_weight, task="regression", **options)
+        training = exposed_rows(training.with_roles(exposure=self.exposure, offset=self.offset))
+        # The other losses resist strays themselves, or owe their large claims to the total.
+        is_swayed = self.loss in ("auto", "squared_error", "poisson")
+        return without_strays(training) if is_swayed and self._is_plain() else training
 
-    def _plain_columns(self, training: Training) -> list[int]:
-        names = [column.name for column in training.table.columns]
-        return [] if self.exposure is None else [find_column(self.exposure, names, "exposure")]
+    def _loss(self) -> str:
+        usual = "squared_error" if self.exposure is None else "poisson"
+        return usual if self.loss == "auto" else self.loss
+
+    def _loss_parameter(self) -> float | None:
+        for name, loss in (("power", "tweedie"), ("quantile", "quantile")):
+            if self.loss != loss:
+                self._refuse_idle(f"outside the {loss} loss", name)
+        if self.loss == "quantile":
+            return check_number("quantile", self.quantile, 1e-4, 1 - 1e-4)
+        return check_number("power", self.power, 1, 2) if self.loss == "tweedie" else None
+
+    def _estimand(self) -> Estimand:
+        return estimand_for(self._loss(), self._loss_parameter())
 
     def _is_plain(self) -> bool:
-        """Return whether the target is searched on as it stands, rather than as a rate."""
-        return self.method == "refined" and self.exposure is None
+        """Return whether the target is searched on as it stands, rather than against a column."""
+        return self.method == "refined" and self.exposure is None and self.offset is None
 
     def _is_amount(self, training: Training) -> bool:
-        return self.loss == "auto" and self._is_plain() and training.y.min() >= 0
+        return self.loss in ("auto", *ROBUST_LOSSES) and self._is_plain() and training.y.min() >= 0
 
     def _response(self, training: Training, loss: str | None = None) -> Response:
-        usual = "squared_error" if self.exposure is None else "poisson"
-        loss = (loss or usual) if self.loss == "auto" else self.loss
-        return read_response(training, loss, self.exposure)
+        loss = loss if loss and self.loss == "auto" else self._loss()
+        return number_response(training, loss, self._loss_parameter())
 
     def _learn(self, training: Training, fit: Callable[[Response], Learned]) -> Learned:
         learned = super()._learn(training, fit)
-        return fit_amount(training, learned, fit) if self._is_amount(training) else learned
+        may_multiply = self.loss == "auto" and self._is_amount(training)
+        return fit_amount(training, learned, fit) if may_multiply else learned
 
-    def _limit(self, model: RuleEnsemble, training: Training) -> RuleEnsemble:
+    def _finish(self, model: RuleEnsemble, training: Training) -> RuleEnsemble:
+        model = with_outcomes(model, training) if self.loss in ROBUST_LOSSES else model
         return within_range(model, training) if self._is_amount(training) else model

@@ -30,6 +30,8 @@ def fit_published(
     """Return the model, and the solution that it was pruned from."""
     if training.classes is None and response.loss != "squared_error":
         raise ValueError(f"loss={response.loss!r} needs method='refined'")
+    if training.offset is not None:
+        raise ValueError("an offset needs method='refined'")
     candidates = _candidates(estimator.forest, training, response, settings)
     selection, summaries, trace = _solve(candidates, training.table, response, settings)
     if np.count_nonzero(selection.w[1:].any(axis=1)) > settings.max_terms:
@@ -58,9 +60,7 @@ def _solve(
     responses = [response]
     if response.n_scores > 1:
         classes = (response.values == code for code in range(response.n_scores))
-        responses = [
-            Response("logistic", 1, y.astype(np.float64), response.weights) for y in classes
-        ]
+        responses = [Response("logistic", y.astype(np.float64), response.weights) for y in classes]
     terms = to_kernel(candidates, table.columns)
     fits = [_core.alternate(table.values, terms, each, settings) for each in responses]
     solutions, traces, summaries_by_class = zip(*fits, strict=True)

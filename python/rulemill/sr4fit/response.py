@@ -1,23 +1,25 @@
 """The target as the kernels take it: free of its unit, so that the unit changes no choice."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from rulemill import _core
+from rulemill.errors import InputError, Parameter
 from rulemill.model.links import LINKS
 from rulemill.table import Floats
 from rulemill.table.columns import lower_median
-from rulemill.table.infer import find_column
-from rulemill.table.vectors import read_exposure
+from rulemill.table.lifetimes import events_and_times, signed_times
 from rulemill.training import Training
 
-FEWEST_ROWS = 50
-MOST_STRAYS = 4
-STRAY_GAP = 5
 REGRESSION_LOSSES = {
-    loss: LINKS[it] for loss, it in _core.LOSS_LINKS.items() if LINKS[it].n_scores(0)
+    loss: LINKS[it] for loss, it in _core.LOSS_LINKS.items() if it in ("identity", "log")
 }
+ROBUST_LOSSES = ("huber", "quantile")
+FARTHEST_ERROR = 1e6
+"""In spreads. A robust loss's fit is the same for any error past this, and its sums lose digits."""
+WIDEST_LOG_OFFSET = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,96 +27,131 @@ class Response:
     """What to fit. The user's target is ``centre + scale * values``.
 
     Under the log link the values are rates, and the weights include the exposure.
+
+    Attributes
+    ----------
+    parameter : float or None
+        The loss's: a power, a quantile's level, or the number of classes.
+    offsets : ndarray or None
+        The offset column less `offset_mean`, on the scale of the kernels' scores.
     """
 
     loss: str
-    n_scores: int
     values: Floats
     weights: Floats | None
+    parameter: float | None = None
     centre: float = 0.0
     scale: float = 1.0
-    exposure: int | None = None
+    offsets: Floats | None = None
+    offset_mean: float = 0.0
 
     @property
     def link(self) -> str:
         """The name of the link that goes with the loss."""
         return _core.LOSS_LINKS[self.loss]
 
+    @property
+    def n_scores(self) -> int:
+        """The number of scores for each row."""
+        return int(self.parameter or 0) if self.loss == "softmax" else 1
 
-def read_response(
-    training: Training, loss: str = "", exposure: str | int | None = None
-) -> Response:
-    """Return the response of a classifier, or of a regressor with the given loss."""
-    y, weights = training.y, training.weights
-    if training.classes is not None:
-        if len(training.classes) == 2:
-            is_positive = y == training.model_fields["positive"]
-            return Response("logistic", 1, is_positive.astype(np.float64), weights)
-        return Response("softmax", len(training.classes), y.astype(np.float64), weights)
+    @property
+    def weight_unit(self) -> float:
+        """What one of the kernels' weights is worth in the model."""
+        return self.scale if LINKS[self.link].is_additive else 1.0
+
+
+def class_response(training: Training) -> Response:
+    """Return the response of a classifier."""
+    assert training.classes is not None
+    y, weights, n_classes = training.y, training.weights, len(training.classes)
+    if n_classes == 2:
+        is_positive = (y == training.model_fields["positive"]).astype(np.float64)
+        return Response("logistic", is_positive, weights, **_log_offsets(training, "log-odds"))
+    if training.offset is not None:
+        raise InputError(Parameter("offset"), f" needs two classes, and the target has {n_classes}")
+    return Response("softmax", y.astype(np.float64), weights, n_classes)
+
+
+def hazard_response(training: Training) -> Response:
+    """Return the response of a survival model."""
+    if not events_and_times(training.y)[0].any():
+        event = (training.y.dtype.names or ("",))[0]
+        raise ValueError(f"the event {event!r} never happens in these rows")
+    return Response("cox", signed_times(training.y), training.weights)
+
+
+def number_response(training: Training, loss: str, parameter: float | None = None) -> Response:
+    """Return the response of a regressor."""
     if REGRESSION_LOSSES[loss].is_multiplicative:
-        return _rates(training, loss, exposure)
-    if exposure is not None:
-        raise ValueError("exposure needs a loss of rates, such as loss='poisson'")
+        return _rates(training, loss, parameter)
+    if training.exposure is not None:
+        raise InputError(Parameter("exposure"), " needs a loss of rates: poisson, gamma or tweedie")
+    y, weights, offsets = training.y, training.weights, training.offsets
+    errors = y if offsets is None else y - offsets
+    centre, scale, values = _standardised(errors, weights, loss in ROBUST_LOSSES)
+    if offsets is None:
+        return Response(loss, values, weights, parameter, centre, scale)
+    mean = float(np.average(offsets, weights=weights))
+    offsets = (offsets - mean) / scale
+    return Response(loss, values + offsets, weights, parameter, centre + mean, scale, offsets, mean)
+
+
+def exposed_rows(training: Training) -> Training:
+    """Return the rows that have some exposure; the others can hold no claim, and tell nothing."""
+    exposures = training.exposures
+    if exposures is None or exposures.all():
+        return training
+    what = f"the exposure column {training.exposure!r} is zero"
+    if len(claims := np.flatnonzero((exposures == 0) & (training.y > 0))):
+        raise ValueError(f"{what} at position {claims[0]}, where {training.target!r} is not")
+    if not exposures.any():
+        raise ValueError(f"{what} in every row")
+    # A negative target stays, for the loss to refuse.
+    return training.take(np.flatnonzero((exposures > 0) | (training.y < 0)))
+
+
+def _standardised(y: Floats, weights: Floats | None, robust: bool) -> tuple[float, float, Floats]:
+    """Return a centre, a spread, and the values in those terms."""
     if y.min() == y.max():
-        return Response(loss, 1, np.zeros(len(y)), weights, centre=float(y[0]))
+        return float(y[0]), 1.0, np.zeros(len(y))
     size = float(np.abs(y).max())
-    mean = float(np.average(y / size, weights=weights))
-    centred = y / size - mean
-    spread = float(np.sqrt(np.average(centred**2, weights=weights))) or 1.0
-    return Response(loss, 1, centred / spread, weights, mean * size, spread * size)
+    centre = lower_median(y / size) if robust else float(np.average(y / size, weights=weights))
+    centred = y / size - centre
+    if not robust:
+        spread = float(np.sqrt(np.average(centred**2, weights=weights))) or 1.0
+        return centre * size, spread * size, centred / spread
+    # Leaving out ties with the median keeps a spread for a target that is mostly zero.
+    spread = 1.5 * lower_median(np.abs(centred[centred != 0])) or 1.0
+    reach = FARTHEST_ERROR * spread
+    return centre * size, spread * size, centred.clip(-reach, reach) / spread
 
 
-def without_strays(training: Training) -> Training:
-    """Draw in the few targets that lie several times as far from the median as any other.
-
-    Robust tests keep such a value from making a term, but a slip of the keyboard can be large
-    enough to move the mean, and so every prediction.
-    """
-    y = training.y
-    if len(y) < FEWEST_ROWS:
-        return training
-    middle, distances = _from_median(y)
-    far = np.sort(np.partition(distances, -MOST_STRAYS - 1)[-MOST_STRAYS - 1 :])
-    gaps = np.flatnonzero((far[:-1] > 0) & (far[:-1] <= far[1:] / STRAY_GAP))
-    if not len(gaps):
-        return training
-    strays, reach = distances > far[gaps[0]], 4 * far[gaps[0]]
-    for column, values in zip(training.table.columns, training.table.values, strict=True):
-        if column.kind == "number":  # The largest city may well have by far the largest budget.
-            own = _from_median(values)[1]
-            strays &= ~(own / 2 > np.nan_to_num(own[distances <= far[gaps[0]]]).max())
-    if not strays.any():
-        return training
-    counted = "1 target was" if strays.sum() == 1 else f"{strays.sum()} targets were"
-    note = f"{counted} far from all others, and counted as only twice as far out as the next."
-    held = y.copy()
-    held[strays] = middle + np.where(y[strays] > middle, reach, -reach)
-    return replace(training, y=held, notes=(*training.notes, note))
-
-
-def _from_median(values: Floats) -> tuple[float, Floats]:
-    """Return the median, and half of each value's distance from it, which cannot overflow."""
-    middle = lower_median(values)
-    return middle, np.abs(values / 2 - middle / 2)
-
-
-def _rates(training: Training, loss: str, exposure: str | int | None) -> Response:
-    table, rates, weights, position = training.table, training.y, training.weights, None
-    if rates.min() < 0 or rates.max() == 0:
+def _rates(training: Training, loss: str, power: float | None) -> Response:
+    rates, weights, exposures = training.y, training.weights, training.exposures
+    what = f"loss={loss!r} needs the target {training.target!r} to be"
+    if (loss == "gamma" or power == 2) and rates.min() <= 0:
         raise ValueError(
-            f"loss={loss!r} needs the target {training.target!r} to be zero or more in every "
-            "row, and above zero in some"
+            f"{what} above zero, and it is not at position {(rates <= 0).argmax()}; the tweedie "
+            "loss with a power below 2 takes zeros"
         )
-    if exposure is not None:
-        position = find_column(exposure, [column.name for column in table.columns], "exposure")
-        what = f"the exposure column {table.columns[position].name!r}"
-        if table.columns[position].kind != "number":
-            raise ValueError(f"{what} must hold numbers")
-        amounts = read_exposure(table.values[position], what)
-        if rates[amounts == 0].any():
-            raise ValueError(f"{what} is zero in a row whose count is not")
-        rates = rates / np.where(amounts > 0, amounts, 1)
-        weights = amounts if weights is None else amounts * weights
+    if rates.min() < 0 or rates.max() == 0:
+        raise ValueError(f"{what} zero or more in every row, and above zero in some")
+    if exposures is not None:
+        rates, weights = rates / exposures, exposures * (1.0 if weights is None else weights)
         weights = weights / weights.mean()
     scale = float(np.average(rates, weights=weights))
-    return Response(loss, 1, rates / scale, weights, scale=scale, exposure=position)
+    offsets = _log_offsets(training, "logarithms", weights)
+    return Response(loss, rates / scale, weights, power, scale=scale, **offsets)
+
+
+def _log_offsets(training: Training, unit: str, weights: Floats | None = None) -> dict[str, Any]:
+    if (offsets := training.offsets) is None:
+        return {}
+    if np.ptp(offsets) > WIDEST_LOG_OFFSET:
+        raise ValueError(
+            f"the offset column {training.offset!r} is added to the score, so it must hold {unit}, "
+            f"but it runs from {offsets.min():g} to {offsets.max():g}"
+        )
+    mean = float(np.average(offsets, weights=training.weights if weights is None else weights))
+    return {"offsets": offsets - mean, "offset_mean": mean}

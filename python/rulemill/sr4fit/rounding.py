@@ -52,10 +52,14 @@ def with_short_weights(
     intercept, error = mean - means @ short, RATE_ERROR if link.is_multiplicative else START_ERROR
     if link.is_additive:  # Where the noise is vast, the start must still suit the scores' size.
         error *= min(noise, max(4 * math.hypot(*model.term_importances()), abs(mean[0]) / 10))
+    elif link.is_relative:
+        intercept = -lows @ short
     elif terms:
         rows = np.arange(0, table.n_rows, -(-table.n_rows // BALANCED_ROWS))
-        values = model.term_values(table if len(rows) == table.n_rows else table.take(rows))
-        before, after = model.intercept + values @ model.weights, intercept + values @ short
+        table = table if len(rows) == table.n_rows else table.take(rows)
+        values, offsets = model.term_values(table), model.offset_of(table)
+        before = model.intercept + values @ model.weights + offsets
+        after = intercept + values @ short + offsets
         intercept = intercept + _balance(
             link, before, after, None if weights is None else weights[rows]
         )

@@ -48,11 +48,8 @@ def fit_by_search(
     """Choose the terms on a sample, and fit their weights on all the rows."""
     demands = read_demands(estimator, training, response, settings)
     directions, required = demands.directions, demands.rules
-    wanted = demands.columns
-    if response.exposure is not None:
-        wanted.add(training.table.columns[response.exposure].name)
     if estimator.forest is None:  # Another forest's rules may read any column, and are not edited.
-        training = training.without_redundant_columns(wanted)
+        training = training.without_redundant_columns(demands.columns)
     table, columns = training.inputs, training.inputs.columns
     harvested = _forest_rules(estimator.forest, training, response, settings, demands)
     given = [RuleTerm(rule) for rule in [*required, *harvested]]
@@ -60,7 +57,7 @@ def fit_by_search(
         (term, len(rule.conditions), rule.sign(directions) or 0, at < len(required))
         for at, (rule, term) in enumerate(zip(given, to_kernel(given, columns), strict=True))
     ]
-    inputs = [_input(at, training, response, demands) for at in range(len(columns))]
+    inputs = [_input(at, training, demands) for at in range(len(columns))]
     chosen, trace, candidates, (beta, w, factors, lam, n_iter) = _core.search(
         table.values, inputs, response, offered, settings
     )
@@ -88,14 +85,14 @@ def fit_by_search(
     return Learned(model, selection, *trace or (None, 0, True))
 
 
-def _input(at: int, training: Training, response: Response, demands: Demands) -> Input:
+def _input(at: int, training: Training, demands: Demands) -> Input:
     column, values = training.inputs.columns[at], training.inputs.values[at]
     is_date, cuts = column.kind == "date", training.allowed_cuts(column)
     # A score that follows the hour cannot only rise with the date.
     is_cycle = column.cycle is not None
     is_barred = at in training.ignored or (is_cycle and column.origin.name in demands.directions)
     return Input(
-        at != response.exposure and not is_barred,
+        at not in training.reserved and not is_barred,
         demands.directions.get(column.name, 0),
         None if column.is_ordered else len(column.categories),
         round_dates(column, values) if is_date else None,

@@ -41,7 +41,7 @@ class Weigher:
         """
         response, settings = self.response, self.settings
         signs = [term.sign(directions) or 0 for term in terms]
-        weights, dispersion, summaries = _core.refit(*self._bind(terms), signs, response, settings)
+        weights, noise, summaries = _core.refit(*self._bind(terms), signs, response, settings)
         weights = weights.reshape(response.n_scores, -1).T
         model = self.assemble(terms, weights, summaries, monotone=(*directions.items(),))
         # A constraint can hold at zero, on all the rows, a term that a sample wanted.
@@ -53,7 +53,7 @@ class Weigher:
         model = without_overlap(model, is_fixed, self._describe, limits)
         if response.values.any():
             model = with_short_weights(
-                model, self._noise(dispersion), self.training.table, response.weights
+                model, self._noise(noise), self.training.table, response.weights
             )
         return in_printed_order(model)
 
@@ -62,9 +62,10 @@ class Weigher:
     ) -> RuleEnsemble:
         """Return the model for standardised `weights`: a row for the intercept, then each term."""
         training, response = self.training, self.response
-        scale = 1.0 if LINKS[response.link].is_multiplicative else response.scale
+        scale = response.weight_unit
         weights = weights * scale
         intercept = weights[0] + response.centre + math.log(response.scale / scale)
+        intercept -= response.offset_mean
         built = []
         for term, own, summary in zip(terms, weights[1:], summaries, strict=True):
             fitted, shift = term.fitted(own, self._in_units(summary))
@@ -74,9 +75,9 @@ class Weigher:
             raise ValueError(
                 "the target and a column differ so much in size that a weight overflows"
             )
-        columns = training.table.columns
-        exposure = None if response.exposure is None else columns[response.exposure].name
-        fields |= {"link": response.link, "loss": response.loss, "exposure": exposure}
+        fields |= {"link": response.link, "loss": response.loss, "exposure": training.exposure}
+        fields |= {"offset": training.offset, "offset_mean": response.offset_mean}
+        fields |= {"loss_parameter": response.parameter if training.classes is None else None}
         fields |= {"intercept": tuple(intercept.tolist()), "terms": tuple(built)}
         return RuleEnsemble(**training.model_fields | fields)
 
@@ -100,13 +101,13 @@ class Weigher:
             outcome.insert(1 - self.training.model_fields["positive"], 1 - outcome[0])
         return Summary(support, mean, spread, tuple(outcome))
 
-    def _noise(self, dispersion: float) -> float:
-        """Return how far one row strays from its score."""
+    def _noise(self, standardised: float) -> float:
+        """Return how far one row strays from its score, given that in the kernels' units."""
         if self.training.classes is not None:
             return CLASS_NOISE
         if LINKS[self.response.link].is_multiplicative:
-            return min(math.sqrt(dispersion), 1.0)
-        return math.sqrt(dispersion) * self.response.scale
+            return min(standardised, 1.0)
+        return standardised * self.response.scale
 
 
 def in_printed_order(model: RuleEnsemble) -> RuleEnsemble:

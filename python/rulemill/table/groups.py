@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from rulemill.table.categories import UNSEEN, Matcher
 from rulemill.table.cells import Cells
 from rulemill.table.sources import Raw, Source, open_source
+from rulemill.table.vectors import read_vector
 
 
 class Columns(Source):
@@ -57,17 +58,19 @@ class Columns(Source):
             raise ValueError(f"the data has no column {name!r}")
         return self.data[name]
 
-    def vector(self, name: str) -> "Vector":
-        """Return one column as a target."""
-        return Vector(name, self.named_column(name).cells())
+    def vector(self, name: str, event: str | None = None) -> "Vector":
+        """Return one column as a target, with the column that says which times are events."""
+        happened = None if event is None else self.vector(event)
+        return Vector(name, self.named_column(name).cells(), happened)
 
 
 @dataclass(frozen=True)
 class Vector:
-    """An array with a name, which a model prints as its target's."""
+    """An array with a name, which a model prints as its target's. Times have an `event`."""
 
     name: str
     values: NDArray[Any]
+    event: "Vector | None" = None
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self.values, dtype)
@@ -96,6 +99,14 @@ def group_rows(
     groups = sorted(np.split(order, starts), key=lambda rows: rows[0]) if len(order) else []
     keys = [tuple(values[codes[rows[0]]] for values, codes in coded) for rows in groups]
     return {key if len(by) > 1 else key[0]: rows for key, rows in zip(keys, groups, strict=True)}
+
+
+def read_groups(groups: Any, n_rows: int) -> NDArray[np.intp]:
+    """Return a number for each row, the same for rows of one group. No row may lack one."""
+    keys, codes = _encode(Raw(read_vector(groups, "groups", n_rows)), "groups", [])
+    if (gaps := codes == len(keys) - 1).any():
+        raise ValueError(f"the group is missing at position {gaps.argmax()}; each row needs one")
+    return codes
 
 
 def _encode(raw: Raw, name: str, known: list[Hashable]) -> tuple[list[Hashable], NDArray[np.intp]]:

@@ -25,8 +25,8 @@ mod _core {
     #[pymodule_export]
     use crate::{
         neurorule::fit_neurorule,
-        score::Scorer,
-        sr4fit::{alternate, refit, search, summarize},
+        score::{Scorer, concordance},
+        sr4fit::{alternate, refit, search, summarize, unpenalized},
         table::{roundest, single_cut, survey, widen},
         term::Term,
     };

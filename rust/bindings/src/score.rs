@@ -96,3 +96,15 @@ impl Source<'_> {
         Ok((0..found.len()).filter(|&column| found[column]).collect())
     }
 }
+
+/// Harrell's concordance of risks with times, which are negative where censored.
+#[pyfunction]
+pub fn concordance(
+    py: Python<'_>,
+    times: PyReadonlyArray1<f64>,
+    risks: PyReadonlyArray1<f64>,
+    weights: PyReadonlyArray1<f64>,
+) -> PyResult<f64> {
+    let (times, risks, weights) = (times.as_slice()?, risks.as_slice()?, weights.as_slice()?);
+    Ok(py.detach(|| rulemill_core::concordance::concordance(times, risks, weights)))
+}

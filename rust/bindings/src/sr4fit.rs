@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use rulemill_core::binning::{Kind, Roundness};
-use rulemill_core::glm::{Design, Summary, Target};
+use rulemill_core::glm::{Design, Estimate, Summary, Target};
 use rulemill_core::search::{Demands, Found, Given, Search};
 use rulemill_core::sr3::Relaxation;
 use rulemill_core::sr3::alternation::Alternation;
@@ -28,15 +28,21 @@ type TraceOutput = (f64, usize, bool);
 #[derive(FromPyObject)]
 pub struct Response<'py> {
     loss: String,
-    n_scores: usize,
+    parameter: Option<f64>,
     values: PyReadonlyArray1<'py, f64>,
     weights: Option<PyReadonlyArray1<'py, f64>>,
+    offsets: Option<PyReadonlyArray1<'py, f64>>,
 }
 
 impl Response<'_> {
     fn target(&self) -> PyResult<Target> {
         let weights = self.weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
-        Target::new(&self.loss, self.n_scores, self.values.as_slice()?, weights).map_err(to_python)
+        let (parameter, values) = (self.parameter.unwrap_or_default(), self.values.as_slice()?);
+        let target = Target::new(&self.loss, parameter, values, weights).map_err(to_python)?;
+        match &self.offsets {
+            Some(offsets) => target.with_offset(offsets.as_slice()?).map_err(to_python),
+            None => Ok(target),
+        }
     }
 }
 
@@ -153,7 +159,7 @@ fn with_design<T: Send>(
     })
 }
 
-/// Returns the ridge weights of standardised terms, the dispersion, and the terms' summaries.
+/// Returns the ridge weights of standardised terms, the noise, and the terms' summaries.
 #[pyfunction]
 pub fn refit<'py>(
     py: Python<'py>,
@@ -165,9 +171,26 @@ pub fn refit<'py>(
 ) -> PyResult<(Floats<'py>, f64, Summaries)> {
     let tuning = tuning(&settings.tuning)?;
     let solve = |design: &Design| design.refit(&signs, &tuning);
-    let ((weights, dispersion), summaries) =
+    let ((weights, noise), summaries) =
         with_design(py, (values, terms), &response, settings.threads, solve)?;
-    Ok((PyArray1::from_vec(py, weights), dispersion, summaries))
+    Ok((PyArray1::from_vec(py, weights), noise, summaries))
+}
+
+/// Returns the unpenalised weights of standardised terms, the loss's Hessian, the products of the
+/// clusters' scores, and the terms' summaries.
+#[pyfunction]
+pub fn unpenalized<'py>(
+    py: Python<'py>,
+    values: Values<'py>,
+    terms: Vec<Term>,
+    response: Response<'py>,
+    clusters: PyReadonlyArray1<'py, usize>,
+) -> PyResult<([Floats<'py>; 3], Summaries)> {
+    let clusters = clusters.as_slice()?;
+    let (Estimate { coefficients, hessian, score_products }, summaries) =
+        with_design(py, (values, terms), &response, 1, |design| design.unpenalized(clusters))?;
+    let arrays = [coefficients, hessian, score_products].map(|it| PyArray1::from_vec(py, it));
+    Ok((arrays, summaries))
 }
 
 /// Returns the terms' summaries.

@@ -124,7 +124,7 @@ mod rows {
 
     #[divan::bench(args = Isa::available())]
     fn logistic_loss(bencher: Bencher, isa: Isa) {
-        let target = Target::new("logistic", 1, &[1.0; CACHED], None).unwrap();
+        let target = Target::new("logistic", 1.0, &[1.0; CACHED], None).unwrap();
         let mut scores = vec![numbers(CACHED, 0)];
         over(bencher, CACHED).bench_local(|| target.loss.evaluate(isa, &target, &mut scores));
     }
@@ -158,7 +158,7 @@ mod stages {
         run(
             &columns,
             vec![Some(Kind::Ordered(Roundness::Decimal)); 20],
-            Target::new("logistic", 1, &y, None).unwrap(),
+            Target::new("logistic", 1.0, &y, None).unwrap(),
         );
     }
 
@@ -179,7 +179,7 @@ mod stages {
                 forest::grow(
                     &sample,
                     (0..20).collect(),
-                    sample.target.null_residuals(),
+                    sample.residuals.clone(),
                     (3, 0, &Tuning::DEFAULT),
                     workers(isa),
                 )
@@ -189,17 +189,20 @@ mod stages {
 
     #[divan::bench(args = Isa::available())]
     fn sr3_path(bencher: Bencher, isa: Isa) {
-        let target = Target::new("squared_error", 1, &numbers(FITTED, 999), None).unwrap();
+        let target = Target::new("squared_error", 1.0, &numbers(FITTED, 999), None).unwrap();
         let rules: Vec<Feature> =
             (0..160).map(|seed| Feature::Bits(words(FITTED / 64, seed))).collect();
         let (rules, penalties): (Vec<_>, _) =
             (rules.iter().collect(), [Penalty { factor: 1.0, sign: 0.0 }; 160]);
         bencher.bench_local(|| {
-            Path::new(&rules, &target, &penalties, 1.0, workers(isa))?.descend(
-                20,
-                None,
+            Path::new(
+                &rules,
+                (&target, target.null_residuals(workers(isa))?),
+                &penalties,
+                1.0,
                 workers(isa),
-            )
+            )?
+            .descend(20, None, workers(isa))
         });
     }
 

@@ -5,6 +5,7 @@
 pub mod binning;
 pub mod bits;
 pub mod cholesky;
+pub mod concordance;
 pub mod decimal;
 pub mod error;
 pub mod glm;

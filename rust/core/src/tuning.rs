@@ -51,10 +51,13 @@ tuning! {
     // The prior that a column without marginal signal is null.
     weak_column = 5.0, "Using such a column, times the square of the share of them.";
     weak_column_per_class = 0.9, "More for each class past two.";
+    weak_column_per_row = 1e-3, "More for each row, since among many a doubtful term gains little,";
+    small_table = 1000.0, "past this many rows.";
     clear_signal = 4.0, "What a column's best split must gain, beyond noise, to pay none of it.";
     // What `stability` scales: a penalty on detail that grows with the evidence.
     amount_detail = 1.2e-3, "For each row of an amount.";
     rate_detail = 8e-4, "For each row of a count, or of an amount that multiplies.";
+    quantile_detail = 6e-4, "For each row of a median.";
     event_detail = 1e-4, "For each row of a class, which tells less.";
     detail_rows = 8000.0, "Rows past these add none, so that large tables can afford detail.";
     rule_detail = 0.3, "In units of that: any rule, as a line to read,";
@@ -66,9 +69,11 @@ tuning! {
     amount_precision = 10.0, "The usual precision of a rule's weight on a standardised amount.";
     log_odds_precision = 1.0, "That of a weight on log-odds.";
     softmax_precision = 0.5, "That of a weight on one of several classes' scores.";
+    hazard_precision = 4.0, "That of a weight on the log of a hazard.";
     hyperprior_weights = 4.0, "The usual precision counts for as many fitted weights as this.";
     selection_bias = 2.4, "Chosen terms look stronger than they are, and shrink this much more.";
     linear_ridge_share = 0.12, "A linear term's ridge beside a rule's: it had fewer rivals.";
+    hazard_linear_ridge_share = 0.6, "The same under Cox's loss, where few events tell of many slopes.";
     separation = 16.0, "The extra L0 penalty on each term of a perfect fit.";
     // The guards against a few rows.
     winsor_limit = 4.0, "Residuals of amounts are cut at this many standard deviations,";

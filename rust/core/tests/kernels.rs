@@ -90,12 +90,12 @@ fn gram_products_match_a_dense_matrix() {
 #[test]
 fn losses_and_means_match_their_formulas() {
     everywhere(|isa, rows, random| {
-        for &(name, ..) in LOSSES {
+        for name in ["squared_error", "logistic", "poisson", "softmax"] {
             let classes = if name == "logistic" { 2 } else { 3 };
             let y: Vec<f64> =
                 (0..rows).map(|_| f64::from(random.random_range(0..classes))).collect();
             let weights: Vec<f64> = (0..rows).map(|_| random.random()).collect();
-            let target = Target::new(name, 3, &y, Some(&weights)).unwrap();
+            let target = Target::new(name, 3.0, &y, Some(&weights)).unwrap();
             let scores: Vec<_> = (0..target.outputs()).map(|_| numbers(rows, random)).collect();
             let mut means = scores.clone();
             let loss = target.loss.evaluate(isa, &target, &mut means);
@@ -161,9 +161,16 @@ fn each_losses_derivatives_match_finite_differences() {
     let (isa, rows, step) = (Isa::best(), 50, 1e-5);
     let random = &mut Xoshiro256PlusPlus::seed_from_u64(0);
     for &(name, ..) in LOSSES {
-        let y: Vec<f64> = (0..rows).map(|_| f64::from(random.random_range(0..2))).collect();
+        let (values, parameter) = match name {
+            "cox" => (-4..5, 0.0),
+            "huber" | "quantile" => (-3..4, 0.8),
+            "tweedie" => (0..4, 1.4),
+            _ => (0..2, 3.0),
+        };
+        let y: Vec<f64> =
+            (0..rows).map(|_| f64::from(random.random_range(values.clone()))).collect();
         let weights: Vec<f64> = (0..rows).map(|_| random.random()).collect();
-        let target = Target::new(name, 3, &y, Some(&weights)).unwrap();
+        let target = Target::new(name, parameter, &y, Some(&weights)).unwrap();
         let mut draw = || -> Vec<Vec<f64>> {
             let mut output = || padded((0..rows).map(|_| random.random_range(-1.0..1.0)));
             (0..target.outputs()).map(|_| output()).collect()
@@ -185,6 +192,10 @@ fn each_losses_derivatives_match_finite_differences() {
         target.loss.hessian_times(&target, &means, &mut product);
         assert!(((after.0 - before.0) / (2.0 * step) - slope).abs() < 1e-6, "{name}");
         assert!(((after.1 - before.1) / (2.0 * step) - along(&product)).abs() < 1e-6, "{name}");
+        let parts = |(at, values): (usize, &Vec<f64>)| {
+            target.sum(&target.loss.row_scores(&target, at, &means, values))
+        };
+        assert_close(direction.iter().enumerate().map(parts).sum(), -slope);
     }
 }
 

@@ -45,7 +45,7 @@ class Peer(BaseEstimator, ABC):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn the coding, then fit the estimator."""
-        training = read_training(X, y, classify=not self.regression)
+        training = read_training(X, y, task="regression" if self.regression else "classification")
         self.inputs_ = self.coding(training)
         self.columns_, self.named_ = training.table.columns, training.table.named
         self.classes_: Any = training.classes

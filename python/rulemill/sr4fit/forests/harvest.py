@@ -12,6 +12,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from rulemill.measures.survival import cumulative_hazard
+from rulemill.model.links import LINKS
 from rulemill.sr4fit.forests import boosters, scikit
 from rulemill.sr4fit.forests.axes import Axis, encode
 from rulemill.sr4fit.forests.parameters import names_categories, restate
@@ -19,7 +21,8 @@ from rulemill.sr4fit.forests.trees import Tree
 from rulemill.sr4fit.response import Response
 from rulemill.sr4fit.settings import Settings
 from rulemill.sr4fit.terms import Conditions, rule_tidier
-from rulemill.table import Table
+from rulemill.table import Floats, Table
+from rulemill.table.lifetimes import events_and_times
 from rulemill.training import Training, class_factors
 
 _READERS = {"xgboost": boosters.read_xgboost, "lightgbm": boosters.read_lightgbm}
@@ -30,7 +33,7 @@ def forest_rules(
 ) -> list[Conditions]:
     """Return a forest's rules, the most frequent first: its leaves as published, else all nodes."""
     table = training.table
-    inputs = [at for at in range(len(table.columns)) if at != response.exposure]
+    inputs = [at for at in range(len(table.columns)) if at not in training.reserved]
     forest = forest.estimator if isinstance(forest, FrozenEstimator) else forest
     if _is_fitted(forest):
         trees = list(read_trees(forest, fitted_axes(forest, table, inputs)))
@@ -43,10 +46,10 @@ def forest_rules(
         if not settings.published or tree.left[node] < 0
     )
     tidy = rule_tidier(table)
-    exposure = None if response.exposure is None else table.columns[response.exposure]
+    reserved = [table.columns[at] for at in training.reserved]
     tidied: Counter[Conditions] = Counter()
     for rule, count in counts.items():
-        if (routed := tidy(rule)) and all(part.column is not exposure for part in routed):
+        if (routed := tidy(rule)) and all(part.column not in reserved for part in routed):
             tidied[routed] += count
     return [rule for rule, _ in tidied.most_common()]
 
@@ -132,7 +135,7 @@ def _grow(
     if _library(forest) == "lightgbm" and not {"verbose", "verbosity"} & own.keys():
         changes["verbose"] = -1
 
-    targets = [response.values]
+    targets = [response.values if is_classifier(forest) else _residuals(training, response)]
     if response.n_scores > 1 and (settings.published or not is_classifier(forest)):
         targets = [response.values == code for code in range(response.n_scores)]
     options = {} if weights is None else {"sample_weight": weights}
@@ -144,3 +147,16 @@ def _grow(
     # Taking turns gives each class its share of equally frequent rules.
     turns = zip_longest(*(read_trees(each, axes) for each in grown))
     return [tree for tree in chain.from_iterable(turns) if tree is not None]
+
+
+def _residuals(training: Training, response: Response) -> Floats:
+    """Return the target, less what an offset or a baseline hazard leads one to expect."""
+    values, offsets, link = response.values, response.offsets, LINKS[response.link]
+    if link.is_relative:
+        events, times = events_and_times(training.y)
+        jumps, hazards = cumulative_hazard(training.y, np.ones(len(times)), response.weights)
+        return events - np.append(0.0, hazards)[jumps.searchsorted(times, "right")]
+    if offsets is None:
+        return values
+    expected = offsets if link.is_additive else np.exp(offsets) / np.exp(offsets).mean()
+    return values - expected * (1.0 if link.is_additive else values.mean())

@@ -2,13 +2,15 @@
 
 use std::borrow::Cow;
 
-use super::{Feature, LINEAR_SPREAD, Prior, Shrinkage, Solver, Target, winsorized};
+use super::{Feature, LINEAR_SPREAD, Prior, Shrinkage, Solver, Target, robustified};
 use crate::error::require;
 use crate::score::cover;
 use crate::term::Term;
 use crate::tuning::Tuning;
 use crate::workers::Workers;
 use crate::{Column, Result, bits};
+
+const MAX_FITS: usize = 4;
 
 /// How a term is distributed over the rows.
 #[derive(Debug, Clone)]
@@ -71,43 +73,39 @@ impl<'a> Design<'a> {
     }
 
     /// The weights under a light ridge, a run for each output, the intercept first in each,
-    /// and the dispersion. `signs` holds for each term the sign that its weight must have, or 0.
+    /// and how far a row strays from its score. `signs` holds for each term the sign that its weight must have, or 0.
     pub fn refit(&self, signs: &[f64], tuning: &Tuning) -> Result<(Vec<f64>, f64)> {
         require(signs.len() == self.summaries.len(), "wrong number of signs")?;
         let features: Vec<&Feature> = self.features.iter().collect();
         let mut shrinkage = Shrinkage::usual(self.target, tuning);
-        let (mut weights, mut target) = (None, Cow::Borrowed(self.target));
-        // The ridge and the outliers follow the noise, which only a fit can tell.
-        for round in 0..4 {
+        let solve = |target: &Target, shrinkage: &Shrinkage, start| {
             let prior = |(feature, &sign): (&Feature, &f64)| match feature {
                 Feature::Bits(_) => Prior { ridge: shrinkage.rule(), sign },
                 Feature::Dense(_) => {
                     Prior { ridge: shrinkage.linear() / LINEAR_SPREAD.powi(2), sign }
                 }
             };
-            let priors = [Prior::default()]
-                .into_iter()
-                .chain(self.features[1..].iter().zip(signs).map(prior));
-            let mut solver = Solver::new(&target, &features, priors.collect(), self.workers);
-            let fit = solver.minimize(weights, None, 1e-4 * shrinkage.dispersion)?;
-            target = winsorized(self.target, &fit, tuning);
+            let terms = self.features[1..].iter().zip(signs).map(prior);
+            let priors = [Prior::default()].into_iter().chain(terms).collect();
+            let mut solver = Solver::new(target, &features, priors, self.workers);
+            solver.minimize(start, None, 1e-4 * shrinkage.dispersion)
+        };
+        let (mut fit, mut fits) = (solve(self.target, &shrinkage, None)?, 1);
+        // The ridge and the outliers follow the noise, which only a fit can tell.
+        let target = loop {
+            let target = robustified(self.target, &fit, tuning);
             let next = shrinkage.after(&fit, &target);
-            weights = Some(fit.coefficients);
             let change = next.rule() / std::mem::replace(&mut shrinkage, next).rule() - 1.0;
-            if change.abs() < 0.15 && (round > 0 || matches!(target, Cow::Borrowed(_))) {
-                break;
+            let is_current = fits > 1 || matches!(target, Cow::Borrowed(_));
+            if fits == MAX_FITS || (change.abs() < 0.15 && is_current) {
+                break target;
             }
-        }
-        let weights = weights.unwrap_or_default();
-        if matches!(target, Cow::Borrowed(_)) {
-            return Ok((weights, shrinkage.dispersion));
-        }
-        // The intercept takes up what was cut off, so that predictions are still means.
-        let mut priors =
-            vec![Prior { ridge: 1e12 * self.target.rows as f64, sign: 0.0 }; features.len()];
-        priors[0].ridge = 0.0;
-        let mut solver = Solver::new(self.target, &features, priors, self.workers);
-        let balanced = solver.minimize(Some(weights.clone()), Some(&weights), 1e-9)?.coefficients;
-        Ok(([&balanced[..1], &weights[1..]].concat(), shrinkage.dispersion))
+            (fit, fits) = (solve(&target, &shrinkage, Some(fit.coefficients))?, fits + 1);
+        };
+        // The intercept takes up what winsorising cut off, and what a loss leaves unbalanced.
+        let freedom = tuning.selection_bias * signs.len() as f64;
+        fit.coefficients[0] += target.loss.balance(self.target, &fit.means, freedom);
+        let curvature = target.sum(&target.curvatures(&fit.means[0])) / target.total_weight();
+        Ok((fit.coefficients, (shrinkage.dispersion / curvature).sqrt()))
     }
 }

@@ -8,13 +8,15 @@ mod newton;
 mod robust;
 mod shrinkage;
 mod target;
+mod unpenalized;
 
 pub use design::{Design, Summary};
 pub use feature::{Feature, gram};
 pub use newton::{Fit, Prior, Solver};
-pub use robust::{score_tests, winsorized};
+pub use robust::{clip_outliers, robustified, score_tests};
 pub use shrinkage::{LINEAR_SPREAD, Shrinkage};
 pub use target::Target;
+pub use unpenalized::Estimate;
 
 use crate::bits::{WORD, words_for};
 

@@ -12,6 +12,8 @@ use crate::workers::Workers;
 const MAX_NEWTON_STEPS: usize = 100;
 const MAX_GRADIENT_STEPS: usize = 50;
 const MAX_HALVINGS: usize = 40;
+/// The share of the expected curvature below which the observed one gives no usable step.
+const FLAT: f64 = 1e-4;
 
 /// What is believed of one feature's coefficients before the data.
 #[derive(Debug, Clone, Copy, Default)]
@@ -68,7 +70,12 @@ impl<'a> Solver<'a> {
 
     /// The coefficients of the best constant model, given that the first feature is the intercept.
     fn null_start(&self) -> Vec<f64> {
-        let run = |score| std::iter::once(score).chain(vec![0.0; self.features.len() - 1]);
+        let Target { offset, weights, .. } = self.target;
+        let mean =
+            |offset: &Vec<f64>| self.workers.isa.dot(offset, weights) / self.target.total_weight();
+        let shift = offset.as_ref().map_or(0.0, mean);
+        let run =
+            |score: f64| std::iter::once(score - shift).chain(vec![0.0; self.features.len() - 1]);
         self.target.loss.constant_scores(self.target).into_iter().flat_map(run).collect()
     }
 
@@ -149,8 +156,10 @@ impl<'a> Solver<'a> {
             }
             penalty += 0.5 * prior.ridge * (*value - centre).powi(2);
         }
-        // The only place where whole scores are made, and so where an offset would join them.
         let mut means = self.scores(&coefficients)?;
+        if let Some(offset) = &self.target.offset {
+            self.workers.isa.add_scaled(1.0, offset, &mut means[0]);
+        }
         let loss = self.target.loss.evaluate(self.workers.isa, self.target, &mut means);
         Ok(Fit { coefficients, means, loss, penalty })
     }
@@ -214,11 +223,15 @@ impl<'a> Solver<'a> {
         let mut direction = self.precondition(&residual);
         let mut size = self.workers.isa.dot(&residual, &direction);
         let small_enough = 1e-2 * size;
-        for _ in 0..MAX_GRADIENT_STEPS {
+        for taken in 0..MAX_GRADIENT_STEPS {
             let product = self.hessian_times(means, &direction)?;
             let curvature = self.workers.isa.dot(&direction, &product);
-            if curvature <= 0.0 || size <= 0.0 {
+            if size <= 0.0 {
                 break;
+            }
+            // Far from the optimum a robust loss is flat, and only its expected curvature can lead.
+            if curvature <= FLAT * size {
+                return Ok(if taken == 0 { direction } else { step });
             }
             self.workers.isa.add_scaled(size / curvature, &direction, &mut step);
             self.workers.isa.add_scaled(-size / curvature, &product, &mut residual);

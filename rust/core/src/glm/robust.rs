@@ -5,18 +5,23 @@ use std::borrow::Cow;
 use super::{Feature, Fit, Target, gram};
 use crate::Result;
 use crate::cholesky::Cholesky;
+use crate::simd::Isa;
 use crate::tuning::Tuning;
 use crate::workers::Workers;
 
 /// Residuals below this share of the target's spread are the ridge's doing, rather than noise.
 const LEAST_SPREAD: f64 = 0.01;
 
-/// The target with its outlying residuals from `fit` winsorised, if it is an amount.
+/// The target with its outlying residuals from `fit` winsorised, if it is an amount, or with a
+/// robust loss scaled to them.
 ///
 /// The limit is a multiple of the Pearson residuals' root mean square. It spares all but the few
 /// largest, so that rare events, each of which is far from its mean, are not all cut down.
-pub fn winsorized<'a>(target: &'a Target, fit: &Fit, tuning: &Tuning) -> Cow<'a, Target> {
+pub fn robustified<'a>(target: &'a Target, fit: &Fit, tuning: &Tuning) -> Cow<'a, Target> {
     let mut result = Cow::Borrowed(target);
+    if let Some(loss) = target.loss.rescaled(target, &fit.means) {
+        result.to_mut().loss = loss;
+    }
     if !target.loss.scale(tuning).is_amount {
         return result;
     }
@@ -37,6 +42,15 @@ pub fn winsorized<'a>(target: &'a Target, fit: &Fit, tuning: &Tuning) -> Cow<'a,
         result.to_mut().values[0][row] = means[row] + (values[row] - means[row]) * limit / size;
     }
     result
+}
+
+/// Holds residuals within `limit` times their root mean square, and centres them again.
+pub fn clip_outliers(residuals: &mut [f64], limit: f64) {
+    let rows = residuals.len() as f64;
+    let reach = limit * (Isa::best().dot(residuals, residuals) / rows).sqrt();
+    residuals.iter_mut().for_each(|residual| *residual = residual.min(reach).max(-reach));
+    let mean = residuals.iter().sum::<f64>() / rows;
+    residuals.iter_mut().for_each(|residual| *residual -= mean);
 }
 
 /// For each feature, the squared score statistic of the part that the others do not span, were it

@@ -43,7 +43,7 @@ impl<'a> Shrinkage<'a> {
     /// The ridge on the weights of a linear term with the spread of a typical rule.
     pub fn linear(&self) -> f64 {
         // Near separation it loses its advantage, or a steep slope would pass for a clean cut.
-        self.rule() * (self.tuning.linear_ridge_share + self.separation_penalty.min(2.0))
+        self.rule() * (self.scale.linear_share + self.separation_penalty.min(2.0))
     }
 
     /// The estimates after a fit that used these.

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Outputs, padded};
+use super::{Feature, Outputs, Prior, Solver, padded};
 use crate::error::require;
 use crate::loss::{LOSSES, Loss};
 use crate::simd::Isa;
+use crate::workers::Workers;
 use crate::{Error, Result, bits};
 
 /// The values to predict, and the weight of each row.
@@ -21,22 +22,45 @@ pub struct Target {
     pub weights: Vec<f64>,
     /// Whether all of them are one.
     pub uniform: bool,
+    /// What each row's first score holds besides the model's terms.
+    pub offset: Option<Vec<f64>>,
 }
 
 impl Target {
-    /// `loss` is a name in [`LOSSES`], and `y` holds values or class positions.
-    pub fn new(loss: &str, outputs: usize, y: &[f64], weights: Option<&[f64]>) -> Result<Self> {
+    /// `loss` is a name in [`LOSSES`], and `y` holds values, class positions or signed times.
+    pub fn new(loss: &str, parameter: f64, y: &[f64], weights: Option<&[f64]>) -> Result<Self> {
         require(!y.is_empty(), "there are no rows")?;
         require(weights.is_none_or(|weights| weights.len() == y.len()), "wrong number of weights")?;
         let entry = LOSSES.iter().find(|(name, ..)| *name == loss);
-        let loss = entry.ok_or_else(|| Error::Invalid(format!("no loss is {loss}")))?.2(outputs);
+        let loss =
+            entry.ok_or_else(|| Error::Invalid(format!("no loss is {loss}")))?.2(parameter, y);
         Ok(Self {
             values: loss.encode(y),
             loss,
             rows: y.len(),
             weights: padded((0..y.len()).map(|row| weights.map_or(1.0, |weights| weights[row]))),
             uniform: weights.is_none(),
+            offset: None,
         })
+    }
+
+    /// The same with an offset.
+    pub fn with_offset(self, offset: &[f64]) -> Result<Self> {
+        require(offset.len() == self.rows, "wrong number of offsets")?;
+        Ok(Self { offset: Some(padded(offset.iter().copied())), ..self })
+    }
+
+    /// Some of the rows, under new weights.
+    pub fn restricted(&self, rows: &[usize], weights: Vec<f64>) -> Self {
+        let pick = |values: &Vec<f64>| padded(rows.iter().map(|&row| values[row]));
+        Self {
+            loss: self.loss.restricted(rows).unwrap_or_else(|| self.loss.clone()),
+            rows: rows.len(),
+            values: self.values.iter().map(pick).collect(),
+            weights,
+            uniform: false,
+            offset: self.offset.as_ref().map(pick),
+        }
     }
 
     /// The number of scores for each row.
@@ -75,9 +99,20 @@ impl Target {
         self.loss.curvatures(self, means)
     }
 
-    /// Each output's weighted residuals under the constant model.
-    pub fn null_residuals(&self) -> Outputs {
-        self.weighted(self.loss.pseudo_residuals(self))
+    /// Each output's unweighted residuals at some means.
+    pub fn pseudo_residuals(&self, means: &Outputs) -> Outputs {
+        let unweighted = |(output, means): (usize, &Vec<f64>)| {
+            let rows = self.residuals(output, means).into_iter().zip(&self.weights);
+            rows.map(|(residual, weight)| residual / weight.max(f64::MIN_POSITIVE)).collect()
+        };
+        means.iter().enumerate().map(unweighted).collect()
+    }
+
+    /// Those under the best constant model, which the search's start is fitted to.
+    pub fn null_residuals(&self, workers: Workers) -> Result<Outputs> {
+        let features = [&Feature::intercept(self.rows)];
+        let mut solver = Solver::new(self, &features, vec![Prior::default()], workers);
+        Ok(self.pseudo_residuals(&solver.minimize(None, None, 1e-6)?.means))
     }
 
     /// Vectors over the rows, times the rows' weights.

@@ -1,33 +1,47 @@
 //! Losses, a file for each. The solver and the search know only [`Loss`].
 
+mod cox;
+mod gamma;
+mod huber;
 mod logistic;
 mod poisson;
+mod quantile;
+mod rows;
 mod softmax;
 mod squared;
+mod tweedie;
 
 use std::fmt::Debug;
 use std::sync::Arc;
+
+use rows::*;
 
 use crate::glm::{Outputs, Target, padded};
 use crate::simd::Isa;
 use crate::simd::math::ln;
 use crate::tuning::Tuning;
 
-/// Each loss's name, the link of the models that it fits, and how to make it for some outputs.
+/// Each loss's name, the link of the models that it fits, and how to make it.
 pub const LOSSES: &[(&str, &str, Make)] = &[
-    ("squared_error", "identity", |_| Arc::new(squared::Squared)),
-    ("poisson", "log", |_| Arc::new(poisson::Poisson)),
-    ("logistic", "logit", |_| Arc::new(logistic::Logistic)),
-    ("softmax", "softmax", |classes| Arc::new(softmax::Softmax(classes))),
+    ("squared_error", "identity", |_, _| Arc::new(squared::Squared)),
+    ("huber", "identity", |_, _| Arc::new(huber::Huber(1.0))),
+    ("quantile", "identity", |level, y| Arc::new(quantile::Quantile::new(level, 1.0, y.len()))),
+    ("poisson", "log", |_, _| Arc::new(poisson::Poisson)),
+    ("gamma", "log", |_, _| Arc::new(gamma::Gamma)),
+    ("tweedie", "log", |power, _| tweedie::Tweedie::of_power(power)),
+    ("logistic", "logit", |_, _| Arc::new(logistic::Logistic)),
+    ("softmax", "softmax", |classes, _| Arc::new(softmax::Softmax(classes as usize))),
+    ("cox", "hazard", |_, times| Arc::new(cox::Cox::new(times.to_vec()))),
 ];
-type Make = fn(usize) -> Arc<dyn Loss>;
+/// Takes the loss's one parameter, and the standardised target.
+type Make = fn(f64, &[f64]) -> Arc<dyn Loss>;
 
 /// The sum over a target's rows of how badly scores fit it.
 ///
 /// Each method sees all the rows, so a loss need not separate by row. Derivatives are in the
 /// scores and include the rows' weights. `means` is whatever [`Loss::evaluate`] left.
 pub trait Loss: Debug + Send + Sync {
-    /// The scores of the best constant model.
+    /// The scores of the best constant model, or a start near them.
     fn constant_scores(&self, target: &Target) -> Vec<f64>;
 
     /// Returns the loss of `scores`, and turns them into predicted means.
@@ -36,11 +50,13 @@ pub trait Loss: Debug + Send + Sync {
     /// Minus the gradient in one output's scores.
     fn residuals(&self, target: &Target, output: usize, means: &[f64]) -> Vec<f64>;
 
-    /// The Hessian's diagonal for one output. A loss without curvature gives a majoriser's.
+    /// The Hessian's expected diagonal for one output: the weights of the search's least squares.
     fn curvatures(&self, target: &Target, means: &[f64]) -> Vec<f64>;
 
     /// The loss that one unit of log-likelihood is worth, after a fit of some `parameters`.
-    fn dispersion(&self, target: &Target, means: &Outputs, parameters: usize) -> f64;
+    fn dispersion(&self, target: &Target, means: &Outputs, parameters: usize) -> f64 {
+        pearson_dispersion(target, means, parameters)
+    }
 
     /// Those of the tuned numbers that suit the scale of its scores.
     fn scale(&self, tuning: &Tuning) -> Scale;
@@ -50,11 +66,10 @@ pub trait Loss: Debug + Send + Sync {
         vec![padded(y.iter().copied())]
     }
 
-    /// Multiplies changes of the scores by the Hessian, by default its diagonal.
+    /// Multiplies changes of the scores by the Hessian, by default its expected diagonal.
     fn hessian_times(&self, target: &Target, means: &Outputs, changes: &mut Outputs) {
         for (changes, means) in changes.iter_mut().zip(means) {
-            let curvatures = self.curvatures(target, means);
-            changes.iter_mut().zip(curvatures).for_each(|(change, by)| *change *= by);
+            multiply(changes, &self.curvatures(target, means));
         }
     }
 
@@ -66,15 +81,39 @@ pub trait Loss: Debug + Send + Sync {
     /// Removes from a step, a run of coefficients for each output, what changes no prediction.
     fn identify(&self, _step: &mut [f64]) {}
 
-    /// Each row's unweighted residual under the constant model, which the start is fitted to.
-    fn pseudo_residuals(&self, target: &Target) -> Outputs {
-        let centred = |(values, mean): (&Vec<f64>, f64)| values.iter().map(|y| y - mean).collect();
-        target.values.iter().zip(target.means()).map(centred).collect()
+    /// How far each row is from the constant model, given its `residuals` there. A sample favours
+    /// those that are far.
+    fn influences(&self, _: &Target, residuals: &Outputs) -> Vec<f64> {
+        residuals[0].iter().map(|residual| residual.abs()).collect()
     }
 
-    /// How far each row is from the constant model. A sample favours those that are far.
-    fn influences(&self, target: &Target) -> Vec<f64> {
-        self.pseudo_residuals(target).swap_remove(0).into_iter().map(f64::abs).collect()
+    /// The loss on some of the rows, if it holds anything about them.
+    fn restricted(&self, _rows: &[usize]) -> Option<Arc<dyn Loss>> {
+        None
+    }
+
+    /// The loss for errors of the size that a fit leaves, if it has a scale of its own.
+    fn rescaled(&self, _: &Target, _means: &Outputs) -> Option<Arc<dyn Loss>> {
+        None
+    }
+
+    /// What the first intercept lacks for predictions to be right on the whole, as in their total,
+    /// after a fit with some degrees of `freedom`.
+    fn balance(&self, _: &Target, _means: &Outputs, _freedom: f64) -> f64 {
+        0.0
+    }
+
+    /// Each row's part of minus the gradient in the weight of a feature with these `values`.
+    fn row_scores(
+        &self,
+        target: &Target,
+        output: usize,
+        means: &Outputs,
+        values: &[f64],
+    ) -> Vec<f64> {
+        let mut scores = self.residuals(target, output, &means[output]);
+        multiply(&mut scores, values);
+        scores
     }
 }
 
@@ -83,6 +122,8 @@ pub trait Loss: Debug + Send + Sync {
 pub struct Scale {
     /// The usual precision of a rule's weight.
     pub precision: f64,
+    /// That of a linear term's, as a share of it.
+    pub linear_share: f64,
     /// The penalty on detail for each row.
     pub detail: f64,
     /// Whether a perfect fit takes the loss to zero, and leaves only the ridge.
@@ -91,42 +132,8 @@ pub struct Scale {
     pub is_amount: bool,
 }
 
-/// [`Loss::evaluate`] for one output, from a row's mean and loss given its score and value.
-#[inline(always)]
-fn evaluate_rows(
-    isa: Isa,
-    target: &Target,
-    scores: &mut Outputs,
-    row: impl Fn(f64, f64) -> (f64, f64),
-) -> f64 {
-    let mut losses = vec![0.0; target.weights.len()];
-    isa.vectorize(
-        #[inline(always)]
-        || {
-            for ((score, &y), loss) in scores[0].iter_mut().zip(&target.values[0]).zip(&mut losses)
-            {
-                (*score, *loss) = row(*score, y);
-            }
-        },
-    );
-    isa.dot(&losses, &target.weights)
-}
-
-/// [`Loss::residuals`] of an exponential family under its canonical link.
-fn canonical_residuals(target: &Target, output: usize, means: &[f64]) -> Vec<f64> {
-    let rows = target.values[output].iter().zip(means).zip(&target.weights);
-    rows.map(|((y, mean), weight)| weight * (y - mean)).collect()
-}
-
-/// Pearson's estimate of the dispersion of one output.
-fn pearson_dispersion(target: &Target, means: &Outputs, parameters: usize) -> f64 {
-    let freedom = target.rows.saturating_sub(parameters).max(1) as f64;
-    let residuals = target.residuals(0, &means[0]);
-    let expected = target.sum(&target.curvatures(&means[0])) * freedom / target.rows as f64;
-    Isa::best().dot(&residuals, &residuals) / expected
-}
-
 /// A logarithm that stays finite at zero.
+#[inline(always)]
 fn log(mean: f64) -> f64 {
     ln(mean.max(1e-300))
 }

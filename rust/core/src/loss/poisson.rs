@@ -30,9 +30,15 @@ impl Loss for Poisson {
         pearson_dispersion(target, means, parameters).max(least)
     }
 
+    fn balance(&self, target: &Target, means: &Outputs, _: f64) -> f64 {
+        let total = |values| Isa::best().dot(values, &target.weights);
+        log(total(&target.values[0]) / total(&means[0]))
+    }
+
     fn scale(&self, tuning: &Tuning) -> Scale {
         Scale {
             precision: tuning.amount_precision,
+            linear_share: tuning.linear_ridge_share,
             detail: tuning.rate_detail,
             vanishes: false,
             is_amount: true,

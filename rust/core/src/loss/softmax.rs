@@ -67,7 +67,7 @@ impl Loss for Softmax {
     }
 
     /// One over the share of the row's class.
-    fn influences(&self, target: &Target) -> Vec<f64> {
+    fn influences(&self, target: &Target, _: &Outputs) -> Vec<f64> {
         let shares = target.means();
         let classes = || target.values.iter().zip(&shares);
         (0..target.rows).map(|row| classes().map(|(y, share)| y[row] / share).sum()).collect()

@@ -22,13 +22,14 @@ impl Loss for Squared {
         target.weights.clone()
     }
 
-    fn dispersion(&self, target: &Target, means: &Outputs, parameters: usize) -> f64 {
-        pearson_dispersion(target, means, parameters)
+    fn balance(&self, target: &Target, means: &Outputs, _: f64) -> f64 {
+        target.sum(&self.residuals(target, 0, &means[0])) / target.total_weight()
     }
 
     fn scale(&self, tuning: &Tuning) -> Scale {
         Scale {
             precision: tuning.amount_precision,
+            linear_share: tuning.linear_ridge_share,
             detail: tuning.amount_detail,
             vanishes: true,
             is_amount: true,

@@ -91,7 +91,8 @@ impl<'a> Complexity<'a> {
             };
             let if_null = tuning.weak_column + tuning.weak_column_per_class * classes;
             let inclusion = multiplicity * multiplicity * null_chance * null_share * if_null
-                + searched * tuning.weak_set;
+                + searched * tuning.weak_set
+                + weakness * tuning.weak_column_per_row * (rows - tuning.small_table).max(0.0);
             let levels = if binned.is_grouped() { binned.levels.clone() } else { Vec::new() };
             let slope = if is_sparse(binned, sample.rows()) { tuning.sparse_slope } else { 0.0 };
             ColumnPenalties {

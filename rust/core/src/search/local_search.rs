@@ -23,12 +23,14 @@ use super::sample::Sample;
 use super::stepwise::{MIN_GAIN, Stepwise};
 use super::suppressor::Trend;
 use crate::Result;
-use crate::glm::{Feature, Fit, Outputs, Prior, Shrinkage, Solver, Target, Trace, winsorized};
+use crate::glm::{Feature, Fit, Outputs, Prior, Shrinkage, Solver, Target, Trace, robustified};
 use crate::workers::Workers;
 
 /// Log-likelihood that is not worth another Newton step, or new bounds.
 const NEGLIGIBLE: f64 = 0.1;
 const SPARE_ROUNDS: usize = 3;
+/// A lead over the null model, in log-likelihood, that no few outliers could have made.
+const CLEAR_LEAD: f64 = 20.0;
 
 /// What the search may try.
 pub struct LocalSearch<'a> {
@@ -123,7 +125,7 @@ impl<'a> LocalSearch<'a> {
         let mut state = self.fit(raw, members, None, Shrinkage::usual(raw, tuning))?;
         let (mut rounds, mut converged, mut target) = (0, false, Cow::Borrowed(raw));
         while !converged && rounds < tuning.rounds as usize {
-            target = winsorized(raw, &state.fit, tuning);
+            target = robustified(raw, &state.fit, tuning);
             let shrinkage = state.shrinkage.after(&state.fit, &target);
             state = self.fit(&target, state.members, Some(state.fit.coefficients), shrinkage)?;
             // Where rules may be edited, edits find all that a second look at SR3's rules would.
@@ -147,13 +149,28 @@ impl<'a> LocalSearch<'a> {
                 converged &= state.members.len() == before;
             }
         }
-        let required = state.members.iter().filter(|term| term.required).cloned().collect();
-        let null = self.fit(&target, required, None, state.shrinkage)?;
-        if null.objective() < state.objective() + self.factory.complexity.model {
-            state = null;
-        }
+        state = self.or_null(&target, state)?;
         let trace = Trace { objective: state.objective(), rounds, converged };
         Ok((state.members, trace))
+    }
+
+    /// The state, unless it does not pay for having any term beyond those required.
+    fn or_null(&self, target: &Target, state: State<'a>) -> Result<State<'a>> {
+        let Factory { sample: Sample { target: raw, .. }, tuning, complexity, .. } = self.factory;
+        let required = state.members.iter().filter(|term| term.required).cloned().collect();
+        let null = self.fit(target, required, None, state.shrinkage)?;
+        let mut lead = null.objective() - state.objective();
+        if lead < CLEAR_LEAD
+            && let Cow::Owned(neutral) = robustified(raw, &null.fit, tuning)
+        {
+            // Outliers that were winsorised around a fit speak for it, so the null has its turn.
+            let shrinkage = state.shrinkage;
+            let objective = |it: &State| -> Result<f64> {
+                Ok(self.fit(&neutral, it.members.clone(), None, shrinkage)?.objective())
+            };
+            lead = lead.min(objective(&null)? - objective(&state)?);
+        }
+        Ok(if lead < complexity.model { null } else { state })
     }
 
     fn round(

@@ -35,7 +35,7 @@ use sample::Sample;
 
 use crate::binning::{Binned, Kind, Roundness};
 use crate::error::require;
-use crate::glm::{Feature, Target, Trace};
+use crate::glm::{Feature, Target, Trace, clip_outliers};
 use crate::score::cover;
 use crate::sr3::Relaxation;
 use crate::sr3::path::{Path, Penalty};
@@ -147,7 +147,7 @@ impl Search {
         // Dense columns come last, so that a Gram row between rules needs only popcounts.
         candidates.extend(self.linear_terms(&factory, &ranking.columns, workers)?);
 
-        let (chosen, relaxation) = self.select(&candidates, &sample.target, workers)?;
+        let (chosen, relaxation) = self.select(&candidates, &sample, workers)?;
         let mut members = vec![factory.intercept()];
         let (required, optional): (Vec<_>, Vec<_>) =
             chosen.into_iter().map(|term| &candidates[term]).partition(|term| term.required);
@@ -191,7 +191,12 @@ impl Search {
 
     fn factory<'a>(&'a self, sample: &'a Sample, workers: Workers) -> Result<Factory<'a>> {
         let mut gains = vec![0.0; sample.binned.len()];
-        for (gain, test) in best_splits(sample, sample.target.null_residuals(), workers)? {
+        let mut residuals = sample.weighted_residuals();
+        if sample.target.loss.scale(&self.tuning).is_amount {
+            // A split of a long-tailed noise would otherwise gain as if the column had signal.
+            clip_outliers(&mut residuals[0][..sample.rows()], self.tuning.winsor_limit);
+        }
+        for (gain, test) in best_splits(sample, residuals, workers)? {
             gains[test.column] += gain;
         }
         // Fewer terms each gain more, so detail must cost more to weigh as much.
@@ -213,9 +218,8 @@ impl Search {
         workers: Workers,
     ) -> Result<Ranking> {
         let columns = (0..sample.binned.len()).filter(|&at| uses(&sample.binned[at])).collect();
-        let residuals = sample.target.loss.pseudo_residuals(&sample.target);
         let plan = (self.max_conditions, self.seed, &self.tuning);
-        forest::grow(sample, columns, residuals, plan, workers)
+        forest::grow(sample, columns, sample.residuals.clone(), plan, workers)
     }
 
     /// The rules to start from and the columns to edit on: the forest's, after any that it missed.
@@ -299,7 +303,7 @@ impl Search {
         let limit = LINEAR_COLUMNS.max(2 * self.max_terms);
         let workers = workers.for_work(columns.len() * target.rows * 4);
         if columns.len() > limit {
-            let residuals = target.null_residuals();
+            let residuals = factory.sample.weighted_residuals();
             let mut ranked = workers.map(columns, |column| {
                 let covariance = |term: Candidate| {
                     residuals.iter().map(|values| term.feature.dot(*isa, values).powi(2)).sum()
@@ -321,7 +325,7 @@ impl Search {
     fn select(
         &self,
         candidates: &[Candidate],
-        target: &Target,
+        sample: &Sample,
         workers: Workers,
     ) -> Result<(Vec<usize>, Relaxation)> {
         let features: Vec<&Feature> = candidates.iter().map(|term| &term.feature).collect();
@@ -336,7 +340,8 @@ impl Search {
             .iter()
             .map(|term| Penalty { factor: factor(term), sign: term.sign })
             .collect();
-        let mut path = Path::new(&features, target, &penalties, self.kappa, workers)?;
+        let response = (&sample.target, sample.weighted_residuals());
+        let mut path = Path::new(&features, response, &penalties, self.kappa, workers)?;
         let chosen = path.descend(self.max_terms, self.lambda, workers)?;
         Ok((chosen, path.relaxation()))
     }

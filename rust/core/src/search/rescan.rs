@@ -40,11 +40,7 @@ impl Search {
         }
 
         let mut search = LocalSearch::among(&factory, &[], 1 + self.max_terms, workers);
-        let means = search.means(&members)?;
-        let mut residuals = sample.target.values.clone();
-        for (residuals, means) in residuals.iter_mut().zip(&means) {
-            workers.isa.add_scaled(-1.0, means, residuals);
-        }
+        let residuals = sample.target.pseudo_residuals(&search.means(&members)?);
         let splits = best_splits(&sample, sample.target.weighted(residuals.clone()), workers)?;
         let mut rules: Vec<Rule> = splits.iter().map(|it| Rule::default().and(it.1)).collect();
         let tuning = Tuning { trees: TREES, learning_rate: 1.0, ..self.tuning };

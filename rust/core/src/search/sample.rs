@@ -24,6 +24,8 @@ pub struct Sample<'a> {
     drawn: Option<Vec<usize>>,
     /// The target at those rows.
     pub target: Target,
+    /// Its unweighted residuals under the constant model.
+    pub residuals: Outputs,
     /// The columns at those rows.
     pub binned: Vec<Binned>,
     /// The instruction set for all work on them.
@@ -45,11 +47,15 @@ impl<'a> Sample<'a> {
         (limit, seed): (usize, u64),
         workers: Workers,
     ) -> Result<Self> {
-        target.values.iter_mut().flatten().for_each(|value| *value = quantize(*value));
+        let reals = target.values.iter_mut().chain(&mut target.offset).flatten();
+        reals.for_each(|value| *value = quantize(*value));
         target.weights.iter_mut().for_each(|weight| *weight = f64::from(*weight as f32));
-        let drawn = (target.rows > limit).then(|| draw(&mut target, limit, seed));
+        let drawn =
+            (target.rows > limit).then(|| draw(&mut target, limit, seed, workers)).transpose()?;
+        let residuals = target.null_residuals(workers)?;
         let (positions, binned) = ((0..columns.len()).collect(), Vec::new());
-        let mut sample = Self { columns, positions, drawn, target, binned, isa: workers.isa };
+        let mut sample =
+            Self { columns, positions, drawn, target, residuals, binned, isa: workers.isa };
         let work = columns.len() * sample.rows() * 16;
         let usable = kinds.iter().enumerate().filter_map(|(at, kind)| Some((at, kind.as_ref()?)));
         let mut binned = workers.for_work(work).map(usable, |(column, kind)| {
@@ -57,7 +63,7 @@ impl<'a> Sample<'a> {
             (
                 column,
                 Binned::new(&values, kind, || {
-                    sample.level_effects(&values, kind, sample.target.null_residuals())
+                    sample.level_effects(&values, kind, sample.weighted_residuals())
                 }),
             )
         })?;
@@ -84,6 +90,11 @@ impl<'a> Sample<'a> {
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.target.rows
+    }
+
+    /// The `residuals` times the rows' weights.
+    pub fn weighted_residuals(&self) -> Outputs {
+        self.target.weighted(self.residuals.clone())
     }
 
     /// One column's values.
@@ -150,8 +161,9 @@ impl<'a> Sample<'a> {
 
 /// Poisson importance sampling, which keeps rare classes and unusual values more often, with
 /// inverse-probability weights.
-fn draw(target: &mut Target, limit: usize, seed: u64) -> Vec<usize> {
-    let (rows, influences) = (target.rows, target.loss.influences(target));
+fn draw(target: &mut Target, limit: usize, seed: u64, workers: Workers) -> Result<Vec<usize>> {
+    let (rows, influences) =
+        (target.rows, target.loss.influences(target, &target.null_residuals(workers)?));
     let weighted = || target.weights.iter().zip(&influences).take(rows);
     let typical = weighted().map(|(weight, by)| weight * by).sum::<f64>() / target.total_weight();
     let importance: Vec<f64> =
@@ -168,9 +180,6 @@ fn draw(target: &mut Target, limit: usize, seed: u64) -> Vec<usize> {
     let mut weights = padded(drawn.iter().map(|&row| target.weights[row] / chance(row)));
     let mean = weights.iter().sum::<f64>() / drawn.len() as f64;
     weights.iter_mut().for_each(|weight| *weight /= mean);
-    let values =
-        target.values.iter().map(|values| padded(drawn.iter().map(|&row| values[row]))).collect();
-    *target =
-        Target { rows: drawn.len(), values, weights, uniform: false, loss: target.loss.clone() };
-    drawn
+    *target = target.restricted(&drawn, weights);
+    Ok(drawn)
 }

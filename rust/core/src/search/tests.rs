@@ -60,7 +60,7 @@ impl Problem {
 
     fn with_factory(&self, check: impl FnOnce(&Factory)) {
         let columns: Vec<Column> = self.table.columns().into_iter().collect();
-        let target = Target::new("squared_error", 1, &self.y, None).unwrap();
+        let target = Target::new("squared_error", 1.0, &self.y, None).unwrap();
         let sample =
             Sample::new(&columns, &Self::kinds(), target, (ROWS, 0), self.workers).unwrap();
         let tuning = &Tuning::DEFAULT;
@@ -247,7 +247,7 @@ fn the_search_gives_the_same_result_on_every_instruction_set() {
     let run = |problem: Problem| {
         let columns: Vec<Column> = problem.table.columns().into_iter().collect();
         let classes: Vec<f64> = problem.y.iter().map(|y| y.round().clamp(0.0, 2.0)).collect();
-        let target = Target::new("softmax", 3, &classes, None).unwrap();
+        let target = Target::new("softmax", 3.0, &classes, None).unwrap();
         let selection = search.run(&columns, target, problem.workers).unwrap();
         assert!(selection.terms.len() >= 3);
         format!("{selection:?}")

@@ -12,7 +12,7 @@ use ndarray::Array2;
 use super::Relaxation;
 use crate::Result;
 use crate::cholesky::Cholesky;
-use crate::glm::{Feature, Target, gram};
+use crate::glm::{Feature, Outputs, Target, gram};
 use crate::simd::Isa;
 use crate::workers::Workers;
 
@@ -43,10 +43,10 @@ pub struct Path<'a> {
 }
 
 impl<'a> Path<'a> {
-    /// Passes over the rows once; the path itself never needs them.
+    /// Fits a target's weighted `residuals` under the constant model, in one pass over the rows.
     pub fn new(
         features: &[&Feature],
-        target: &Target,
+        (target, residuals): (&Target, Outputs),
         penalties: &'a [Penalty],
         kappa: f64,
         workers: Workers,
@@ -60,7 +60,7 @@ impl<'a> Path<'a> {
             products[(row, column)] / total - means[row] * means[column] + ridge(row, column)
         });
         let inverse = Cholesky::new(shifted, isa)?.inverse();
-        let slopes = target.null_residuals().into_iter().map(|residuals| {
+        let slopes = residuals.into_iter().map(|residuals| {
             let covariances: Vec<f64> =
                 features.iter().map(|feature| feature.dot(isa, &residuals) / total).collect();
             (0..size).map(|term| kappa * isa.dot(&inverse[term], &covariances)).collect()

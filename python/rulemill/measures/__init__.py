@@ -1,0 +1,1 @@
+"""Statistics of outcomes, and of how well predictions match them."""

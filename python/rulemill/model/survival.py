@@ -1,0 +1,124 @@
+"""A proportional-hazards model: hazard ratios, and the baseline that they multiply."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from rulemill.errors import RulemillWarning, warn
+from rulemill.model.ensemble import RuleEnsemble
+from rulemill.model.expression import Expr, Shared, call
+from rulemill.model.formatting import format_amount, format_name, format_number
+from rulemill.model.links import MOST_EXPONENT
+from rulemill.table import Floats
+
+LAST_TIME_SLACK = 1.1
+"""The baseline's last time was rounded down, by less than this factor."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class SurvivalEnsemble(RuleEnsemble):
+    """A `RuleEnsemble` whose score is the log of a hazard ratio. Its `target` is the time.
+
+    Attributes
+    ----------
+    event : str
+        The event's name.
+    horizon : float
+        The time to which each rule's survival is stated, and exports give it by default.
+    baseline : tuple of (float, float)
+        A few round times from zero up, each with the cumulative hazard at a hazard ratio of one.
+        That is straight between them, and goes on past the last as it came.
+    """
+
+    event: str
+    horizon: float
+    baseline: tuple[tuple[float, float], ...]
+
+    @property
+    def score_name(self) -> str:
+        return f"log of hazard ratio for {format_name(self.event)}"
+
+    @property
+    def prediction_name(self) -> str:
+        return self.score_name
+
+    @property
+    def outcome_name(self) -> str:
+        return f"survival to {format_amount(self.horizon)}"
+
+    @property
+    def n_outcomes(self) -> int:
+        """Two: a rule's survival, which is -1 if unknown, and its number of events."""
+        return 2
+
+    def shown_outcome(self, term: Any) -> tuple[int, float]:
+        return 0, term.outcome[0] if term.outcome[0] >= 0 else np.nan
+
+    def predict_survival(self, X: Any, times: Any) -> Floats:
+        """Return the probability that each row lasts beyond each of some times.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix
+        times : float or array-like of shape (n_times,)
+            In the unit of training; durations count days.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_times)
+        """
+        hazards = self.cumulative_hazard(times)
+        ratios = np.exp(self.predict(X).clip(-MOST_EXPONENT / 2, MOST_EXPONENT / 2))
+        return np.exp(-np.outer(ratios, hazards))
+
+    def cumulative_hazard(self, times: Any) -> Floats:
+        """Return the `baseline` at some times."""
+        times = _read_times(times)
+        known, hazards = np.transpose(self.baseline)
+        if (times > LAST_TIME_SLACK * known[-1]).any():
+            topic = (
+                f"few rows were followed past {format_amount(known[-1])} in training, so the last "
+                "hazard is carried on to later times"
+            )
+            warn(RulemillWarning(topic, format_amount(times.max())))
+        last = np.diff(hazards)[-1] / np.diff(known)[-1]
+        return np.interp(times, known, hazards) + last * (times - known[-1]).clip(0)
+
+    def is_sound(self) -> bool:
+        rises = all(a[0] < b[0] and a[1] <= b[1] for a, b in pairwise(self.baseline))
+        starts = len(self.baseline) > 1 and self.baseline[0][0] == 0 <= self.baseline[0][1]
+        return rises and starts and self.horizon >= 0 and self.link_function.is_relative
+
+    def further_outputs(self, X: Any, times: Any = None) -> dict[str, Floats]:
+        times = self._times(times)
+        return dict(zip(times, self.predict_survival(X, [*times.values()]).T, strict=True))
+
+    def _lower_further(self, outputs: Mapping[str, Expr], times: Any) -> dict[str, Expr]:
+        times = self._times(times)
+        held = call(
+            "min", call("max", outputs["prediction"], -MOST_EXPONENT / 2), MOST_EXPONENT / 2
+        )
+        ratio = Shared("hazard ratio", call("exp", held))
+        hazards = self.cumulative_hazard([*times.values()]).tolist()
+        return {
+            name: call("exp", call("max", ratio * -hazard, -MOST_EXPONENT))
+            for name, hazard in zip(times, hazards, strict=True)
+        }
+
+    def _times(self, times: Sequence[float] | None) -> dict[str, float]:
+        wanted = _read_times(self.horizon if times is None else times).tolist()
+        return {f"survival_{format_number(time)}": time for time in wanted}
+
+
+def _read_times(times: Any) -> Floats:
+    given = np.atleast_1d(times)
+    if given.dtype == object and all(hasattr(it, "total_seconds") for it in given.flat):
+        given = np.array([it.total_seconds() / 86_400 for it in given.flat])
+    given = given / np.timedelta64(1, "D") if given.dtype.kind == "m" else given
+    is_sound = given.ndim == 1 and given.dtype.kind in "fiu"
+    if not is_sound or not (np.isfinite(given) & (given >= 0)).all():
+        raise ValueError(f"times must be finite numbers of zero or more, not {times!r}")
+    return given.astype(np.float64)

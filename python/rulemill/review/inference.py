@@ -1,0 +1,179 @@
+"""Intervals for a model's terms, from an unpenalised fit on rows that did not choose them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import ndtr, ndtri
+
+from rulemill import _core
+from rulemill._checks import check_number
+from rulemill.errors import RulemillWarning, warn
+from rulemill.model import Model, RuleEnsemble, Term
+from rulemill.model.terms import inputs_of, to_kernel
+from rulemill.review.rows import FEWEST_ROWS, read_sample
+from rulemill.sr4fit.response import (
+    Response,
+    class_response,
+    exposed_rows,
+    hazard_response,
+    number_response,
+)
+from rulemill.table import Floats, Table
+from rulemill.table.cells import numbers_to_floats
+from rulemill.table.groups import read_groups
+from rulemill.table.parts import read_inputs
+from rulemill.training import Training, read_weights
+
+ALIASED = 1e-9
+"""The share of a term's variance that earlier terms must leave, for it to have an estimate."""
+SEPARATED = 1e4
+"""A variance this many times one row's means that the likelihood has no maximum in that term."""
+
+
+def inference(
+    model: Model, X: Any, y: Any, weights: Any, groups: Any, level: float
+) -> pd.DataFrame:
+    """Return the frame that `Model.inference` describes."""
+    if not isinstance(model, RuleEnsemble):
+        raise TypeError(
+            "a rule list has no weights to estimate; profile gives each rule's interval"
+        )
+    z = ndtri(0.5 + check_number("level", level, 0.5, 1 - 1e-9) / 2)
+    training, clusters = _read(model, X, y, weights, groups)
+    values = model.term_values(training.table)
+    _warn_if_training_rows(model, values, training)
+    kept = _identified(model, values)
+    estimates, errors = np.full((2, len(model.intercept), len(model.terms)), np.nan)
+    if kept:
+        terms = [model.terms[at] for at in kept]
+        estimates[:, kept], errors[:, kept] = _fit(model, terms, training, clusters)
+    names = [term.label for term in model.terms]
+    index = pd.Index(names, name="term")
+    if model.classes is not None and len(estimates) > 1:
+        estimates, errors = estimates[1:], errors[1:]
+        index = pd.MultiIndex.from_product([model.classes[1:], names], names=["class", "term"])
+    if (unknown := np.isnan(errors).any(axis=0)).any():
+        topic = "some terms get no interval: these rows are too few, or too alike, on one side"
+        warn(RulemillWarning(topic, repr(names[unknown.argmax()])))
+
+    estimate, error = estimates.ravel(), errors.ravel()
+    found = {"estimate": estimate, "low": estimate - z * error, "high": estimate + z * error}
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        found |= {"p": 2 * ndtr(-np.abs(estimate / error)), "error": error}
+        if not model.link_function.is_additive:
+            ratios = {"ratio": "estimate", "ratio_low": "low", "ratio_high": "high"}
+            found |= {name: np.exp(found[source]) for name, source in ratios.items()}
+    return pd.DataFrame(found, index)
+
+
+def _read(
+    model: RuleEnsemble, X: Any, y: Any, weights: Any, groups: Any
+) -> tuple[Training, NDArray[np.intp] | None]:
+    """Return the rows that count, and their clusters."""
+    if y is None:
+        raise ValueError("inference needs the rows' outcomes, y")
+    used, _, target, exposure = read_sample(model, X, y)
+    assert target is not None
+    table = replace(used, values=[numbers_to_floats(values) for values in used.values])
+    weights = read_weights(weights, table.n_rows)
+    training = Training(table, model.target, target, model.classes, weights, None, model.positive)
+    training = training.with_roles(exposure=model.exposure, offset=model.offset)
+    counts = np.ones(table.n_rows, bool) if weights is None else weights > 0
+    if model.classes is not None:
+        counts &= target >= 0
+    clusters = (
+        None if groups is None else read_groups(groups, table.n_rows)[counts & (exposure > 0)]
+    )
+    return exposed_rows(training.take(np.flatnonzero(counts))), clusters
+
+
+def _response(model: RuleEnsemble, training: Training) -> Response:
+    if model.classes is not None:
+        if len(np.unique(training.y)) < len(model.classes):
+            raise ValueError(f"inference needs rows of every class of {model.target!r}")
+        return class_response(training)
+    if model.link_function.is_relative:
+        return hazard_response(training)
+    usual = "squared_error" if model.link_function.is_additive else "poisson"
+    return number_response(training, model.loss or usual, model.loss_parameter)
+
+
+def _warn_if_training_rows(model: RuleEnsemble, values: Floats, training: Training) -> None:
+    means, spreads = np.array([term.moments for term in model.terms]).reshape(-1, 2).T
+    options = [None, training.weights, training.exposures]
+    gaps = (np.abs(np.average(values, 0, weights) - means) for weights in options)
+    # One rule's share can recur by chance.
+    is_telling = len(model.terms) > 2 or any(term.bounds for term in model.terms)
+    if is_telling and any((gap <= 1e-6 * spreads).all() for gap in gaps):
+        warn(
+            "these are the rows that chose the model's terms, so the intervals are too narrow "
+            "and the p-values too small; pass rows that were held out"
+        )
+
+
+def _identified(model: RuleEnsemble, values: Floats) -> list[int]:
+    """Return the terms that vary in a way that the earlier ones do not."""
+    centred = values - values.mean(axis=0)
+    centred /= np.abs(centred).max(axis=0).clip(1e-300)
+    gram, kept = centred.T @ centred, []
+    sizes = gram.diagonal().copy()
+    for at in range(len(model.terms)):
+        if np.ptp(values[:, at]) > 0 and gram[at, at] > ALIASED * sizes[at]:
+            gram -= np.outer(gram[at], gram[at] / gram[at, at])
+            kept.append(at)
+    return kept
+
+
+def _fit(
+    model: RuleEnsemble, terms: list[Term], training: Training, clusters: NDArray[np.intp] | None
+) -> tuple[Floats, Floats]:
+    """Return estimates and standard errors, a row for each score, less those of the first."""
+    response, n_rows, inputs = _response(model, training), len(training.y), inputs_of(terms)
+    numbered = (
+        np.arange(n_rows) if clusters is None else np.unique(clusters, return_inverse=True)[1]
+    )
+    (weights, *matrices), summaries = _core.unpenalized(
+        read_inputs(training.table, inputs),
+        to_kernel(terms, inputs),
+        response,
+        numbered.astype(np.uintp),
+    )
+    weights = weights.reshape(response.n_scores, -1)
+    # Only contrasts with the first class are identified, and a hazard has no intercept.
+    is_free = np.ones(weights.shape, bool)
+    if len(weights) > 1:
+        is_free[0], weights = False, weights - weights[0]
+    is_free[:, 0] &= not model.link_function.is_relative
+    free = np.ix_(is_free.ravel(), is_free.ravel())
+    hessian, meat = (matrix.reshape(weights.size, -1)[free] for matrix in matrices)
+    per_row = hessian.diagonal().max() / n_rows
+    bread = np.linalg.inv(hessian + 1e-12 * per_row * np.eye(len(hessian)))
+    variances = (bread @ meat @ bread).diagonal() * _correction(numbered, clusters, len(hessian))
+    errors = np.zeros(weights.shape)
+    errors[is_free] = np.sqrt(variances.clip(0))
+    is_separated = np.zeros(weights.shape, bool)
+    is_separated[is_free] = ~(np.abs(bread.diagonal()) * per_row < SEPARATED)
+    weights[is_separated] = errors[is_separated] = np.nan
+    errors[:, 1:][:, _are_thin(model, terms, training.table)] = np.nan
+    units = np.array([response.weight_unit / (spread or 1.0) for _, _, spread, _ in summaries])
+    return weights[:, 1:] * units, errors[:, 1:] * units
+
+
+def _correction(numbered: NDArray[np.intp], clusters: Any, n_parameters: int) -> float:
+    """Return the usual small-sample factor of a clustered variance."""
+    n_rows, n_clusters = len(numbered), numbered.max() + 1
+    if clusters is None:
+        return 1.0
+    if n_clusters < 2 or n_rows <= n_parameters:
+        raise ValueError("clustered intervals need at least two groups, and more rows than terms")
+    return float(n_clusters / (n_clusters - 1) * (n_rows - 1) / (n_rows - n_parameters))
+
+
+def _are_thin(model: RuleEnsemble, terms: list[Term], table: Table) -> NDArray[np.bool_]:
+    """Return which terms set so few rows apart that a sandwich would be far too narrow."""
+    values = replace(model, terms=tuple(terms)).term_values(table)
+    apart = [(values != end).sum(axis=0) for end in (values.min(axis=0), values.max(axis=0))]
+    return np.minimum(*apart) < FEWEST_ROWS

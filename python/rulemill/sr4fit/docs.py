@@ -1,0 +1,80 @@
+"""The part of their docstrings that the estimators share."""
+
+from typing import TypeVar
+
+_SHARED_DOCS = """max_terms : int, default=20
+        The most terms, linear ones too, over all classes. Fewer are kept where the data supports
+        fewer.
+    max_conditions : int, default=3
+        The most conditions in a rule. A range counts as two.
+    min_rows : int, optional
+        The fewest rows that a rule covers, and that it leaves. By default it follows the table.
+    stability : float, default=1.0
+        How strongly short rules at round cuts are preferred, which makes the same terms recur
+        from one sample to the next. 0 seeks accuracy alone.
+    include : {"both", "rules", "linear"}, default="both"
+        The kinds of term allowed.
+    forest : tree ensemble, optional
+        The source of rules in place of the built-in forest: from scikit-learn, XGBoost or
+        LightGBM, fitted or not. Its rules are chosen among, never edited.
+    monotone : dict, optional
+        Maps a column to 1 if the score may never fall as it rises, or to -1 for the reverse.
+    required_rules : list of str, optional
+        Rules that the model must have, written as they print: ``"age > 60 and smoker is true"``.
+        A number column's bare name requires its slope.
+    no_interactions : list of str or int, optional
+        Columns that appear only in terms of their own.
+    cuts : dict, optional
+        The only cuts that a column may have, as in ``{"age": [25, 40, 65]}``. It gets no slope.
+    ordered_features : dict, optional
+        A column's categories from low to high. Ordered categorical types need no entry.
+    special_values : dict, optional
+        A column's codes, such as 999 for "unknown". Plain ones are found unasked, in any column
+        without an entry.
+    categorical_features : list of str or int, optional
+        Columns to treat as categories whatever they hold.
+    method : {"refined", "published"}, default="refined"
+        "refined" is an L0-penalised local search, started from a forest and SR3. For the paper's
+        method see `as_published`, which also lifts the budgets by setting them to None.
+    r_max : int, optional
+        The most forest rules that SR3 chooses among; by default 8 for each term, from 160 to 2,000.
+    lam : float, optional
+        SR3's penalty on w, beside a mean loss. By default it falls until the budget is met.
+    kappa : float, default=1.0
+        How tightly SR3 ties beta to w. A large value gives the lasso.
+    polish : bool, default=True
+        Whether the local search runs. If not, the terms are SR3's.
+    tol : float, default=1e-4
+        The published alternation stops when its objective changes by less than this share.
+    random_state : int, RandomState or None, default=0
+    n_jobs : int, default=1
+        Threads; -1 for all cores. The model is the same for any number.
+
+    Attributes
+    ----------
+    model_ : RuleEnsemble
+        The whole result: print it, save it, or export it.
+    objective_ : float or None
+        The value that the search minimised, in units of log-likelihood; as published, SR3's
+        objective summed over the classes. None with ``polish=False``.
+    n_iter_ : int
+        The rounds of the search, or the most alternations for any class.
+    converged_ : bool
+        Whether they ended by themselves, rather than at their limit.
+    beta_, w_ : ndarray of shape (n_candidates, n_scores)
+        SR3's two vectors, for a standardised target and linear terms. By default they describe
+        the search's start, not the model.
+    selection_ : Selection
+        The same, with the candidates' `labels` and the penalty `lam` reached.
+    feature_importances_ : ndarray of shape (n_columns,)
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Set when `X` was a frame."""
+
+_Class = TypeVar("_Class", bound=type)
+
+
+def with_shared_docs(estimator: _Class) -> _Class:
+    """Put the shared parameters and attributes where a docstring says ``(shared)``."""
+    estimator.__doc__ = (estimator.__doc__ or "").replace("(shared)", _SHARED_DOCS)
+    return estimator

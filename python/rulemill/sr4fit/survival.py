@@ -1,0 +1,72 @@
+"""SR4-Fit for the time to an event."""
+
+from typing import Any
+
+from sklearn.utils import Tags
+
+from rulemill._checks import check_number
+from rulemill.estimator import with_parameters
+from rulemill.measures.estimands import Estimand, Hazard
+from rulemill.model import RuleEnsemble
+from rulemill.sr4fit.base import SR4Fit
+from rulemill.sr4fit.baseline import with_baseline
+from rulemill.sr4fit.docs import with_shared_docs
+from rulemill.sr4fit.outcomes import with_outcomes
+from rulemill.sr4fit.response import Response, hazard_response
+from rulemill.table import Floats
+from rulemill.training import Training, read_training
+
+
+@with_shared_docs
+@with_parameters
+class SR4FitSurvival(SR4Fit):
+    """A few rules whose hazard ratios multiply, by Cox's partial likelihood with Efron's ties.
+
+    `y` is a structured array or a frame of two columns: a boolean that says whether the event
+    happened, and the time until that or until censoring. `predict` gives the logarithm of the
+    hazard ratio, so higher is sooner, and `score` is Harrell's concordance.
+
+    Parameters
+    ----------
+    horizon : float, optional
+        The time to which each rule's survival is printed, and exports give it by default. If None,
+        a round time near the middle of follow-up.
+    (shared)
+    """
+
+    horizon: float | None = None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    def predict_survival(self, X: Any, times: Any) -> Floats:
+        """Return the probability that each row lasts beyond each of some times.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix
+        times : float or array-like of shape (n_times,)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_times)
+        """
+        return self._model_for(X).predict_survival(X, times)
+
+    def _estimand(self) -> Estimand:
+        return Hazard()
+
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        if self.horizon is not None:
+            check_number("horizon", self.horizon, 0, above=True)
+        options = {"categorical_features": self.categorical_features}
+        return read_training(X, y, sample_weight, task="survival", **options)
+
+    def _response(self, training: Training, loss: str | None = None) -> Response:
+        return hazard_response(training)
+
+    def _finish(self, model: RuleEnsemble, training: Training) -> RuleEnsemble:
+        horizon = None if self.horizon is None else float(self.horizon)
+        return with_outcomes(with_baseline(model, training, horizon), training)

@@ -1,0 +1,190 @@
+//! Cox's partial likelihood, with Efron's treatment of tied times.
+//!
+//! Each event has a risk set: the rows that last at least as long, less, for the `l`th of `d` tied
+//! events, a share `l / d` of each of those. Sums over all risk sets take one pass in time order.
+//! Its `means` are relative risks, and its residuals are martingale residuals.
+
+use std::ops::Range;
+
+use super::*;
+use crate::simd::math::exp;
+
+#[derive(Debug)]
+pub struct Cox {
+    /// Each row's time, negative (or minus zero) if it was censored.
+    times: Vec<f64>,
+    /// The rows by time, the events first among ties.
+    order: Vec<u32>,
+    /// For each time that has events, their positions in `order`.
+    ties: Vec<Range<usize>>,
+}
+
+impl Cox {
+    /// For times whose sign is negative where they were censored.
+    pub fn new(times: Vec<f64>) -> Self {
+        // Rotating moves the sign below the magnitude, and sorts as the magnitude does.
+        let key = |row: usize| (times[row].to_bits().rotate_left(1), row as u32);
+        let mut sorted: Vec<(u64, u32)> = (0..times.len()).map(key).collect();
+        sorted.sort_unstable();
+        let (mut ties, mut start) = (Vec::new(), 0);
+        for run in sorted.chunk_by(|a, b| a.0 == b.0) {
+            if run[0].0 & 1 == 0 {
+                ties.push(start..start + run.len());
+            }
+            start += run.len();
+        }
+        Self { times, order: sorted.into_iter().map(|(_, row)| row).collect(), ties }
+    }
+
+    fn sum(&self, positions: Range<usize>, values: &[f64]) -> f64 {
+        self.order[positions].iter().map(|&row| values[row as usize]).sum()
+    }
+
+    /// For each event, in time order, the sum of `values` over its risk set.
+    fn risk_sums(&self, values: &[f64]) -> Vec<f64> {
+        let (mut sums, mut later, mut end) = (Vec::new(), 0.0, self.order.len());
+        for tie in self.ties.iter().rev() {
+            later += self.sum(tie.end..end, values);
+            let (own, count) = (self.sum(tie.clone(), values), tie.len() as f64);
+            sums.extend((1..=tie.len()).map(|left| later + own * (left as f64 / count)));
+            (later, end) = (later + own, tie.start);
+        }
+        sums.reverse();
+        sums
+    }
+
+    /// For each row, the sum of `amounts` over the events in whose risk sets it is.
+    fn accumulate(&self, amounts: &[f64]) -> Vec<f64> {
+        let mut totals = padded(self.times.iter().map(|_| 0.0));
+        let (mut amounts, mut earlier) = (amounts.iter(), 0.0);
+        let ends = self.ties.iter().skip(1).map(|tie| tie.start).chain([self.order.len()]);
+        for (tie, end) in self.ties.iter().zip(ends) {
+            let mut own = earlier;
+            for (left, amount) in (1..=tie.len()).rev().zip(&mut amounts) {
+                own += amount * (left as f64 / tie.len() as f64);
+                earlier += amount;
+            }
+            self.order[tie.clone()].iter().for_each(|&row| totals[row as usize] = own);
+            self.order[tie.end..end].iter().for_each(|&row| totals[row as usize] = earlier);
+        }
+        totals
+    }
+
+    /// For each event, the mean of `values` over those tied with it.
+    fn tie_means(&self, values: &[f64]) -> Vec<f64> {
+        let mean = |tie: &Range<usize>| self.sum(tie.clone(), values) / tie.len() as f64;
+        self.ties.iter().flat_map(|tie| std::iter::repeat_n(mean(tie), tie.len())).collect()
+    }
+
+    fn hazards(&self, target: &Target, risks: &[f64]) -> Hazards {
+        let risks = weighted_rows(target, risks, |risk, _| risk);
+        let (totals, mut jumps) = (self.risk_sums(&risks), self.tie_means(&target.weights));
+        jumps.iter_mut().zip(&totals).for_each(|(jump, total)| *jump /= total.max(1e-300));
+        Hazards { risks, totals, jumps }
+    }
+
+    /// For each event, the mean of `values` over its risk set, weighted by risk.
+    fn risk_means(&self, hazards: &Hazards, values: &[f64]) -> Vec<f64> {
+        let mut weighted = values.to_vec();
+        multiply(&mut weighted, &hazards.risks);
+        let sums = self.risk_sums(&weighted).into_iter().zip(&hazards.totals);
+        sums.map(|(sum, total)| sum / total.max(1e-300)).collect()
+    }
+}
+
+struct Hazards {
+    /// Each row's weight times its relative risk.
+    risks: Vec<f64>,
+    /// Their sum over each event's risk set.
+    totals: Vec<f64>,
+    /// What each event adds to the baseline's cumulative hazard.
+    jumps: Vec<f64>,
+}
+
+impl Loss for Cox {
+    fn constant_scores(&self, _: &Target) -> Vec<f64> {
+        vec![0.0]
+    }
+
+    fn evaluate(&self, isa: Isa, target: &Target, scores: &mut Outputs) -> f64 {
+        let top = scores[0][..target.rows].iter().copied().fold(f64::MIN, f64::max);
+        let own = evaluate_rows(
+            isa,
+            target,
+            scores,
+            #[inline(always)]
+            |score, event| (exp(score - top), event * (score - top)),
+        );
+        let mut totals = self.risk_sums(&weighted_rows(target, &scores[0], |risk, _| risk));
+        isa.vectorize(
+            #[inline(always)]
+            || totals.iter_mut().for_each(|total| *total = log(*total)),
+        );
+        isa.dot(&totals, &self.tie_means(&target.weights)) - own
+    }
+
+    fn residuals(&self, target: &Target, _: usize, risks: &[f64]) -> Vec<f64> {
+        let rows = self.curvatures(target, risks).into_iter().zip(&target.values[0]);
+        rows.zip(&target.weights).map(|((expected, y), weight)| weight * y - expected).collect()
+    }
+
+    /// The events expected of each row: the curvature if the baseline were known.
+    fn curvatures(&self, target: &Target, risks: &[f64]) -> Vec<f64> {
+        let hazards = self.hazards(target, risks);
+        let mut expected = self.accumulate(&hazards.jumps);
+        multiply(&mut expected, &hazards.risks);
+        expected
+    }
+
+    fn hessian_times(&self, target: &Target, risks: &Outputs, changes: &mut Outputs) {
+        let (hazards, changes) = (self.hazards(target, &risks[0]), &mut changes[0]);
+        let mut shared = self.risk_means(&hazards, changes);
+        multiply(&mut shared, &hazards.jumps);
+        multiply(changes, &self.accumulate(&hazards.jumps));
+        Isa::best().add_scaled(-1.0, &self.accumulate(&shared), changes);
+        multiply(changes, &hazards.risks);
+    }
+
+    /// Events have no noise to estimate: only unequal weights move this from one.
+    fn dispersion(&self, target: &Target, risks: &Outputs, _: usize) -> f64 {
+        if target.uniform {
+            return 1.0;
+        }
+        let (isa, residuals) = (Isa::best(), self.residuals(target, 0, &risks[0]));
+        let events = isa.dot(&target.values[0], &target.weights);
+        isa.dot(&residuals, &residuals) / events.max(f64::MIN_POSITIVE)
+    }
+
+    fn scale(&self, tuning: &Tuning) -> Scale {
+        Scale {
+            precision: tuning.hazard_precision,
+            linear_share: tuning.hazard_linear_ridge_share,
+            detail: tuning.event_detail,
+            vanishes: false,
+            is_amount: false,
+        }
+    }
+
+    fn encode(&self, y: &[f64]) -> Outputs {
+        vec![padded(y.iter().map(|time| f64::from(time.is_sign_positive())))]
+    }
+
+    fn restricted(&self, rows: &[usize]) -> Option<Arc<dyn Loss>> {
+        Some(Arc::new(Self::new(rows.iter().map(|&row| self.times[row]).collect())))
+    }
+
+    /// Lin and Wei's score residuals.
+    fn row_scores(&self, target: &Target, _: usize, risks: &Outputs, values: &[f64]) -> Vec<f64> {
+        let mut product = vec![values.to_vec()];
+        self.hessian_times(target, risks, &mut product);
+        let mut scores: Vec<f64> = product[0].iter().map(|value| -value).collect();
+        let mut means = self.risk_means(&self.hazards(target, &risks[0]), values).into_iter();
+        for tie in &self.ties {
+            let mean = means.by_ref().take(tie.len()).sum::<f64>() / tie.len() as f64;
+            for row in self.order[tie.clone()].iter().map(|&row| row as usize) {
+                scores[row] += target.weights[row] * (values[row] - mean);
+            }
+        }
+        scores
+    }
+}
