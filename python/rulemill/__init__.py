@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from rulemill.model import RuleList as RuleList
     from rulemill.model import load as load
     from rulemill.neurorule import NeuroRuleClassifier as NeuroRuleClassifier
+    from rulemill.sr4fit import ScorecardClassifier as ScorecardClassifier
     from rulemill.sr4fit import SR4FitClassifier as SR4FitClassifier
     from rulemill.sr4fit import SR4FitRegressor as SR4FitRegressor
     from rulemill.sr4fit import SR4FitSurvival as SR4FitSurvival
@@ -21,6 +22,7 @@ _HOMES = {
     "SR4FitClassifier": "sr4fit",
     "SR4FitRegressor": "sr4fit",
     "SR4FitSurvival": "sr4fit",
+    "ScorecardClassifier": "sr4fit",
     "fit_many": "batch",
     "load": "model",
 }

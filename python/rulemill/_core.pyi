@@ -57,9 +57,9 @@ def search(
     values: _Values,
     inputs: Sequence[object],
     response: object,
-    given: Sequence[tuple[Term, int, float, bool]],
+    given: Sequence[object],
     settings: object,
-) -> tuple[_Found, _Trace | None, _Found, _Relaxation]: ...
+) -> tuple[_Found, tuple[list[float], float] | None, _Trace | None, _Found, _Relaxation]: ...
 def refit(
     values: _Values,
     terms: Sequence[Term],

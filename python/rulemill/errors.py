@@ -2,11 +2,14 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+_HELD: ContextVar[list[Warning] | None] = ContextVar("held warnings", default=None)
 
 
 class Parameter(str):
@@ -48,13 +51,26 @@ class FailedFitsWarning(RulemillWarning):
 
 
 def warn(warning: str | Warning) -> None:
-    """Issue a warning from the nearest caller outside this package."""
+    """Issue a warning from the nearest caller outside this package, unless they are being held."""
+    warning = RulemillWarning(warning) if isinstance(warning, str) else warning
+    if (held := _HELD.get()) is not None:
+        held.append(warning)
+        return
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith("rulemill."):
         frame, level = frame.f_back, level + 1
-    warnings.warn(
-        RulemillWarning(warning) if isinstance(warning, str) else warning, stacklevel=level
-    )
+    warnings.warn(warning, stacklevel=level)
+
+
+@contextmanager
+def held_warnings() -> Iterator[list[Warning]]:
+    """Gather what `warn` is given. Unlike `warnings.catch_warnings`, this is safe among threads."""
+    held: list[Warning] = []
+    token = _HELD.set(held)
+    try:
+        yield held
+    finally:
+        _HELD.reset(token)
 
 
 def each_or_all_errors(read: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:

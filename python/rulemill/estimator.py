@@ -124,6 +124,29 @@ class RuleEstimator(TableEstimator):
 class RuleClassifier(ClassifierMixin, RuleEstimator):
     """An estimator whose `model_` predicts classes."""
 
+    threshold: float | None
+    costs: Any
+
+    def _adopt(self, model: Model, **fitted: Any) -> None:
+        if self.threshold is not None or self.costs is not None:
+            model = model.with_threshold(self.threshold, costs=self.costs)
+        super()._adopt(model, **fitted)
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return the log-odds of the second class or, of more than two, a score for each.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            It follows `classes_`, as scikit-learn's metrics expect, whatever `pos_label` is.
+        """
+        scores = self._model_for(X).class_scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
     def predict_proba(self, X: Any) -> Floats:
         """Return each class's probability.
 

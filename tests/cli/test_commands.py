@@ -11,7 +11,6 @@ from sklearn.metrics import r2_score
 
 from rulemill import SR4FitClassifier, SR4FitRegressor, fit_many, load
 from rulemill.batch import Fits
-from rulemill.cli import main
 
 
 @pytest.fixture
@@ -30,18 +29,6 @@ def frame(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     frame.to_csv("data.csv", index=False)
     return frame
-
-
-@pytest.fixture
-def run(capsys):
-    def run(line, status=0):
-        with pytest.raises(SystemExit) as stop:
-            main(line.split())
-        result = capsys.readouterr()
-        assert stop.value.code == status, result.err
-        return result
-
-    return run
 
 
 EMPTY_IS_NULL = pyarrow.csv.ConvertOptions(strings_can_be_null=True)

@@ -57,7 +57,7 @@ def test_the_page_shows_every_rule_and_picture_at_any_width(page, kind):
     order = range(len(model.terms)) if kind == "list" else model.printed_order()
     assert all(model.terms[at].label in text for at, text in zip(order, shown, strict=False))
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-    assert len(widths) == 10
+    assert len(widths) == 10 + (kind == "logit")  # the decision curve
     assert min(widths) > 100
     for width in (1280, 360):
         page.set_viewport_size({"width": width, "height": 800})

@@ -105,6 +105,15 @@ def test_survival_at_the_horizon_and_at_other_times(dialect, run_sql):
     np.testing.assert_allclose(result.to_numpy(float), expected, 0, 1e-12)
 
 
+@pytest.mark.parametrize("positive", [0, 1])
+def test_a_threshold_on_a_rows_very_probability(check, positive):
+    frame = make_frame()
+    for model in (
+        replace(make_model(kind, ["bad", "good"]), positive=positive) for kind in ("logit", "list")
+    ):
+        check(model.with_threshold(float(model.predict_proba(frame)[3, positive])), frame)
+
+
 def test_a_float32_exposure(check):
     frame, model = make_frame().astype({"years": np.float32}), make_model("log")
     check(replace(model, columns=read_table(frame).columns), frame)

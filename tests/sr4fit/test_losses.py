@@ -172,7 +172,7 @@ def test_rules_correct_only_what_an_offset_misses(kind, rng, tmp_path):
     np.testing.assert_allclose(model.scores(X.assign(old=X.old + 2))[:, 0], scores + 2)
     np.testing.assert_allclose(model.explain(X).sum(axis=1), scores, atol=1e-9)
     np.testing.assert_allclose(scores_from(str(model), X)[:, 0], scores, atol=1e-9)
-    effects = model.reasons(X, 2).filter(like="effect").sum(axis=1)
+    effects = model.reasons(X, 4).filter(like="effect").sum(axis=1)
     np.testing.assert_allclose(effects, scores - scores.mean(), atol=1e-9)
     model.save(tmp_path / "model.json")
     assert load(tmp_path / "model.json") == model

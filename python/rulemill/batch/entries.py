@@ -22,8 +22,7 @@ class Settings(NamedTuple):
         name = next((name for name in names if name in rulemill.__all__), None)
         if name is None or not hasattr(estimator, "get_params"):
             raise TypeError(
-                "estimator must be an SR4FitClassifier, SR4FitRegressor or NeuroRuleClassifier "
-                f"object, not {estimator!r}"
+                f"estimator must be rulemill's, such as SR4FitClassifier(), not {estimator!r}"
             )
         return cls(name, estimator.get_params(deep=False))
 
@@ -43,15 +42,18 @@ class Entry(NamedTuple):
     n_rows, n_terms : int
     held : estimator, bytes or str
         The fitted estimator, the content of its model's file, or the digest of that file in the
-        output folder.
+        output folder. None for a group that has the pooled model.
     reused : bool
         Whether an earlier run had fitted it.
+    validation : tuple or None
+        The number of folds, the cross-validated measures, and why there are none if so.
     """
 
     n_rows: int
     n_terms: int
     held: Any
     reused: bool = False
+    validation: Any = None
 
 
 class LazyMapping(Mapping[Hashable, T], Generic[T]):

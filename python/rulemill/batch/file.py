@@ -1,6 +1,7 @@
 """Many models in one JSON file. A folder's index is the same file, with digests for models."""
 
 import hashlib
+import math
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -26,6 +27,12 @@ class _Fitted(msgspec.Struct, tag="fitted", forbid_unknown_fields=True):
     n_rows: int
     n_terms: int
     model: msgspec.Raw
+    validation: tuple[int, dict[str, float | None], str | None] | None = None
+
+
+class _Pooled(msgspec.Struct, tag="pooled", forbid_unknown_fields=True):
+    key: Any
+    n_rows: int
 
 
 class _Failed(msgspec.Struct, tag="failed", forbid_unknown_fields=True):
@@ -35,10 +42,16 @@ class _Failed(msgspec.Struct, tag="failed", forbid_unknown_fields=True):
 
 
 class _Batch(msgspec.Struct, forbid_unknown_fields=True):
-    estimator: Literal["SR4FitClassifier", "SR4FitRegressor", "NeuroRuleClassifier"]
+    estimator: Literal[
+        "SR4FitClassifier",
+        "SR4FitRegressor",
+        "SR4FitSurvival",
+        "ScorecardClassifier",
+        "NeuroRuleClassifier",
+    ]
     parameters: dict[str, Any]
     layout: Layout
-    fits: list[_Fitted | _Failed]
+    fits: list[_Fitted | _Pooled | _Failed]
 
 
 class _File(msgspec.Struct):
@@ -95,19 +108,25 @@ def read_batch(path: Path, *, is_index: bool) -> tuple[Outcomes, Layout, Setting
     return outcomes, batch.layout, Settings(batch.estimator, parameters)
 
 
-def _record(key: Hashable, outcome: Entry | Exception) -> _Fitted | _Failed:
+def _record(key: Hashable, outcome: Entry | Exception) -> _Fitted | _Pooled | _Failed:
     if isinstance(outcome, Exception):
         kind = next((kind for kind in _ERRORS if isinstance(outcome, kind)), type(outcome))
         return _Failed(to_plain(key), kind.__name__, str(outcome))
-    held = outcome.held
+    if (held := outcome.held) is None:
+        return _Pooled(to_plain(key), outcome.n_rows)
     model = (
         msgspec.json.encode(held) if isinstance(held, str) else msgspec.json.format(held, indent=-1)
     )
-    return _Fitted(to_plain(key), outcome.n_rows, outcome.n_terms, msgspec.Raw(model))
+    sizes = outcome.n_rows, outcome.n_terms
+    return _Fitted(to_plain(key), *sizes, msgspec.Raw(model), outcome.validation)
 
 
-def _outcome(fit: _Fitted | _Failed, is_index: bool) -> Entry | Exception:
+def _outcome(fit: _Fitted | _Pooled | _Failed, is_index: bool) -> Entry | Exception:
     if isinstance(fit, _Failed):
         return next((it for it in _ERRORS if it.__name__ == fit.error), RuntimeError)(fit.message)
+    if isinstance(fit, _Pooled):
+        return Entry(fit.n_rows, 0, None)
     held = msgspec.json.decode(fit.model, type=str) if is_index else bytes(fit.model)
-    return Entry(fit.n_rows, fit.n_terms, held)
+    for name, value in fit.validation[1].items() if fit.validation else ():
+        fit.validation[1][name] = math.nan if value is None else value  # type: ignore[index]
+    return Entry(fit.n_rows, fit.n_terms, held, validation=fit.validation)

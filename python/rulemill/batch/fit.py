@@ -1,12 +1,14 @@
 """`fit_many`: hand the jobs to joblib, and gather what comes back."""
 
 import os
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
+from itertools import islice
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import rulemill
-from rulemill._checks import count_threads
+from rulemill._checks import check_integer, count_threads
 from rulemill.batch.entries import Entry, Settings
 from rulemill.batch.file import write_batch
 from rulemill.batch.folder import Folder
@@ -20,6 +22,7 @@ from rulemill.errors import FailedFitsWarning, warn
 # start at once. Processes take a second or two to start, which only many jobs repay.
 MOST_THREADS = 4
 MANY_JOBS = 500
+NAMED_KEYS = 5
 
 
 def fit_many(
@@ -29,6 +32,11 @@ def fit_many(
     target: Any = None,
     by: Any = None,
     sample_weight: str | None = None,
+    event: str | None = None,
+    pool_below: int | None = None,
+    cv: Any = None,
+    groups: str | None = None,
+    time: str | None = None,
     n_jobs: int | None = -1,
     folder: str | os.PathLike[str] | None = None,
     progress: bool | None = None,
@@ -40,8 +48,8 @@ def fit_many(
 
     Parameters
     ----------
-    estimator : SR4FitClassifier, SR4FitRegressor or NeuroRuleClassifier
-        It is left unchanged.
+    estimator : rulemill estimator
+        It is left unchanged. Its `start_from` may be an earlier `Fits`, for each key's own model.
     data : mapping, iterable or data frame
         ``{key: (X, y)}`` or an iterable of ``(key, (X, y))``, which is read only a few data sets
         ahead of the work; ``(X, y, sample_weight)`` also serves. With `target`, one frame.
@@ -51,6 +59,15 @@ def fit_many(
         The frame's columns whose values make the groups, and the keys. They are not inputs.
     sample_weight : str, optional
         The frame's column of row weights.
+    event : str, optional
+        For survival, the frame's column that says whether the time in `target` ended in the event.
+    pool_below : int, optional
+        A group of fewer rows, or a new one, gets a model of all the rows, whose key is ``()``.
+    cv : int or splitter, optional
+        Also cross-validate each model, for `Fits.summary`.
+    groups, time : str, optional
+        The frame's column whose values no fold may part, and that by which each fold is tested on
+        later rows than it trains on. They are not inputs.
     n_jobs : int or None, default -1
         The cores to use in all, as in joblib; the estimator's own `n_jobs` is not used.
         `joblib.parallel_config` chooses another backend, such as Dask.
@@ -68,12 +85,16 @@ def fit_many(
 
     template = clone(estimator)
     settings = Settings.of(template)
-    layout = Layout.of(target, by, sample_weight)
-    jobs, n_total = plan_jobs(data, layout, template)
+    layout = Layout.of(target, by, sample_weight, event, groups, time)
+    if pool_below is not None:
+        check_integer("pool_below", pool_below, 1, 2**62)
+    if isinstance(cv, Integral):
+        check_integer("cv", cv, 2, 100_000)
+    jobs, n_total = plan_jobs(data, layout, template, pool_below)
     output = None if folder is None else Folder(Path(folder).resolve())
     if output is not None:
         output.start()
-    outcomes = _run(template, jobs, n_total, n_jobs, output, progress)
+    outcomes = _run((template, cv), jobs, n_total, n_jobs, output, progress)
     fits = Fits(outcomes, layout, settings, output)
     if output is not None:
         write_batch(output.index, outcomes, layout, settings)
@@ -85,7 +106,7 @@ def fit_many(
 
 
 def _run(
-    template: Any,
+    work: tuple[Any, Any],
     jobs: Iterator[Job],
     n_total: int | None,
     n_jobs: int | None,
@@ -102,7 +123,7 @@ def _run(
     # A cluster's cores are not on one machine to be shared.
     on_dask = "dask" in type(backend).__module__
     threads = 1 if on_dask or not n_total else max(1, cores // n_total)
-    recipe = Recipe(template, threads, folder, _digest(template) if folder else "")
+    recipe = Recipe(work[0], threads, folder, _digest(*work) if folder else "", work[1])
     needs_processes = cores > MOST_THREADS and (n_total is None or n_total >= MANY_JOBS)
     parallel = joblib.Parallel(
         n_jobs,
@@ -114,21 +135,32 @@ def _run(
     numbered = _numbered(jobs, positions, must_save=folder is not None)
     results = parallel(joblib.delayed(run_job)((recipe, at, job)) for at, job in numbered)
     hidden = None if progress is None else not progress
-    outcomes = {}
-    for at, outcome, messages in tqdm(
-        results, total=n_total, unit="fit", disable=hidden, leave=False
-    ):
-        outcomes[at] = outcome
-        for message in messages:
-            warn(message)
-    return {key: outcomes[at] for key, at in positions.items()}
+    done = {
+        at: rest
+        for at, *rest in tqdm(results, total=n_total, unit="fit", disable=hidden, leave=False)
+    }
+    _warn_once_each({key: done[at][1] for key, at in positions.items()})
+    return {key: done[at][0] for key, at in positions.items()}
 
 
-def _digest(template: Any) -> str:
+def _warn_once_each(warnings: Mapping[Hashable, list[Warning]]) -> None:
+    """Issue each kind of warning once, with the first keys that had it."""
+    kinds: dict[str, tuple[Warning, dict[Hashable, None]]] = {}
+    for key, own in warnings.items():
+        for warning in own:
+            kinds.setdefault(getattr(warning, "topic", str(warning)), (warning, {}))[1][key] = None
+    for warning, keys in kinds.values():
+        named = ", ".join(map(repr, islice(keys, NAMED_KEYS)))
+        others = f" and {len(keys) - NAMED_KEYS:,} more" * (len(keys) > NAMED_KEYS)
+        warn(type(warning)(f"in {named}{others}: {warning}"))
+
+
+def _digest(template: Any, cv: Any) -> str:
     import joblib
 
-    parameters = template.get_params(deep=False) | dict.fromkeys(RUN_PARAMETERS)
-    return joblib.hash((rulemill.__version__, type(template).__name__, parameters))
+    # Each job adds the model that it starts from.
+    parameters = template.get_params(deep=False) | dict.fromkeys([*RUN_PARAMETERS, "start_from"])
+    return joblib.hash((rulemill.__version__, type(template).__name__, parameters, cv))
 
 
 def _numbered(

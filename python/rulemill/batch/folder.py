@@ -1,9 +1,11 @@
 """The output folder: a model file for each key, and what a rerun needs to trust it."""
 
 import hashlib
+import json
 from collections.abc import Hashable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from rulemill._atomic import atomic_path
 from rulemill.batch.keys import file_name
@@ -18,7 +20,8 @@ class Folder:
     """A folder of models.
 
     Each model has a stamp, which joins the fingerprint of its data and settings to the digest of
-    its file. A stamp that is absent, torn or stale matches nothing, so it needs no atomic write.
+    its file and to any validation. A stamp that is absent, torn or stale matches nothing, so it
+    needs no atomic write.
     """
 
     root: Path
@@ -37,7 +40,7 @@ class Folder:
         """Return where a key's model is."""
         return self.root / file_name(key)
 
-    def write(self, key: Hashable, model: Model, fingerprint: str) -> str:
+    def write(self, key: Hashable, model: Model, fingerprint: str, validation: Any) -> str:
         """Save a model, and return its file's digest."""
         if not self.index.parent.is_dir():
             raise FileNotFoundError(f"every worker must see the folder {self.root}")
@@ -45,15 +48,15 @@ class Folder:
         with atomic_path(path) as scratch:
             scratch.write_bytes(content)
         digest = _digest(content)
-        self._stamp(path).write_text(f"{fingerprint} {digest}")
+        self._stamp(path).write_text(json.dumps([fingerprint, digest, validation]))
         return digest
 
-    def reuse(self, key: Hashable, fingerprint: str) -> tuple[Model, str] | None:
-        """Return the saved model and its digest, if it is intact and came from the same input."""
+    def reuse(self, key: Hashable, fingerprint: str) -> tuple[Model, str, Any] | None:
+        """Return the saved model, its digest and validation, if intact and from the same input."""
         try:
-            stamped, digest = self._stamp(self.path(key)).read_text().split()
-            return (self.read(key, digest), digest) if stamped == fingerprint else None
-        except (OSError, ValueError):
+            stamped, digest, validation = json.loads(self._stamp(self.path(key)).read_text())
+            return (self.read(key, digest), digest, validation) if stamped == fingerprint else None
+        except (OSError, ValueError, TypeError):
             return None
 
     def read(self, key: Hashable, digest: str) -> Model:

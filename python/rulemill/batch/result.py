@@ -11,12 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulemill.batch.entries import Entry, LazyMapping, Settings
-from rulemill.batch.file import Outcomes, read_batch, write_batch
+from rulemill.batch.file import Outcomes, is_batch, read_batch, write_batch
 from rulemill.batch.folder import Folder
-from rulemill.batch.jobs import Layout, column_names
+from rulemill.batch.jobs import POOL, Layout, column_names
+from rulemill.batch.lowering import lower_groups
 from rulemill.errors import RulemillWarning, warn
 from rulemill.model import Model
-from rulemill.model.file import from_json, to_json
+from rulemill.model.expression import Expr
+from rulemill.model.file import from_json, load, to_json
 from rulemill.table.groups import Columns, group_rows
 
 if TYPE_CHECKING:
@@ -32,22 +34,45 @@ class Fits:
         The exception of each key that has no model.
     layout : Layout
         The `by` and `target` columns, if the data was a frame.
+    pooled : list
+        The keys of groups that were too small, and so have the model of all rows.
+    validations : dict
+        With `cv`, each key's number of folds, its measures by name, and why it has none if so.
     """
 
     def __init__(
         self, outcomes: Outcomes, layout: Layout, settings: Settings, folder: Folder | None
     ) -> None:
         self.layout = layout
+        outcomes = {key: self._with_pool(key, outcomes) for key in outcomes}
         self.errors = {key: it for key, it in outcomes.items() if isinstance(it, Exception)}
         self._entries = {key: it for key, it in outcomes.items() if isinstance(it, Entry)}
         self._outcomes, self._settings, self._folder = outcomes, settings, folder
+        self.pooled = [key for key, it in self._entries.items() if it.held is None]
+        self.validations = {
+            key: it.validation for key, it in self._entries.items() if it.validation
+        }
+
+    def _pool_of(self, key: Any) -> Hashable:
+        return self.layout.key(POOL, key[-1] if self.layout.keyed_by_target else "")
+
+    def _with_pool(self, key: Hashable, outcomes: Outcomes) -> Entry | Exception:
+        """Return an outcome; a pooled group's is as its pool's went."""
+        own = outcomes[key]
+        if isinstance(own, Exception) or own.held is not None:
+            return own
+        pool = outcomes.get(self._pool_of(key), ValueError("the pooled model is absent"))
+        return pool if isinstance(pool, Exception) else own._replace(n_terms=pool.n_terms)
+
+    def _holder(self, key: Hashable) -> Hashable:
+        return self._pool_of(key) if self._entries[key].held is None else key
 
     @cached_property
     def estimators(self) -> Mapping[Hashable, Any]:
         """The fitted estimators. From a folder or a file, each loads when it is looked up."""
         if any(isinstance(entry.held, str | bytes) for entry in self._entries.values()):
             return LazyMapping(self._entries, self._estimator)
-        return {key: entry.held for key, entry in self._entries.items()}
+        return {key: self._entries[self._holder(key)].held for key in self._entries}
 
     @property
     def models(self) -> Mapping[Hashable, Model]:
@@ -63,21 +88,31 @@ class Fits:
         Returns
         -------
         pandas.DataFrame
-            `key`, `status` ("fitted", "reused" or "failed"), `n_rows`, `n_terms` and `error`;
-            with a folder, also the model's `file`.
+            `key`, `status` ("fitted", "reused", "pooled" or "failed"), `n_rows`, `n_terms` and
+            `error`. With `cv`, also the cross-validated `score` and the name of its `scoring`, and
+            with a folder the model's `file`.
         """
         import pandas as pd
 
         rows = [
             ("failed", None, None, str(it))
             if isinstance(it, Exception)
-            else ("reused" if it.reused else "fitted", it.n_rows, it.n_terms, None)
+            else (
+                "pooled" if it.held is None else "reused" if it.reused else "fitted",
+                it.n_rows,
+                it.n_terms,
+                None,
+            )
             for it in self._outcomes.values()
         ]
         frame = pd.DataFrame(rows, columns=["status", "n_rows", "n_terms", "error"])
         frame.insert(0, "key", pd.Series(list(self._outcomes), dtype=object))
+        if self.validations:
+            own = {key: next(iter(it[1].items())) for key, it in self.validations.items() if it[1]}
+            pairs = (own.get(key, (None, np.nan)) for key in self._outcomes)
+            frame["scoring"], frame["score"] = zip(*pairs, strict=True)
         if self._folder is not None:
-            files = {key: str(self._folder.path(key)) for key in self._entries}
+            files = {key: str(self._folder.path(self._holder(key))) for key in self._entries}
             frame["file"] = list(map(files.get, self._outcomes))
         return frame.astype({"n_rows": "Int64", "n_terms": "Int64"})
 
@@ -142,26 +177,55 @@ class Fits:
 
         The parameters are those of `predict_proba`.
         """
+        return ((self._model(key), rows) for key, rows in self.route_keys(X, by, target))
+
+    def route_keys(
+        self, X: Any, by: Any = None, target: Any = None
+    ) -> Iterator[tuple[Hashable, NDArray[np.intp]]]:
+        """Yield for each of a frame's groups the key of the model that scores it, and its rows."""
         names = column_names(by, "by") or self.layout.by
-        if not (names or self.layout.keyed_by_target or () in self._outcomes):
+        if not (names or self.layout.keyed_by_target or POOL in self._outcomes):
             raise ValueError("pass by=, the column that holds each row's key")
         if self.layout.keyed_by_target and str(target) not in self.layout.targets:
             raise ValueError(f"target must be one of {list(self.layout.targets)}, not {target!r}")
         lacking = []
-        for group, rows in group_rows(Columns.of(X), names, self._outcomes).items():
+        for group, rows in group_rows(
+            Columns.of(X), names, [key for key in self._outcomes if key != self._pool_of(key)]
+        ).items():
             key = self.layout.key(group, str(target))
+            key = key if key in self._outcomes or not names else self._pool_of(key)
             if key in self._entries:
-                yield self._model(key), rows
+                yield self._holder(key), rows
             else:
-                lacking.append(key)
+                lacking.append(self.layout.key(group, str(target)))
         if lacking:
             topic = "rows get no prediction in groups that have no model"
             warn(RulemillWarning(topic, repr(lacking[0])))
 
+    def lower(self, times: Any = None) -> dict[str, Expr]:
+        """Return each output as an expression that follows a row's group; see `Model.lower`."""
+        if not (self.layout.by and self._entries) or self.layout.keyed_by_target:
+            raise ValueError("only the models of one target, by a frame's groups, export as one")
+        pooled = self._model(POOL) if POOL in self._entries else None
+        own = {key: self._model(key) for key in self._entries if key not in (POOL, *self.pooled)}
+        if pooled is not None and not own:
+            return pooled.lower(times)
+        return lower_groups(own, self.layout.by, pooled, times)
+
+    def to_sql(
+        self, table: Any = "data", dialect: str = "duckdb", *, keep: Any = (), times: Any = None
+    ) -> str:
+        """Return one SELECT that scores each row by its group's model; see `Model.to_sql`."""
+        from rulemill.export.sql import to_sql
+
+        return to_sql(self.lower(times), table, dialect, keep, {})
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write every model and error to one JSON file, which `Fits.load` reads."""
         contents = {
-            key: it if isinstance(it, Exception) else it._replace(held=to_json(self._model(key)))
+            key: it
+            if isinstance(it, Exception) or it.held is None
+            else it._replace(held=to_json(self._model(key)))
             for key, it in self._outcomes.items()
         }
         write_batch(path, contents, self.layout, self._settings)
@@ -178,6 +242,7 @@ class Fits:
         return cls(*read_batch(file, is_index=folder is not None), folder)
 
     def _model(self, key: Hashable) -> Model:
+        key = self._holder(key)
         held = self._entries[key].held
         if self._folder is not None:
             return self._folder.read(key, held)
@@ -198,3 +263,8 @@ class Fits:
         for rows, values in parts:
             predicted[rows] = values
         return predicted
+
+
+def load_models(path: Path) -> Fits | Model:
+    """Return whichever a file or folder holds: one model, or many."""
+    return Fits.load(path) if is_batch(path) else load(path)

@@ -1,22 +1,27 @@
 """The steps of `rulemill fit`."""
 
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-import rulemill
+from rulemill._checks import count_threads
 from rulemill.batch import fit_many
 from rulemill.batch.jobs import Layout
+from rulemill.batch.worker import validate
 from rulemill.cli.messages import describe, tell
-from rulemill.cli.printing import print_groups
-from rulemill.cli.validation import cross_validate
+from rulemill.cli.printing import describe_validation, print_groups
 from rulemill.errors import FailedFitsWarning
 from rulemill.files import ReadOptions
 from rulemill.files.read import DataFile
-from rulemill.files.target import Task, as_labels, choose_task, one_spelling, refuse_gaps
+from rulemill.files.target import as_labels, choose_task, one_spelling, refuse_gaps
 from rulemill.table.groups import Columns
+from rulemill.training import Task
+
+AMOUNTS = ("exposure", "offset")
+BY_COLUMN = ("monotone", "cuts", "ordered_features", "special_values")
 
 
 class Roles(NamedTuple):
@@ -28,92 +33,107 @@ class Roles(NamedTuple):
     categorical: list[str]
     numeric: list[str]
     weights: str | None
-    exposure: str | None
+    event: str | None
+    group: str | None
+    time: str | None
 
 
 class Problem(NamedTuple):
-    """A table that is read and checked, and what to learn from it."""
+    """A table that is read and checked, what to learn from it, and with which parameters."""
 
     columns: Columns
     layout: Layout
     task: Task
-    exposure: str | None
+    parameters: dict[str, Any]
 
 
-def read_problem(path: Path, reading: ReadOptions, roles: Roles, task: Task | None) -> Problem:
+def read_problem(
+    path: Path, reading: ReadOptions, roles: Roles, task: Task | None, parameters: dict[str, Any]
+) -> Problem:
     """Read the file, and choose the task if it is not given."""
     file = DataFile(path, reading)
+    parameters = _with_the_files_names(parameters, file)
     target, drop, by = file.find(roles.target), file.find_all(roles.drop), file.find_all(roles.by)
-    weights = None if roles.weights is None else file.find(roles.weights)
-    exposure = None if roles.exposure is None else file.find(roles.exposure)
-    amounts = [name for name in (weights, exposure) if name is not None]
-    named = [target, *by, *amounts, *drop]
+    weights, event, group, time = (
+        None if name is None else file.find(name)
+        for name in (roles.weights, roles.event, roles.group, roles.time)
+    )
+    amounts = [name for name in (weights, *map(parameters.get, AMOUNTS)) if name is not None]
+    named = [target, *by, *amounts, *drop, *filter(None, [event, group, time])]
     for name in named:
         if named.count(name) > 1:
             raise ValueError(f"column {name!r} has two roles; name it in one option only")
     if set(named) >= set(file.names):
         raise ValueError(f"{path} has no column left to predict {target!r} from")
+    if event is not None and task is not None:
+        raise ValueError("--event makes the target a time; leave out --task")
 
-    task = task or ("regression" if exposure else None)
+    is_amount = "exposure" in parameters or "loss" in parameters
+    task = "survival" if event else task or ("regression" if is_amount else None)
     numeric = [*file.find_all(roles.numeric), *amounts, *([target] * (task == "regression"))]
-    categorical = file.find_all(roles.categorical)
+    categorical = [*file.find_all(roles.categorical), *parameters.get("categorical_features", ())]
+    categorical += [group] if group else []
     table = file.read(drop=drop, categorical=categorical, numeric=numeric, needed=named)
-    if not by:
-        refuse_gaps(table[target], target)
+    for name in filter(None, [] if by else [target, event]):
+        refuse_gaps(table[name], name)
     task = task or choose_task(table[target])
     columns = dict(zip(table.column_names, table.columns, strict=True))
     columns |= {name: one_spelling(table[name], name) for name in by}
     if task == "classification":
         columns[target] = as_labels(table[target], target)
-    return Problem(Columns.of(pa.table(columns)), Layout.of(target, by, weights), task, exposure)
+        parameters |= _with_typed_classes(parameters, columns[target])
+    layout = Layout.of(target, by, weights, event, group, time)
+    return Problem(Columns.of(pa.table(columns)), layout, task, parameters)
 
 
-def make_estimator(method: str, problem: Problem, **parameters: Any) -> Any:
-    """Return the estimator for a method and a task. Parameters that are None keep their default."""
-    given = {name: value for name, value in parameters.items() if value is not None}
-    if problem.task == "classification":
-        if problem.exposure is not None:
-            raise ValueError("--exposure is for counts, which need --task regression")
-        if "loss" in given:
-            raise ValueError("--loss is for amounts, which need --task regression")
-        kind = rulemill.SR4FitClassifier if method == "sr4fit" else rulemill.NeuroRuleClassifier
-        return kind(**given)
-    for_classes = {
-        "--method neurorule": method == "neurorule",
-        "--balanced": "class_weight" in given,
-        "--pos-label": "pos_label" in given,
-    }
-    if option := next(filter(for_classes.get, for_classes), None):
-        raise ValueError(
-            f"{option} is for classes, and {problem.layout.targets[0]!r} holds amounts; "
-            "pass --task classification if they are classes"
-        )
-    if problem.exposure is not None:
-        given["exposure"] = problem.exposure
-    return rulemill.SR4FitRegressor(**given)
+def _with_the_files_names(parameters: dict[str, Any], file: DataFile) -> dict[str, Any]:
+    def find(key: Any) -> str:
+        if not isinstance(key, str):
+            raise TypeError(f"the settings must give a column by its name, not as {key!r}")
+        return file.find(key)
+
+    found = dict(parameters)
+    for name, value in parameters.items():
+        if name in AMOUNTS:
+            found[name] = find(value)
+        elif name in BY_COLUMN and isinstance(value, Mapping):
+            found[name] = {find(key): own for key, own in value.items()}
+        elif name in ("categorical_features", "no_interactions"):
+            found[name] = [*map(find, [value] if isinstance(value, str) else value)]
+    return found
+
+
+def _with_typed_classes(parameters: dict[str, Any], labels: pa.ChunkedArray) -> dict[str, Any]:
+    """Return `class_weight` under the labels' own type, since TOML's keys are all text."""
+    if not isinstance(weights := parameters.get("class_weight"), Mapping):
+        return {}
+    known = {str(label).lower(): label for label in labels.unique().to_pylist()}
+    return {"class_weight": {known.get(key.lower(), key): it for key, it in weights.items()}}
 
 
 def fit_and_print(
-    estimator: Any, problem: Problem, folds: int, output: Path | None, folder: Path | None
+    estimator: Any, problem: Problem, folds: int, output: Path | None, **for_groups: Any
 ) -> None:
     """Fit, save, then print the rules and their score."""
-    columns, layout = problem.columns, problem.layout
+    columns, layout, validation = problem.columns, problem.layout, None
     if layout.by:
-        result = _fit_groups(estimator, problem, folder)
+        result = _fit_groups(estimator, problem, cv=folds or None, **for_groups)
     else:
-        result = estimator.fit(*layout.arguments(columns, layout.targets[0])).model_
+        arguments = layout.arguments(columns, layout.targets[0])
+        result = estimator.fit(*arguments[:3]).model_
     size = f"{columns.n_rows:,} rows of {columns.n_columns - len(layout.special):,} inputs"
     tell(f"Fitted {size}. Task: {problem.task} (--task chooses).")
-    scores = cross_validate(estimator, columns, layout, folds) if folds else {}
+    if folds and not layout.by:
+        validation = validate(estimator, arguments, folds, count_threads(estimator.n_jobs))
     if output is not None:
         result.save(output)
     if layout.by:
-        print_groups(result, scores)
+        print_groups(result)
     else:
-        print(result, *scores.values(), sep="\n\n")
+        print(result, *[describe_validation(validation, layout)] if validation else [], sep="\n\n")
 
 
-def _fit_groups(estimator: Any, problem: Problem, folder: Path | None) -> Any:
+def _fit_groups(estimator: Any, problem: Problem, **options: Any) -> Any:
     layout = problem.layout
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FailedFitsWarning)
@@ -123,8 +143,11 @@ def _fit_groups(estimator: Any, problem: Problem, folder: Path | None) -> Any:
             target=layout.targets[0],
             by=layout.by,
             sample_weight=layout.weights,
+            event=layout.event,
+            groups=layout.groups,
+            time=layout.time,
             n_jobs=estimator.n_jobs,
-            folder=folder,
+            **options,
         )
     if fits.errors:
         key, error = next(iter(fits.errors.items()))

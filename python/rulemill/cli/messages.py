@@ -5,14 +5,13 @@ import sys
 from rulemill.errors import InputError
 
 # What the library calls a parameter, the user typed as an option.
-AS_OPTIONS = {
+_NAMED_ALIKE = """max_terms max_conditions min_rows start_from pos_label threshold costs max_points
+    points odds pdo loss power quantile exposure offset horizon time times pool_below"""
+AS_OPTIONS = {name: f"--{name.replace('_', '-')}" for name in _NAMED_ALIKE.split()} | {
     "categorical_features": "--categorical",
-    "max_terms": "--max-terms",
-    "max_conditions": "--max-conditions",
     "sample_weight": "--weights",
-    "loss": "--loss",
-    "pos_label": "--pos-label",
     "n_jobs": "--jobs",
+    "random_state": "--seed",
 }
 
 

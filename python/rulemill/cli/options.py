@@ -18,6 +18,12 @@ Output = Annotated[
     Path | None,
     Option("--output", "-o", metavar="FILE", help="Write here, not to standard output."),
 ]
+Times = Annotated[
+    list[float] | None,
+    Option(
+        "--times", metavar="N", help="A survival model gives survival to this time. Repeatable."
+    ),
+]
 Jobs = Annotated[int, Option(metavar="N", help="Cores to use; -1 is all of them.")]
 Seed = Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="The random seed.")]
 

@@ -4,7 +4,7 @@ import datetime as dt
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,8 @@ from tqdm import tqdm
 
 from rulemill.batch import Fits
 from rulemill.batch.file import is_batch
+from rulemill.batch.jobs import POOL
+from rulemill.batch.lowering import all_classes
 from rulemill.files.read import DataFile
 from rulemill.model import Model, load
 from rulemill.model.base import output_names
@@ -21,21 +23,26 @@ from rulemill.table import Column
 from rulemill.table.groups import Columns
 
 
+class Wanted(NamedTuple):
+    """What to give beside the predictions."""
+
+    n_reasons: int
+    toward: str | None
+    times: Any
+
+
 @dataclass(frozen=True)
 class Outputs:
     """The columns of results, which must be the same for every batch and every group."""
 
-    names: list[str]
     classes: NDArray[Any] | None
-    n_reasons: int
-    toward: str | None
+    wanted: Wanted
 
     @classmethod
-    def of(cls, models: Sequence[Model], n_reasons: int, toward: str | None) -> "Outputs":
+    def of(cls, models: Sequence[Model], wanted: Wanted) -> "Outputs":
         """Return the columns for some models, with a probability for each class of any."""
-        known = [model.classes for model in models if model.classes is not None]
-        classes = np.unique(np.concatenate(known)) if known else None
-        return cls(output_names(classes), classes, n_reasons, toward)
+        times = wanted.times or getattr(models[0], "horizon", None)
+        return cls(all_classes(models), wanted._replace(times=times))
 
     def compute(self, model: Model, X: Columns) -> pa.Table:
         """Return a row of results for each row."""
@@ -49,22 +56,24 @@ class Outputs:
             shares = np.zeros((len(self.classes), X.n_rows))
             shares[np.searchsorted(self.classes, model.classes)] = model.predict_proba(X).T
             columns += list(shares)
-        results = pa.table(columns, self.names)
-        if self.n_reasons:
-            for name, cells in model.reasons(X, self.n_reasons, toward=self.toward).items():
+        n_reasons, toward, times = self.wanted
+        further = model.further_outputs(X, times)
+        results = pa.table([*columns, *further.values()], [*output_names(self.classes), *further])
+        if n_reasons:
+            for name, cells in model.reasons(X, n_reasons, toward=toward).items():
                 kind = pa.float64() if cells.dtype == float else pa.string()
                 results = results.append_column(name, pa.array(cells).cast(kind))
         return results
 
 
 def score_file(
-    saved: Path, file: DataFile, ids: Sequence[str], n_reasons: int, toward: str | None
+    saved: Path, file: DataFile, ids: Sequence[str], wanted: Wanted
 ) -> Iterator[pa.Table]:
     """Yield batches of results, each row after its cells of the `ids` columns."""
-    fits = _load_groups(saved) if is_batch(saved) else None
+    fits = load_groups(saved) if is_batch(saved) else None
     models = [_by_name(load(saved), file)] if fits is None else list(fits.models.values())
-    reads = _columns_read(models) + ([] if fits is None else _key_columns(fits))
-    outputs = Outputs.of(models, n_reasons, toward)
+    reads = _columns_read(models) + ([] if fits is None else key_columns(fits))
+    outputs = Outputs.of(models, wanted)
     with tqdm(unit=" rows", unit_scale=True, disable=None, leave=False, delay=1) as progress:
         for typed, cells in file.stream(reads, carry=ids):
             X = Columns.of(typed)
@@ -75,7 +84,8 @@ def score_file(
             progress.update(X.n_rows)
 
 
-def _load_groups(path: Path) -> Fits:
+def load_groups(path: Path) -> Fits:
+    """Return the models that `fit --by` saved."""
     fits = Fits.load(path)
     if not (fits.layout.by and fits.models) or fits.layout.keyed_by_target:
         raise ValueError(f"{path} must hold one model, or those of `fit --by`; use Fits.predict")
@@ -96,9 +106,13 @@ def _columns_read(models: Sequence[Model]) -> list[Column]:
     return list(used.values())
 
 
-def _key_columns(fits: Fits) -> list[Column]:
+def key_columns(fits: Fits) -> list[Column]:
     """Return the columns that choose a row's model, in the types that their keys have."""
-    keys = [key if isinstance(key, tuple) else (key,) for key in [*fits.models, *fits.errors]]
+    keys = [
+        key if isinstance(key, tuple) else (key,)
+        for key in [*fits.models, *fits.errors]
+        if key != POOL
+    ]
     columns = []
     for name, values in zip(fits.layout.by, zip(*keys, strict=True), strict=True):
         present = [value for value in dict.fromkeys(values) if value is not None]

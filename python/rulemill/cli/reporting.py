@@ -1,12 +1,14 @@
-"""What `report` reads, and how it and `sql` write."""
+"""What `report`, `drift` and `diff` read, and how text is written."""
 
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rulemill._atomic import atomic_path
+from rulemill.batch.lowering import all_classes
 from rulemill.cli.messages import tell
 from rulemill.files import ReadOptions
 from rulemill.files.read import DataFile
@@ -14,24 +16,55 @@ from rulemill.files.target import refuse_gaps
 from rulemill.model import Model
 from rulemill.table import Column
 from rulemill.table.categories import category_name
+from rulemill.table.groups import Columns
+
+
+class Extra(NamedTuple):
+    """More columns to read: those that choose a group's model, and those that options name."""
+
+    keys: Sequence[Column]
+    named: Sequence[str]
 
 
 def read_rows(
-    model: Model, path: Path, target: str | None, options: ReadOptions
-) -> tuple[Any, Any]:
-    """Return those of a model's columns that a file has, and its target if it has that."""
-    file = DataFile(path, options)
-    name = _find_target(file, target, model.target)
-    found = _by_name(model, file) if model.named else _by_position(model, file, name)
-    inputs = [column.name for column in found.values()]
+    models: Sequence[Model], path: Path, options: ReadOptions, target: str | None, extra: Extra
+) -> tuple[Columns, Any]:
+    """Return those of some models' columns that a file has, and their target if it has that."""
+    file, first = DataFile(path, options), models[0]
+    name = _find_target(file, target, first.target)
+    event = file.find(first.event) if name is not None and hasattr(first, "event") else None
+    outcomes = {it: _target_column(models, it) for it in filter(None, [name])}
+    found = _inputs(models, file, [*outcomes, event, *map(file.find, extra.named)], everything=True)
     if name in found:
         raise ValueError(f"the column {name!r} is an input of the model, so it is not the target")
-    if name is not None:
-        found[name] = _target_column(model, name)
-    table = file.read(drop=set(file.names) - found.keys(), like=list(found.values()))
-    if name is not None:
-        refuse_gaps(table[name], name)
-    return table.select(inputs), None if name is None else table[name]
+    found |= {file.find(column.name): column for column in extra.keys}
+    named = {file.find(it): it for it in [*extra.named, *filter(None, [event])]}
+    like = found | outcomes
+    table = file.read(drop=set(file.names) - {*like, *named}, like=list(like.values()))
+    for own, typed in named.items():
+        if typed not in table.column_names:
+            table = table.append_column(typed, table[like[own].name if own in like else own])
+    for outcome in filter(None, [name, event]):
+        refuse_gaps(table[outcome], outcome)
+    columns = Columns.of(table)
+    return columns, None if name is None else columns.vector(name, event)
+
+
+def read_inputs(
+    models: Sequence[Model], path: Path, options: ReadOptions, keys: Sequence[Column] = ()
+) -> Columns:
+    """Return the columns of a file that some models read, and those that choose among them."""
+    file = DataFile(path, options)
+    found = _inputs(models, file, [it.target for it in models], everything=False)
+    found |= {file.find(column.name): column for column in keys}
+    if not found:
+        raise ValueError("the model reads no column, so there is nothing to compare")
+    return Columns.of(file.read(drop=set(file.names) - found.keys(), like=list(found.values())))
+
+
+def by_name(model: Model) -> Model:
+    """Return a model that takes what these functions return, even if it was fitted on an array."""
+    return model if model.named else replace(model, named=True)
 
 
 def write_text(text: str, output: Path | None) -> None:
@@ -44,25 +77,30 @@ def write_text(text: str, output: Path | None) -> None:
         scratch.write_bytes(encoded)
 
 
-def _by_name(model: Model, file: DataFile) -> dict[str, Column]:
-    found = {file.find(column.name): column for column in model.used_columns}
-    for column in model.columns:
+def _inputs(
+    models: Sequence[Model], file: DataFile, others: Sequence[str | None], *, everything: bool
+) -> dict[str, Column]:
+    """Return models' columns by the file's names: those that they read, or all that it has."""
+    if not models[0].named:
+        return _by_position(models[0], file, others)
+    found = {file.find(it.name): it for model in models for it in model.used_columns}
+    for column in models[0].columns if everything else ():
         with suppress(ValueError):
             found.setdefault(file.find(column.name), column)
     return found
 
 
-def _by_position(model: Model, file: DataFile, target: str | None) -> dict[str, Column]:
+def _by_position(model: Model, file: DataFile, others: Sequence[str | None]) -> dict[str, Column]:
     names = [column.name for column in model.columns]
     if not set(names) <= set(file.names):
-        names = [name for name in file.names if name != target]
+        names = [name for name in file.names if name not in others]
     if len(names) != len(model.columns):
         raise ValueError(
             f"the model has no names for its {len(model.columns)} columns and takes them in "
             f"order, but the file has {len(names)} besides the target"
         )
-    pairs = zip(names, model.columns, strict=True)
-    return {name: replace(column, name=name) for name, column in pairs}
+    file.name_as(dict(zip((column.name for column in model.columns), names, strict=True)))
+    return dict(zip(names, model.columns, strict=True))
 
 
 def _find_target(file: DataFile, given: str | None, trained: str) -> str | None:
@@ -74,7 +112,8 @@ def _find_target(file: DataFile, given: str | None, trained: str) -> str | None:
     return None
 
 
-def _target_column(model: Model, name: str) -> Column:
-    if model.classes is None or model.classes.dtype.kind in "iuf":
+def _target_column(models: Sequence[Model], name: str) -> Column:
+    classes = all_classes(models)
+    if classes is None or classes.dtype.kind in "iuf":
         return Column(name, "number")
-    return Column(name, "category", tuple(map(category_name, model.classes)))
+    return Column(name, "category", tuple(map(category_name, classes)))

@@ -5,7 +5,13 @@ from typing import Any
 
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.linear_model import (
+    HuberRegressor,
+    LogisticRegression,
+    QuantileRegressor,
+    RidgeCV,
+    TweedieRegressor,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
@@ -13,9 +19,10 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import rulemill
 from rulemill._extras import import_extra
-from rulemill.evaluate.datasets import Task
+from rulemill.evaluate.datasets import Dataset, Task
 from rulemill.evaluate.peers import C45, Figs, Plain, Ripper, RuleFit, Sirus
 from rulemill.evaluate.peers.coding import decile_bits
+from rulemill.evaluate.peers.losses import UnderLoss
 
 BUDGET = 20
 """The rules that a peer may keep, as many as SR4-Fit's default `max_terms`."""
@@ -43,6 +50,41 @@ def make_model(name: str, task: Task, **settings: Any) -> Any:
     if regression and name in ("neurorule", "neurorule-published", "c45", "ripper"):
         return None
     return _MAKERS[name](regression, settings)
+
+
+def model_for(name: str, dataset: Dataset) -> Any:
+    """Return `make_model`'s for a table, under the table's own loss, or None if it has no such."""
+    if dataset.kind == dataset.task != "survival" or name not in _MAKERS:
+        return make_model(name, dataset.task, **(dataset.settings if name == "sr4fit" else {}))
+    if name == "sr4fit":
+        kind = rulemill.SR4FitSurvival if dataset.task == "survival" else rulemill.SR4FitRegressor
+        return kind(**dataset.settings)
+    peer = _under_loss(name, dataset.kind, dataset.estimand)
+    return None if peer is None else UnderLoss(peer, exposure=dataset.settings.get("exposure"))
+
+
+def _under_loss(name: str, loss: str, estimand: Any) -> Any:
+    power, level = getattr(estimand, "power", None), getattr(estimand, "level", None)
+    if name == "xgboost":
+        objectives = {"survival": "survival:cox", "huber": "reg:absoluteerror"}
+        objectives |= {"quantile": "reg:quantileerror"}
+        by_power = {1: "count:poisson", 2: "reg:gamma"}.get(power or 0, "reg:tweedie")
+        own: dict[str, Any] = {"objective": objectives.get(loss, by_power)}
+        own |= {"quantile_alpha": level} if loss == "quantile" else {}
+        own |= {"tweedie_variance_power": power} if own["objective"] == "reg:tweedie" else {}
+        return _xgboost(True, own).estimator
+    if name in ("tree", "forest") and power is not None:
+        return _MAKERS[name](True, {"criterion": "poisson", "min_samples_leaf": 100}).estimator
+    if name != "linear":
+        return None
+    if loss == "survival":
+        cox = {"booster": "gblinear", "objective": "survival:cox", "updater": "coord_descent"}
+        fit = import_extra("xgboost", "bench").XGBRegressor(**cox, reg_lambda=1e-3, n_jobs=1)
+    elif power is not None:
+        fit = TweedieRegressor(power=power, link="log", alpha=1e-3, solver="newton-cholesky")
+    else:
+        fit = HuberRegressor() if loss == "huber" else QuantileRegressor(quantile=level, alpha=0)
+    return make_pipeline(StandardScaler(), fit)
 
 
 def _sr4fit(regression: bool, settings: dict[str, Any]) -> Any:

@@ -16,7 +16,7 @@ from sklearn.utils import get_tags
 from tqdm import tqdm
 
 from rulemill._checks import check_choice, check_integer, check_number
-from rulemill.evaluate.catalog import make_model
+from rulemill.evaluate.catalog import model_for
 from rulemill.evaluate.datasets import Dataset
 from rulemill.evaluate.journal import Journal
 from rulemill.evaluate.results import tidy
@@ -161,12 +161,12 @@ def _split(dataset: Dataset, splitter: Splitter, number: int, seed: int) -> tupl
 def _estimator(name: str, model: Any, dataset: Dataset) -> Any:
     """Return the estimator that a model stands for on a table, or None if it cannot do the task."""
     if isinstance(model, str):
-        return make_model(model, dataset.task)
+        return model_for(model, dataset)
     estimator = model(dataset) if callable(model) and not hasattr(model, "fit") else model
     if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
         raise TypeError(f"model {name!r} must be a scikit-learn estimator, not {estimator!r}")
     tagged = hasattr(estimator, "__sklearn_tags__")
-    other_kind = "classifier" if dataset.task == "regression" else "regressor"
+    other_kind = "classifier" if dataset.task in ("regression", "survival") else "regressor"
     return None if tagged and get_tags(estimator).estimator_type == other_kind else estimator
 
 
@@ -183,7 +183,7 @@ def _complete(
     outcomes = {}
     for trial in plan:
         if trial.estimator is None:
-            outcomes[trial] = Outcome("unsupported", f"the table's task is {trial.dataset.task}")
+            outcomes[trial] = Outcome("unsupported", f"the table's task is {trial.dataset.kind}")
         elif kept := journal.recall(trial, timeout):
             outcomes[trial] = kept
     # Early trials go first, so that an interrupted run has covered every table and model.

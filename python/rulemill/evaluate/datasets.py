@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 import msgspec
 import narwhals.stable.v2 as nw
@@ -12,16 +12,23 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
+import rulemill
 from rulemill._checks import check_choice
 from rulemill.files import ReadOptions
 from rulemill.files.read import DataFile
 from rulemill.files.target import as_labels, choose_task, refuse_gaps
+from rulemill.measures.estimands import Estimand
+from rulemill.table.groups import Columns
+from rulemill.table.lifetimes import is_lifetimes, read_lifetimes
 from rulemill.table.vectors import read_labels, read_numbers, read_vector
 
-Task: TypeAlias = Literal["binary", "multiclass", "regression"]
-TaskHint: TypeAlias = Literal["binary", "multiclass", "classification", "regression"]
+Task: TypeAlias = Literal["binary", "multiclass", "regression", "survival"]
+TaskHint: TypeAlias = Literal[
+    "binary", "multiclass", "classification", "regression", "survival", "counts", "amounts"
+]
 
 MANIFEST = "datasets.json"
+TASK_LOSSES = {"counts": "poisson", "amounts": "tweedie"}
 
 
 class Dataset:
@@ -32,8 +39,12 @@ class Dataset:
     name : str
     X : data frame, array or sparse matrix
     y : array of shape (n_rows,)
-    task : {"classification", "regression"}, optional
-        By default numbers are regressed, unless there are two, or up to ten whole ones.
+    task : {"classification", "regression", "survival", "counts", "amounts"}, optional
+        By default numbers are regressed, unless there are two, or up to ten whole ones. The last
+        two are regression under the Poisson and the Tweedie loss.
+    **settings
+        The `loss`, `power`, `quantile` and `exposure` of `SR4FitRegressor`, under which every
+        model is then fitted and measured.
 
     Attributes
     ----------
@@ -41,23 +52,47 @@ class Dataset:
     X : pandas.DataFrame
         An array's columns are named ``x0``, ``x1``, ...
     y : pandas.Series
-    task : {"binary", "multiclass", "regression"}
+        For survival, a frame of the event and the time.
+    task : {"binary", "multiclass", "regression", "survival"}
+    settings : dict
     """
 
-    def __init__(self, name: str, X: Any, y: Any, task: TaskHint | None = None) -> None:
-        check_choice("task", task, ("classification", "binary", "multiclass", "regression", None))
+    def __init__(
+        self, name: str, X: Any, y: Any, task: TaskHint | None = None, **settings: Any
+    ) -> None:
+        check_choice("task", task, (*get_args(TaskHint), None))
         self.name, self.X = str(name), as_frame(X)
+        self.settings = {key: value for key, value in settings.items() if value is not None}
+        if task in TASK_LOSSES or "exposure" in self.settings:
+            self.settings.setdefault("loss", TASK_LOSSES.get(task or "", "poisson"))
+        self.task: Task
+        self.y: Any
+        if task == "survival" or is_lifetimes(y):
+            self.y, self.task = pd.DataFrame(read_lifetimes(y, len(self.X))), "survival"
+            return
+        task = "regression" if self.settings else task
         what = f"the target of {self.name!r}"
         values = read_vector(y, what, len(self.X))
         target = pd.Series(values, name=getattr(y, "name", None)).infer_objects()
         if task is None and target.dtype.kind in "fiu":
             task = choose_task(pa.chunked_array([target]))
-        self.task: Task
         if task == "regression":
             self.y, self.task = pd.Series(read_numbers(values, what), name=target.name), task
         else:
             self.y = target
             self.task = "binary" if len(read_labels(values, what)[0]) == 2 else "multiclass"
+
+    @property
+    def estimand(self) -> Estimand:
+        """What is predicted, if that is a number."""
+        kind = rulemill.SR4FitSurvival if self.task == "survival" else rulemill.SR4FitRegressor
+        return kind(**self.settings)._estimand()
+
+    @property
+    def kind(self) -> str:
+        """Its task or, if it has one that is measured in its own way, its loss."""
+        is_plain = self.task != "regression" or self.estimand.criterion == "r2"
+        return self.task if is_plain else self.settings["loss"]
 
     def __repr__(self) -> str:
         return f"<Dataset {self.name!r}: {self.task}, {len(self.X):,} x {self.X.shape[1]:,}>"
@@ -80,6 +115,11 @@ class _Entry(msgspec.Struct):
     suite: list[str] = []
     outcome_columns: list[str] = []
     categorical: list[str] = []
+    event: str | None = None
+    exposure: str | None = None
+    loss: str | None = None
+    power: float | None = None
+    quantile: float | None = None
 
 
 def read_folder(
@@ -95,7 +135,8 @@ def read_folder(
     ----------
     folder : path
         Its ``datasets.json`` maps each table's name to its ``file`` and ``target``, and
-        optionally its ``task`` and the lists ``suite``, ``outcome_columns`` and ``categorical``.
+        optionally its ``task`` and the lists ``suite``, ``outcome_columns`` and ``categorical``,
+        and an ``event``, ``exposure``, ``loss``, ``power`` or ``quantile``.
     suite : str, optional
         Only the tables of this suite.
     keep_outcomes : bool, default=False
@@ -122,6 +163,8 @@ def read_folder(
                 drop=() if keep_outcomes else entry.outcome_columns,
                 categorical=entry.categorical,
                 reading=reading,
+                event=entry.event,
+                **{key: getattr(entry, key) for key in ("exposure", "loss", "power", "quantile")},
             )
 
 
@@ -134,6 +177,8 @@ def read_file(
     drop: Sequence[str] = (),
     categorical: Sequence[str] = (),
     reading: ReadOptions | None = None,
+    event: str | None = None,
+    **settings: Any,
 ) -> Dataset:
     """Return the table in a CSV, TSV, Parquet or xlsx file.
 
@@ -148,6 +193,10 @@ def read_file(
     drop, categorical : list of str
         Columns to leave out, and columns that hold categories whatever they look like.
     reading : ReadOptions, optional
+    event : str, optional
+        The column that says whether the target, a time, ended in the event.
+    **settings
+        As for `Dataset`.
 
     Returns
     -------
@@ -158,14 +207,22 @@ def read_file(
     drop, categorical = file.find_all(drop), file.find_all(categorical)
     if target in drop:
         raise ValueError(f"{path}: the target {target!r} is among the columns to leave out")
-    numeric = [target] if task == "regression" else []
-    table = file.read(drop=drop, categorical=categorical, numeric=numeric, needed=[target])
-    refuse_gaps(table[target], target)
-    task = task or choose_task(table[target])
-    y = table[target] if task == "regression" else as_labels(table[target], target)
-    X = table.drop_columns(target).to_pandas(date_as_object=False)
     name = Path(path).name.removesuffix(".gz").rsplit(".", 1)[0] if name is None else name
-    return Dataset(name, X, y.to_pandas().rename(target), task)
+    outcomes = [target, *([] if event is None else [file.find(event)])]
+    if settings.get("exposure") is not None:
+        settings["exposure"] = file.find(settings["exposure"])
+    is_amount = task in ("regression", *TASK_LOSSES) or any(
+        it is not None for it in settings.values()
+    )
+    numeric = [target] if is_amount else []
+    table = file.read(drop=drop, categorical=categorical, numeric=numeric, needed=outcomes)
+    refuse_gaps(table[target], target)
+    X = table.drop_columns(outcomes).to_pandas(date_as_object=False)
+    if event is not None:
+        return Dataset(name, X, Columns.of(table.select(outcomes)).vector(*outcomes), "survival")
+    task = task or ("regression" if is_amount else choose_task(table[target]))
+    y = table[target] if is_amount or task == "regression" else as_labels(table[target], target)
+    return Dataset(name, X, y.to_pandas().rename(target), task, **settings)
 
 
 def _read_manifest(path: Path) -> dict[str, _Entry]:

@@ -84,7 +84,7 @@ class Journal:
 
 
 def _data_digest(dataset: Dataset) -> str:
-    return fingerprint(dataset.task, dataset.X, dataset.y)
+    return fingerprint(f"{dataset.task} {dataset.settings}", dataset.X, dataset.y)
 
 
 def _versions(estimator: Any) -> list[list[str]]:

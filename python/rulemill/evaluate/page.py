@@ -15,7 +15,24 @@ from rulemill.evaluate.summary import SCORES, Weights, over_tables, summarize
 from rulemill.figures import page_axes, to_data_uri
 from rulemill.render.pages import render_page
 
-_PREDICTIVE = ("accuracy", "precision", "recall", "f1", "auc", "log_loss", "rmse", "mae", "r2")
+_PREDICTIVE: tuple[str, ...] = (
+    "accuracy",
+    "precision",
+    "recall",
+    "f1",
+    "auc",
+    "log_loss",
+    "rmse",
+    "mae",
+    "r2",
+)
+_PREDICTIVE += ("d2", "concordance")
+_GROUPS = {
+    "f1": "Classification",
+    "r2": "Regression",
+    "d2": "Rates and quantiles",
+    "concordance": "Survival",
+}
 _OF_RULES = ("rules", "conditions_per_rule", "stability", "decile_stability", *SCORES)
 _TITLES = {
     **{name: measure.title for name, measure in MEASURES.items()},
@@ -78,7 +95,7 @@ def _group(
     overall = over_tables(summary).assign(rank=ranking.ranks)
     tested = summary.merge(tests, how="left", on=["table", "model"]).set_index("model")
     return {
-        "title": "Regression" if measure == "r2" else "Classification",
+        "title": _GROUPS[measure],
         "measure": _TITLES[measure],
         "ranking": ranking,
         "grid": _grid(

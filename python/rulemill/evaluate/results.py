@@ -29,6 +29,8 @@ MEASURES = {
     "rmse": Measure("RMSE", False),
     "mae": Measure("MAE", False),
     "r2": Measure("R²", True),
+    "d2": Measure("D²", True),
+    "concordance": Measure("Concordance", True),
     "predictivity": Measure("Predictivity", True),
     "rules": Measure("Rules", False),
     "conditions": Measure("Conditions", False),
@@ -51,7 +53,7 @@ def tidy(outcomes: Mapping[Trial, Outcome], *, paired: bool) -> pd.DataFrame:
                 "table": trial.dataset.name,
                 "model": trial.model,
                 "trial": trial.number,
-                "task": trial.dataset.task,
+                "task": trial.dataset.kind,
                 "status": outcomes[trial].status,
                 "train_rows": len(trial.train),
                 "test_rows": len(trial.test),
@@ -101,8 +103,9 @@ def per_trial(results: pd.DataFrame, measure: str) -> pd.DataFrame:
 
 
 def by_main_measure(results: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Yield "f1" with the classification rows and "r2" with the rest, where any trial has it."""
-    regression = results["task"] == "regression"
-    for measure, rows in (("f1", results[~regression]), ("r2", results[regression])):
-        if rows[measure].notna().any():
+    """Yield each measure that some tables go by, with their rows, where any trial has it."""
+    by_task = {"binary": "f1", "multiclass": "f1", "regression": "r2", "survival": "concordance"}
+    for measure in ("f1", "r2", "d2", "concordance"):
+        rows = results[results["task"].map(by_task).fillna("d2") == measure]
+        if len(rows) and rows[measure].notna().any():
             yield measure, rows

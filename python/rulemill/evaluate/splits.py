@@ -33,8 +33,8 @@ class Holdout:
     def __call__(self, dataset: Dataset, trial: int, seed: int) -> tuple[Rows, Rows]:
         """Return the training and the test rows."""
         rng = np.random.default_rng([seed, trial])
-        is_amount = dataset.task == "regression"
-        strata = np.zeros(len(dataset.y)) if is_amount else pd.factorize(dataset.y)[0]
+        labels = dataset.y.iloc[:, 0] if dataset.task == "survival" else dataset.y
+        strata = np.zeros(len(labels)) if dataset.task == "regression" else pd.factorize(labels)[0]
         order = shuffled_within(strata, rng)
         # Evenly spaced picks along the classes; unlike scikit-learn's, they allow a class of one.
         steps = np.floor(np.arange(len(order) + 1) * self.test_size + rng.random())

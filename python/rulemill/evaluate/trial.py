@@ -17,6 +17,7 @@ from rulemill.evaluate.datasets import Dataset, as_frame
 from rulemill.evaluate.rules import Rule, read_rules
 from rulemill.evaluate.splits import Rows
 from rulemill.measures import metrics
+from rulemill.measures.estimands import Predictions
 from rulemill.table import Floats
 
 
@@ -78,6 +79,8 @@ def _predictive_measures(estimator: Any, trial: Trial) -> dict[str, float]:
     X, y = trial.dataset.X.iloc[trial.test], trial.dataset.y.iloc[trial.test]
     regression = trial.dataset.task == "regression"
     predicted = estimator.predict(X)
+    if trial.dataset.kind not in ("binary", "multiclass", "regression"):
+        return _own_measures(trial.dataset, X, y, predicted)
     if regression:
         found = metrics.regression_measures(y, predicted)
     else:
@@ -92,6 +95,14 @@ def _predictive_measures(estimator: Any, trial: Trial) -> dict[str, float]:
     y_train = trial.dataset.y.iloc[trial.train]
     found["predictivity"] = measures.predictivity(y_train, y, predicted, regression=regression)
     return found
+
+
+def _own_measures(dataset: Dataset, X: pd.DataFrame, y: Any, predicted: Any) -> dict[str, float]:
+    estimand, column = dataset.estimand, dataset.settings.get("exposure")
+    exposure = np.ones(len(X)) if column is None else X[column].to_numpy(float)
+    found = estimand.measures(Predictions(estimand.read(y, len(X)), np.ravel(predicted), exposure))
+    gain = found["d2"] if "d2" in found else 2 * found["concordance"] - 1
+    return {estimand.criterion: found[estimand.criterion], "predictivity": gain}
 
 
 def _class_scores(estimator: Any, X: pd.DataFrame) -> Floats | None:

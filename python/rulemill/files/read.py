@@ -67,7 +67,11 @@ class DataFile:
                     f"columns, takes {len(names)} in the order of training"
                 )
             refuse_numbers_as_header(self.names)
-        self._aliases = dict(zip(names, self.names, strict=True))
+        self.name_as(dict(zip(names, self.names, strict=True)))
+
+    def name_as(self, aliases: dict[str, str]) -> None:
+        """Let other names stand for some of the columns."""
+        self._aliases = aliases
 
     def read(
         self,

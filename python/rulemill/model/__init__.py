@@ -5,6 +5,7 @@ from rulemill.model.conditions import Condition, conjoin
 from rulemill.model.ensemble import RuleEnsemble
 from rulemill.model.file import load
 from rulemill.model.rule_list import RuleList
+from rulemill.model.scorecard import Scorecard
 from rulemill.model.scoring import Scorer
 from rulemill.model.survival import SurvivalEnsemble
 from rulemill.model.terms import LinearTerm, ListRule, Rule, RuleTerm, Term
@@ -19,6 +20,7 @@ __all__ = [
     "RuleEnsemble",
     "RuleList",
     "RuleTerm",
+    "Scorecard",
     "Scorer",
     "SurvivalEnsemble",
     "Term",

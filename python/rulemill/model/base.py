@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from rulemill.model.formatting import distinct
 from rulemill.model.lowering import lower_column, lower_input
 from rulemill.model.scoring import Scorer
 from rulemill.model.terms import Term, inputs_of
+from rulemill.model.threshold import read_threshold
 from rulemill.table import Column, Floats, spell
 
 if TYPE_CHECKING:
@@ -52,6 +53,8 @@ class Model(ABC):
     class_weights : ClassWeights or None
     positive : int
         Of two classes, the position of the one that weights and directions speak of.
+    threshold : float or None
+        The probability of that class from which it is predicted, if not the more probable is.
     notes : tuple of str
         What else a reader must know. They print under the rules.
     """
@@ -63,6 +66,7 @@ class Model(ABC):
     terms: tuple[Term, ...]
     class_weights: ClassWeights | None = None
     positive: int = 1
+    threshold: float | None = None
     notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -77,7 +81,7 @@ class Model(ABC):
         return {column.name for term in self.terms for column in term.columns}
 
     @abstractmethod
-    def _lower(self, inputs: Mapping[str, Expr]) -> list[Expr]: ...
+    def _lower(self, inputs: Mapping[str, Expr], times: Any) -> dict[str, Expr]: ...
 
     @abstractmethod
     def predict(self, X: Any) -> NDArray[Any]:
@@ -86,6 +90,10 @@ class Model(ABC):
     @abstractmethod
     def predict_proba(self, X: Any) -> Floats:
         """Return probabilities of shape (n_rows, n_classes), in the order of `classes`."""
+
+    @abstractmethod
+    def class_scores(self, X: Any) -> Floats:
+        """Return the second class's log-odds, or a score for each of more classes."""
 
     @abstractmethod
     def term_importances(self) -> Floats:
@@ -114,16 +122,39 @@ class Model(ABC):
         """Return by name what exports give after `output_names`, such as survival to `times`."""
         return _without_times(times)
 
-    def _lower_further(self, outputs: Mapping[str, Expr], times: Any) -> dict[str, Expr]:
-        return _without_times(times)
+    def _named_outputs(self, outputs: Sequence[Expr], times: Any) -> dict[str, Expr]:
+        return dict(zip(output_names(self.classes), outputs, strict=True)) | _without_times(times)
 
     def lower(self, times: Any = None) -> dict[str, Expr]:
         """Return each output as an expression, which is all that an export reads."""
         tests = by_column(condition for term in self.terms for condition in term.conditions)
         inputs = {it.name: lower_column(it, tests.get(it, ())) for it in self.used_columns}
         inputs |= {it.name: lower_input(it, inputs[it.origin.name]) for it in inputs_of(self.terms)}
-        outputs = dict(zip(output_names(self.classes), self._lower(inputs), strict=True))
-        return outputs | self._lower_further(outputs, times)
+        return self._lower(inputs, times)
+
+    def with_threshold(self, threshold: float | None = None, *, costs: Any = None) -> Self:
+        """Return a copy that predicts the positive class from a probability up.
+
+        Its `predict`, printout, file and exports all follow. Probabilities do not change.
+
+        Parameters
+        ----------
+        threshold : float, optional
+            Between 0 and 1.
+        costs : (float, float), optional
+            In its place, the costs of a false positive and of a false negative. The threshold is
+            then the one of least expected cost, with any class weights of training undone.
+        """
+        return self._deciding_at(read_threshold(self, threshold, costs))
+
+    def _deciding_at(self, threshold: float) -> Self:
+        return replace(self, threshold=threshold)
+
+    def printed_weights(self) -> list[str]:
+        """Return what each term does, as the printout has it."""
+        from rulemill.render.text import printed_weights
+
+        return printed_weights(self)
 
     def term_values(self, X: Any) -> Floats:
         """Return shape (n_rows, n_terms): 0 or 1 for a rule, the held value for a linear term."""
@@ -256,6 +287,24 @@ class Model(ABC):
 
         return inference(self, X, y, sample_weight, groups, level)
 
+    def drift(self, X_then: Any, X_now: Any) -> "pd.DataFrame":
+        """Return the population stability index of the score and of each column that is read.
+
+        Parameters
+        ----------
+        X_then, X_now : data frame, array or sparse matrix
+            Rows from the time of training, and later ones.
+
+        Returns
+        -------
+        pandas.DataFrame
+            For "score" and each column, its ``psi``, the customary reading of that ``shift``
+            ("slight" below 0.1, "moderate" below 0.25, or "large"), and its ``largest_change``.
+        """
+        from rulemill.review.drift import drift
+
+        return drift(self, X_then, X_now)
+
     def plot_importance(self, *, ax: "Axes | None" = None) -> "Axes":
         """Plot the importance of the terms (see `to_frame`), or of the 20 most important."""
         from rulemill.render.plots import plot_importance
@@ -288,6 +337,9 @@ class Model(ABC):
         y: Any = None,
         *,
         held_out: bool = False,
+        groups: Any = None,
+        by: Any = None,
+        reference: Any = None,
         title: str | None = None,
         estimator: Any = None,
         frequency: "pd.DataFrame | None" = None,
@@ -302,17 +354,24 @@ class Model(ABC):
         y : array-like, optional
             Adds outcomes, scores, and calibration or residuals.
         held_out : bool, default False
-            Declares that these rows played no part in fitting. Otherwise the page says to read
-            its scores as training scores.
+            Declares that these rows played no part in fitting, and adds the intervals of
+            `inference`. Otherwise the page says to read its scores as training scores.
+        groups : array-like, optional
+            Clusters those intervals.
+        by : str or array-like, optional
+            A column of `X`, or a value for each row. Adds the results within each subgroup.
+        reference : data frame, array or sparse matrix, optional
+            Earlier rows. Adds the `drift` from them to `X`.
         title : str, optional
         estimator : NeuroRuleClassifier, optional
             The estimator that made this model. Adds its pruned network, which no model holds.
         frequency, curve : pandas.DataFrame, optional
             Results of `selection_frequency` and `size_curve`, of `rulemill.review`, to show.
         """
-        from rulemill.render.html import to_html
+        from rulemill.render.html import Evidence, to_html
 
-        return to_html(self, X, y, held_out, title, estimator, frequency, curve)
+        evidence = Evidence(X, y, held_out, groups, by, reference, estimator, frequency, curve)
+        return to_html(self, evidence, title)
 
     def to_sql(
         self,

@@ -16,6 +16,7 @@ from rulemill.model.formatting import format_name, format_number
 from rulemill.model.links import LINKS, Link
 from rulemill.model.lowering import lower_labels
 from rulemill.model.terms import Term
+from rulemill.model.threshold import least_score
 from rulemill.table import Floats, conform
 from rulemill.table.vectors import read_exposure, read_numbers
 
@@ -156,17 +157,27 @@ class RuleEnsemble(Model):
         parts = [[term.weights[0] * end for end in term.bounds or (0, 1)] for term in self.terms]
         return self.intercept[0] + sum(map(min, parts)), self.intercept[0] + sum(map(max, parts))
 
-    def _link_scores(self, X: Any) -> Floats:
-        """Return the scores as a link takes them, which speak of the second of two classes."""
+    @cached_property
+    def _least_positive_score(self) -> float:
+        def probability(score: float) -> float:
+            scores = np.array([[score if self.positive else -score]])
+            return self.link_function.inverse(scores)[0, self.positive]
+
+        return least_score(self.threshold or 0.5, probability)
+
+    def class_scores(self, X: Any) -> Floats:
         scores = self.scores(X)
         return scores if self.positive else np.negative(scores, out=scores)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return each row's most probable class, or its predicted value.
+        """Return each row's most probable class, or that which the `threshold` gives, or its value.
 
         Under the log link that is the rate, times the `exposure` column if the model has one.
         """
-        scores = self._link_scores(X)
+        if self.classes is not None and self.threshold is not None:
+            is_positive = self.scores(X)[:, 0] >= self._least_positive_score
+            return self.classes.take(is_positive == self.positive)
+        scores = self.class_scores(X)
         if self.classes is not None:
             return self.classes.take(LINKS[self.link].decide(scores))
         predicted = LINKS[self.link].inverse(scores)
@@ -180,7 +191,7 @@ class RuleEnsemble(Model):
         """Return probabilities of shape (n_rows, n_classes), in the order of `classes`."""
         if self.classes is None:
             raise TypeError(f"this model predicts the number {self.target!r}; call predict")
-        return LINKS[self.link].inverse(self._link_scores(X))
+        return LINKS[self.link].inverse(self.class_scores(X))
 
     def term_importances(self) -> Floats:
         """Return the standard deviation, over the training rows, of what each term adds."""
@@ -215,29 +226,32 @@ class RuleEnsemble(Model):
         table = conform(X, self.columns, self.named, [position], keep_single=True)
         return table.values[0].astype(float)
 
-    def _lower(self, inputs: Mapping[str, Expr]) -> list[Expr]:
-        outputs = self._lower_outputs(inputs)
-        if self.offset is None:
-            return outputs
-        # Some engines' least and greatest pass over a missing value, which would hide it.
-        return [Case([(Missing(inputs[self.offset]), Constant(None))], it) for it in outputs]
-
-    def _lower_outputs(self, inputs: Mapping[str, Expr]) -> list[Expr]:
-        scores: list[Expr] = []
-        offsets = [] if self.offset is None else [inputs[self.offset]]
+    def _lower(self, inputs: Mapping[str, Expr], times: Any) -> dict[str, Expr]:
+        sums, offsets = [], [] if self.offset is None else [inputs[self.offset]]
         for at, start in enumerate(self.intercept):
-            parts = [
-                term.lower(inputs, term.weights[at]) for term in self.terms if term.weights[at]
-            ]
-            total = call("+", float(start), *parts, *offsets)
-            scores.append(Shared("score", total if self.positive else call("-", 0, total)))
+            parts = [it.lower(inputs, it.weights[at]) for it in self.terms if it.weights[at]]
+            sums.append(call("+", float(start), *parts, *offsets))
+        outputs = self._lower_link(sums, inputs, times)
+        # Some engines' least and greatest pass over a missing value, which would hide it.
+        gaps: list[tuple[Expr, Expr]] = [(Missing(it), Constant(None)) for it in offsets]
+        return {name: Case(gaps, it) if gaps else it for name, it in outputs.items()}
+
+    def _lower_link(
+        self, sums: list[Expr], inputs: Mapping[str, Expr], times: Any
+    ) -> dict[str, Expr]:
+        scores: list[Expr] = [
+            Shared("score", it if self.positive else call("-", 0, it)) for it in sums
+        ]
         exposure = None if self.exposure is None else inputs[self.exposure]
         means = self.link_function.lower(scores, exposure)
         for function, limit in (("max", self.floor), ("min", self.ceiling)):
             means = means if limit is None else [call(function, *means, limit)]
         if self.classes is None:
-            return means
-        return [
-            choose(self.link_function.lower_decision(scores), lower_labels(self.classes)),
-            *means,
-        ]
+            return self._named_outputs(means, times)
+        if self.threshold is None:
+            tests = self.link_function.lower_decision(scores)
+        elif self.positive:
+            tests = [call("<", *scores, self._least_positive_score)]
+        else:
+            tests = [call("<=", *scores, -self._least_positive_score)]
+        return self._named_outputs([choose(tests, lower_labels(self.classes)), *means], times)

@@ -17,7 +17,7 @@ def _from_1(model: Stored) -> Stored:
         added |= {"loss_parameter": None, "offset": None, "offset_mean": 0.0}
     else:
         added = {"terms": terms, "default": _term_from_1(model["default"]), "decision_weights": []}
-    return model | added | {"class_weights": None, "positive": 1}
+    return model | added | {"class_weights": None, "positive": 1, "threshold": None}
 
 
 def _term_from_1(term: Stored) -> Stored:

@@ -15,6 +15,7 @@ from rulemill.model.conditions import Condition
 from rulemill.model.ensemble import RuleEnsemble
 from rulemill.model.links import LINKS
 from rulemill.model.rule_list import RuleList
+from rulemill.model.scorecard import Scorecard
 from rulemill.model.survival import SurvivalEnsemble
 from rulemill.model.terms import LinearTerm, ListRule, RuleTerm
 from rulemill.table import Column, spell
@@ -29,6 +30,7 @@ _RECORDS: dict[type, type] = {
     ListRule: schema.ListRuleRecord,
     RuleEnsemble: schema.EnsembleRecord,
     SurvivalEnsemble: schema.SurvivalRecord,
+    Scorecard: schema.ScorecardRecord,
     RuleList: schema.ListRecord,
 }
 _PARTS = {record: part for part, record in _RECORDS.items()}
@@ -67,7 +69,8 @@ def from_record(record: schema.ModelRecord) -> Model:
     _require(n_flags <= MAX_CATEGORY_FLAGS, "its conditions span too many categories")
     weights, n_classes = model.class_weights, len(record.classes.labels if record.classes else ())
     _require(not weights or len(weights.factors) == n_classes > 0, "the class weights do not fit")
-    _require(model.positive == 1 or n_classes == 2, "only two classes have a positive one")
+    is_plain = model.positive == 1 and model.threshold is None
+    _require(is_plain or n_classes == 2, "only two classes have a positive one")
     if isinstance(model, RuleList):
         _check_list(model)
     else:
@@ -169,7 +172,8 @@ def _check_ensemble(model: RuleEnsemble, columns: dict[str, Column]) -> None:
         _require(sound, f"the term {term.label!r} is unsound")
     is_held = model.floor is not None or model.ceiling is not None
     _require(not is_held or (not n_classes and model.exposure is None), "its limits hold no number")
-    _require(model.is_sound(), f"it lacks what the {model.link} link needs")
+    _require(model.is_sound(), "its baseline, points or loss do not fit it")
+    _require(model.threshold is None or n_scores == 1, "a threshold needs one score")
     for role, name, fits in (
         ("exposure", model.exposure, model.link == "log"),
         ("offset", model.offset, n_scores == 1 and not model.link_function.is_relative),

@@ -1,9 +1,9 @@
 """Ordered rules, of which the first that holds decides."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,6 +56,22 @@ class RuleList(Model):
         """Return the class shares of the rule that decides each row, in the order of `classes`."""
         return np.array([rule.shares for rule in self.rules]).take(self._scorer.first(X), axis=0)
 
+    def class_scores(self, X: Any) -> Floats:
+        """Return the second class's log-odds, or the logarithm of each of more classes' shares."""
+        logs = np.log(self.predict_proba(X).clip(1e-300))
+        return np.diff(logs) if logs.shape[1] == 2 else logs
+
+    def _deciding_at(self, threshold: float) -> Self:
+        def decided(rule: ListRule) -> ListRule:
+            given = int((rule.shares[self.positive] >= threshold) == self.positive)
+            accuracy = rule.accuracy if given == rule.class_index else 1 - rule.accuracy
+            return replace(rule, class_index=given, accuracy=accuracy)
+
+        *terms, default = map(decided, self.rules)
+        return replace(
+            self, terms=tuple(terms), default=default, threshold=threshold, decision_weights=()
+        )
+
     def term_importances(self) -> Floats:
         """Return the share of training rows that each rule decided."""
         return np.array([rule.support for rule in self.terms])
@@ -64,9 +80,9 @@ class RuleList(Model):
         """Return a rule's class, and the share of its training rows that had it."""
         return term.class_index, term.accuracy
 
-    def _lower(self, inputs: Mapping[str, Expr]) -> list[Expr]:
+    def _lower(self, inputs: Mapping[str, Expr], times: Any) -> dict[str, Expr]:
         tests = [rule.lower_test(inputs) for rule in self.terms]
         deciding = Shared("rule", choose(tests, [*range(len(self.rules))]))
         decides = [call("=", deciding, position) for position in range(len(tests))]
         columns = lower_labels(self._labels), *zip(*(it.shares for it in self.rules), strict=True)
-        return [choose(decides, list(values)) for values in columns]
+        return self._named_outputs([choose(decides, list(values)) for values in columns], times)

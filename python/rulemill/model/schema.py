@@ -7,6 +7,8 @@ from msgspec import Meta, Struct
 from rulemill.limits import MAX_CLASSES, MAX_COLUMNS, MAX_TERMS
 from rulemill.model.base import ClassWeights
 from rulemill.model.conditions import Operator
+from rulemill.model.scorecard import CreditScale
+from rulemill.model.threshold import EXTREME
 from rulemill.table import Column, Scalar
 from rulemill.table.columns import CalendarPart
 
@@ -76,6 +78,7 @@ class ModelRecord(Record):
     columns: Annotated[tuple[Column, ...], Meta(min_length=1, max_length=MAX_COLUMNS)]
     class_weights: ClassWeights | None
     positive: Literal[0, 1]
+    threshold: Annotated[float, Meta(ge=EXTREME, le=1 - EXTREME)] | None
     notes: tuple[str, ...]
 
 
@@ -103,6 +106,14 @@ class SurvivalRecord(EnsembleRecord, tag="survival"):
     baseline: Annotated[tuple[tuple[float, float], ...], Meta(max_length=1000)]
 
 
+class ScorecardRecord(EnsembleRecord, tag="scorecard"):
+    """A `Scorecard`."""
+
+    step: float
+    base: int
+    scale: CreditScale | None
+
+
 class ListRecord(ModelRecord, tag="list"):
     """A `RuleList`."""
 
@@ -111,7 +122,7 @@ class ListRecord(ModelRecord, tag="list"):
     decision_weights: tuple[Annotated[float, Meta(gt=0)], ...]
 
 
-AnyModelRecord: TypeAlias = EnsembleRecord | SurvivalRecord | ListRecord
+AnyModelRecord: TypeAlias = EnsembleRecord | SurvivalRecord | ScorecardRecord | ListRecord
 
 
 class Header(Struct):

@@ -96,14 +96,14 @@ class SurvivalEnsemble(RuleEnsemble):
         times = self._times(times)
         return dict(zip(times, self.predict_survival(X, [*times.values()]).T, strict=True))
 
-    def _lower_further(self, outputs: Mapping[str, Expr], times: Any) -> dict[str, Expr]:
-        times = self._times(times)
+    def _lower(self, inputs: Mapping[str, Expr], times: Any) -> dict[str, Expr]:
+        outputs, times = super()._lower(inputs, None), self._times(times)
         held = call(
             "min", call("max", outputs["prediction"], -MOST_EXPONENT / 2), MOST_EXPONENT / 2
         )
         ratio = Shared("hazard ratio", call("exp", held))
         hazards = self.cumulative_hazard([*times.values()]).tolist()
-        return {
+        return outputs | {
             name: call("exp", call("max", ratio * -hazard, -MOST_EXPONENT))
             for name, hazard in zip(times, hazards, strict=True)
         }

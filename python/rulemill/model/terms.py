@@ -158,7 +158,7 @@ class Rule(Term):
         return call("and", *(lower_condition(it, inputs[it.column.name]) for it in self.conditions))
 
     def lower(self, inputs: Mapping[str, Expr], weight: float) -> Expr:
-        return Case([(self.lower_test(inputs), Constant(weight))], Constant(0.0))
+        return Case([(self.lower_test(inputs), Constant(weight))], Constant(0 * abs(weight)))
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,10 @@ class NeuroRuleClassifier(RuleClassifier):
         a third of the others. That moves decisions, never probabilities, and the printout says so.
     pos_label : label, optional
         Of two classes, the one whose probability plots and reports show; by default the second.
+    threshold : float, optional
+        The probability of that class from which a rule gives it; see `Model.with_threshold`.
+    costs : (float, float), optional
+        Sets the threshold from the costs of a false positive and of a false negative.
     cuts : dict, optional
         The only cuts that a column may have, as in ``{"age": [25, 40, 65]}``.
     ordered_features : dict, optional
@@ -128,6 +132,8 @@ class NeuroRuleClassifier(RuleClassifier):
     extraction: str = "direct"
     class_weight: Any = "auto"
     pos_label: Any = None
+    threshold: float | None = None
+    costs: Any = None
     cuts: Any = None
     ordered_features: Any = None
     special_values: Any = None
@@ -221,6 +227,7 @@ class NeuroRuleClassifier(RuleClassifier):
         n_cells = training.table.n_rows * len(training.table.columns)
         with self._progress("NeuroRule", n_cells) as progress:
             learned = learn(training, settings, progress)
+        automatic &= self.threshold is None and self.costs is None
         if automatic and (favour := decision_weights(training, learned.model)) is not None:
             with self._progress("NeuroRule, rebalanced", n_cells) as progress:
                 second = learn(training, settings, progress, favour)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rulemill.figures import BLUE, GREY, PALETTE, plain, styled_axes
+from rulemill.figures import BLUE, GREY, ORANGE, PALETTE, plain, styled_axes
 from rulemill.measures.estimands import estimand_of
 from rulemill.measures.intervals import Estimate
 from rulemill.model import SurvivalEnsemble
@@ -13,6 +13,7 @@ from rulemill.model.formatting import format_name
 from rulemill.review.performance import RiskGroup
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.axes import Axes
 
 _DASHED: dict[str, Any] = {"linewidth": 1, "linestyle": "--"}
@@ -47,6 +48,19 @@ def plot_survival(model: SurvivalEnsemble, groups: Sequence[RiskGroup], ax: "Axe
         label = f"{names.get(at, '')}{group.n_rows:,} rows"
         ax.step(group.times, group.observed, where="post", color=colour, label=label)
         ax.plot(group.times, group.predicted, color=colour, **_DASHED)
-    ax.set(xlabel=plain(model.target, 44, 2), ylabel=plain(f"share without {model.event}", 32, 2))
+    ax.set(xlabel=plain(model.target, 44, 2), ylabel="survival")
     ax.legend(frameon=False, fontsize=9, loc="lower left")
+    return ax
+
+
+def plot_decision_curve(curve: "pd.DataFrame", threshold: float | None, ax: "Axes") -> "Axes":
+    """Draw the net benefit of acting on the model, beside acting on every row and on none."""
+    ax, top = styled_axes(ax), curve["model"].max()
+    ax.plot(curve["threshold"], curve["model"], color=BLUE, linewidth=2, label="by the model")
+    ax.plot(curve["threshold"], curve["all"], color=ORANGE, linewidth=1, label="on every row")
+    ax.axhline(0, color=GREY, linewidth=1, label="on none")
+    if threshold is not None:
+        ax.axvline(threshold, color=GREY, label="the model's threshold", **_DASHED)
+    ax.set(xlabel="threshold", ylabel="net benefit of acting", ylim=(-top / 8, top * 1.05))
+    ax.legend(frameon=False, fontsize=9, loc="upper right")
     return ax

@@ -67,6 +67,17 @@ def lay_out(blocks: Sequence[Sequence[Row]], headings: Sequence[str] = ()) -> li
     return lines
 
 
+def lay_across(headings: Sequence[str], entries: Iterable[Sequence[str]]) -> list[str]:
+    """Return a table with a line for each heading, folded to the width of the page."""
+    starts = [INDENT + it.ljust(max(map(len, headings))) for it in headings]
+    blocks = [starts]
+    for entry in entries:
+        width = len(INDENT) + max(map(len, entry))
+        blocks += [starts] * (len(blocks[-1][0]) + width > LINE_WIDTH)
+        blocks[-1] = [line + it.rjust(width) for line, it in zip(blocks[-1], entry, strict=True)]
+    return [line for block in blocks for line in ["", *block]]
+
+
 def _break(words: str, width: int) -> list[str]:
     """Return a rule in lines, broken between its conditions where they fit."""
     first, *others = words.split(" and ")

@@ -32,6 +32,7 @@ def _ensemble_frame(model: RuleEnsemble) -> pd.DataFrame:
         {
             "term": [term.label for term in model.terms],
             "kind": [term.kind for term in model.terms],
+            **({"points": model.term_points} if hasattr(model, "term_points") else {}),
             **{name: model.weights[:, at] for name, at in weights.items()},
             "support": [term.support for term in model.terms],
             **{

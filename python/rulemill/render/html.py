@@ -1,6 +1,7 @@
 """The report: one page to hand to a reviewer."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,33 +9,45 @@ import numpy as np
 import pandas as pd
 
 from rulemill._extras import import_extra
+from rulemill.batch import Fits
 from rulemill.figures import page_axes, to_data_uri
-from rulemill.model import Model, RuleList
-from rulemill.model.formatting import format_mean, format_name
+from rulemill.model import Model, RuleList, Scorecard
+from rulemill.model.formatting import format_name
 from rulemill.model.terms import inputs_of
 from rulemill.render import checks, plots
+from rulemill.render.cards import risk_entries
+from rulemill.render.grids import format_scores, to_grid
 from rulemill.render.pages import render_page
 from rulemill.render.rule_table import rule_table
 from rulemill.render.text import notes
 from rulemill.review import performance
+from rulemill.review.decisions import Risks, decision_curve, gains, ranking_measures
 from rulemill.review.effects import column_effect
+from rulemill.review.inference import infer
 from rulemill.review.profiles import profile_sample
 from rulemill.review.resampling import plot_size_curve
 from rulemill.review.rows import FEWEST_ROWS, Sample, read_sample
+from rulemill.review.subgroups import subgroups
+from rulemill.table.groups import read_groups
+from rulemill.table.splits import Rows
 
 MOST_EFFECTS = 9
-SCORE_NAMES = {
-    "accuracy": "accuracy",
-    "auc": "AUC",
-    "log_loss": "log loss",
-    "concordance": "concordance",
-    "d2": "share of loss explained (D²)",
-    "balance": "observed over predicted",
-    "coverage": "share covered",
-    "r2": "R²",
-    "rmse": "RMSE",
-    "mae": "mean absolute error",
-}
+FEWEST_RANKED = 40
+"""The rows from which ranks and decisions are worth a section."""
+
+
+class Evidence(NamedTuple):
+    """What a report is given beside the model; `Model.to_html` describes each."""
+
+    X: Any = None
+    y: Any = None
+    held_out: bool = False
+    groups: Any = None
+    by: Any = None
+    reference: Any = None
+    estimator: Any = None
+    frequency: pd.DataFrame | None = None
+    curve: pd.DataFrame | None = None
 
 
 class Picture(NamedTuple):
@@ -44,44 +57,102 @@ class Picture(NamedTuple):
     description: str
 
 
-def to_html(
-    model: Model,
-    X: Any,
-    y: Any,
-    held_out: bool,
-    title: str | None,
-    estimator: Any,
-    frequency: pd.DataFrame | None,
-    curve: pd.DataFrame | None,
-) -> str:
+def to_html(model: Model, evidence: Evidence, title: str | None) -> str:
     """Return the page that `Model.to_html` describes."""
+    title = title or f"Rules for {format_name(model.target)}"
+    return render_page("report.html", title=title, overview=None, parts=[_part(model, evidence)])
+
+
+def batch_to_html(fits: Fits, evidence: Evidence, title: str | None) -> str:
+    """Return one page with a part for each group's model, on the rows that it scores."""
+    now, then = (_rows_by_model(fits, X) for X in (evidence.X, evidence.reference))
+    parts = []
+    for key in (key for key in fits.models if key not in fits.pooled):
+        own = Evidence()
+        if key in now:
+            X, y, groups = (_take(it, now[key]) for it in (evidence.X, evidence.y, evidence.groups))
+            earlier = evidence.reference.take(then[key]) if key in then else None
+            own = evidence._replace(X=X, y=y, groups=groups, reference=earlier)
+        parts.append(_part(fits.models[key], own) | {"heading": fits.layout.describe(key)})
+    summary = fits.summary().rename(columns={"n_rows": "rows", "n_terms": "terms"})
+    summary.index = [fits.layout.describe(key) for key in summary.pop("key")]
+    if "score" in summary:
+        summary = summary.rename(columns={"score": "cross-validated score"})
+    overview = summary.drop(columns="file", errors="ignore").dropna(axis=1, how="all")
+    title = title or f"Rules for {format_name(fits.layout.targets[0])}"
+    return render_page("report.html", title=title, overview=to_grid(overview, "Group"), parts=parts)
+
+
+def _rows_by_model(fits: Fits, X: Any) -> dict[Hashable, Rows]:
+    found = defaultdict(list)
+    for key, rows in () if X is None else fits.route_keys(X):
+        found[key].append(rows)
+    return {key: np.sort(np.concatenate(rows)) for key, rows in found.items()}
+
+
+def _take(data: Any, rows: Rows) -> Any:
+    return None if data is None else data.take(rows)
+
+
+def _part(model: Model, evidence: Evidence) -> dict[str, Any]:
+    """Return all that the page shows of one model."""
     for library in ("jinja2", "matplotlib"):
         import_extra(library, "report")
-    if X is None and y is not None:
-        raise ValueError("y was given without X")
+    X, y, held_out, groups, by, reference, estimator, frequency, curve = evidence
+    if X is None and any(it is not None for it in (y, groups, by, reference)):
+        raise ValueError("y, groups, by or reference was given without X")
     if not isinstance(held_out, bool | np.bool_):
         raise TypeError(f"held_out must be True or False, not {held_out!r}")
     sample = None if X is None else read_sample(model, X, y)
     profile = None if sample is None else profile_sample(model, sample)
     ample = sample if sample is not None and sample.used.n_rows >= FEWEST_ROWS else None
-    return render_page(
-        "report.html",
-        title=title or f"Rules for {format_name(model.target)}",
-        model=model,
-        notes=notes(model),
-        is_list=isinstance(model, RuleList),
-        n_rows=sample and sample.used.n_rows,
-        has_target=y is not None,
-        held_out=held_out,
-        has_frequency=frequency is not None,
-        table=rule_table(model, profile, frequency),
-        scores=_scores(model, ample),
-        fit=_fit(model, ample),
-        importance=_importance(model),
-        effects=_effects(model, ample),
-        curve=_curve(curve),
-        network=_network(model, estimator),
-    )
+    risks = ample and Risks.of(model, ample.used, ample.target)
+    risks = risks if risks and len(risks.happened) >= FEWEST_RANKED else None
+    intervals = _intervals(model, ample, groups) if held_out else None
+    name, results = subgroups(model, ample, X, by) if ample and by is not None else ("", ())
+    return {
+        "heading": None,
+        "model": model,
+        "notes": notes(model),
+        "is_list": isinstance(model, RuleList),
+        "n_rows": sample and sample.used.n_rows,
+        "has_target": y is not None,
+        "held_out": held_out,
+        "has_frequency": frequency is not None,
+        "has_intervals": intervals is not None,
+        "table": rule_table(model, profile, frequency, intervals),
+        "totals": risk_entries(model) if isinstance(model, Scorecard) else None,
+        "scores": _scores(model, ample, risks),
+        "fit": _fit(model, ample),
+        "gains": risks and to_grid(gains(risks)),
+        "benefit": risks and _benefit(model, risks),
+        "subgroups": to_grid(results, name) if len(results) else None,
+        "drift": to_grid(model.drift(reference, X), "Column")
+        if ample and reference is not None
+        else None,
+        "importance": _importance(model),
+        "effects": _effects(model, ample),
+        "curve": _curve(curve),
+        "network": _network(model, estimator),
+    }
+
+
+def _intervals(model: Model, sample: Sample | None, groups: Any) -> pd.DataFrame | None:
+    """Return `inference` for a sum with one score, unless the rows do not allow it."""
+    if sample is None or sample.target is None or len(getattr(model, "intercept", ())) != 1:
+        return None
+    if groups is not None:
+        groups = read_groups(groups, sample.used.n_rows)
+    try:
+        found = infer(model, sample, None, groups)
+    except ValueError:  # They have one class, say, or no event.
+        return None
+    return found if found["error"].notna().any() else None
+
+
+def _benefit(model: Model, risks: Risks) -> Picture:
+    draw = partial(checks.plot_decision_curve, decision_curve(risks), model.threshold)
+    return _picture("The net benefit of acting at each threshold", (5.2, 3.8), draw)
 
 
 def _picture(description: str, size: tuple[float, float], draw: Callable[[Any], Any]) -> Picture:
@@ -90,16 +161,11 @@ def _picture(description: str, size: tuple[float, float], draw: Callable[[Any], 
     return Picture(to_data_uri(ax.figure), description)
 
 
-def _scores(model: Model, sample: Sample | None) -> dict[str, str]:
+def _scores(model: Model, sample: Sample | None, risks: Risks | None) -> dict[str, str]:
     if sample is None or sample.target is None:
         return {}
     found = performance.scores(model, sample.used, sample.target)
-    size = found.get("mae", 1.0) / 20
-    return {
-        name: format_mean(found[key], size) if key in ("rmse", "mae") else f"{found[key]:.3f}"
-        for key, name in SCORE_NAMES.items()
-        if np.isfinite(found.get(key, np.nan))
-    }
+    return format_scores(found | (ranking_measures(risks) if risks else {}))
 
 
 def _fit(model: Any, sample: Sample | None) -> Picture | None:

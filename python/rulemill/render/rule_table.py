@@ -1,14 +1,19 @@
 """A model's terms as the cells of an HTML table, for the report and for notebooks."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import singledispatch
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from rulemill.model import Model, RuleEnsemble, RuleList
+from rulemill.model import Model, RuleEnsemble, RuleList, Scorecard
 from rulemill.model.formatting import format_mean, format_name, percent
+from rulemill.model.links import MOST_EXPONENT
+from rulemill.render.cards import card_title, with_zero_bins
 from rulemill.render.lists import NamedLists
 from rulemill.render.pages import render_page
 from rulemill.render.text import notes, start_name, with_offset
@@ -59,13 +64,18 @@ def to_notebook(model: Model) -> str | None:
 
 
 def rule_table(
-    model: Model, profile: "Profile | None" = None, frequency: pd.DataFrame | None = None
+    model: Model,
+    profile: "Profile | None" = None,
+    frequency: pd.DataFrame | None = None,
+    intervals: pd.DataFrame | None = None,
 ) -> RuleTable:
-    """Return the table of a model's terms, with what a profile and resamples say of them."""
+    """Return the table of a model's terms, with what new rows and resamples say of them."""
     assert isinstance(model, RuleEnsemble | RuleList)
     rules = model.rules if isinstance(model, RuleList) else model.terms
     lead, lines = _list_lines(model) if isinstance(model, RuleList) else _ensemble_lines(model)
     share_of = model.support_unit.capitalize()
+    if intervals is not None:
+        _add_intervals(model, lines, intervals)
     for position, (rule, line) in enumerate(zip(rules, lines, strict=True)):
         line.cells |= {share_of: Cell(), _outcome_heading(model): Cell()}
         if isinstance(model, RuleEnsemble) and model.link_function.is_relative:
@@ -92,13 +102,18 @@ def rule_table(
     if frequency is not None:
         _add_frequency(model, lines, frequency)
     if isinstance(model, RuleEnsemble):
-        lines = [lines[at] for at in model.printed_order()]
+        order: Iterable[int | str] = model.printed_order()
+        if isinstance(model, Scorecard):
+            order = with_zero_bins(model, model.printed_order())
+        blank = dict.fromkeys(lines[0].cells if lines else (), Cell()) | {"Points": Cell("0", 0)}
+        lines = [Line(at, blank) if isinstance(at, str) else lines[at] for at in order]
     lists = NamedLists(model)
     for line in lines:
         line.words = lists.shorten(line.words)
     return RuleTable(lead, list(lines[0].cells) if lines else [], lines, lists.paragraphs())
 
 
+@singledispatch
 def _ensemble_lines(model: RuleEnsemble) -> tuple[str, list[Line]]:
     starts, *weights = format_weights(model)
     is_product = model.link_function.is_multiplicative
@@ -123,6 +138,50 @@ def _ensemble_lines(model: RuleEnsemble) -> tuple[str, list[Line]]:
     rest = f"Each line that applies {effect}." if lines else "No term changes it."
     score = "predicted " * model.link_function.is_additive + start_name(model)
     return f"The {score} starts at {start}. {rest}", lines
+
+
+@_ensemble_lines.register
+def _card_lines(card: Scorecard) -> tuple[str, list[Line]]:
+    lines = [
+        Line(
+            term.describe(),
+            {
+                "Points": Cell(
+                    f"{points:+d}", points, tone="raises" if term.weights[0] > 0 else "lowers"
+                )
+            },
+        )
+        for term, points in zip(card.terms, card.term_points, strict=True)
+    ]
+    return (
+        f"The {card_title(card)} start at {card.base}. Each line that holds adds its points.",
+        lines,
+    )
+
+
+def _add_intervals(model: Any, lines: list[Line], intervals: pd.DataFrame) -> None:
+    """Add each term's refitted weight, on the scale and in the steps that the table has."""
+    for term, line, found in zip(model.terms, lines, intervals.itertuples(), strict=True):
+        unit = term.printed_scale[1] / getattr(model, "step", 1.0)
+        low, high = sorted([unit * found.low, unit * found.high])
+        values = np.array([unit * found.estimate, low, high])
+        if model.link_function.is_multiplicative:
+            values = np.exp(values.clip(max=MOST_EXPONENT))
+        if math.isnan(found.error):
+            line.cells["Refitted here"] = Cell(notes=("too few rows",))
+            continue
+        estimate, *ends = (
+            format_mean(
+                it,
+                min(
+                    values[2] - values[1],
+                    values[0] * 2 if model.link_function.is_multiplicative else math.inf,
+                ),
+            )
+            for it in values
+        )
+        chance = "p < 0.001" if found.p < 0.001 else f"p = {found.p:.3f}"
+        line.cells["Refitted here"] = Cell(estimate, values[0], (" to ".join(ends), chance))
 
 
 def _list_lines(model: RuleList) -> tuple[str, list[Line]]:

@@ -2,11 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from functools import singledispatch
 from typing import Any
 
-from rulemill.model import Model, RuleEnsemble, RuleList, Term
+from rulemill.model import Model, RuleEnsemble, RuleList, Scorecard, SurvivalEnsemble, Term
 from rulemill.model.formatting import format_amount, format_name, format_number, percent
-from rulemill.render.columns import Row, lay_out, wrap
+from rulemill.render.cards import (
+    card_title,
+    risk_entries,
+    scale_note,
+    threshold_in_points,
+    with_zero_bins,
+)
+from rulemill.render.columns import Row, lay_across, lay_out, wrap
 from rulemill.render.lists import NamedLists
 from rulemill.render.weights import TARGET_DIGITS, format_share, format_weights
 
@@ -14,13 +22,21 @@ from rulemill.render.weights import TARGET_DIGITS, format_share, format_weights
 def to_text(model: Model, statistics: bool) -> str:
     """Return the whole model as text, with or without each rule's support and outcome."""
     lists = NamedLists(model)
-    if isinstance(model, RuleList):
-        lines = _list_lines(model, lists, statistics)
-    else:
-        assert isinstance(model, RuleEnsemble)
-        lines = _ensemble_lines(model, lists, statistics)
+    lines = _lines(model, lists, statistics)
     below = [line for text in (*lists.paragraphs(), *notes(model)) for line in wrap(text)]
     return "\n".join([*lines, *[""] * bool(below and model.terms), *below])
+
+
+@singledispatch
+def _lines(model: Model, lists: NamedLists, statistics: bool) -> list[str]:
+    raise NotImplementedError
+
+
+def printed_weights(model: Any) -> list[str]:
+    """Return what each term does: its weights, factor or points, or a list rule's class."""
+    if isinstance(model, RuleList):
+        return [format_name(model.classes[rule.class_index]) for rule in model.terms]
+    return [", ".join(text or "0" for text in row) for row in format_weights(model)[1:]]
 
 
 def notes(model: Model) -> list[str]:
@@ -30,7 +46,7 @@ def notes(model: Model) -> list[str]:
         lines.append(f"A prediction is never below {format_amount(floor)}.")
     if (top := getattr(model, "ceiling", None)) is not None:
         lines.append(f"A prediction is never above {format_amount(top)}.")
-    lines += _baseline_notes(model) + _code_notes(model)
+    lines += _own_notes(model) + _threshold_notes(model) + _code_notes(model)
     if weights := getattr(model, "decision_weights", ()):
         lines.append(_decision_note(model, weights))
     if model.class_weights is not None:
@@ -38,22 +54,40 @@ def notes(model: Model) -> list[str]:
         lines.append(
             f"Classes were {how} ({listed}); shares and probabilities are under those weights."
         )
+    what = "risk" if hasattr(model, "points") else "score"
     for verb, sign in (("falls", 1), ("rises", -1)):
         if names := [name for name, way in getattr(model, "monotone", ()) if way == sign]:
             lines.append(
-                f"The score never {verb} as these rise: {', '.join(map(format_name, names))}."
+                f"The {what} never {verb} as these rise: {', '.join(map(format_name, names))}."
             )
     return [*lines, *model.notes]
 
 
-def _baseline_notes(model: Any) -> list[str]:
-    if not hasattr(model, "baseline"):
-        return []
+@singledispatch
+def _own_notes(model: Model) -> list[str]:
+    return []
+
+
+@_own_notes.register
+def _scale_notes(card: Scorecard) -> list[str]:
+    return [scale_note(card)]
+
+
+@_own_notes.register
+def _baseline_notes(model: SurvivalEnsemble) -> list[str]:
     knots = (f"{format_amount(it)} at {format_amount(time)}" for time, it in model.baseline)
     return [
         f"Survival is exp(-H x hazard ratio). By {format_name(model.target)}, H is "
         f"{'; '.join(knots)}; and straight between those."
     ]
+
+
+def _threshold_notes(model: Any) -> list[str]:
+    if model.threshold is None:
+        return []
+    label, least = format_name(model.classes[model.positive]), format_number(model.threshold)
+    totals = f": at {threshold_in_points(model)}" if hasattr(model, "points") else ""
+    return [f"The threshold is {least}, so {label} is predicted from that probability up{totals}."]
 
 
 def _code_notes(model: Model) -> list[str]:
@@ -99,6 +133,7 @@ def with_offset(model: RuleEnsemble, start: str) -> str:
     return f"{start}, times exp({name})" if is_product else f"{start}, plus {name}"
 
 
+@_lines.register
 def _ensemble_lines(model: RuleEnsemble, lists: NamedLists, statistics: bool) -> list[str]:
     starts, *weights = format_weights(model)
 
@@ -142,6 +177,25 @@ def _coverage(model: RuleEnsemble, term: Term) -> str:
     return f"{percent(term.support)} of {model.support_unit}, {outcome}"
 
 
+@_lines.register
+def _card_lines(card: Scorecard, lists: NamedLists, statistics: bool) -> list[str]:
+    (base,), *points = format_weights(card)
+
+    def row(at: int | str) -> Row:
+        if isinstance(at, str):
+            return Row(at, ["+0"])
+        term = card.terms[at]
+        return Row(lists.shorten(term.describe()), points[at], _coverage(card, term) * statistics)
+
+    order = card.printed_order()
+    own = [at for at in order if len(card.terms[at].columns) == 1]
+    blocks = [list(map(row, it)) for it in (with_zero_bins(card, own), order[len(own) :])]
+    title = f"{card_title(card)}: {base}{', plus each line that holds' * bool(order)}"
+    table = lay_across(("points", "risk"), risk_entries(card)) if statistics else []
+    return [*wrap(title), *lay_out(blocks), *table]
+
+
+@_lines.register
 def _list_lines(model: RuleList, lists: NamedLists, statistics: bool) -> list[str]:
     names = [format_name(label) for label in model.classes]
     last = "otherwise" if model.terms else "always"

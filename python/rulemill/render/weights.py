@@ -1,8 +1,9 @@
 """Weights and probabilities as text: exactly, where the learner rounded them."""
 
 import math
+from functools import singledispatch
 
-from rulemill.model import RuleEnsemble
+from rulemill.model import RuleEnsemble, Scorecard
 from rulemill.model.formatting import format_amount, format_number
 from rulemill.model.links import MOST_EXPONENT
 
@@ -12,6 +13,7 @@ SHORT_DIGITS = 10
 """A number of more digits than this was never rounded: a published fit's, or an old file's."""
 
 
+@singledispatch
 def format_weights(model: RuleEnsemble) -> list[list[str]]:
     """Return the start, then each term's weights or factors. Of several, a zero is left blank."""
     decimals = LOG_SCALE_DECIMALS
@@ -26,6 +28,11 @@ def format_weights(model: RuleEnsemble) -> list[list[str]]:
         extra = _magnitude(term.bounds[1] / step - term.bounds[0] / step) + 1 if term.bounds else 0
         rows.append([spell(weight * step, decimals + extra) for weight in term.weights])
     return [["" if text == "+0" and len(row) > 1 else text for text in row] for row in rows]
+
+
+@format_weights.register
+def _format_points(card: Scorecard) -> list[list[str]]:
+    return [[str(card.base)], *([f"{points:+d}"] for points in card.term_points)]
 
 
 def format_share(share: float) -> str:

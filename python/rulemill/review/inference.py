@@ -13,7 +13,7 @@ from rulemill._checks import check_number
 from rulemill.errors import RulemillWarning, warn
 from rulemill.model import Model, RuleEnsemble, Term
 from rulemill.model.terms import inputs_of, to_kernel
-from rulemill.review.rows import FEWEST_ROWS, read_sample
+from rulemill.review.rows import FEWEST_ROWS, Sample, read_sample
 from rulemill.sr4fit.response import (
     Response,
     class_response,
@@ -41,8 +41,23 @@ def inference(
         raise TypeError(
             "a rule list has no weights to estimate; profile gives each rule's interval"
         )
+    if y is None:
+        raise ValueError("inference needs the rows' outcomes, y")
+    sample = read_sample(model, X, y)
+    clusters = None if groups is None else read_groups(groups, sample.used.n_rows)
+    found = infer(model, sample, read_weights(weights, sample.used.n_rows), clusters, level)
+    if len(unknown := found.index[found["error"].isna()]):
+        topic = "some terms get no interval: these rows are too few, or too alike, on one side"
+        warn(RulemillWarning(topic, repr(unknown[0])))
+    return found
+
+
+def infer(
+    model: Any, sample: Sample, weights: Floats | None, clusters: Any, level: float = 0.95
+) -> pd.DataFrame:
+    """Return `inference` for rows that are already read."""
     z = ndtri(0.5 + check_number("level", level, 0.5, 1 - 1e-9) / 2)
-    training, clusters = _read(model, X, y, weights, groups)
+    training, clusters = _counted_rows(model, sample, weights, clusters)
     values = model.term_values(training.table)
     _warn_if_training_rows(model, values, training)
     kept = _identified(model, values)
@@ -55,9 +70,6 @@ def inference(
     if model.classes is not None and len(estimates) > 1:
         estimates, errors = estimates[1:], errors[1:]
         index = pd.MultiIndex.from_product([model.classes[1:], names], names=["class", "term"])
-    if (unknown := np.isnan(errors).any(axis=0)).any():
-        topic = "some terms get no interval: these rows are too few, or too alike, on one side"
-        warn(RulemillWarning(topic, repr(names[unknown.argmax()])))
 
     estimate, error = estimates.ravel(), errors.ravel()
     found = {"estimate": estimate, "low": estimate - z * error, "high": estimate + z * error}
@@ -69,24 +81,19 @@ def inference(
     return pd.DataFrame(found, index)
 
 
-def _read(
-    model: RuleEnsemble, X: Any, y: Any, weights: Any, groups: Any
+def _counted_rows(
+    model: RuleEnsemble, sample: Sample, weights: Floats | None, clusters: Any
 ) -> tuple[Training, NDArray[np.intp] | None]:
-    """Return the rows that count, and their clusters."""
-    if y is None:
-        raise ValueError("inference needs the rows' outcomes, y")
-    used, _, target, exposure = read_sample(model, X, y)
+    """Return the rows that have a weight, an exposure and a known class, and their clusters."""
+    used, _, target, exposure = sample
     assert target is not None
     table = replace(used, values=[numbers_to_floats(values) for values in used.values])
-    weights = read_weights(weights, table.n_rows)
     training = Training(table, model.target, target, model.classes, weights, None, model.positive)
     training = training.with_roles(exposure=model.exposure, offset=model.offset)
     counts = np.ones(table.n_rows, bool) if weights is None else weights > 0
     if model.classes is not None:
         counts &= target >= 0
-    clusters = (
-        None if groups is None else read_groups(groups, table.n_rows)[counts & (exposure > 0)]
-    )
+    clusters = None if clusters is None else clusters[counts & (exposure > 0)]
     return exposed_rows(training.take(np.flatnonzero(counts))), clusters
 
 

@@ -49,7 +49,7 @@ def calibration(model: Model, table: Table, target: NDArray[Any]) -> list[tuple[
     predicted, happened = shares[np.arange(len(target)), chosen], target == chosen
     return [
         (predicted[rows].mean(), share_estimate(happened[rows].sum(), len(rows)))
-        for rows in _groups(predicted)
+        for rows in like_groups(predicted)
     ]
 
 
@@ -58,14 +58,14 @@ def bias(model: Any, table: Table, target: Floats) -> list[tuple[float, Estimate
     rows = predictions(model, table, target)
     rows = rows.take(rows.exposure > 0)
     rates, check = rows.predicted / rows.exposure, estimand_of(model).check
-    return [(rates[group].mean(), check(rows.take(group))) for group in _groups(rates)]
+    return [(rates[group].mean(), check(rows.take(group))) for group in like_groups(rates)]
 
 
 def risk_groups(model: SurvivalEnsemble, table: Table, target: Lifetimes) -> list[RiskGroup]:
     """Return groups from the lowest risk up. A curve ends where few of its rows are left."""
     grid, groups = np.linspace(0, model.baseline[-1][0], CURVE_POINTS), []
     scores, hazards = model.predict(table), model.cumulative_hazard(grid)
-    for rows in _groups(scores, RISK_GROUPS):
+    for rows in like_groups(scores, RISK_GROUPS):
         last = np.sort(events_and_times(target[rows])[1])[-min(FEWEST_ROWS, len(rows))]
         ratios, times = np.exp(scores[rows]), grid[grid <= last]
         predicted = np.array([np.exp(-ratios * it).mean() for it in hazards[: len(times)]])
@@ -73,7 +73,7 @@ def risk_groups(model: SurvivalEnsemble, table: Table, target: Lifetimes) -> lis
     return groups
 
 
-def _groups(predicted: Floats, most: int = MOST_GROUPS) -> list[NDArray[np.intp]]:
+def like_groups(predicted: Floats, most: int = MOST_GROUPS) -> list[NDArray[np.intp]]:
     """Return rows in groups of about equal size that never part equal predictions."""
     order = np.argsort(predicted, kind="stable")
     ranked, n_rows = predicted[order], len(order)

@@ -4,19 +4,23 @@ import math
 import warnings
 from collections.abc import Iterable
 from copy import copy
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
+from sklearn.metrics import check_scoring
 
 from rulemill._checks import check_integer, check_number
 from rulemill.batch import fit_many
 from rulemill.errors import FailedFitsWarning
+from rulemill.estimator import RuleEstimator
 from rulemill.figures import BLUE, ORANGE, styled_axes
+from rulemill.measures.validation import Data
 from rulemill.model import Model
 from rulemill.table import Floats, Table, read_table
-from rulemill.table.splits import Rows, deal_folds, draw_share
-from rulemill.table.vectors import read_labels, read_numbers, read_vector
+from rulemill.table.splits import Rows, draw_groups, draw_share
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,8 +36,10 @@ def selection_frequency(
     y: Any,
     *,
     sample_weight: Any = None,
+    groups: Any = None,
     n_resamples: int = 50,
     fraction: float = 0.5,
+    cv: Any = None,
     random_state: int = 0,
     n_jobs: int | None = 1,
 ) -> pd.DataFrame:
@@ -45,10 +51,14 @@ def selection_frequency(
         It is left as it is. If it is not fitted, a copy is first fitted on all the rows.
     X, y, sample_weight
         As for `fit`.
+    groups : array-like of shape (n_rows,), optional
+        Each row's person or site. A resample then takes or leaves each whole.
     n_resamples : int, default 50
     fraction : float, default 0.5
         The share of each class's rows in a resample, drawn without replacement. Halves vary as
         much as bootstrap samples do, and hold no copies to mislead a learner's own validation.
+    cv : splitter or list of splits, optional
+        Its training sets take the place of the random parts.
     random_state : int, default 0
     n_jobs : int or None, default 1
         Fits to run at once; -1 uses every core.
@@ -63,9 +73,11 @@ def selection_frequency(
     check_integer("n_resamples", n_resamples, 1, 100_000)
     check_number("fraction", fraction, 0, 1, above=True)
     rng = np.random.default_rng(check_integer("random_state", random_state, 0, 2**32 - 1))
-    data = _Refitter(estimator, X, y, sample_weight, n_jobs)
-    model = (estimator if hasattr(estimator, "model_") else data.fit([data.rows])[0]).model_
-    compared = data.table.take(rng.permutation(data.rows)[:COMPARED_ROWS])
+    data = _Refitter(estimator, X, y, sample_weight, groups, n_jobs)
+    model = (
+        estimator if hasattr(estimator, "model_") else data.fit([np.arange(data.n_rows)])[0]
+    ).model_
+    compared = data.X.take(rng.permutation(data.n_rows)[:COMPARED_ROWS])
     values = _standardised(model, compared)
 
     def matches(other: Model) -> list[Any]:
@@ -74,7 +86,13 @@ def selection_frequency(
         closest = np.abs(values.T @ _standardised(other, compared)).max(axis=1, initial=0)
         return [exact, exact | (closest >= SIMILAR_CORRELATION)]
 
-    others = data.fit(draw_share(data.strata, fraction, rng) for _ in range(n_resamples))
+    draw = (
+        partial(draw_share, data.strata)
+        if data.groups is None
+        else partial(draw_groups, data.groups)
+    )
+    parts: Iterable[Rows] = (draw(fraction, rng) for _ in range(n_resamples))
+    others = data.fit(parts if cv is None else (train for train, _ in data.folds(cv, random_state)))
     exact, similar = np.mean([matches(other.model_) for other in others], axis=0)
     labels = [term.label for term in model.terms]
     return pd.DataFrame({"term": labels, "exact": exact, "similar": similar})
@@ -86,6 +104,7 @@ def size_curve(
     y: Any,
     *,
     sample_weight: Any = None,
+    groups: Any = None,
     sizes: Iterable[int] | None = None,
     cv: Any = 5,
     scoring: str | None = None,
@@ -100,10 +119,12 @@ def size_curve(
         Copies of it are fitted, with `max_terms` set to each size.
     X, y, sample_weight
         As for `fit`. The weights also weigh the scores.
+    groups : array-like of shape (n_rows,), optional
+        Each row's person or site, for the splitter. By default no fold then parts a group.
     sizes : list of int, optional
         By default 1, 2, 3, 5, 7, 10, 15, 20 and 30, less any too small for the required rules.
     cv : int, splitter or list of splits, default 5
-        An integer gives shuffled folds, stratified for a classifier.
+        An integer gives shuffled, stratified folds.
     scoring : str, optional
         A scikit-learn scorer's name: by default "roc_auc" for two classes, "accuracy" for more,
         and otherwise the estimator's own `score`: "r2", "d2" or "concordance".
@@ -118,11 +139,7 @@ def size_curve(
         and its standard ``error`` over the folds. The ``suggested`` size is the smallest within
         one standard error of the best.
     """
-    from sklearn.base import is_classifier
-    from sklearn.metrics import check_scoring
-    from sklearn.model_selection import check_cv
-
-    data = _Refitter(estimator, X, y, sample_weight, n_jobs)
+    data = _Refitter(estimator, X, y, sample_weight, groups, n_jobs)
     if sizes is None:
         least = len(getattr(estimator, "required_rules", None) or ())
         sizes = {max(size, least) for size in SIZES}
@@ -133,9 +150,7 @@ def size_curve(
         scoring = "roc_auc" if data.strata.max() == 1 else "accuracy"
     scorer = check_scoring(estimator, scoring)
     scoring = scoring or estimator._estimand().criterion
-    if isinstance(cv, int | np.integer):
-        cv = deal_folds(data.strata, check_integer("cv", cv, 2, len(data.rows)), random_state)
-    folds = list(check_cv(cv).split(data.rows, data.strata))
+    folds = data.folds(cv, random_state)
 
     def measure(fitted: Any, fold: tuple[Rows, Rows]) -> tuple[int, float]:
         X, y, weights = data.take(fold[1])
@@ -175,36 +190,24 @@ def plot_size_curve(curve: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
-class _Refitter:
-    """Data read once, to fit copies of an estimator on parts of it."""
+class _Refitter(Data):
+    """Data typed once, to fit copies of an estimator on parts of it."""
 
-    def __init__(self, estimator: Any, X: Any, y: Any, weights: Any, n_jobs: int | None) -> None:
-        from rulemill.estimator import RuleClassifier, RuleEstimator  # these load scikit-learn
+    X: Table
 
+    def __init__(
+        self, estimator: Any, X: Any, y: Any, weights: Any, groups: Any, n_jobs: int | None
+    ) -> None:
         if not isinstance(estimator, RuleEstimator):
             raise TypeError(f"pass a rulemill estimator to refit, not a {type(estimator).__name__}")
+        table = read_table(X, getattr(estimator, "categorical_features", None))
+        super().__init__(estimator, table, y, weights, groups)
         self._estimator, self._n_jobs = estimator, n_jobs
-        self.table = read_table(X, getattr(estimator, "categorical_features", None))
-        self.rows = np.arange(self.table.n_rows)
-        if weights is not None:
-            given = read_vector(weights, "sample_weight", len(self.rows))
-            weights = read_numbers(given, "sample_weight")
-        self._weights = weights
-        if isinstance(estimator, RuleClassifier):
-            self._y = read_vector(y, "the target y", len(self.rows))
-            self.strata = read_labels(self._y, "the target y")[1]
-        else:
-            self._y = estimator._estimand().read(y, len(self.rows))
-            self.strata = estimator._estimand().strata(self._y)
-
-    def take(self, rows: Rows) -> tuple[Table, Any, Floats | None]:
-        weights = None if self._weights is None else self._weights[rows]
-        return self.table.take(rows), self._y[rows], weights
 
     def fit(self, parts: Iterable[Rows], **parameters: Any) -> list[Any]:
         estimator = copy(self._estimator).set_params(**parameters)
         with warnings.catch_warnings(action="ignore", category=FailedFitsWarning):
-            data = enumerate(map(self.take, parts))
+            data = ((f"resample {at + 1}", self.take(rows)) for at, rows in enumerate(parts))
             fits = fit_many(estimator, data, n_jobs=self._n_jobs, progress=False)
         for error in fits.errors.values():
             raise error

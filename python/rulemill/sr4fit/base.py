@@ -1,10 +1,10 @@
-"""What the two SR4-Fit estimators share."""
+"""What the estimators of weighted sums share."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,37 +13,26 @@ from sklearn.base import TransformerMixin
 from rulemill.estimator import RuleEstimator, with_parameters
 from rulemill.guidance import describe_columns
 from rulemill.measures.estimands import predictions
-from rulemill.model import RuleEnsemble
+from rulemill.model import RuleEnsemble, Term
 from rulemill.sr4fit.bands import as_steps
 from rulemill.sr4fit.constraints import read_directions
 from rulemill.sr4fit.response import Response
 from rulemill.sr4fit.search import fit_by_search
 from rulemill.sr4fit.selection import Learned
-from rulemill.sr4fit.settings import read_settings
+from rulemill.sr4fit.settings import Settings, read_settings
 from rulemill.sr4fit.weights import Weigher
 from rulemill.table import Floats, conform
 from rulemill.training import Training
 
 
 @with_parameters
-class SR4Fit(TransformerMixin, RuleEstimator):
+class RuleSearch(TransformerMixin, RuleEstimator):
     """Fits a `RuleEnsemble`; subclasses say how the target is read."""
-
-    _PUBLISHED: ClassVar[dict[str, Any]] = {
-        "method": "published",
-        "max_terms": None,
-        "max_conditions": None,
-        "r_max": 200,
-        "lam": 0.01,
-        "kappa": 1.0,
-    }
 
     max_terms: int | None = 20
     max_conditions: int | None = 3
     min_rows: int | None = None
     stability: float = 1.0
-    include: Literal["both", "rules", "linear"] = "both"
-    forest: Any = None
     monotone: Mapping[str | int, int] | None = None
     required_rules: Sequence[str] | None = None
     no_interactions: Sequence[str | int] | None = None
@@ -51,14 +40,16 @@ class SR4Fit(TransformerMixin, RuleEstimator):
     ordered_features: Mapping[str | int, Sequence[Any]] | None = None
     special_values: Mapping[str | int, Sequence[float]] | None = None
     categorical_features: Sequence[str | int] | None = None
-    method: Literal["refined", "published"] = "refined"
-    r_max: int | None = None
-    lam: float | None = None
-    kappa: float = 1.0
-    polish: bool = True
-    tol: float = 1e-4
+    start_from: Any = None
     random_state: Any = 0
     n_jobs: int | None = 1
+
+    # These are parameters only of `SR4Fit`.
+    include, method, polish, kappa, tol = "rules", "refined", True, 1.0, 1e-4
+    forest = r_max = lam = cast(Any, None)
+
+    def _settings(self) -> Settings:
+        return read_settings(self)
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
         raise NotImplementedError
@@ -73,21 +64,6 @@ class SR4Fit(TransformerMixin, RuleEstimator):
     def _finish(self, model: RuleEnsemble, training: Training) -> RuleEnsemble:
         """Return the model with whatever follows from its terms and weights."""
         return model
-
-    @classmethod
-    def as_published(cls, **overrides: Any) -> Self:
-        """Return an estimator that follows the paper.
-
-        It grows a random forest for each class, takes its `r_max` most frequent leaves, solves
-        SR3 under logistic or squared loss, and keeps beta where w is not zero. It has no budgets,
-        polish or refit.
-
-        Parameters
-        ----------
-        **overrides
-            Any parameters to set otherwise, such as `lam`, `kappa`, `r_max` or `forest`.
-        """
-        return cls(**{**cls._PUBLISHED, **overrides})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the rules and their weights.
@@ -105,7 +81,7 @@ class SR4Fit(TransformerMixin, RuleEstimator):
         -------
         self
         """
-        settings = read_settings(self)
+        settings = self._settings()
         training, method = self._read(X, y, sample_weight), fit_by_search
         if settings.published:
             from rulemill.sr4fit.published import fit_published as method
@@ -117,21 +93,6 @@ class SR4Fit(TransformerMixin, RuleEstimator):
         model = self._finish(model, training)
         self._adopt(model, selection_=selection, beta_=selection.beta, w_=selection.w, **trace)
         return self
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the measure that goes with the loss; higher is better.
-
-        That is R2 under "auto" and squared error, Harrell's concordance for survival, and otherwise
-        D2: the share of a constant's deviance, pinball loss or, for Huber, absolute error that is
-        explained. Rates count by their exposure.
-
-        Parameters
-        ----------
-        X, y, sample_weight
-            As for `fit`.
-        """
-        estimand, rows = self._estimand(), predictions(self._model_for(X), X, y, sample_weight)
-        return estimand.measures(rows)[estimand.criterion]
 
     def drop_terms(
         self, terms: Iterable[str | int] | str | int, X: Any, y: Any, sample_weight: Any = None
@@ -152,7 +113,13 @@ class SR4Fit(TransformerMixin, RuleEstimator):
         """
         model = self._fitted_model()
         dropped = {_find_term(key, model) for key in _as_list(terms)}
-        training = self._read(X, y, sample_weight)
+        kept = [term for position, term in enumerate(model.terms) if position not in dropped]
+        amended = copy(self)
+        amended._adopt(self._refit(kept, X, y, sample_weight))
+        return amended
+
+    def _refit(self, terms: list[Term], X: Any, y: Any, sample_weight: Any) -> RuleEnsemble:
+        model, training = self._fitted_model(), self._read(X, y, sample_weight)
         response = self._response(training, model.loss)
         names = [column.name for column in model.columns]
         used = [names.index(column.name) for column in model.used_columns]
@@ -161,17 +128,15 @@ class SR4Fit(TransformerMixin, RuleEstimator):
         for position, column in zip(used, read.values, strict=True):
             values[position] = column
         table = replace(read, columns=model.columns, values=values)
-        kept = [term for position, term in enumerate(model.terms) if position not in dropped]
         directions = read_directions(self.monotone, table, response)
         training = replace(training, table=table, target=model.target)
         training = training.with_roles(exposure=model.exposure, offset=model.offset)
-        banded = {term.inputs for term in kept if term.sign(directions) is None}
-        refitted = Weigher(training, response, read_settings(self)).refit(
-            as_steps(kept, directions), directions, lambda term: term.inputs not in banded
+        banded = {term.inputs for term in terms if term.sign(directions) is None}
+        weigher = Weigher(training, response, self._settings())
+        weighed = weigher.weigh(as_steps(terms, directions), directions)
+        return self._finish(
+            weigher.as_printed(*weighed, lambda it: it.inputs not in banded), training
         )
-        amended = copy(self)
-        amended._adopt(self._finish(refitted, training))
-        return amended
 
     def transform(self, X: Any) -> Floats:
         """Return each term's value: 0 or 1 for a rule, the held value for a linear term.
@@ -202,6 +167,59 @@ class SR4Fit(TransformerMixin, RuleEstimator):
             if len(input_features) != len(names):
                 raise ValueError(f"input_features should have length equal to {len(names)}")
         return np.array([term.label for term in model.terms], object)
+
+
+@with_parameters
+class SR4Fit(RuleSearch):
+    """A search with real weights and slopes, or else the paper's method."""
+
+    _PUBLISHED: ClassVar[dict[str, Any]] = {
+        "method": "published",
+        "max_terms": None,
+        "max_conditions": None,
+        "r_max": 200,
+        "lam": 0.01,
+        "kappa": 1.0,
+    }
+
+    include: Literal["both", "rules", "linear"] = "both"
+    forest: Any = None
+    method: Literal["refined", "published"] = "refined"
+    r_max: int | None = None
+    lam: float | None = None
+    kappa: float = 1.0
+    polish: bool = True
+    tol: float = 1e-4
+
+    @classmethod
+    def as_published(cls, **overrides: Any) -> Self:
+        """Return an estimator that follows the paper.
+
+        It grows a random forest for each class, takes its `r_max` most frequent leaves, solves
+        SR3 under logistic or squared loss, and keeps beta where w is not zero. It has no budgets,
+        polish or refit.
+
+        Parameters
+        ----------
+        **overrides
+            Any parameters to set otherwise, such as `lam`, `kappa`, `r_max` or `forest`.
+        """
+        return cls(**{**cls._PUBLISHED, **overrides})
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the measure that goes with the loss; higher is better.
+
+        That is R2 under "auto" and squared error, Harrell's concordance for survival, and otherwise
+        D2: the share of a constant's deviance, pinball loss or, for Huber, absolute error that is
+        explained. Rates count by their exposure.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+        """
+        estimand, rows = self._estimand(), predictions(self._model_for(X), X, y, sample_weight)
+        return estimand.measures(rows)[estimand.criterion]
 
 
 def _as_list(keys: Any) -> list[Any]:

@@ -64,7 +64,8 @@ def read_demands(
     """Return an estimator's `monotone`, `no_interactions` and `required_rules`, checked."""
     table = training.table
     names = [column.name for column in table.columns]
-    alone = find_columns(estimator.no_interactions, names, "no_interactions")
+    alone: Iterable[int] = find_columns(estimator.no_interactions, names, "no_interactions")
+    alone = range(len(names)) if settings.scale else alone
     directions = read_directions(estimator.monotone, table, response)
     demands = Demands(directions, frozenset(names[at] for at in alone))
     demands = _with_required(demands, estimator.required_rules, training, settings)
@@ -145,7 +146,7 @@ def _with_required(demands: Demands, texts: Any, training: Training, settings: S
             problems |= {
                 f"names a {kind} column, which has no slope": kind != "number",
                 "names the exposure or the offset": positions[text] in training.reserved,
-                "is a slope, which include='rules' leaves out": not settings.linear,
+                "is a slope, which include='rules' and a scorecard leave out": not settings.linear,
                 "is listed twice": text in slopes,
             }
             slopes.add(text)
@@ -153,7 +154,7 @@ def _with_required(demands: Demands, texts: Any, training: Training, settings: S
             rule = Rule(tidy(parse_rule(text, inputs.columns)) or ())
             rows, everyone = cover([rule.conditions, ()], training.table)
             split = min(rows.tobytes(), (rows ^ everyone).tobytes())
-            problems |= _rule_problems(rule, demands, training, settings) | {
+            problems |= rule_problems(rule, demands, training, settings) | {
                 "covers no rows, or all of them": not rows.any() or np.array_equal(rows, everyone),
                 "divides the rows just as an earlier one does": split in splits,
             }
@@ -163,9 +164,10 @@ def _with_required(demands: Demands, texts: Any, training: Training, settings: S
     return demands._replace(slopes=frozenset(slopes), rules=list(splits.values()))
 
 
-def _rule_problems(
+def rule_problems(
     rule: Rule, demands: Demands, training: Training, settings: Settings
 ) -> dict[str, bool]:
+    """Return what could be wrong with a rule that the search did not make, and whether it is."""
     most, cuts = settings.max_conditions, training.cuts
     cut_there = (it for it in rule.conditions if it.column.name in cuts and it.value is not None)
     cycles = {it.origin.name for it in rule.inputs if it.cycle}
@@ -175,7 +177,9 @@ def _rule_problems(
     return {
         f"has more than max_conditions={most} conditions": len(rule.conditions) > most,
         "cannot be monotone in the directions given": not is_monotone,
-        "joins a column of no_interactions to another": demands.isolates(rule),
+        "joins a column of no_interactions, or of a credit card, to another": demands.isolates(
+            rule
+        ),
         "has a cut that is not in cuts": any(
             it.value not in cuts[it.column.name] for it in cut_there
         ),

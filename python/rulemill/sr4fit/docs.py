@@ -2,21 +2,44 @@
 
 from typing import TypeVar
 
-_SHARED_DOCS = """max_terms : int, default=20
+_SR4FIT = """max_terms : int, default=20
         The most terms, linear ones too, over all classes. Fewer are kept where the data supports
         fewer.
-    max_conditions : int, default=3
-        The most conditions in a rule. A range counts as two.
-    min_rows : int, optional
-        The fewest rows that a rule covers, and that it leaves. By default it follows the table.
-    stability : float, default=1.0
-        How strongly short rules at round cuts are preferred, which makes the same terms recur
-        from one sample to the next. 0 seeks accuracy alone.
     include : {"both", "rules", "linear"}, default="both"
         The kinds of term allowed.
     forest : tree ensemble, optional
         The source of rules in place of the built-in forest: from scikit-learn, XGBoost or
         LightGBM, fitted or not. Its rules are chosen among, never edited.
+    method : {"refined", "published"}, default="refined"
+        "refined" is an L0-penalised local search, started from a forest and SR3. For the paper's
+        method see `as_published`, which also lifts the budgets by setting them to None.
+    r_max : int, optional
+        The most forest rules that SR3 chooses among; by default 8 for each term, from 160 to 2,000.
+    lam : float, optional
+        SR3's penalty on w, beside a mean loss. By default it falls until the budget is met.
+    kappa : float, default=1.0
+        How tightly SR3 ties beta to w. A large value gives the lasso.
+    polish : bool, default=True
+        Whether the local search runs. If not, the terms are SR3's.
+    tol : float, default=1e-4
+        The published alternation stops when its objective changes by less than this share."""
+
+_CLASSES = """class_weight : dict or "balanced", optional
+        Multiplies each row's weight by its class's. The printout says so.
+    pos_label : label, optional
+        Of two classes, the one that the weights and `monotone` speak of; by default the second.
+    threshold : float, optional
+        The probability of that class from which it is predicted; see `Model.with_threshold`.
+    costs : (float, float), optional
+        Sets the threshold from the costs of a false positive and of a false negative."""
+
+_SEARCH = """max_conditions : int, default=3
+        The most conditions in a rule. A range counts as two.
+    min_rows : int, optional
+        The fewest rows that a rule covers, and that it leaves. By default it follows the table.
+    stability : float, default=1.0, or 0.5 for a scorecard
+        How strongly short rules at round cuts are preferred, which makes the same terms recur
+        from one sample to the next. 0 seeks accuracy alone.
     monotone : dict, optional
         Maps a column to 1 if the score may never fall as it rises, or to -1 for the reverse.
     required_rules : list of str, optional
@@ -33,19 +56,8 @@ _SHARED_DOCS = """max_terms : int, default=20
         without an entry.
     categorical_features : list of str or int, optional
         Columns to treat as categories whatever they hold.
-    method : {"refined", "published"}, default="refined"
-        "refined" is an L0-penalised local search, started from a forest and SR3. For the paper's
-        method see `as_published`, which also lifts the budgets by setting them to None.
-    r_max : int, optional
-        The most forest rules that SR3 chooses among; by default 8 for each term, from 160 to 2,000.
-    lam : float, optional
-        SR3's penalty on w, beside a mean loss. By default it falls until the budget is met.
-    kappa : float, default=1.0
-        How tightly SR3 ties beta to w. A large value gives the lasso.
-    polish : bool, default=True
-        Whether the local search runs. If not, the terms are SR3's.
-    tol : float, default=1e-4
-        The published alternation stops when its objective changes by less than this share.
+    start_from : model, optional
+        A fitted or loaded model, whose terms are kept unless the rows speak against them.
     random_state : int, RandomState or None, default=0
     n_jobs : int, default=1
         Threads; -1 for all cores. The model is the same for any number.
@@ -75,6 +87,7 @@ _Class = TypeVar("_Class", bound=type)
 
 
 def with_shared_docs(estimator: _Class) -> _Class:
-    """Put the shared parameters and attributes where a docstring says ``(shared)``."""
-    estimator.__doc__ = (estimator.__doc__ or "").replace("(shared)", _SHARED_DOCS)
+    """Put the shared parameters and attributes where a docstring marks their places."""
+    for mark, text in {"(sr4fit)": _SR4FIT, "(classes)": _CLASSES, "(search)": _SEARCH}.items():
+        estimator.__doc__ = (estimator.__doc__ or "").replace(mark, text)
     return estimator

@@ -1,6 +1,6 @@
 """The SR4-Fit classifier and regressor."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 from sklearn.base import RegressorMixin
@@ -13,6 +13,7 @@ from rulemill.model import RuleEnsemble
 from rulemill.sr4fit.amounts import fit_amount, within_range
 from rulemill.sr4fit.base import SR4Fit
 from rulemill.sr4fit.docs import with_shared_docs
+from rulemill.sr4fit.incumbents import read_start
 from rulemill.sr4fit.outcomes import with_outcomes
 from rulemill.sr4fit.response import (
     REGRESSION_LOSSES,
@@ -34,18 +35,18 @@ class SR4FitClassifier(RuleClassifier, SR4Fit):
 
     Parameters
     ----------
-    class_weight : dict or "balanced", optional
-        Multiplies each row's weight by its class's. The printout says so.
-    pos_label : label, optional
-        Of two classes, the one that the weights and `monotone` speak of; by default the second.
+    (classes)
     offset : str or int, optional
         A column of `X` that is added to the log-odds of that class, such as a score in use.
-    (shared)
+    (sr4fit)
+    (search)
     classes_ : ndarray
     """
 
     class_weight: Mapping[Any, float] | Literal["balanced"] | None = None
     pos_label: Any = None
+    threshold: float | None = None
+    costs: Sequence[float] | None = None
     offset: str | int | None = None
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
@@ -83,7 +84,8 @@ class SR4FitRegressor(RegressorMixin, SR4Fit):
         under the Poisson loss, and predictions are the rate times this column.
     offset : str or int, optional
         A column of `X` that is added to the score: where terms multiply, a logarithm.
-    (shared)
+    (sr4fit)
+    (search)
     """
 
     loss: str = "auto"
@@ -137,6 +139,10 @@ class SR4FitRegressor(RegressorMixin, SR4Fit):
         return number_response(training, loss, self._loss_parameter())
 
     def _learn(self, training: Training, fit: Callable[[Response], Learned]) -> Learned:
+        if (old := read_start(self.start_from)) is not None:
+            # A retrained model keeps its form, or it could keep none of its weights' meanings.
+            multiplies = old.link == "log" and self._is_amount(training)
+            return fit(self._response(training, "poisson" if multiplies else None))
         learned = super()._learn(training, fit)
         may_multiply = self.loss == "auto" and self._is_amount(training)
         return fit_amount(training, learned, fit) if may_multiply else learned

@@ -9,7 +9,9 @@ import numpy as np
 from rulemill import _core
 from rulemill.model import RuleTerm, Term
 from rulemill.model.terms import from_kernel, to_kernel
+from rulemill.sr4fit.cards import as_card
 from rulemill.sr4fit.constraints import Demands, read_demands
+from rulemill.sr4fit.incumbents import read_incumbents, read_start, still_standing
 from rulemill.sr4fit.response import Response
 from rulemill.sr4fit.selection import Candidates, Learned, Selection
 from rulemill.sr4fit.settings import Settings
@@ -42,47 +44,105 @@ class Input(NamedTuple):
     date: int | None
 
 
+class Offer(NamedTuple):
+    """A term that the search is given. The kernel reads it by name."""
+
+    term: _core.Term
+    conditions: int
+    sign: int
+    required: bool
+    incumbent: bool
+
+
 def fit_by_search(
     estimator: Any, training: Training, response: Response, settings: Settings
 ) -> Learned:
     """Choose the terms on a sample, and fit their weights on all the rows."""
-    demands = read_demands(estimator, training, response, settings)
-    directions, required = demands.directions, demands.rules
-    if estimator.forest is None:  # Another forest's rules may read any column, and are not edited.
-        training = training.without_redundant_columns(demands.columns)
-    table, columns = training.inputs, training.inputs.columns
-    harvested = _forest_rules(estimator.forest, training, response, settings, demands)
-    given = [RuleTerm(rule) for rule in [*required, *harvested]]
-    offered = [
-        (term, len(rule.conditions), rule.sign(directions) or 0, at < len(required))
-        for at, (rule, term) in enumerate(zip(given, to_kernel(given, columns), strict=True))
-    ]
-    inputs = [_input(at, training, demands) for at in range(len(columns))]
-    chosen, trace, candidates, (beta, w, factors, lam, n_iter) = _core.search(
-        table.values, inputs, response, offered, settings
+    demands, old = (
+        read_demands(estimator, training, response, settings),
+        read_start(estimator.start_from),
     )
+    if estimator.forest is None:  # Another forest's rules may read any column, and are not edited.
+        training = training.without_redundant_columns(
+            demands.columns | {it.name for it in getattr(old, "used_columns", ())}
+        )
+    harvested = _forest_rules(estimator.forest, training, response, settings, demands)
+    incumbents = read_incumbents(old, training, response, settings, demands)
+    weigher = Weigher(training, response, settings)
+    while True:
+        terms, card, ending = _choose(weigher, demands, incumbents, harvested)
+        if card is not None and not incumbents:
+            break
+        weighed, noise = weigher.weigh(terms, demands.directions)
+        if len(standing := still_standing(incumbents, weighed)) == len(incumbents):
+            break
+        incumbents = standing
 
-    tidy = rule_tidier(table)
-    terms: list[Term] = []
-    for found, position in chosen:
-        term = from_kernel(found.parts(), columns) if position is None else given[position]
-        if term.conditions and term.conditions not in required:
-            term = RuleTerm(tidy(plainer_side(term.conditions)) or term.conditions)
-        terms.append(term)
-    if absent := demands.slopes - {term.label for term in terms if term.bounds}:
-        raise ValueError(f"the required slope of {min(absent)!r} needs rows that differ in it")
+    kept = {term.label for term in incumbents}.intersection(
+        it.label for it in getattr(old, "terms", ())
+    )
+    # A column whose rules are all as the old model printed them keeps its bins.
+    renewed = {term.inputs for term in terms if term.conditions and term.label not in kept}
 
     def is_fixed(term: Term) -> bool:
         is_given = estimator.forest is not None and bool(term.conditions) and any(term.weights)
-        return is_given or demands.requires(term)
+        is_kept = term.label in kept and term.inputs not in renewed and any(term.weights)
+        return is_given or is_kept or demands.requires(term)
 
-    model = Weigher(training, response, settings).refit(terms, directions, is_fixed)
+    if card is not None:
+        model = as_card(weigher, terms, *card, is_fixed, monotone=(*demands.directions.items(),))
+        return Learned(model, *ending)
+    model = weigher.as_printed(weighed, noise, is_fixed)
     if model.link_function.is_additive:
-        model = replace(model, terms=tuple(_with_headroom(term, table) for term in model.terms))
+        old_ends = {(term.label, term.bounds) for term in incumbents}
+        terms = [
+            it if (it.label, it.bounds) in old_ends else _with_headroom(it, training.inputs)
+            for it in model.terms
+        ]
+        model = replace(model, terms=tuple(terms))
+    return Learned(model, *ending)
+
+
+def _choose(
+    weigher: Weigher, demands: Demands, incumbents: Sequence[Term], harvested: Sequence[Conditions]
+) -> tuple[list[Term], tuple[list[float], float] | None, tuple[Selection, float | None, int, bool]]:
+    """Return the terms, a card's points and their step, and how the search ended."""
+    training, response, table = weigher.training, weigher.response, weigher.training.inputs
+    columns, first = table.columns, len(demands.rules)
+    given = [*map(RuleTerm, demands.rules), *incumbents, *map(RuleTerm, harvested)]
+    offers = [
+        Offer(
+            bound,
+            len(it.conditions),
+            it.sign(demands.directions) or 0,
+            at < first,
+            first <= at < first + len(incumbents),
+        )
+        for at, (it, bound) in enumerate(zip(given, to_kernel(given, columns), strict=True))
+    ]
+    inputs = [_input(at, training, demands) for at in range(len(columns))]
+    chosen, card, trace, candidates, (beta, w, factors, lam, n_iter) = _core.search(
+        table.values, inputs, response, offers, weigher.settings
+    )
+
+    tidy, lines = rule_tidier(table), {(it.label, it.bounds): it for it in incumbents if it.bounds}
+    terms: list[Term] = []
+    for found, at in chosen:
+        term = from_kernel(found.parts(), columns) if at is None else given[at]
+        if term.bounds:
+            term = lines.get((term.label, term.bounds), term)
+        elif at is None or at >= first + len(incumbents):
+            # A card's points are for the side that the search took.
+            side = plainer_side(term.conditions) if card is None else term.conditions
+            term = RuleTerm(tidy(side) or term.conditions)
+        terms.append(term)
+    if absent := demands.slopes - {term.label for term in terms if term.bounds}:
+        raise ValueError(f"the required slope of {min(absent)!r} needs rows that differ in it")
     beta, w = (vector.reshape(response.n_scores, -1).T for vector in (beta, w))
     parts = [found.parts() if at is None else given[at].label for found, at in candidates]
     selection = Selection(beta, w, factors, lam, n_iter, Candidates(parts, columns))
-    return Learned(model, selection, *trace or (None, 0, True))
+    objective, rounds, converged = trace or (None, 0, True)
+    return terms, card, (selection, objective, rounds, converged)
 
 
 def _input(at: int, training: Training, demands: Demands) -> Input:

@@ -6,6 +6,7 @@ from typing import Any
 from rulemill._checks import check_choice, check_integer, check_number
 from rulemill.guidance import PARAMETERS
 from rulemill.limits import MAX_BUDGET, MAX_CANDIDATES
+from rulemill.model.scorecard import CreditScale
 
 CANDIDATES_PER_TERM = 8
 USUAL_CANDIDATES = (160, 2_000)
@@ -31,6 +32,13 @@ class Settings:
     seed: int
     threads: int
     tuning: dict[str, float]
+    max_points: int | None = None
+    scale: CreditScale | None = None
+
+    @property
+    def step(self) -> float | None:
+        """The size in log-odds of a credit card's point."""
+        return None if self.scale is None else -self.scale.step
 
 
 def read_settings(estimator: Any) -> Settings:
@@ -75,6 +83,7 @@ def read_settings(estimator: Any) -> Settings:
     if published:
         estimator._refuse_idle("in the published method", "stability", "polish", "min_rows")
         estimator._refuse_idle("in the published method", "no_interactions", *PARAMETERS)
+        estimator._refuse_idle("in the published method", "start_from")
     else:
         estimator._refuse_idle("outside the published method", "tol")
     if estimator.forest is not None:

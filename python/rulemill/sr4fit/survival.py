@@ -31,7 +31,8 @@ class SR4FitSurvival(SR4Fit):
     horizon : float, optional
         The time to which each rule's survival is printed, and exports give it by default. If None,
         a round time near the middle of follow-up.
-    (shared)
+    (sr4fit)
+    (search)
     """
 
     horizon: float | None = None

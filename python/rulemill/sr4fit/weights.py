@@ -11,7 +11,7 @@ from rulemill import _core
 from rulemill.model import RuleEnsemble, RuleTerm, Term
 from rulemill.model.links import LINKS
 from rulemill.model.terms import Summary, inputs_of, to_kernel
-from rulemill.sr4fit.bands import without_overlap
+from rulemill.sr4fit.bands import Limits, without_overlap
 from rulemill.sr4fit.response import Response
 from rulemill.sr4fit.rounding import with_short_weights
 from rulemill.sr4fit.settings import Settings
@@ -32,30 +32,35 @@ class Weigher:
     response: Response
     settings: Settings
 
-    def refit(
-        self, terms: Sequence[Term], directions: Mapping[str, int], is_fixed: Callable[[Term], bool]
-    ) -> RuleEnsemble:
-        """Return the model with these terms, fitted on all rows under a light ridge, as it prints.
-
-        Terms may be restated, or dropped if they have no weight, unless they are fixed.
-        """
-        response, settings = self.response, self.settings
-        signs = [term.sign(directions) or 0 for term in terms]
-        weights, noise, summaries = _core.refit(*self._bind(terms), signs, response, settings)
+    def weigh(
+        self, terms: Sequence[Term], directions: Mapping[str, int]
+    ) -> tuple[RuleEnsemble, float]:
+        """Return the model with these terms, fitted on all rows under a ridge, and its noise."""
+        signs, response = [term.sign(directions) or 0 for term in terms], self.response
+        weights, noise, summaries = _core.refit(*self._bind(terms), signs, response, self.settings)
         weights = weights.reshape(response.n_scores, -1).T
         model = self.assemble(terms, weights, summaries, monotone=(*directions.items(),))
+        return model, self._noise(noise)
+
+    def as_printed(
+        self, model: RuleEnsemble, noise: float, is_fixed: Callable[[Term], bool]
+    ) -> RuleEnsemble:
+        """Return a weighed model restated and rounded. Terms that are fixed stay as they are."""
         # A constraint can hold at zero, on all the rows, a term that a sample wanted.
-        model = replace(
-            model, terms=tuple(it for it in model.terms if any(it.weights) or is_fixed(it))
-        )
-        least_share = (settings.min_rows or 2) / self.training.table.n_rows
-        limits = settings.max_terms, settings.max_conditions, least_share
-        model = without_overlap(model, is_fixed, self._describe, limits)
-        if response.values.any():
-            model = with_short_weights(
-                model, self._noise(noise), self.training.table, response.weights
-            )
+        terms = tuple(it for it in model.terms if any(it.weights) or is_fixed(it))
+        model = self.restate(replace(model, terms=terms), is_fixed)
+        if self.response.values.any():
+            model = with_short_weights(model, noise, self.training.table, self.response.weights)
         return in_printed_order(model)
+
+    def restate(
+        self, model: RuleEnsemble, is_fixed: Callable[[Term], bool], **limits: Any
+    ) -> RuleEnsemble:
+        """Return a model whose columns' own rules do not overlap, within any further `Limits`."""
+        settings = self.settings
+        support = (settings.min_rows or 2) / self.training.table.n_rows
+        budget = Limits(settings.max_terms, settings.max_conditions, support, **limits)
+        return without_overlap(model, is_fixed, self._describe, budget)
 
     def assemble(
         self, terms: Sequence[Term], weights: Floats, summaries: Sequence[Any], **fields: Any
@@ -85,13 +90,15 @@ class Weigher:
         inputs = inputs_of(terms)
         return read_inputs(self.training.table, inputs), to_kernel(terms, inputs)
 
+    def summarize(self, terms: Sequence[Term]) -> list[Any]:
+        """Return the kernels' summary of each term."""
+        return _core.summarize(*self._bind(terms), self.response, self.settings)
+
     def _describe(self, rules: Sequence[Term]) -> list[Term]:
         """Return rules tidied, and with their supports and outcomes."""
         tidy = rule_tidier(self.training.inputs)
         rules = [RuleTerm(tidy(rule.conditions) or rule.conditions) for rule in rules]
-        summaries = map(
-            self._in_units, _core.summarize(*self._bind(rules), self.response, self.settings)
-        )
+        summaries = map(self._in_units, self.summarize(rules))
         return [rule.fitted((), summary)[0] for rule, summary in zip(rules, summaries, strict=True)]
 
     def _in_units(self, summary: Any) -> Summary:

@@ -72,6 +72,10 @@ class Vector:
     values: NDArray[Any]
     event: "Vector | None" = None
 
+    def take(self, rows: NDArray[np.intp]) -> "Vector":
+        """Return some of the rows."""
+        return Vector(self.name, self.values[rows], self.event and self.event.take(rows))
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self.values, dtype)
 

@@ -6,7 +6,7 @@ use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use rulemill_core::binning::{Kind, Roundness};
 use rulemill_core::glm::{Design, Estimate, Summary, Target};
-use rulemill_core::search::{Demands, Found, Given, Search};
+use rulemill_core::search::{Demands, Found, Given, Scaling, Search};
 use rulemill_core::sr3::Relaxation;
 use rulemill_core::sr3::alternation::Alternation;
 
@@ -23,6 +23,8 @@ type Terms = Vec<(Term, Option<usize>)>;
 type Summaries = Vec<(f64, f64, f64, Vec<f64>)>;
 /// The objective, the rounds, and whether they converged.
 type TraceOutput = (f64, usize, bool);
+type SearchOutput<'py> =
+    (Terms, Option<(Vec<f64>, f64)>, Option<TraceOutput>, Terms, RelaxationOutput<'py>);
 
 /// A `rulemill.sr4fit.response.Response`.
 #[derive(FromPyObject)]
@@ -93,25 +95,42 @@ pub struct Settings {
     kappa: f64,
     stability: f64,
     polish: bool,
+    max_points: Option<f64>,
+    step: Option<f64>,
     tol: f64,
     seed: u64,
     threads: usize,
     tuning: BTreeMap<String, f64>,
 }
 
-/// Returns the terms chosen, the local search's trace, SR3's candidates, and its solution.
-/// Each given rule comes with its number of conditions, its sign and whether it is required.
+/// A `rulemill.sr4fit.search.Offer`.
+#[derive(FromPyObject)]
+pub struct Offer {
+    term: Term,
+    conditions: usize,
+    sign: f64,
+    required: bool,
+    incumbent: bool,
+}
+
+/// Returns the terms chosen, any points and their step, the local search's trace, SR3's
+/// candidates, and its solution.
 #[pyfunction]
 pub fn search<'py>(
     py: Python<'py>,
     values: Values<'py>,
     inputs: Vec<Input>,
     response: Response<'py>,
-    given: Vec<(Term, usize, f64, bool)>,
+    given: Vec<Offer>,
     settings: Settings,
-) -> PyResult<(Terms, Option<TraceOutput>, Terms, RelaxationOutput<'py>)> {
-    let to_given =
-        |(Term(term), conditions, sign, required)| Given { term, conditions, sign, required };
+) -> PyResult<SearchOutput<'py>> {
+    let to_given = |Offer { term: Term(term), conditions, sign, required, incumbent }| Given {
+        term,
+        conditions,
+        sign,
+        required,
+        incumbent,
+    };
     let search = Search {
         demands: inputs.iter().map(Input::demands).collect(),
         kinds: inputs.into_iter().map(Input::kind).collect(),
@@ -126,6 +145,7 @@ pub fn search<'py>(
         kappa: settings.kappa,
         stability: settings.stability,
         polish: settings.polish,
+        scaling: settings.step.map(Scaling::Step).or(settings.max_points.map(Scaling::AtMost)),
         seed: settings.seed,
         tuning: tuning(&settings.tuning)?,
     };
@@ -134,7 +154,8 @@ pub fn search<'py>(
         interruptible(py, settings.threads, |workers| search.run(&columns, target, workers))?;
     let wrap = |terms: Vec<Found>| terms.into_iter().map(|(term, at)| (Term(term), at)).collect();
     let trace = found.trace.map(|trace| (trace.objective, trace.rounds, trace.converged));
-    Ok((wrap(found.terms), trace, wrap(found.candidates), to_arrays(py, found.relaxation)))
+    let points = found.points.map(|card| (card.points, card.step));
+    Ok((wrap(found.terms), points, trace, wrap(found.candidates), to_arrays(py, found.relaxation)))
 }
 
 fn to_arrays(py: Python<'_>, relaxation: Relaxation) -> RelaxationOutput<'_> {

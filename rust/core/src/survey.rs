@@ -73,7 +73,9 @@ fn is_cut_off(spike: &[Tally], rest: &[Tally]) -> bool {
         return rows >= CODE_ROWS && gap > least * (high - low) && gap >= 4.0 * step;
     }
     let are_spikes = spike.iter().all(|tally| tally.1 >= 2 * CODE_ROWS);
-    are_spikes && rest.len() >= 10 && gap > 2.0 * (high - low)
+    // A flag whose gaps were filled with means, or a share that is often whole, ends at 1 or 100.
+    let is_whole_share = matches!(spike, [(1.0 | 100.0, _)]) && low >= 0.0 && high < spike[0].0;
+    are_spikes && !is_whole_share && rest.len() >= 10 && gap > 2.0 * (high - low)
 }
 
 /// Whether a column's only negative values are a few whole ones that do not continue its scale.
@@ -130,6 +132,7 @@ mod tests {
         assert_eq!(codes_beside(18..95, &[(99.0, 20)]), none);
         assert_eq!(codes_beside(20..90, &[(0.0, 500)]), none);
         assert_eq!(codes_beside(0..50, &[(5000.0, 1)]), none);
+        assert_eq!(codes_beside(0..20, &[(100.0, 50)]), none);
         assert_eq!(codes_beside([0, 1, 3].into_iter(), &[(9.0, 10)]), none);
     }
 }

@@ -44,6 +44,9 @@ tuning! {
     allowance_levels = 30.0, "or in proportion less of it, in a column of more levels than this.";
     sparse_slope = 4.0, "A linear term on a column in which nearly all rows have one value.";
     suppressor = 3.0, "A term that works against the score.";
+    point = 0.03, "Each point of a bedside score's rule, so that small points win a tie.";
+    incumbent = 4.0, "What a term of the model to start from is paid to stay, in place of a penalty,";
+    newcomer = 1.5, "and what any other term then pays on top.";
     // The penalty on a model as a whole, so that noise leaves it empty.
     first_term = 0.5, "Any model.";
     null_table = 1.8, "More, times the log of the columns, if even together they show no signal.";

@@ -25,6 +25,10 @@ def _list_of(what: str, purpose: str) -> Any:
     return Option(metavar=f"{what},...", help=purpose)
 
 
+def _as_in_fit(what: str) -> Any:
+    return Option(metavar=what, help="With a file: as for fit.")
+
+
 @with_reading_options
 def bench(
     data: Annotated[
@@ -52,6 +56,11 @@ def bench(
     categorical: Annotated[
         list[str] | None, _list_of("COLUMN", "With a file: columns of categories.")
     ] = None,
+    event: Annotated[str | None, _as_in_fit("COLUMN")] = None,
+    exposure: Annotated[str | None, _as_in_fit("COLUMN")] = None,
+    loss: Annotated[str | None, _as_in_fit("NAME")] = None,
+    power: Annotated[float | None, _as_in_fit("N")] = None,
+    quantile: Annotated[float | None, _as_in_fit("N")] = None,
     test_size: Annotated[
         float | None, Option(metavar="SHARE", help="The share of rows to test on.  [default: 0.2]")
     ] = None,
@@ -77,10 +86,17 @@ def bench(
     if halves and test_size is not None:
         raise ValueError("--halves tests on half the rows; leave out --test-size")
     _check_folder(output, data)
+    outcome: dict[str, Any] = {
+        "event": event,
+        "exposure": exposure,
+        "loss": loss,
+        "power": power,
+        "quantile": quantile,
+    }
     if data.is_dir():
-        if target or task or drop or categorical:
+        if target or task or drop or categorical or any(outcome.values()):
             raise ValueError(
-                "--target, --task, --drop and --categorical are for one file; "
+                "--target, --task, --drop and the like are for one file; "
                 "a folder's datasets.json gives them"
             )
         tables = list(evaluate.read_folder(data, suite, reading=reading))
@@ -95,6 +111,7 @@ def bench(
                 drop=drop or (),
                 categorical=categorical or (),
                 reading=reading,
+                **outcome,
             )
         ]
 
@@ -157,6 +174,17 @@ def _report(results: "pd.DataFrame") -> None:
         )
     if len(unfinished) == len(results):
         raise ValueError("no trial finished")
-    shown = ["table", "model", "finished", "f1", "auc", "r2", "rules", "stability"]
+    shown = [
+        "table",
+        "model",
+        "finished",
+        "f1",
+        "auc",
+        "r2",
+        "d2",
+        "concordance",
+        "rules",
+        "stability",
+    ]
     summary = summarize(results)[shown].dropna(axis=1, how="all")
     print(summary.to_string(index=False, na_rep="", float_format="{:.3f}".format))

@@ -4,7 +4,14 @@ from typing import Annotated
 
 from typer import Option
 
-from rulemill.cli.options import DataFile, ModelFile, Output, check_output, with_reading_options
+from rulemill.cli.options import (
+    DataFile,
+    ModelFile,
+    Output,
+    Times,
+    check_output,
+    with_reading_options,
+)
 from rulemill.files import ReadOptions
 
 
@@ -25,18 +32,21 @@ def predict(
         str | None,
         Option(metavar="LABEL", help="Only reasons that favour this class, 'higher' or 'lower'."),
     ] = None,
+    times: Times = None,
     reading: ReadOptions,
 ) -> None:
     """Score a table with a saved model.
 
-    Writes `prediction`, and `p_<class>` for each class, as CSV; an output named .tsv or .parquet
-    gets that format. Rows are read in batches, so the table need not fit in memory.
+    Writes `prediction`, and `p_<class>` for each class, a scorecard's `points` or a
+    `survival_<time>`, as CSV; an output named .tsv or .parquet gets that format.
+    Rows are read in batches, so the table need not fit in memory.
     """
-    from rulemill.cli.predicting import score_file
+    from rulemill.cli.predicting import Wanted, score_file
     from rulemill.files.read import DataFile as Reader
     from rulemill.files.write import write_tables
 
     check_output(output, model, data)
     if toward is not None and not reasons:
         raise ValueError("--toward chooses among reasons; also pass --reasons N")
-    write_tables(score_file(model, Reader(data, reading), ids or [], reasons, toward), output)
+    wanted = Wanted(reasons, toward, times or None)
+    write_tables(score_file(model, Reader(data, reading), ids or [], wanted), output)

@@ -5,12 +5,11 @@ from rulemill.cli.options import ModelFile
 
 def show(model: ModelFile) -> None:
     """Print a saved model's rules."""
-    from rulemill.batch import Fits
-    from rulemill.batch.file import is_batch
+    from rulemill.batch.result import Fits, load_models
     from rulemill.cli.printing import print_groups
-    from rulemill.model import load
 
-    if is_batch(model):
-        print_groups(Fits.load(model), {})
+    loaded = load_models(model)
+    if isinstance(loaded, Fits):
+        print_groups(loaded)
     else:
-        print(load(model))
+        print(loaded)

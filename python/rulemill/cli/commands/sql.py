@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from rulemill.cli.options import ModelFile, Output, check_output
+from rulemill.cli.options import ModelFile, Output, Times, check_output
 
 
 def sql(
@@ -21,11 +21,14 @@ def sql(
         list[str] | None,
         Option(metavar="COLUMN", help="Carry this column through, such as a key. Repeatable."),
     ] = None,
+    times: Times = None,
     output: Output = None,
 ) -> None:
     """Print one SELECT that scores a database table as `predict` would."""
-    from rulemill import load
+    from rulemill.batch.result import load_models
     from rulemill.cli.reporting import write_text
 
     check_output(output, model)
-    write_text(load(model).to_sql(table, dialect, keep=keep or ()), output)
+    write_text(
+        load_models(model).to_sql(table, dialect, keep=keep or (), times=times or None), output
+    )

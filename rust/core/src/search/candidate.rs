@@ -29,10 +29,10 @@ pub enum Shape {
     Linear(usize, Clip),
 }
 
-/// A rule that the caller supplies.
+/// A term that the caller supplies.
 #[derive(Debug, Clone)]
 pub struct Given {
-    /// The rule.
+    /// The term.
     pub term: Term,
     /// Its number of conditions.
     pub conditions: usize,
@@ -40,6 +40,8 @@ pub struct Given {
     pub sign: f64,
     /// Whether the model must have it.
     pub required: bool,
+    /// Whether the model to start from has it.
+    pub incumbent: bool,
 }
 
 /// What the caller demands of a column.
@@ -83,6 +85,11 @@ impl Candidate {
     /// Its rule, if that is one of ours.
     pub fn own_rule(&self) -> Option<&Rule> {
         if let Shape::Rule(rule) = &self.shape { Some(rule) } else { None }
+    }
+
+    /// Whether the model to start from has it.
+    pub fn is_incumbent(&self) -> bool {
+        self.penalty < 0.0
     }
 
     /// Its column, if it is a linear term.
@@ -164,17 +171,28 @@ impl Factory<'_> {
         test.missing && self.demands[test.column].coded && test.bins != Bins::AtMost(0)
     }
 
-    /// The caller's rule at `position`, which covers these `rows` of the whole table.
+    /// The caller's term at `position`. A rule covers these `rows` of the whole table.
     pub fn given(&self, position: usize, given: &Given, rows: &[u64]) -> Option<Candidate> {
-        let rows =
-            Some(self.sample.restrict(rows)).filter(|rows| given.required || self.divides(rows))?;
-        let penalty = self.complexity.given_rule(given.conditions);
-        Some(Candidate {
-            required: given.required,
-            only_column: the_one(given.term.clone().columns_mut().into_iter().map(|at| *at))
-                .filter(|_| given.required),
-            ..self.of_rows(Shape::Given(position), rows, penalty, given.sign)
-        })
+        let Given { required, incumbent, sign, .. } = *given;
+        let mut term = if let Term::Linear(column, clip) = given.term {
+            let column = self.sample.positions.iter().position(|&at| at == column)?;
+            self.linear(column, Some(clip.bounds))?
+        } else {
+            let rows =
+                Some(self.sample.restrict(rows)).filter(|it| required || self.divides(it))?;
+            let columns = the_one(given.term.clone().columns_mut().into_iter().map(|at| *at));
+            let penalty = self.complexity.given_rule(given.conditions);
+            Candidate {
+                required,
+                only_column: columns.filter(|_| required || incumbent),
+                ..self.of_rows(Shape::Given(position), rows, penalty, sign)
+            }
+        };
+        if incumbent {
+            // Its detail is already known to its readers, and a rival's is not.
+            term.penalty = -self.tuning.incumbent - self.complexity.detail;
+        }
+        Some(term)
     }
 
     /// A column clipped to `bounds`, or to its whole range.

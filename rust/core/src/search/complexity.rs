@@ -44,6 +44,8 @@ pub struct Complexity<'a> {
     rule: f64,
     condition: f64,
     linear: f64,
+    /// The unit of the penalty on detail.
+    pub detail: f64,
     /// That on having any term at all.
     pub model: f64,
     /// More on a term that works against the score.
@@ -106,6 +108,7 @@ impl<'a> Complexity<'a> {
         let choice = multiplicity * tuning.condition + tuning.condition_per_log_column * ln(width);
         Self {
             tuning,
+            detail,
             rule: tuning.rule
                 + tuning.rule_per_class * classes
                 + wide
@@ -119,6 +122,11 @@ impl<'a> Complexity<'a> {
                     * (tuning.plain_table - omnibus(sample, marginal_gains)).clamp(0.0, 1.0),
             columns: sample.binned.iter().zip(weaknesses).map(column).collect(),
         }
+    }
+
+    /// The same, with more on every term.
+    pub fn with_surcharge(self, extra: f64) -> Self {
+        Self { rule: self.rule + extra, linear: self.linear + extra, ..self }
     }
 
     /// The penalty on the choices in one condition.

@@ -15,7 +15,9 @@ impl<'a> LocalSearch<'a> {
         while let Some(worst) = self.most_fragile(target, &state)? {
             let fragile = state.members.remove(worst);
             let knots = self.knots.iter_mut().find(|it| it.column as u64 == fragile.key);
-            match (fragile.shape, knots) {
+            match (&fragile.shape, knots) {
+                // Its bounds need not be among today's knots.
+                (Shape::Linear(..), _) if fragile.is_incumbent() => {}
                 (Shape::Linear(_, clip), Some(knots)) => knots.retreat(clip.bounds),
                 _ => self.barred.push(fragile.key),
             }

@@ -223,7 +223,7 @@ impl<'a> LocalSearch<'a> {
     }
 
     /// The most promising rules one edit away from the members.
-    fn rules(&self, members: &[Candidate], projection: &Projection) -> Result<Vec<Candidate>> {
+    pub fn rules(&self, members: &[Candidate], projection: &Projection) -> Result<Vec<Candidate>> {
         let reach = (self.rule_columns, self.max_conditions);
         let mut rules =
             rule_edits::propose(members, projection, self.factory, reach, self.workers)?;

@@ -9,6 +9,7 @@ mod fragile;
 mod local_search;
 mod merge;
 mod overlap;
+mod points;
 mod projection;
 pub mod propose;
 mod quadratic;
@@ -24,6 +25,7 @@ use candidate::{Candidate, Factory, Shape};
 pub use candidate::{Demands, Given};
 use complexity::Complexity;
 use local_search::LocalSearch;
+pub use points::{Points, Scaling};
 use projection::Projection;
 use propose::forest::{self, Ranking};
 use propose::knots::Knots;
@@ -58,7 +60,7 @@ pub struct Search {
     pub kinds: Vec<Option<Kind>>,
     /// What the caller demands of each column.
     pub demands: Vec<Demands>,
-    /// The caller's rules: those required, then those of another forest, the most frequent first.
+    /// The caller's terms: the required, the incumbent, then another forest's, most frequent first.
     pub given: Vec<Given>,
     /// Whether to grow the default forest.
     pub grow: bool,
@@ -80,6 +82,8 @@ pub struct Search {
     pub stability: f64,
     /// Whether the local search runs, or SR3's choice stands.
     pub polish: bool,
+    /// If the model is a scorecard, what its points may be.
+    pub scaling: Option<Scaling>,
     /// Seeds the sample and the forest.
     pub seed: u64,
     /// The tuned numbers.
@@ -94,6 +98,8 @@ pub type Found = (Term, Option<usize>);
 pub struct Selection {
     /// The model's terms.
     pub terms: Vec<Found>,
+    /// A scorecard's points.
+    pub points: Option<Points>,
     /// How the local search ended, if it ran.
     pub trace: Option<Trace>,
     /// What SR3 chose among.
@@ -119,6 +125,7 @@ impl Search {
             kappa: 1.0,
             stability: 1.0,
             polish: true,
+            scaling: None,
             seed: 0,
             tuning: Tuning::DEFAULT,
         }
@@ -130,7 +137,9 @@ impl Search {
         let fewest = MIN_SAMPLE.0.max(MIN_SAMPLE.1 * target.outputs());
         let limit =
             Projection::max_rows(self.max_terms, target.outputs()).max(fewest).min(MAX_ROWS);
-        let whole = (target.rows > limit && self.grow && self.polish).then(|| target.clone());
+        // A scorecard has no room for the rare rules that a rescan finds.
+        let rescans = self.grow && self.polish && self.lambda.is_none() && self.scaling.is_none();
+        let whole = (target.rows > limit && rescans).then(|| target.clone());
         let mut sample = Sample::new(columns, &self.kinds, target, (limit, self.seed), workers)?;
         if sample.binned.iter().any(Binned::is_grouped) {
             let residuals = self.forest(&sample, |binned| !binned.is_grouped(), workers)?.residuals;
@@ -148,16 +157,8 @@ impl Search {
         candidates.extend(self.linear_terms(&factory, &ranking.columns, workers)?);
 
         let (chosen, relaxation) = self.select(&candidates, &sample, workers)?;
-        let mut members = vec![factory.intercept()];
-        let (required, optional): (Vec<_>, Vec<_>) =
-            chosen.into_iter().map(|term| &candidates[term]).partition(|term| term.required);
-        members.extend(required.into_iter().cloned());
-        for term in optional {
-            if !members.iter().any(|member| factory.clash(member, term)) {
-                members.push(term.clone());
-            }
-        }
-        let mut trace = None;
+        let mut members = self.first_members(&factory, &candidates, chosen);
+        let (mut trace, mut points) = (None, None);
         if self.polish {
             let knots = |term: &Candidate| {
                 Knots::new(term.linear_column().filter(|_| !term.required)?, &factory)
@@ -167,18 +168,22 @@ impl Search {
             let mut search = LocalSearch {
                 reserve: &reserve,
                 rule_columns: &ranking.columns,
-                knots: candidates.iter().filter_map(knots).collect(),
+                knots: candidates[n_rules..].iter().filter_map(knots).collect(),
                 max_conditions: self.max_conditions,
                 ..LocalSearch::among(&factory, &candidates[..n_rules], budget, workers)
             };
             let (better, end) = search.run_with_contrasts(members, &candidates[n_rules..])?;
             (members, trace) = (better, Some(end));
+            if let Some(scaling) = self.scaling {
+                let card = search.card(members, scaling)?;
+                (members, points) = (card.0, Some(card.1));
+            }
         }
         let found = |terms: &[Candidate]| -> Vec<Found> {
             terms.iter().filter_map(|term| self.to_found(term, &sample)).collect()
         };
         let (mut terms, candidates) = (found(&members), found(&candidates));
-        if let (Some(whole), None) = (whole, self.lambda) {
+        if let Some(whole) = whole {
             terms = self.rescan(
                 columns,
                 whole,
@@ -186,7 +191,30 @@ impl Search {
                 workers,
             )?;
         }
-        Ok(Selection { terms, trace, candidates, relaxation })
+        Ok(Selection { terms, points, trace, candidates, relaxation })
+    }
+
+    /// The intercept, the required terms, and then the incumbents or else SR3's choice.
+    fn first_members(
+        &self,
+        factory: &Factory,
+        pool: &[Candidate],
+        chosen: Vec<usize>,
+    ) -> Vec<Candidate> {
+        let mut members = vec![factory.intercept()];
+        let (required, mut optional): (Vec<_>, Vec<_>) =
+            chosen.into_iter().map(|term| &pool[term]).partition(|term| term.required);
+        members.extend(required.into_iter().cloned());
+        if pool.iter().any(Candidate::is_incumbent) {
+            optional = pool.iter().filter(|term| term.is_incumbent()).collect();
+        }
+        for term in optional {
+            let has_room = members.len() <= self.max_terms;
+            if has_room && !members.iter().any(|member| factory.clash(member, term)) {
+                members.push(term.clone());
+            }
+        }
+        members
     }
 
     fn factory<'a>(&'a self, sample: &'a Sample, workers: Workers) -> Result<Factory<'a>> {
@@ -201,10 +229,12 @@ impl Search {
         }
         // Fewer terms each gain more, so detail must cost more to weigh as much.
         let stability = self.stability * 20.0 / self.max_terms.max(10) as f64;
+        let surcharge = self.tuning.newcomer * f64::from(self.given.iter().any(|it| it.incumbent));
         Ok(Factory {
             sample,
             tuning: &self.tuning,
-            complexity: Complexity::new(sample, &gains, stability, &self.tuning),
+            complexity: Complexity::new(sample, &gains, stability, &self.tuning)
+                .with_surcharge(surcharge),
             evidence: Complexity::new(sample, &gains, 0.0, &self.tuning),
             demands: sample.positions.iter().map(|&at| self.demands[at]).collect(),
             min_rows: self.min_rows,
@@ -264,7 +294,7 @@ impl Search {
         workers: Workers,
     ) -> Result<Vec<Candidate>> {
         let grown = grown.into_iter().filter_map(|rule| factory.rule(rule));
-        let limit = self.r_max + self.given.iter().filter(|given| given.required).count();
+        let limit = self.r_max + self.given.iter().filter(|it| it.required || it.incumbent).count();
         let mut rules: Vec<Candidate> = Vec::new();
         let mut keys = FxHashMap::default();
         for rule in given.into_iter().chain(grown) {
@@ -333,7 +363,7 @@ impl Search {
             if term.required {
                 0.0
             } else {
-                (1.0 + term.penalty / self.tuning.sr3_penalty_unit).sqrt()
+                (1.0 + term.penalty.max(0.0) / self.tuning.sr3_penalty_unit).sqrt()
             }
         };
         let penalties: Vec<Penalty> = candidates

@@ -59,7 +59,7 @@ impl<'a> Trend<'a> {
 
     /// What a term would pay.
     pub fn suppression(&self, term: &Candidate) -> Suppression {
-        if self.weighted.is_empty() || term.required {
+        if self.weighted.is_empty() || term.required || term.is_incumbent() {
             return Suppression::default();
         }
         Suppression {

@@ -1,0 +1,118 @@
+"""Rules with whole points, whose total gives a probability."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulemill.model.conditions import conjoin
+from rulemill.model.ensemble import RuleEnsemble
+from rulemill.model.expression import Expr, Shared, call
+from rulemill.table import Floats
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_POINTS = 10**7
+
+
+@dataclass(frozen=True)
+class CreditScale:
+    """A total of `points` is `odds` to one against the positive class; `pdo` more double those."""
+
+    pdo: float
+    odds: float
+    points: float
+
+    @property
+    def step(self) -> float:
+        """What a point adds to the positive class's log-odds."""
+        return -math.log(2) / self.pdo
+
+    def log_odds(self, total: float) -> float:
+        """Return the positive class's log-odds at a total."""
+        return (total - self.points) * self.step - math.log(self.odds)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Scorecard(RuleEnsemble):
+    """A `RuleEnsemble` of two classes in which each rule's weight is whole points times `step`.
+
+    Attributes
+    ----------
+    step : float
+        What a point adds to the positive class's log-odds. It is negative if more is safer.
+    base : int
+        The points of a row that meets no rule, whose log-odds are the `intercept`.
+    scale : CreditScale or None
+    """
+
+    step: float
+    base: int = 0
+    scale: CreditScale | None = None
+
+    @cached_property
+    def term_points(self) -> tuple[int, ...]:
+        """Each term's points."""
+        return tuple(round(term.weights[0] / self.step) for term in self.terms)
+
+    def points(self, X: Any) -> NDArray[np.int64]:
+        """Return each row's total, of which its probability is a function."""
+        sums = self._scorer.sum(X, np.array([float(self.base)]), np.array(self.term_points, float))
+        return sums[:, 0].astype(np.int64)
+
+    def scores(self, X: Any) -> Floats:
+        return self._log_odds(self.points(X))[:, None]
+
+    def risk(self, totals: Any) -> Floats:
+        """Return the positive class's probability at some totals."""
+        scores = self._log_odds(np.ravel(totals))[:, None]
+        return self.link_function.inverse(scores if self.positive else -scores)[:, self.positive]
+
+    def risk_table(self) -> "pd.DataFrame":
+        """Return the ``probability`` of the positive class at each total of ``points``."""
+        import pandas as pd
+
+        low, high = self.points_range()
+        totals = np.arange(low, high + 1)
+        return pd.DataFrame({"points": totals, "probability": self.risk(totals)})
+
+    def points_range(self) -> tuple[int, int]:
+        """Return bounds on the total, given that a row meets only one of a column's bins."""
+        own = defaultdict(list)
+        for term, points in zip(self.terms, self.term_points, strict=True):
+            own[term.inputs].append((term.conditions, points))
+        low = high = self.base
+        for rules in own.values():
+            are_bins = all(conjoin(a[0] + b[0]) is None for a, b in combinations(rules, 2))
+            parts = [[it for _, it in rules]] if are_bins else [[it] for _, it in rules]
+            low += sum(min(0, *part) for part in parts)
+            high += sum(max(0, *part) for part in parts)
+        return low, high
+
+    def further_outputs(self, X: Any, times: Any = None) -> dict[str, Any]:
+        return super().further_outputs(X, times) | {"points": self.points(X)}
+
+    def is_sound(self) -> bool:
+        if self.link != "logit" or self.offset or not 1e-7 < abs(self.step) < 1e4:
+            return False
+        points = self.weights[:, 0] / self.step
+        are_whole = (np.abs(points) < MOST_POINTS).all() and np.allclose(points, points.round())
+        is_scaled = self.scale is None or min(self.scale.pdo, self.scale.odds) > 0
+        has_slopes = any(term.bounds for term in self.terms)
+        return bool(are_whole and is_scaled and abs(self.base) < MOST_POINTS and not has_slopes)
+
+    def _log_odds(self, totals: NDArray[Any]) -> Floats:
+        return self.intercept[0] + self.step * (totals - self.base)
+
+    def _lower(self, inputs: Mapping[str, Expr], times: Any) -> dict[str, Expr]:
+        parts = map(lambda term, points: term.lower(inputs, points), self.terms, self.term_points)
+        total = Shared("points", call("+", self.base, *parts))
+        score = call("+", self.intercept[0], call("*", self.step, total - self.base))
+        return self._lower_link([score], inputs, times) | {"points": total}

@@ -1,0 +1,135 @@
+"""What changed between two models, and how many decisions that flips."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rulemill.model import Model, RuleEnsemble, Term
+from rulemill.model.formatting import format_mean, format_name, percent
+from rulemill.table import spell
+
+STATUSES = ("kept", "changed", "added", "dropped")
+
+
+@dataclass(frozen=True, eq=False)
+class Diff:
+    """How a new model differs from an old one. Printing it gives the whole in words.
+
+    Attributes
+    ----------
+    terms : pandas.DataFrame
+        A row for each term: its ``status``, its words in the ``old`` and the ``new`` model, and its
+        ``old_weight`` and ``new_weight`` as printed. A term is "kept" if its words and direction
+        are the same, and "changed" if it reads the same columns in another way.
+    flips : pandas.DataFrame or None
+        Given rows of classes, how many ``rows`` go from each ``old`` decision to a ``new`` one.
+    n_rows : int or None
+    mean_change : float or None
+        The mean absolute change in the rows' predictions, or in a class's probability.
+    """
+
+    terms: pd.DataFrame
+    flips: pd.DataFrame | None = None
+    n_rows: int | None = None
+    mean_change: float | None = None
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The number of terms of each status."""
+        return {status: int((self.terms["status"] == status).sum()) for status in STATUSES}
+
+    @property
+    def n_flips(self) -> int | None:
+        """The number of rows whose decision changes."""
+        return None if self.flips is None else int(self.flips["rows"].sum())
+
+    def __repr__(self) -> str:
+        lines = [f"Terms: {', '.join(f'{count} {name}' for name, count in self.counts.items())}."]
+        rows = self.terms.fillna("").to_numpy().tolist()
+        lines += [""] * bool(rows)
+        for status, old, new, old_weight, new_weight in rows:
+            words = " -> ".join(dict.fromkeys(filter(None, [old, new])))
+            weights = " -> ".join(dict.fromkeys(filter(None, [old_weight, new_weight])))
+            lines.append(f"  {status:8} {words}: {weights}")
+        if self.flips is not None and self.n_rows:
+            share = percent((self.n_flips or 0) / self.n_rows)
+            lines += ["", f"Decisions that flip: {self.n_flips:,} of {self.n_rows:,} ({share})."]
+            lines += [
+                f"  {format_name(old)} -> {format_name(new)}: {count:,}"
+                for old, new, count in self.flips.itertuples(index=False)
+            ]
+        if self.mean_change is not None:
+            what = "Predictions" if self.flips is None else "Probabilities"
+            lines.append(f"{what} move by {format_mean(self.mean_change, 0)} on average.")
+        return "\n".join(lines)
+
+
+def diff(old: Any, new: Any, X: Any = None) -> Diff:
+    """Return the terms that were kept, changed, added and dropped, and the decisions that flip.
+
+    Parameters
+    ----------
+    old, new : model or fitted estimator
+    X : data frame, array or sparse matrix, optional
+        Rows on which to compare their predictions.
+
+    Returns
+    -------
+    Diff
+    """
+    old, new = (getattr(it, "model_", it) for it in (old, new))
+    if not (isinstance(old, Model) and isinstance(new, Model)):
+        raise TypeError("diff takes two models, or two fitted estimators")
+    if (old.classes is None) != (new.classes is None):
+        raise ValueError("one of the models predicts classes and the other a number")
+    names = ["status", "old", "new", "old_weight", "new_weight"]
+    rows = sorted(_compare_terms(old, new), key=lambda row: STATUSES.index(row[0]))
+    terms = pd.DataFrame(rows, columns=names)
+    if X is None:
+        return Diff(terms)
+    before, after = old.predict(X), new.predict(X)
+    if not len(before):
+        raise ValueError("X has no rows")
+    if old.classes is None or new.classes is None:
+        return Diff(terms, None, len(before), float(np.abs(after - before).mean()))
+    pairs = pd.DataFrame({"old": before, "new": after}).value_counts().rename("rows").reset_index()
+    flips = pairs[pairs["old"].map(spell) != pairs["new"].map(spell)].reset_index(drop=True)
+    first, second = (
+        pd.DataFrame(model.predict_proba(X), columns=[*map(spell, classes)])
+        for model, classes in ((old, old.classes), (new, new.classes))
+    )
+    change = second.sub(first, fill_value=0).abs().max(axis=1).mean()
+    return Diff(terms, flips, len(before), float(change))
+
+
+def _compare_terms(old: Model, new: Model) -> Iterator[tuple[Any, ...]]:
+    olds, news = dict(enumerate(old.terms)), dict(enumerate(new.terms))
+    old_weights, new_weights = old.printed_weights(), new.printed_weights()
+    for key in (lambda term: term.label, _shape):
+        for at, term in list(news.items()):
+            if (match := next((it for it in olds if key(olds[it]) == key(term)), None)) is not None:
+                before = olds.pop(match)
+                is_same = (before.label, before.bounds) == (term.label, term.bounds)
+                status = "kept" if is_same and _agree(old, before, new, term) else "changed"
+                words = before.describe(), news.pop(at).describe()
+                yield status, *words, old_weights[match], new_weights[at]
+    yield from (("added", None, it.describe(), None, new_weights[at]) for at, it in news.items())
+    yield from (("dropped", it.describe(), None, old_weights[at], None) for at, it in olds.items())
+
+
+def _shape(term: Term) -> tuple[str, frozenset[str]]:
+    return term.kind, frozenset(column.name for column in term.inputs)
+
+
+def _agree(old: Any, before: Any, new: Any, after: Any) -> bool:
+    """Return whether a term that both models have points the same way in them."""
+    if not (isinstance(old, RuleEnsemble) and isinstance(new, RuleEnsemble)):
+        (first, _), (second, _) = old.shown_outcome(before), new.shown_outcome(after)
+        return spell(old.classes[first]) == spell(new.classes[second])
+    if len(before.weights) != len(after.weights):
+        return False
+    identify, sign = old.link_function.identify, 1 if old.positive == new.positive else -1
+    return bool(sign * identify(np.array(before.weights)) @ np.array(after.weights) >= 0)

@@ -1,0 +1,110 @@
+"""The estimator of scorecards: the bedside score, and the credit card."""
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from typing import Any, Literal
+
+from sklearn.utils import Tags
+
+from rulemill._checks import check_integer, check_number
+from rulemill.estimator import RuleClassifier, with_parameters
+from rulemill.guidance import describe_columns
+from rulemill.model import RuleEnsemble, Term
+from rulemill.model.scorecard import CreditScale
+from rulemill.sr4fit.bands import as_steps
+from rulemill.sr4fit.base import RuleSearch
+from rulemill.sr4fit.docs import with_shared_docs
+from rulemill.sr4fit.response import Response, class_response
+from rulemill.sr4fit.search import fit_by_search
+from rulemill.sr4fit.settings import Settings, read_settings
+from rulemill.training import Training, read_training
+
+USUAL_SCALE = {"pdo": 20.0, "odds": 50.0, "points": 600.0}
+BEDSIDE_TERMS, CREDIT_TERMS = 10, 30
+
+
+@with_shared_docs
+@with_parameters
+class ScorecardClassifier(RuleClassifier, RuleSearch):
+    """A few rules with whole points, whose total gives the probability of one of two classes.
+
+    By default it is a bedside score: small points, of which more mean more risk. Any of `pdo`,
+    `odds` and `points` makes it a credit card: bins for each column, and more points are safer.
+    Its `model_` is a `Scorecard`.
+
+    Parameters
+    ----------
+    max_terms : int, optional
+        The most rules; by default 10, or on a credit card 30 bins besides those of no points.
+    max_points : int, default=5
+        The most points of a bedside score's rule.
+    pdo, odds, points : float, optional
+        A total of `points` (600) means `odds` (50) to one against the positive class, and each
+        `pdo` (20) more points double those odds.
+    (classes)
+    (search)
+    classes_ : ndarray
+    """
+
+    max_terms: int | None = None
+    max_points: int = 5
+    stability: float = 0.5
+    pdo: float | None = None
+    odds: float | None = None
+    points: float | None = None
+    class_weight: Mapping[Any, float] | Literal["balanced"] | None = None
+    pos_label: Any = None
+    threshold: float | None = None
+    costs: Sequence[float] | None = None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        options = {"class_weight": self.class_weight, "pos_label": self.pos_label}
+        options["categorical_features"] = self.categorical_features
+        training = read_training(X, y, sample_weight, task="classification", **options)
+        if training.classes is None or len(training.classes) > 2:
+            raise ValueError(
+                f"Only binary classification is supported by a scorecard, and the target "
+                f"{training.target!r} has more than two classes"
+            )
+        return training
+
+    def _response(self, training: Training, loss: str | None = None) -> Response:
+        return class_response(training)
+
+    def _scale(self) -> CreditScale | None:
+        given = {name: it for name in USUAL_SCALE if (it := getattr(self, name)) is not None}
+        if not given:
+            return None
+        self._refuse_idle("on a credit card, whose scale sets the points", "max_points")
+        self._refuse_idle("on a credit card, which has no interactions", "no_interactions")
+        scale = USUAL_SCALE | given
+        return CreditScale(
+            check_number("pdo", scale["pdo"], 0.5, 1e4),
+            check_number("odds", scale["odds"], 1e-9, 1e9),
+            check_number("points", scale["points"], -1e6, 1e6),
+        )
+
+    def _settings(self) -> Settings:
+        scale, budgeted = self._scale(), copy(self)
+        if self.max_terms is None:
+            budgeted.max_terms = BEDSIDE_TERMS if scale is None else CREDIT_TERMS
+        settings = read_settings(budgeted)
+        if scale is None:
+            return replace(
+                settings, max_points=check_integer("max_points", self.max_points, 1, 100)
+            )
+        return replace(settings, scale=scale, max_conditions=min(settings.max_conditions, 2))
+
+    def _refit(self, terms: list[Term], X: Any, y: Any, sample_weight: Any) -> RuleEnsemble:
+        """Search for the points of these rules, and for no others."""
+        fixed, steps = copy(self), as_steps(terms, dict(self._fitted_model().monotone))
+        fixed.required_rules, fixed.start_from = [term.label for term in steps], None
+        settings = replace(self._settings(), max_terms=len(terms), grow=False)
+        training = describe_columns(self._read(X, y, sample_weight), self)
+        return fit_by_search(fixed, training, self._response(training), settings).model

@@ -1,0 +1,172 @@
+"""Thresholds, drift, retraining and what changed."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from review.handmade import KINDS, make_frame, make_model
+from scipy.special import expit
+from sklearn.base import clone
+from sklearn.metrics import roc_auc_score
+from tables import labels, loans, patients, sr4fit_for, target_for, trips
+
+from rulemill import (
+    NeuroRuleClassifier,
+    ScorecardClassifier,
+    SR4FitClassifier,
+    SR4FitRegressor,
+    SR4FitSurvival,
+    load,
+)
+from rulemill.review import diff
+
+
+def table(task="binary", n=3000, seed=0, make=loans):
+    X, score = make(n, seed)
+    return X, target_for(task, score + np.random.default_rng(seed).logistic(size=n))
+
+
+@pytest.mark.parametrize("kind", [SR4FitClassifier, ScorecardClassifier, NeuroRuleClassifier])
+@pytest.mark.parametrize("positive", ["bad", "good"])
+def test_a_threshold_decides_from_that_very_probability_up(kind, positive, tmp_path):
+    X, y = table(n=600)
+    estimator = kind(pos_label=positive).fit(X, y)
+    model, risk = estimator.model_, estimator.predict_proba(X)[:, int(positive == "good")]
+    for threshold in [0.13, *np.quantile(risk, [0.2, 0.5, 0.8], method="lower")]:
+        moved = model.with_threshold(threshold)
+        np.testing.assert_array_equal(moved.predict(X) == positive, risk >= threshold)
+    np.testing.assert_array_equal(moved.predict_proba(X), model.predict_proba(X))
+    moved.save(tmp_path / "model.json")
+    assert load(tmp_path / "model.json") == moved != model
+    assert f"The threshold is {threshold}" in str(moved)
+    assert clone(estimator).set_params(costs=(1, 3)).fit(X, y).model_ == model.with_threshold(0.25)
+    np.testing.assert_allclose(expit(estimator.decision_function(X)), model.predict_proba(X)[:, 1])
+
+
+def test_costs_undo_the_class_weights():
+    X, y = table(n=20_000)
+    plain, weighted = (
+        SR4FitClassifier(class_weight=weights, costs=(1, 4)).fit(X, y).predict(X)
+        for weights in (None, {"good": 6})
+    )
+    assert np.mean(plain == weighted) > 0.96
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments", "cause"),
+    [
+        ("logit", {"threshold": 13}, "threshold must be"),
+        ("logit", {"threshold": 0.1, "costs": (1, 2)}, "in place of"),
+        ("logit", {"costs": (1, 0)}, "each cost"),
+        ("softmax", {"threshold": 0.1}, "two classes"),
+        ("log", {"threshold": 0.1}, "two classes"),
+    ],
+)
+def test_a_bad_threshold_is_refused(kind, arguments, cause):
+    with pytest.raises(ValueError, match=cause):
+        make_model(kind).with_threshold(**arguments)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_like_rows_show_no_drift_and_a_percentage_does(kind):
+    model, then, now = make_model(kind), make_frame(3000), make_frame(3000, seed=1)
+    assert (model.drift(then, then)["psi"] == 0).all()
+    found = model.drift(then, now)
+    assert found.index.tolist() == ["score", *(column.name for column in model.used_columns)]
+    assert (found["psi"] < 0.03).all()
+    found = model.drift(then, now.assign(ratio=now.ratio * 100, owner=None))
+    assert found.index[1:][found["shift"][1:] == "large"].tolist() == ["ratio", "owner"]
+    assert found["largest_change"]["owner"] == f"missing: {then.owner.isna().mean():.0%} to 100%"
+
+
+def test_the_index_is_the_usual_one_and_sees_slopes_and_sparse_columns(rng):
+    def draw(shift):
+        claims = rng.exponential(size=5000) * (rng.random(5000) < 0.08)
+        return pd.DataFrame({"x": rng.normal(shift, 1, 5000), "claims": claims})
+
+    then, now = draw(0), draw(0.4)
+    model = SR4FitRegressor(include="linear").fit(then, then.sum(axis=1)).model_
+    edges = [-np.inf, *np.quantile(then.x, np.arange(1, 10) / 10, method="lower"), np.inf]
+    before, after = (pd.cut(it.x, edges).value_counts(normalize=True) for it in (then, now))
+    found = model.drift(then, now.assign(claims=now.claims * 100))["psi"]
+    assert found["x"] == pytest.approx(((after - before) * np.log(after / before)).sum())
+    assert found["claims"] > 0.25
+
+
+def test_a_later_date_is_no_drift_if_only_its_calendar_is_read():
+    X, score = trips()
+    model = SR4FitRegressor().fit(X, score).model_
+    later = trips(seed=1)[0]
+    later["departs"] += pd.Timedelta(days=4 * 364)
+    assert model.drift(X, later)["psi"].max() < 0.03
+    assert model.drift(X, later.assign(departs=later.departs.dt.floor("D")))["psi"]["departs"] > 1
+
+
+@pytest.mark.parametrize("kind", ["regression", "binary", "multiclass", "bedside", "credit"])
+def test_retraining_without_drift_keeps_the_terms_and_the_score(kind):
+    task = "binary" if kind in ("bedside", "credit") else kind
+    cards = {"bedside": ScorecardClassifier(), "credit": ScorecardClassifier(pdo=20)}
+    estimator, kept, gaps = cards.get(kind, sr4fit_for(task)()), [], []
+    new, truth = table(task, 10_000, seed=99)
+
+    def score(fitted):
+        if task == "regression":
+            return fitted.score(new, truth)
+        return roc_auc_score(pd.get_dummies(truth), fitted.predict_proba(new))
+
+    for seed in range(4):
+        X, y = table(task, 2500, seed)
+        old, fresh = (clone(estimator).fit(X[at : at + 2000], y[at : at + 2000]) for at in (0, 500))
+        again = clone(estimator).set_params(start_from=old.model_).fit(X[500:], y[500:])
+        kept += [label in labels(again) for label in labels(old)]
+        gaps.append(score(again) - score(fresh))
+    assert np.mean(kept) >= 0.9
+    assert np.mean(gaps) > -0.002
+
+
+@pytest.mark.parametrize("change", ["vanished", "moved", "reversed"])
+def test_retraining_replaces_a_broken_term_and_no_other(change, rng):
+    X = pd.DataFrame(rng.integers(0, 100, (12_000, 4)), columns=list("abcd"))
+    rest = 1.5 * (X.a > 50) + 1.5 * ((X.b > 30) & (X.d > 60)) - 1.5
+    now = {"vanished": 0 * X.c, "moved": 1.5 * (X.c > 70), "reversed": -1.5 * (X.c > 40)}[change]
+    before, after = (rng.random(12_000) < expit(rest + own) for own in (1.5 * (X.c > 40), now))
+    old = SR4FitClassifier(include="rules").fit(X[:6000], before[:6000])
+    new = SR4FitClassifier(include="rules", start_from=old).fit(X[6000:], after[6000:])
+    changes = diff(old, new, X)
+    status = changes.terms.set_index("old")["status"]
+    assert status["c > 40"] == ("dropped" if change == "vanished" else "changed")
+    assert (status.drop("c > 40") == "kept").all()
+    assert ("c > 70" in labels(new)) == (change == "moved")
+    assert changes.n_flips == (old.predict(X) != new.predict(X)).sum()
+    assert f"Decisions that flip: {changes.n_flips:,} of 12,000" in str(changes)
+
+
+def test_a_loaded_model_starts_a_fit_on_a_changed_table(tmp_path):
+    X, y = table(make=trips)
+    SR4FitClassifier(monotone={"months": 1}).fit(X, y).model_.save(tmp_path / "old.json")
+    old = load(tmp_path / "old.json")
+    options = {"start_from": old, "monotone": {"months": 1}, "pos_label": "good"}
+    same = SR4FitClassifier(**options).fit(X.iloc[:, ::-1], y)
+    assert diff(old, same).counts == {
+        "kept": len(old.terms),
+        "changed": 0,
+        "added": 0,
+        "dropped": 0,
+    }
+    changed = X.drop(columns="sex").assign(grade=X.grade.astype(str))
+    assert len(SR4FitClassifier(**options, max_terms=3).fit(changed, y).model_.terms) == 3
+    flipped = SR4FitClassifier(start_from=old, pos_label="bad").fit(X, y)
+    assert diff(old, flipped).counts["kept"] >= len(old.terms) - 1
+    with pytest.raises(ValueError, match="start_from predicts"):
+        SR4FitRegressor(start_from=old).fit(X, X.sex)
+    with pytest.raises(TypeError, match=r"estimator\.model_"):
+        SR4FitClassifier(start_from=SR4FitClassifier()).fit(X, y)
+    X, y, _ = patients(2000)
+    old = SR4FitSurvival().fit(X[:1600], y[:1600])
+    assert diff(old, SR4FitSurvival(start_from=old).fit(X[400:], y[400:])).counts["kept"] >= 3
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_model_does_not_differ_from_itself(kind):
+    changes = diff(make_model(kind), make_model(kind), make_frame())
+    assert set(changes.terms["status"]) == {"kept"}
+    assert (changes.n_flips or 0, changes.mean_change) == (0, 0)
