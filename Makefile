@@ -9,7 +9,7 @@ demo: .venv/built
 
 test: .venv/tools .venv/built
 	cargo test --release --locked --package rulemill-core
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n 2 --dist worksteal
 
 lint: .venv/tools .venv/built
 	$(BIN)/ruff check .

@@ -99,3 +99,17 @@ def draw_target(model, frame, seed=0):
         return model.classes[rng.multinomial(1, model.predict_proba(frame)).argmax(axis=1)]
     expected = model.predict(frame)
     return rng.poisson(expected) if model.link == "log" else rng.normal(expected)
+
+
+def additive(frame, tests=(), linear=()):
+    """Return a model with a rule for each test of the first column, and maybe a linear term."""
+    columns = read_table(frame).columns
+    rules = [(Condition(columns[0], *test),) for test in tests]
+    terms = [RuleTerm(rule, 0.5, (1.0 + at,), (0.0,)) for at, rule in enumerate(rules)]
+    terms += [LinearTerm(columns[0], -1e300, 1e300, 0.0, (weight,), 0.0, 1.0) for weight in linear]
+    fields = {"named": True, "target": "y", "classes": None, "link": "identity"}
+    return RuleEnsemble(**fields, columns=columns, intercept=(0.0,), terms=tuple(terms))
+
+
+def cuts_at(values):
+    return [("<=", float(value), False) for value in values]

@@ -7,8 +7,8 @@ import pytest
 from review.handmade import KINDS, make_frame, make_model
 
 from rulemill.model import LinearTerm, Rule, RuleEnsemble, Scorer
-from rulemill.model.base import output_names
 from rulemill.model.formatting import distinct
+from rulemill.model.program import output_names
 from rulemill.review import explain
 from rulemill.table import Column
 

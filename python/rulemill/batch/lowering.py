@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from rulemill.model import Condition, Model
-from rulemill.model.base import output_names
 from rulemill.model.expression import Case, Constant, Expr, Shared, call, choose
 from rulemill.model.lowering import lower_column, lower_condition
+from rulemill.model.program import output_names
 from rulemill.table import read_table
 from rulemill.table.groups import Columns
 from rulemill.table.sources import Raw
@@ -42,7 +42,7 @@ def all_classes(models: Sequence[Any]) -> Any:
 
 
 def _under_common_names(model: Any, classes: Any, times: Any) -> dict[str, Expr]:
-    outputs = model.lower(times)
+    outputs = dict(model.lower(times).outputs)
     if classes is None:
         return outputs
     prediction, *shares = (outputs.pop(name) for name in output_names(model.classes))

@@ -16,9 +16,10 @@ from rulemill.batch.folder import Folder
 from rulemill.batch.jobs import POOL, Layout, column_names
 from rulemill.batch.lowering import lower_groups
 from rulemill.errors import RulemillWarning, warn
+from rulemill.export import export
 from rulemill.model import Model
-from rulemill.model.expression import Expr
 from rulemill.model.file import from_json, load, to_json
+from rulemill.model.program import Program
 from rulemill.table.groups import Columns, group_rows
 
 if TYPE_CHECKING:
@@ -202,7 +203,7 @@ class Fits:
             topic = "rows get no prediction in groups that have no model"
             warn(RulemillWarning(topic, repr(lacking[0])))
 
-    def lower(self, times: Any = None) -> dict[str, Expr]:
+    def lower(self, times: Any = None) -> Program:
         """Return each output as an expression that follows a row's group; see `Model.lower`."""
         if not (self.layout.by and self._entries) or self.layout.keyed_by_target:
             raise ValueError("only the models of one target, by a frame's groups, export as one")
@@ -210,7 +211,7 @@ class Fits:
         own = {key: self._model(key) for key in self._entries if key not in (POOL, *self.pooled)}
         if pooled is not None and not own:
             return pooled.lower(times)
-        return lower_groups(own, self.layout.by, pooled, times)
+        return Program(lower_groups(own, self.layout.by, pooled, times))
 
     def to_sql(
         self, table: Any = "data", dialect: str = "duckdb", *, keep: Any = (), times: Any = None
@@ -218,7 +219,11 @@ class Fits:
         """Return one SELECT that scores each row by its group's model; see `Model.to_sql`."""
         from rulemill.export.sql import to_sql
 
-        return to_sql(self.lower(times), table, dialect, keep, {})
+        return to_sql(self.lower(times).outputs, table, dialect, keep, {})
+
+    def export(self, path: str | os.PathLike[str], *, times: Any = None) -> None:
+        """Write the same as one ``.onnx`` or ``.sql`` file; see `Model.export`."""
+        export(self.lower(times), path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write every model and error to one JSON file, which `Fits.load` reads."""

@@ -17,8 +17,8 @@ from rulemill.batch.jobs import POOL
 from rulemill.batch.lowering import all_classes
 from rulemill.files.read import DataFile
 from rulemill.model import Model, load
-from rulemill.model.base import output_names
 from rulemill.model.formatting import distinct
+from rulemill.model.program import output_names
 from rulemill.table import Column
 from rulemill.table.groups import Columns
 

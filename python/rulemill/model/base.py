@@ -10,15 +10,14 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rulemill.errors import InputError, Parameter
 from rulemill.model.conditions import by_column
 from rulemill.model.expression import Expr
-from rulemill.model.formatting import distinct
 from rulemill.model.lowering import lower_column, lower_input
+from rulemill.model.program import Program, without_times
 from rulemill.model.scoring import Scorer
 from rulemill.model.terms import Term, inputs_of
 from rulemill.model.threshold import read_threshold
-from rulemill.table import Column, Floats, spell
+from rulemill.table import Column, Floats
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -81,7 +80,7 @@ class Model(ABC):
         return {column.name for term in self.terms for column in term.columns}
 
     @abstractmethod
-    def _lower(self, inputs: Mapping[str, Expr], times: Any) -> dict[str, Expr]: ...
+    def _lower(self, inputs: Mapping[str, Expr], times: Any) -> Program: ...
 
     @abstractmethod
     def predict(self, X: Any) -> NDArray[Any]:
@@ -120,13 +119,10 @@ class Model(ABC):
 
     def further_outputs(self, X: Any, times: Any = None) -> dict[str, Floats]:
         """Return by name what exports give after `output_names`, such as survival to `times`."""
-        return _without_times(times)
+        return without_times(times)
 
-    def _named_outputs(self, outputs: Sequence[Expr], times: Any) -> dict[str, Expr]:
-        return dict(zip(output_names(self.classes), outputs, strict=True)) | _without_times(times)
-
-    def lower(self, times: Any = None) -> dict[str, Expr]:
-        """Return each output as an expression, which is all that an export reads."""
+    def lower(self, times: Any = None) -> Program:
+        """Return its outputs as expressions, which are all that an export reads."""
         tests = by_column(condition for term in self.terms for condition in term.conditions)
         inputs = {it.name: lower_column(it, tests.get(it, ())) for it in self.used_columns}
         inputs |= {it.name: lower_input(it, inputs[it.origin.name]) for it in inputs_of(self.terms)}
@@ -403,13 +399,27 @@ class Model(ABC):
         names = {column.name: column.name for column in self.columns}
         if unknown := [name for name in columns or () if name not in names]:
             raise ValueError(f"columns names {unknown[0]!r}, which the model does not have")
-        return to_sql(self.lower(times), table, dialect, keep, {**names, **(columns or {})})
+        return to_sql(self.lower(times).outputs, table, dialect, keep, {**names, **(columns or {})})
 
-    def export(self, path: str | os.PathLike[str]) -> None:
-        """Write the model in the format that the name's ending gives: ``.sql``, for DuckDB."""
+    def export(self, path: str | os.PathLike[str], *, times: Any = None) -> None:
+        """Write the model for another program to run. No partial file is ever left.
+
+        Parameters
+        ----------
+        path : str or path
+            Its ending gives the format: ``.onnx``, ``.pmml``, ``.xlsx``, or ``.sql`` for DuckDB.
+        times : float or list of float, optional
+            As for `to_sql`.
+
+        Raises
+        ------
+        ValueError
+            If the format cannot express the model exactly.
+        """
         from rulemill.export import export
+        from rulemill.render.rule_table import to_printout
 
-        export(self, path)
+        export(replace(self.lower(times), printout=to_printout(self)), path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, which `rulemill.load` reads. No partial file is ever left."""
@@ -429,18 +439,6 @@ class Model(ABC):
         from rulemill.render.rule_table import to_notebook
 
         return to_notebook(self)
-
-
-def output_names(classes: NDArray[Any] | None) -> list[str]:
-    """Return ``prediction``, then ``p_<class>`` for each class, distinct in any letter case."""
-    labels = () if classes is None else classes
-    return distinct(["prediction", *(f"p_{spell(label)}" for label in labels)])
-
-
-def _without_times(times: Any) -> dict[str, Any]:
-    if times is not None:
-        raise InputError(Parameter("times"), " is for a survival model, and this is not one")
-    return {}
 
 
 def _bare(column: Column) -> Column:

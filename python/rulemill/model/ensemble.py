@@ -15,6 +15,7 @@ from rulemill.model.expression import Case, Constant, Expr, Missing, Shared, cal
 from rulemill.model.formatting import format_name, format_number
 from rulemill.model.links import LINKS, Link
 from rulemill.model.lowering import lower_labels
+from rulemill.model.program import Program, TermForm, named_outputs
 from rulemill.model.terms import Term
 from rulemill.model.threshold import least_score
 from rulemill.table import Floats, conform
@@ -226,15 +227,36 @@ class RuleEnsemble(Model):
         table = conform(X, self.columns, self.named, [position], keep_single=True)
         return table.values[0].astype(float)
 
-    def _lower(self, inputs: Mapping[str, Expr], times: Any) -> dict[str, Expr]:
+    def _lower(self, inputs: Mapping[str, Expr], times: Any) -> Program:
         sums, offsets = [], [] if self.offset is None else [inputs[self.offset]]
+        shares: list[tuple[str, Expr]] = []
         for at, start in enumerate(self.intercept):
-            parts = [it.lower(inputs, it.weights[at]) for it in self.terms if it.weights[at]]
-            sums.append(call("+", float(start), *parts, *offsets))
+            parts = [(it, it.lower(inputs, it.weights[at])) for it in self.terms if it.weights[at]]
+            sums.append(call("+", float(start), *(part for _, part in parts), *offsets))
+            of = (
+                ""
+                if self.classes is None or len(self.intercept) == 1
+                else f" ({format_name(self.classes[at])})"
+            )
+            for term, part in parts:
+                at_low = term.weights[at] * term.printed_scale[0]
+                shares.append((term.label + of, part - at_low if at_low else part))
+            shares.append((f"score{of}", sums[-1]))
         outputs = self._lower_link(sums, inputs, times)
         # Some engines' least and greatest pass over a missing value, which would hide it.
         gaps: list[tuple[Expr, Expr]] = [(Missing(it), Constant(None)) for it in offsets]
-        return {name: Case(gaps, it) if gaps else it for name, it in outputs.items()}
+        outputs = {name: Case(gaps, it) if gaps else it for name, it in outputs.items()}
+        terms = [TermForm.of(term, inputs, at) for at, term in enumerate(self.terms)]
+        return Program(
+            outputs,
+            "sum",
+            self.target,
+            terms,
+            sums,
+            self.intercept,
+            next(iter(offsets), None),
+            shares,
+        )
 
     def _lower_link(
         self, sums: list[Expr], inputs: Mapping[str, Expr], times: Any
@@ -247,11 +269,13 @@ class RuleEnsemble(Model):
         for function, limit in (("max", self.floor), ("min", self.ceiling)):
             means = means if limit is None else [call(function, *means, limit)]
         if self.classes is None:
-            return self._named_outputs(means, times)
+            return named_outputs(self.classes, means, times)
         if self.threshold is None:
             tests = self.link_function.lower_decision(scores)
         elif self.positive:
             tests = [call("<", *scores, self._least_positive_score)]
         else:
             tests = [call("<=", *scores, -self._least_positive_score)]
-        return self._named_outputs([choose(tests, lower_labels(self.classes)), *means], times)
+        return named_outputs(
+            self.classes, [choose(tests, lower_labels(self.classes)), *means], times
+        )

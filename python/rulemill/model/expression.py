@@ -46,6 +46,13 @@ class Input(Expr):
     name: str
     type: InputType
 
+    def describe(self) -> str:
+        """Return what it holds, in a format that has only numbers and text."""
+        if "moment" in self.type:
+            return f"microseconds since 1970{', in UTC' * (self.type == 'zoned moment')}"
+        own = {"boolean": "1 or 0", "duration": "microseconds"}
+        return own.get(self.type, "text" if holds_text(self) else "a number")
+
 
 @dataclass(eq=False)
 class Constant(Expr):
@@ -59,7 +66,22 @@ class Call(Expr):
     """Arithmetic on doubles, from left to right, or a test: comparisons, "and" and "or"."""
 
     function: Literal[
-        "+", "-", "*", "/", "exp", "ln", "abs", "min", "max", "<", "<=", "=", ">", "and", "or"
+        "+",
+        "-",
+        "*",
+        "/",
+        "exp",
+        "ln",
+        "abs",
+        "floor",
+        "min",
+        "max",
+        "<",
+        "<=",
+        "=",
+        ">",
+        "and",
+        "or",
     ]
     arguments: tuple[Expr, ...]
 
@@ -117,6 +139,60 @@ class Shared(Expr):
 
     name: str
     value: Expr
+
+
+def operands(node: Any) -> list[Expr]:
+    """Return the nodes that a node reads."""
+    match node:
+        case Call(_, arguments):
+            return list(arguments)
+        case Case(branches, default):
+            return [*(it for branch in branches for it in branch), default]
+    return [] if isinstance(node, Constant | Input) else [node.value]
+
+
+def _results(node: Any) -> list[Expr]:
+    """Return the nodes whose value a node can take or pass on."""
+    return (
+        [*(it for _, it in node.branches), node.default]
+        if isinstance(node, Case)
+        else operands(node)
+    )
+
+
+def holds_text(value: Expr) -> bool:
+    """Return whether a value is a column of text."""
+    inner = value.value if isinstance(value, Shared) else value
+    return isinstance(inner, Input) and inner.type in ("text", "exact text")
+
+
+def may_be_missing(value: Expr) -> bool:
+    """Return whether some row could have no such value."""
+    match value:
+        case Constant(constant):
+            return constant is None
+        case Input() | Clip():
+            return isinstance(value, Input)
+    return any(map(may_be_missing, _results(value)))
+
+
+def possible_values(value: Expr) -> list[Any] | None:
+    """Return the constants among which a value only chooses, or None if it computes."""
+    if isinstance(value, Constant):
+        return [value.value]
+    parts = [*map(possible_values, _results(value))] if isinstance(value, Case) else [None]
+    return None if None in parts else list(dict.fromkeys(it for own in parts for it in own or ()))
+
+
+def result_type(value: Expr) -> type:
+    """Return the type of a label, int for a sum of whole numbers, and otherwise float."""
+    match value:
+        case Constant(constant):
+            return type(constant)
+        case Case() | Shared() | Call("+"):
+            kinds = set(map(result_type, _results(value))) - {type(None)}
+            return kinds.pop() if len(kinds) == 1 else float
+    return float
 
 
 def call(function: Any, *arguments: Any) -> Expr:

@@ -14,6 +14,8 @@ from rulemill.table import Floats
 # Some engines raise an error where a float overflows or underflows, so no step may do either.
 # Stopping here moves no probability by more than 1e-300.
 MOST_EXPONENT = 700
+TIE = 1e-12
+"""Printed weights can sum to just zero, and their floats to this, which must decide nothing."""
 
 
 class Link(ABC):
@@ -103,6 +105,7 @@ class _Logit(Link):
         return 1 if n_classes == 2 else None
 
     def inverse(self, scores: Floats) -> Floats:
+        scores[np.abs(scores) <= TIE] = 0.0
         odds = np.exp(scores.clip(-MOST_EXPONENT, MOST_EXPONENT, out=scores), out=scores).ravel()
         probabilities = np.empty((len(odds), 2))
         np.reciprocal(1 + odds, out=probabilities[:, 0])
@@ -114,10 +117,10 @@ class _Logit(Link):
         return [call("/", 1, odds + 1), odds / (odds + 1)]
 
     def decide(self, scores: Floats) -> NDArray[Any]:
-        return scores.ravel() > 0
+        return scores.ravel() > TIE
 
     def lower_decision(self, scores: list[Expr]) -> list[Expr]:
-        return [call("<=", *scores, 0)]
+        return [call("<=", *scores, TIE)]
 
 
 class _Softmax(Link):

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from rulemill.model.base import Model
 from rulemill.model.expression import Expr, Shared, call, choose
 from rulemill.model.lowering import lower_labels
+from rulemill.model.program import Program, TermForm, named_outputs
 from rulemill.model.terms import ListRule
 from rulemill.table import Floats
 
@@ -80,9 +81,18 @@ class RuleList(Model):
         """Return a rule's class, and the share of its training rows that had it."""
         return term.class_index, term.accuracy
 
-    def _lower(self, inputs: Mapping[str, Expr], times: Any) -> dict[str, Expr]:
+    def _lower(self, inputs: Mapping[str, Expr], times: Any) -> Program:
         tests = [rule.lower_test(inputs) for rule in self.terms]
         deciding = Shared("rule", choose(tests, [*range(len(self.rules))]))
         decides = [call("=", deciding, position) for position in range(len(tests))]
         columns = lower_labels(self._labels), *zip(*(it.shares for it in self.rules), strict=True)
-        return self._named_outputs([choose(decides, list(values)) for values in columns], times)
+        outputs = named_outputs(
+            self.classes, [choose(decides, list(values)) for values in columns], times
+        )
+        terms = [
+            TermForm.of(rule, inputs, at, decides=label)
+            for at, (rule, label) in enumerate(zip(self.rules, columns[0], strict=True))
+        ]
+        return Program(
+            outputs, "list", self.target, terms, [deciding], shares=[("rule", deciding + 1)]
+        )

@@ -1,11 +1,9 @@
 """Rules with whole points, whose total gives a probability."""
 
 import math
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +12,7 @@ from numpy.typing import NDArray
 from rulemill.model.conditions import conjoin
 from rulemill.model.ensemble import RuleEnsemble
 from rulemill.model.expression import Expr, Shared, call
+from rulemill.model.program import Program, TermForm
 from rulemill.table import Floats
 
 if TYPE_CHECKING:
@@ -85,16 +84,25 @@ class Scorecard(RuleEnsemble):
 
     def points_range(self) -> tuple[int, int]:
         """Return bounds on the total, given that a row meets only one of a column's bins."""
-        own = defaultdict(list)
-        for term, points in zip(self.terms, self.term_points, strict=True):
-            own[term.inputs].append((term.conditions, points))
-        low = high = self.base
-        for rules in own.values():
-            are_bins = all(conjoin(a[0] + b[0]) is None for a, b in combinations(rules, 2))
-            parts = [[it for _, it in rules]] if are_bins else [[it] for _, it in rules]
-            low += sum(min(0, *part) for part in parts)
-            high += sum(max(0, *part) for part in parts)
-        return low, high
+        groups = [[self.term_points[at] for at in group] for group in self._bins()]
+        return self.base + sum(min(0, *it) for it in groups), self.base + sum(
+            max(0, *it) for it in groups
+        )
+
+    def _bins(self) -> list[list[int]]:
+        """Return the terms' positions, in runs of which a row can meet only one."""
+        runs: list[list[int]] = []
+        for at, term in enumerate(self.terms):
+            others = [self.terms[it] for it in runs[-1]] if runs else []
+            are_apart = (
+                it.inputs == term.inputs and conjoin(it.conditions + term.conditions) is None
+                for it in others
+            )
+            if others and all(are_apart):
+                runs[-1].append(at)
+            else:
+                runs.append([at])
+        return runs
 
     def further_outputs(self, X: Any, times: Any = None) -> dict[str, Any]:
         return super().further_outputs(X, times) | {"points": self.points(X)}
@@ -111,8 +119,17 @@ class Scorecard(RuleEnsemble):
     def _log_odds(self, totals: NDArray[Any]) -> Floats:
         return self.intercept[0] + self.step * (totals - self.base)
 
-    def _lower(self, inputs: Mapping[str, Expr], times: Any) -> dict[str, Expr]:
-        parts = map(lambda term, points: term.lower(inputs, points), self.terms, self.term_points)
-        total = Shared("points", call("+", self.base, *parts))
-        score = call("+", self.intercept[0], call("*", self.step, total - self.base))
-        return self._lower_link([score], inputs, times) | {"points": total}
+    def _lower(self, inputs: Mapping[str, Expr], times: Any) -> Program:
+        pairs = list(zip(self.terms, self.term_points, strict=True))
+        shares = [(term.label, term.lower(inputs, points)) for term, points in pairs]
+        total = Shared("points", call("+", self.base, *(part for _, part in shares)))
+        score = call("+", self.intercept[0], call("+", -float(self.base), total) * self.step)
+        outputs = self._lower_link([score], inputs, times) | {"points": total}
+        terms = [
+            TermForm.of(self.terms[at], inputs, group, weights=(self.term_points[at],))
+            for group, run in enumerate(self._bins())
+            for at in run
+        ]
+        return Program(
+            outputs, "card", self.target, terms, [total], [self.base], None, shares, self.step > 0
+        )

@@ -1,7 +1,7 @@
 """A proportional-hazards model: hazard ratios, and the baseline that they multiply."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -12,6 +12,7 @@ from rulemill.model.ensemble import RuleEnsemble
 from rulemill.model.expression import Expr, Shared, call
 from rulemill.model.formatting import format_amount, format_name, format_number
 from rulemill.model.links import MOST_EXPONENT
+from rulemill.model.program import Program
 from rulemill.table import Floats
 
 LAST_TIME_SLACK = 1.1
@@ -96,17 +97,19 @@ class SurvivalEnsemble(RuleEnsemble):
         times = self._times(times)
         return dict(zip(times, self.predict_survival(X, [*times.values()]).T, strict=True))
 
-    def _lower(self, inputs: Mapping[str, Expr], times: Any) -> dict[str, Expr]:
-        outputs, times = super()._lower(inputs, None), self._times(times)
+    def _lower(self, inputs: Mapping[str, Expr], times: Any) -> Program:
+        program, times = super()._lower(inputs, None), self._times(times)
+        outputs = program.outputs
         held = call(
             "min", call("max", outputs["prediction"], -MOST_EXPONENT / 2), MOST_EXPONENT / 2
         )
         ratio = Shared("hazard ratio", call("exp", held))
         hazards = self.cumulative_hazard([*times.values()]).tolist()
-        return outputs | {
+        survivals = {
             name: call("exp", call("max", ratio * -hazard, -MOST_EXPONENT))
             for name, hazard in zip(times, hazards, strict=True)
         }
+        return replace(program, outputs=outputs | survivals)
 
     def _times(self, times: Sequence[float] | None) -> dict[str, float]:
         wanted = _read_times(self.horizon if times is None else times).tolist()

@@ -13,7 +13,8 @@ import pandas as pd
 from rulemill.model import Model, RuleEnsemble, RuleList, Scorecard
 from rulemill.model.formatting import format_mean, format_name, percent
 from rulemill.model.links import MOST_EXPONENT
-from rulemill.render.cards import card_title, with_zero_bins
+from rulemill.model.program import Printout
+from rulemill.render.cards import card_title, risk_entries, with_zero_bins
 from rulemill.render.lists import NamedLists
 from rulemill.render.pages import render_page
 from rulemill.render.text import notes, start_name, with_offset
@@ -61,6 +62,18 @@ def to_notebook(model: Model) -> str | None:
     if find_spec("jinja2") is None:
         return None
     return render_page("notebook.html", table=rule_table(model), notes=notes(model))
+
+
+def to_printout(model: Model) -> Printout:
+    """Return a model's table as plain text, for a workbook."""
+    table = rule_table(model)
+    rows = [[it.words, *(cell.text for cell in it.cells.values())] for it in table.lines]
+    if isinstance(model, RuleList):
+        rows = [[f"{at}. {words}", *rest] for at, (words, *rest) in enumerate(rows, 1)]
+    entries = risk_entries(model) if isinstance(model, Scorecard) else []
+    risks = "; ".join(f"{risk} at {total}" for total, risk in entries)
+    below = [*table.lists, *notes(model), *[f"The risk is {risks} points."] * bool(risks)]
+    return Printout(table.lead, table.headings, rows, below)
 
 
 def rule_table(

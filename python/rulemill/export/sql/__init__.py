@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from rulemill._extras import import_extra
 from rulemill.model.expression import Expr
 from rulemill.model.formatting import distinct
+from rulemill.model.program import Program
 
 import_extra("sqlglot", "sql")
 
@@ -13,9 +14,9 @@ from rulemill.export.sql.dialects import find_dialect  # noqa: E402
 from rulemill.export.sql.query import Query  # noqa: E402
 
 
-def encode(outputs: Mapping[str, Expr]) -> bytes:
+def encode(program: Program) -> bytes:
     """Return the statement for a DuckDB table named data."""
-    return f"{to_sql(outputs, 'data', 'duckdb', (), {})}\n".encode()
+    return f"{to_sql(program.outputs, 'data', 'duckdb', (), {})}\n".encode()
 
 
 def to_sql(

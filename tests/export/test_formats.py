@@ -1,0 +1,142 @@
+"""What is particular to ONNX, PMML and the workbook."""
+
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import openpyxl
+import pandas as pd
+import pytest
+from export.engines import ENGINES, as_in_a_sheet, convert, run_onnx, run_pmml, run_workbook
+from lxml import etree
+from review.handmade import HOSTILE, KINDS, additive, cuts_at, make_frame, make_model
+from tables import loans, target_for
+
+from rulemill import ScorecardClassifier, SR4FitClassifier, fit_many
+from rulemill.cli import main
+
+
+@pytest.fixture(scope="module")
+def table():
+    X, score = loans(2000)
+    return X, target_for("binary", score + np.random.default_rng(0).logistic(size=2000))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_onnx_has_named_inputs_and_only_old_plain_operators(kind, tmp_path):
+    model = make_model(kind)
+    model.export(tmp_path / "model.onnx")
+    saved = onnx.load(tmp_path / "model.onnx")
+    assert {it.name for it in saved.graph.input} == {it.name for it in model.used_columns}
+    assert saved.ir_version == 7
+    operators = {node.op_type for node in saved.graph.node}
+    assert operators.isdisjoint({"Sigmoid", "LinearRegressor", "TreeEnsembleRegressor"})
+    assert onnx.TensorProto.FLOAT not in {it.data_type for it in saved.graph.initializer}
+
+
+def test_onnx_keeps_tiny_probabilities_and_follows_groups(table, tmp_path):
+    frame, model = make_frame(20), replace(make_model("logit"), intercept=(-300.0,))
+    found = run_onnx(model, frame, tmp_path / "model.onnx", None)["p_good"]
+    np.testing.assert_allclose(found, model.predict_proba(frame)[:, 1], rtol=1e-12)
+    X, y = table
+    fits = fit_many(SR4FitClassifier(max_terms=3), X.assign(y=y), target="y", by="region")
+    found = run_onnx(fits, X, tmp_path / "groups.onnx", None)
+    assert found["prediction"].tolist() == fits.predict(X).tolist()
+    for ending in ("pmml", "xlsx"):
+        with pytest.raises(ValueError, match="holds one model"):
+            fits.export(tmp_path / f"groups.{ending}")
+
+
+@pytest.mark.parametrize("ending", ENGINES)
+@pytest.mark.parametrize("classes", [[False, True], [-1, 7], [0.5, 2.0]], ids=str)
+def test_labels_keep_their_type(ending, classes, tmp_path):
+    frame, model = as_in_a_sheet(make_frame(40)), make_model("list", classes)
+    found = ENGINES[ending](model, frame, tmp_path / f"model.{ending}", None)["prediction"]
+    assert found.tolist() == model.predict(frame).tolist()
+    assert found.dtype.kind == model.classes.dtype.kind or ending == "xlsx"
+
+
+@pytest.mark.parametrize("ending", ENGINES)
+def test_an_input_named_as_an_output_numbers_the_output(ending, tmp_path):
+    frame = pd.DataFrame({"prediction": [1.0, 3.0]})
+    found = ENGINES[ending](additive(frame, cuts_at([2])), frame, tmp_path / f"m.{ending}", None)
+    assert found.to_dict("list") == {"prediction_2": [1, 0]}
+
+
+@pytest.mark.parametrize(
+    ("ending", "values", "test", "cause"),
+    [
+        *((it, [2**53 + 1, 3], ("in", (2**53 + 1,), False), "no double is") for it in ENGINES),
+        ("pmml", ["a\x01b", "c"], ("in", ("a\x01b",), False), "XML cannot hold"),
+        ("xlsx", [0.0, 1.0], ("<=", 5e-324, False), "cannot hold the number"),
+    ],
+)
+def test_what_a_format_cannot_express_is_refused(ending, values, test, cause, tmp_path):
+    frame = pd.DataFrame({"x": values}, dtype="category" if test[0] == "in" else None)
+    with pytest.raises(ValueError, match=cause):
+        additive(frame, [test]).export(tmp_path / f"model.{ending}")
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("scale", [{"max_conditions": 1}, {"pdo": 20}], ids=["bedside", "credit"])
+def test_a_pmml_scorecard_gives_the_models_reasons(table, scale, tmp_path):
+    card, X = ScorecardClassifier(**scale, pos_label="bad").fit(*table).model_, table[0][:200]
+    found = run_pmml(card, X, tmp_path / "card.pmml", None, everything=True)
+    assert etree.parse(tmp_path / "card.pmml").find("{*}Scorecard") is not None
+    assert found["total"].tolist() == card.points(X).tolist()
+    reasons = card.reasons(X, 1, toward="bad")["reason_1"].dropna()
+    assert found["reason_1"][reasons.index].tolist() == [it.split()[0] for it in reasons]
+
+
+def test_a_list_is_a_pmml_rule_set(tmp_path):
+    make_model("list").export(tmp_path / "list.pmml")
+    rules = etree.parse(tmp_path / "list.pmml").findall("{*}RuleSetModel/{*}RuleSet/{*}SimpleRule")
+    assert len(rules) == len(make_model("list").rules)
+
+
+@pytest.mark.parametrize("kind", ["logit", "list"])
+def test_the_workbook_shows_each_terms_share_or_the_deciding_rule(kind, tmp_path):
+    frame, model = as_in_a_sheet(make_frame(80)), make_model(kind)
+    found = run_workbook(model, frame, tmp_path / "model.xlsx", None, everything=True)
+    explained = model.explain(frame)
+    if kind == "list":
+        assert found["rule"].iloc[:, 0].tolist() == (explained["position"] + 1).tolist()
+    else:
+        shares = found.iloc[:, 3 : 3 + len(model.terms)]
+        assert list(shares) == list(explained)[1:]
+        np.testing.assert_allclose(shares, explained.iloc[:, 1:], atol=1e-12)
+
+
+def test_users_text_is_in_no_formula_and_the_sheet_is_blank_until_typed_in(tmp_path):
+    model, path = make_model("softmax", HOSTILE), tmp_path / "model.xlsx"
+    model.export(path)
+    with zipfile.ZipFile(path) as parts:
+        sheets = [
+            etree.fromstring(parts.read(it)) for it in parts.namelist() if "sheets/sheet" in it
+        ]
+    formulas = "".join(it.text for sheet in sheets for it in sheet.iter("{*}f"))
+    assert "EXACT" in formulas
+    assert not any(text in formulas for text in ["1+1", "DROP", "script", "frac"])
+    book = openpyxl.load_workbook(convert(path, "xlsx"), data_only=True)
+    assert not any(cell for row in book["Score"].iter_rows(2, values_only=True) for cell in row)
+    shown = [row[0] for row in book["Model"].iter_rows(values_only=True)]
+    assert all(term.describe() in shown for term in model.terms)
+
+
+def test_a_word_among_numbers_is_an_error_in_the_workbook(tmp_path):
+    model = additive(pd.DataFrame({"x": [1.0, 3.0]}), [("<=", 2.0, False), (">", 2.0, True)])
+    typed = pd.DataFrame({"x": [0, None, " ", "many"]}, dtype=object)
+    found = run_workbook(model, typed, tmp_path / "model.xlsx", None)
+    assert found["prediction"].tolist() == [1, 2, 2, "#N/A"]
+
+
+@pytest.mark.parametrize("ending", ["onnx", "pmml", "sql"])
+def test_the_command_writes_what_the_library_does(ending, tmp_path):
+    model, saved = make_model("logit"), tmp_path / "model.json"
+    model.save(saved)
+    model.export(tmp_path / f"a.{ending}")
+    with pytest.raises(SystemExit) as stop:
+        main(["export", str(saved), "-o", str(tmp_path / f"b.{ending}")])
+    assert not stop.value.code
+    assert (tmp_path / f"a.{ending}").read_bytes() == (tmp_path / f"b.{ending}").read_bytes()
