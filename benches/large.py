@@ -25,14 +25,17 @@ from sklearn.metrics import r2_score, roc_auc_score
 from rulemill import SR4FitClassifier, SR4FitRegressor
 
 
-def table(task, rows, columns=20, seed=0):
+def signal_of(X):
     """Steps, slopes, a curve and interactions in ten columns; the other columns are noise."""
-    rng = np.random.default_rng(seed)
-    X = rng.normal(size=(rows, columns))
     a, b, c, d, e, f, g, h, i, j = X.T[:10]
     signal = 2 * ((a > 0.3) & (b < 0.8)) - 1.5 * (c > 1) + 0.8 * d + np.sin(2 * e)
-    signal += 0.5 * f * g + 1.2 * ((h < -0.4) & (i > 0) & (j > -1))
-    y = signal + rng.logistic(size=rows)
+    return signal + 0.5 * f * g + 1.2 * ((h < -0.4) & (i > 0) & (j > -1))
+
+
+def table(task, rows, columns=20, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, columns))
+    y = signal_of(X) + rng.logistic(size=rows)
     return X, y if task == "regression" else (y > 1).astype(int)
 
 
