@@ -18,6 +18,8 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import r2_score, roc_auc_score
@@ -105,6 +107,9 @@ def predicting(rows):
             f"  {method:14}{rows:,} rows {1e3 * whole:5.1f} ms, {whole / summing:.2f} x X.sum();"
             f"  one row {1e6 * one:.1f} us, LogisticRegression takes {peer_one / one:.1f} x"
         )
+    single = X.astype(np.float32)
+    whole = best_seconds(lambda: model.predict(single), 1)
+    print(f"  float32       {1e3 * whole:5.1f} ms, {whole / summing:.2f} x X.sum() of the float64")
     with tempfile.TemporaryDirectory() as folder:
         model.save(f"{folder}/model.json")
         program = (
@@ -115,6 +120,26 @@ def predicting(rows):
     print(f"  heavy libraries imported to load and predict: {heavy.strip()}")
 
 
+def predicting_categories(rows):
+    codes = np.random.default_rng(0).integers(12, size=(rows, 10))
+    effects = np.random.default_rng(1).normal(size=(10, 12))
+    y = effects[range(10), codes].sum(axis=1)
+    numbers = pd.DataFrame(codes, dtype=float)
+    words = numbers.apply(lambda it: pd.Categorical.from_codes(it.astype(int), [*"abcdefghijkl"]))
+    texts = pa.table(words.astype(str))
+
+    def seconds(X):
+        model = SR4FitRegressor().fit(X[:20_000], y[:20_000]).model_
+        return best_seconds(lambda: model.predict(X), 1)
+
+    plain, coded, strings = map(seconds, (numbers, words, texts))
+    encoding = best_seconds(lambda: [column.dictionary_encode() for column in texts.columns], 1)
+    print(
+        f"predict 10 columns of categories: {1e3 * coded:.0f} ms, {coded / plain:.1f} x as numbers;"
+        f" as strings {1e3 * strings:.0f} ms, {strings / encoding:.1f} x Arrow's encoding"
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=1_000_000)
@@ -123,6 +148,7 @@ def main():
     fitting(options.rows, options.threads)
     growth(options.rows, options.threads)
     predicting(options.rows)
+    predicting_categories(options.rows)
 
 
 if __name__ == "__main__":

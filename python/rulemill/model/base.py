@@ -69,12 +69,12 @@ class Model(ABC):
     notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        used = self._used_names()
-        columns = tuple(
-            column if column.name in used or column.kind != "category" else _bare(column)
-            for column in self.columns
-        )
-        object.__setattr__(self, "columns", columns)
+        if any(column.kind == "category" for column in self.columns):
+            used = self._used_names()
+            columns = (
+                it if it.name in used or it.kind != "category" else _bare(it) for it in self.columns
+            )
+            object.__setattr__(self, "columns", tuple(columns))
 
     def _used_names(self) -> set[str]:
         return {column.name for term in self.terms for column in term.columns}

@@ -18,7 +18,7 @@ from rulemill.table.cells import (
 )
 from rulemill.table.columns import SECONDS, Column, Floats, Table
 from rulemill.table.dates import to_microseconds
-from rulemill.table.sources import Raw, Source, arrow_to_raw, open_source
+from rulemill.table.sources import Coded, Raw, Source, arrow_to_raw, open_source
 
 _BOOLEANS = {"false": 0, "0": 0, "0.0": 0, "true": 1, "1": 1, "1.0": 1}
 
@@ -58,6 +58,8 @@ def conform(
         column, position = located
         if isinstance(X, Table) and X.columns[position] == column:
             return X.values[position]
+        if column.kind == "category" and (coded := source.coded(position)):
+            return _recode(column, coded, source, np.float32 if keep_single else np.float64)
         raw = source.column(position)
         is_single = raw.values.dtype == np.float32 and raw.values.flags.aligned
         if keep_single and is_single and column.kind == "number" and not column.duration_unit:
@@ -106,6 +108,18 @@ def _locate(
             "features as input, in the order of training"
         )
     return wanted
+
+
+def _recode(column: Column, coded: Coded, source: Source, dtype: Any) -> Floats:
+    """Return a column's values from those of its levels."""
+    levels, codes = coded
+    used = np.arange(len(levels.values))
+    # A level that no row has must not be warned of, or change how the others are read.
+    if len(used) > len(column.categories) or UNSEEN in map(column.code_of, levels.values):
+        used = np.flatnonzero(np.bincount(codes[codes >= 0]))
+    values = np.full(len(levels.values) + 1, np.nan, dtype)
+    values[used] = _convert(column, levels._replace(values=levels.values[used]), source)
+    return values.take(codes)
 
 
 def _convert(column: Column, raw: Raw, source: Source | None) -> Floats:

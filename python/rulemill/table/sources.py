@@ -15,6 +15,9 @@ from rulemill.table.dates import known_zone, to_datetime, to_microseconds
 if TYPE_CHECKING:
     from rulemill.table.text.reader import TextReader
 
+CODED_ROWS = 2_000
+"""The rows from which encoding a column is quicker than reading each of its cells."""
+
 
 class Raw(NamedTuple):
     """A column before it is typed.
@@ -46,6 +49,13 @@ class Raw(NamedTuple):
         return np.array(zoned, object)[rows]
 
 
+class Coded(NamedTuple):
+    """A column as its distinct `levels`, and each row's position among them or -1 for a gap."""
+
+    levels: Raw
+    codes: NDArray[np.signedinteger]
+
+
 class Source:
     """An array, whose columns go by position."""
 
@@ -62,6 +72,10 @@ class Source:
     def column(self, position: int) -> Raw:
         """Return one column."""
         return Raw(self.data[:, position])
+
+    def coded(self, position: int) -> Coded | None:
+        """Return a column dictionary-encoded, if that is quicker than reading its cells."""
+        return None
 
     def text_reader(self) -> "TextReader":
         """Return a reader for the columns that hold text."""
@@ -109,6 +123,28 @@ class FrameSource(Source):
     def column(self, position: int) -> Raw:
         """Return one column."""
         return series_to_raw(self.data.get_column(self.keys[position]))
+
+    def coded(self, position: int) -> Coded | None:
+        """Return a long column of categories or of Arrow's text, dictionary-encoded."""
+        import narwhals.stable.v2 as nw
+
+        if self.n_rows < CODED_ROWS:
+            return None
+        series = self.data.get_column(self.keys[position])
+        native = series.to_native()
+        if series.implementation.is_pandas() and native.dtype == "category":
+            levels = native.array.from_codes(range(len(native.dtype.categories)), dtype=native.dtype)
+            return Coded(series_to_raw(type(native)(levels)), native.array.codes)
+        is_objects = series.implementation.is_pandas() and native.dtype.name == "object"
+        if is_objects or series.dtype not in (nw.String, nw.Categorical, nw.Enum):
+            return None
+        import pyarrow as pa
+
+        texts = series.to_arrow().dictionary_encode()
+        if texts.type.value_type not in (pa.string(), pa.large_string()):
+            return None
+        codes = texts.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+        return Coded(arrow_to_raw(texts.dictionary), codes)
 
 
 def series_to_raw(series: Any) -> Raw:

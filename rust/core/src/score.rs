@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use ndarray::s;
+use ndarray::Axis;
 
 use crate::bits::{self, WORD};
 use crate::decimal::single_cut;
@@ -205,6 +205,10 @@ impl Scorer {
                 Values::Between(low, high) => {
                     self.isa.keep_between(column, *low, *high, *missing, &mut covered);
                 }
+                Values::Categories(flags) if flags.len() < WORD - 1 => {
+                    let signs = listed_as_negative(column, flags, *missing);
+                    self.isa.keep_between(&signs, f64::MIN, 0.0, false, &mut covered);
+                }
                 Values::Categories(flags) => {
                     for (word, codes) in covered.iter_mut().zip(column.as_chunks::<WORD>().0) {
                         *word &= codes.iter().enumerate().fold(0, |kept, (bit, code)| {
@@ -268,6 +272,21 @@ impl Scorer {
     }
 }
 
+/// -1 for each code that is listed, otherwise 1. Few flags fit in a word, and shifts vectorise.
+#[inline(always)]
+fn listed_as_negative(codes: &[f64; BLOCK], flags: &[bool], missing: bool) -> [f64; BLOCK] {
+    // Adding this leaves a small whole number in the low bits.
+    const WHOLE: f64 = (1_u64 << 52) as f64;
+    let set = flags.iter().rfold(0, |set, &flag| set << 1 | u64::from(flag));
+    let (set, mut signs) = (set | u64::from(missing) << 63, [0.0; BLOCK]);
+    for (sign, &code) in signs.iter_mut().zip(codes) {
+        let code = if code > 61.0 { 61.0 } else { code };
+        let bit = (if code.is_nan() { 62.0 } else { code } + (WHOLE + 1.0)).to_bits() & 63;
+        *sign = f64::from_bits(1_f64.to_bits() | set >> bit << 63);
+    }
+    signs
+}
+
 /// Copies a column's rows from `start` on, and asks for some of the next block's.
 ///
 /// Reading a row-major matrix by columns defeats the processor's own prefetching. Neighbouring
@@ -275,9 +294,12 @@ impl Scorer {
 #[inline(always)]
 fn gather<T: Copy + Into<f64>>(column: &Column<T>, start: usize, slot: usize, buffer: &mut [f64]) {
     const TURNS: usize = 4;
+    if let Some(values) = column.as_slice() {
+        return buffer.iter_mut().zip(&values[start..]).for_each(|(to, &from)| *to = from.into());
+    }
     for row in (start + BLOCK + slot % TURNS..column.len().min(start + 2 * BLOCK)).step_by(TURNS) {
         prefetch(&column[row]);
     }
-    let rows = column.slice(s![start..start + buffer.len()]);
+    let rows = column.slice_axis(Axis(0), (start..start + buffer.len()).into());
     ndarray::azip!((to in buffer, &from in rows) *to = from.into());
 }

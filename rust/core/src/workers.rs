@@ -43,6 +43,11 @@ impl<'a> Workers<'a> {
         if operations < 500_000 { Self { threads: 1, ..self } } else { self }
     }
 
+    /// The workers that each of some `tasks` may use, while those run side by side.
+    pub fn within(self, tasks: usize) -> Self {
+        Self { threads: (self.threads / tasks).max(1), ..self }
+    }
+
     /// Fails once the caller wants the work stopped. Long loops call this.
     pub fn check(&self) -> Result<()> {
         if (self.should_stop)() { Err(Error::Interrupted) } else { Ok(()) }

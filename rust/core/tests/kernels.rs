@@ -78,7 +78,7 @@ fn gram_products_match_a_dense_matrix() {
         {
             let mut workers = Workers::uninterrupted(1);
             workers.isa = isa;
-            let products = gram(&features, &weights, uniform, workers).unwrap();
+            let products = gram(&features, Weights { values: &weights, uniform }, workers).unwrap();
             for (i, j) in (0..9).map(|entry| (entry / 3, entry % 3)) {
                 let expected = (0..rows).map(|row| dense[i][row] * weights[row] * dense[j][row]);
                 assert_close(products[(i, j)], expected.sum());

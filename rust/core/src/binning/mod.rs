@@ -7,6 +7,8 @@ pub use levels::FEW_LEVELS;
 
 pub use cuts::{Cut, Roundness};
 
+use std::hint::select_unpredictable;
+
 use crate::bits::{WORD, words_for};
 use crate::decimal::roundest;
 
@@ -124,7 +126,7 @@ fn bin_ordered(values: &[f64], roundness: &Roundness) -> (Grid, Grid, Scale) {
     let mut sorted: Vec<f64> =
         values.iter().filter(|value| !value.is_nan()).map(|value| value + 0.0).collect();
     thin(&mut sorted);
-    sorted.sort_unstable_by(f64::total_cmp);
+    sort(&mut sorted);
     let finite = &sorted[sorted.partition_point(|&value| value == f64::NEG_INFINITY)..];
     let finite = &finite[..finite.partition_point(|value| value.is_finite())];
     let median = finite.get(finite.len().saturating_sub(1) / 2).copied().unwrap_or(0.0);
@@ -138,18 +140,43 @@ fn bin_ordered(values: &[f64], roundness: &Roundness) -> (Grid, Grid, Scale) {
     coarse.sort_unstable_by(f64::total_cmp);
     cuts.sort_unstable_by(|a, b| a.value.total_cmp(&b.value));
 
-    let edges: Vec<f64> = cuts.iter().map(|cut| cut.value).collect();
-    let bin_of = |value: f64| {
-        if value.is_nan() { 0 } else { 1 + edges.partition_point(|&edge| edge < value) as u8 }
-    };
+    let mut edges = [f64::INFINITY; MAX_CUTS.next_power_of_two()];
+    edges.iter_mut().zip(&cuts).for_each(|(edge, cut)| *edge = cut.value);
+    let bin_of = |value: f64| bins_of([value], &edges)[0];
     let last = cuts.len() as u8 + 1;
-    let fine = grid(values.iter().map(|&value| bin_of(value)), (0..=last).collect());
+    let (eights, rest) = values.as_chunks::<8>();
+    let mut bins =
+        eights.iter().map(|&it| bins_of(it, &edges)).collect::<Vec<_>>().into_flattened();
+    bins.extend(rest.iter().map(|&value| bin_of(value)));
+    let fine = grid(bins.into_iter(), (0..=last).collect());
     let ends: Vec<u8> =
         [0].into_iter().chain(coarse.into_iter().map(bin_of)).chain([last]).collect();
     let merged: Vec<u8> =
         (0..=last).map(|bin| ends.partition_point(|&end| end < bin) as u8).collect();
     let coarse = grid(fine.bins.iter().map(|&bin| merged[usize::from(bin)]), ends);
     (coarse, fine, Scale::Ordered { cuts, bounds, median })
+}
+
+/// Sorts by integer keys, which compare faster than `total_cmp` makes them anew each time.
+fn sort(values: &mut [f64]) {
+    let keys: &mut [i64] = bytemuck::cast_slice_mut(values);
+    let flip = |key: &mut i64| *key ^= (*key >> 63) & i64::MAX;
+    keys.iter_mut().for_each(flip);
+    keys.sort_unstable();
+    keys.iter_mut().for_each(flip);
+}
+
+/// Binary searches without branches, several side by side so that their loads overlap.
+#[inline(always)]
+fn bins_of<const N: usize>(values: [f64; N], edges: &[f64; 256]) -> [u8; N] {
+    let mut below = [0; N];
+    for step in [128, 64, 32, 16, 8, 4, 2, 1] {
+        for (below, value) in below.iter_mut().zip(values) {
+            let is_above = edges[(*below + step - 1) & 255] < value;
+            *below = select_unpredictable(is_above, *below + step, *below);
+        }
+    }
+    std::array::from_fn(|at| if values[at].is_nan() { 0 } else { 1 + below[at] as u8 })
 }
 
 /// Leaves of very many values some evenly spaced ones and the extremes, where rare rules hide.

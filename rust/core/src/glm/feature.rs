@@ -1,11 +1,10 @@
-//! The columns of a design matrix, and their products.
+//! The columns of a design matrix.
 
-use ndarray::Array2;
+use std::ops::Range;
 
 use super::padded;
+use crate::bits::{self, WORD};
 use crate::simd::Isa;
-use crate::workers::Workers;
-use crate::{Result, bits};
 
 /// One column of a design matrix.
 #[derive(Debug, Clone, PartialEq)]
@@ -32,9 +31,18 @@ impl Feature {
         let mut values = padded(values);
         let isa = Isa::best();
         // Working near one keeps squares finite, and makes a constant column exactly zero.
-        let size = values.iter().fold(f64::MIN_POSITIVE, |size, value| value.abs().max(size));
-        let first = values[0] / size;
-        values[..rows].iter_mut().for_each(|value| *value = *value / size - first);
+        let (size, first) = isa.vectorize(
+            #[inline(always)]
+            || {
+                // Sizes are ordered as their bits are, and a maximum of integers vectorises.
+                let bits =
+                    values.iter().map(|value| value.abs().to_bits() as i64).fold(0, i64::max);
+                let size = f64::from_bits(bits as u64).max(f64::MIN_POSITIVE);
+                let first = values[0] / size;
+                values[..rows].iter_mut().for_each(|value| *value = *value / size - first);
+                (size, first)
+            },
+        );
         let total = isa.sum_where(&bits::all(rows), weights);
         let mean = isa.dot(&values, weights) / total;
         values[..rows].iter_mut().for_each(|value| *value -= mean);
@@ -45,9 +53,52 @@ impl Feature {
         (values, (mean + first) * size, spread * size)
     }
 
+    /// Its values at some `rows`, which start and end on whole words.
+    #[inline]
+    pub fn part(&self, rows: &Range<usize>) -> Part<'_> {
+        match self {
+            Self::Bits(bits) => Part::Bits(&bits[rows.start / WORD..rows.end / WORD]),
+            Self::Dense(values) => Part::Dense(&values[rows.clone()]),
+        }
+    }
+
     /// The sum over the rows of this times `values`.
     #[inline]
     pub fn dot(&self, isa: Isa, values: &[f64]) -> f64 {
+        self.part(&(0..values.len())).dot(isa, values)
+    }
+
+    /// Adds `factor` times this to `totals`.
+    pub fn add_to(&self, isa: Isa, factor: f64, totals: &mut [f64]) {
+        self.part(&(0..totals.len())).add_to(isa, factor, totals);
+    }
+
+    /// The sum over the rows of `weights` times this squared.
+    pub fn weighted_square(&self, isa: Isa, weights: &[f64]) -> f64 {
+        match self {
+            Self::Bits(bits) => isa.sum_where(bits, weights),
+            Self::Dense(own) => {
+                let mut weighted = vec![0.0; own.len()];
+                Part::Dense(own).times(isa, weights, &mut weighted);
+                isa.dot(own, &weighted)
+            }
+        }
+    }
+}
+
+/// Some consecutive rows of a feature.
+#[derive(Clone, Copy)]
+pub enum Part<'a> {
+    /// Of a bit set.
+    Bits(&'a [u64]),
+    /// Of any values.
+    Dense(&'a [f64]),
+}
+
+impl Part<'_> {
+    /// The sum over the rows of this times `values`.
+    #[inline]
+    pub fn dot(self, isa: Isa, values: &[f64]) -> f64 {
         match self {
             Self::Bits(bits) => isa.sum_where(bits, values),
             Self::Dense(own) => isa.dot(own, values),
@@ -56,60 +107,25 @@ impl Feature {
 
     /// Adds `factor` times this to `totals`.
     #[inline]
-    pub fn add_to(&self, isa: Isa, factor: f64, totals: &mut [f64]) {
+    pub fn add_to(self, isa: Isa, factor: f64, totals: &mut [f64]) {
         match self {
             Self::Bits(bits) => isa.add_where(bits, factor, totals),
             Self::Dense(own) => isa.add_scaled(factor, own, totals),
         }
     }
 
-    /// The sums over the rows of this times `weights` times each of `others`.
-    ///
-    /// `uniform` promises that all weights are one; two bit sets then need only a popcount.
-    pub fn products<'a>(
-        &self,
-        isa: Isa,
-        weights: &[f64],
-        uniform: bool,
-        others: impl IntoIterator<Item = &'a Feature>,
-    ) -> Vec<f64> {
-        let mut weighted = None;
-        let product = |other: &Feature| match (self, other) {
-            (Self::Bits(own), Self::Bits(other)) if uniform => isa.count_both(own, other) as f64,
-            _ => other.dot(isa, weighted.get_or_insert_with(|| self.times(isa, weights))),
-        };
-        others.into_iter().map(product).collect()
-    }
-
-    /// The sum over the rows of `weights` times this squared.
-    pub fn weighted_square(&self, isa: Isa, weights: &[f64]) -> f64 {
+    /// Sets `product` to this times `weights`, row by row.
+    pub fn times(self, isa: Isa, weights: &[f64], product: &mut [f64]) {
         match self {
-            Self::Bits(bits) => isa.sum_where(bits, weights),
-            Self::Dense(own) => isa.dot(own, &self.times(isa, weights)),
+            Self::Bits(bits) => {
+                product.fill(0.0);
+                isa.add_where(bits, 1.0, product);
+            }
+            Self::Dense(own) => product.copy_from_slice(own),
         }
-    }
-
-    fn times(&self, isa: Isa, weights: &[f64]) -> Vec<f64> {
-        let mut product = vec![0.0; weights.len()];
-        self.add_to(isa, 1.0, &mut product);
         isa.vectorize(
             #[inline(always)]
             || product.iter_mut().zip(weights).for_each(|(value, weight)| *value *= weight),
         );
-        product
     }
-}
-
-/// The matrix of the features' weighted products; see [`Feature::products`].
-pub fn gram(
-    features: &[&Feature],
-    weights: &[f64],
-    uniform: bool,
-    workers: Workers,
-) -> Result<Array2<f64>> {
-    let (isa, size) = (workers.isa, features.len());
-    let rows = workers.for_work(size * size * weights.len() / 16).map(0..size, |row| {
-        features[row].products(isa, weights, uniform, features[..=row].iter().copied())
-    })?;
-    Ok(Array2::from_shape_fn((size, size), |(row, column)| rows[row.max(column)][row.min(column)]))
 }

@@ -5,13 +5,14 @@
 mod design;
 mod feature;
 mod newton;
+pub mod products;
 mod robust;
 mod shrinkage;
 mod target;
 mod unpenalized;
 
 pub use design::{Design, Summary};
-pub use feature::{Feature, gram};
+pub use feature::{Feature, Part};
 pub use newton::{Fit, Prior, Solver};
 pub use robust::{clip_outliers, robustified, score_tests};
 pub use shrinkage::{LINEAR_SPREAD, Shrinkage};

@@ -4,7 +4,8 @@
 //! output. With one output and a fresh factor that is one exact step; with many classes the
 //! full Hessian is never formed. Factors are kept until they cost more steps than making new ones.
 
-use super::{Feature, Outputs, Target, gram};
+use super::products::{combination, dots, gram};
+use super::{Feature, Outputs, Target};
 use crate::Result;
 use crate::cholesky::Cholesky;
 use crate::workers::Workers;
@@ -116,35 +117,29 @@ impl<'a> Solver<'a> {
         self.priors[position % self.priors.len()]
     }
 
-    fn each_output<T: Send>(&self, task: impl Fn(usize) -> T + Sync) -> Result<Vec<T>> {
+    fn each_output<T: Send>(
+        &self,
+        task: impl Fn(usize, Workers) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
         let outputs = self.target.outputs();
-        self.workers
-            .for_work(outputs * self.features.len() * self.target.rows / 8)
-            .map(0..outputs, task)
+        let workers = self.workers.for_work(outputs * self.features.len() * self.target.rows / 4);
+        workers
+            .map(0..outputs, |output| task(output, workers.within(outputs)))?
+            .into_iter()
+            .collect()
     }
 
     fn scores(&self, coefficients: &[f64]) -> Result<Outputs> {
-        self.each_output(|output| {
-            let mut scores = vec![0.0; self.target.weights.len()];
-            for (feature, &weight) in
-                self.features.iter().zip(&coefficients[output * self.features.len()..])
-            {
-                feature.add_to(self.workers.isa, weight, &mut scores);
-            }
-            scores
+        self.each_output(|output, workers| {
+            let weights = &coefficients[output * self.features.len()..];
+            combination(self.features, weights, self.target.weights.len(), workers)
         })
     }
 
     /// The features' products with a vector for each output, in the layout of the coefficients.
     fn products<V: AsRef<[f64]>>(&self, vector: impl Fn(usize) -> V + Sync) -> Result<Vec<f64>> {
-        let runs = self.each_output(|output| {
-            let vector = vector(output);
-            self.features
-                .iter()
-                .map(|feature| feature.dot(self.workers.isa, vector.as_ref()))
-                .collect::<Vec<_>>()
-        })?;
-        Ok(runs.concat())
+        let run = |output, workers: Workers| dots(self.features, vector(output).as_ref(), workers);
+        Ok(self.each_output(run)?.concat())
     }
 
     fn evaluate(&self, mut coefficients: Vec<f64>, centre: &[f64]) -> Result<Fit> {
@@ -200,8 +195,7 @@ impl<'a> Solver<'a> {
         self.factors.clear();
         for (means, held) in means.iter().zip(held.chunks_exact(size)) {
             let curvatures = self.target.curvatures(means);
-            let mut matrix =
-                gram(self.features, &curvatures, self.target.has_unit_curvature(), self.workers)?;
+            let mut matrix = gram(self.features, self.target.weighing(&curvatures), self.workers)?;
             for (position, prior) in self.priors.iter().enumerate() {
                 if held[position] {
                     matrix.row_mut(position).fill(0.0);

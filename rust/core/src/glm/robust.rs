@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::{Feature, Fit, Target, gram};
+use super::products::{BLOCK, gram, sum_over_blocks};
+use super::{Feature, Fit, Target};
 use crate::Result;
 use crate::cholesky::Cholesky;
 use crate::simd::Isa;
@@ -69,24 +70,29 @@ pub fn score_tests(
     let mut tests = vec![(0.0, 0.0); size];
     for (output, means) in fit.means.iter().enumerate() {
         let (residuals, curvatures) = (target.residuals(output, means), target.curvatures(means));
-        let mut matrix = gram(features, &curvatures, target.has_unit_curvature(), workers)?;
+        let mut matrix = gram(features, target.weighing(&curvatures), workers)?;
         ridges.iter().enumerate().for_each(|(at, ridge)| matrix[(at, at)] += ridge + 1e-9);
         let inverse = Cholesky::new(matrix, isa)?.inverse();
-        let own = workers.for_work(size * size * target.rows / 8).map(0..size, |at| {
-            let (weight, schur) = (fit.coefficients[output * size + at], 1.0 / inverse[at][at]);
-            let mut scores = vec![0.0; residuals.len()];
-            for (feature, share) in features.iter().zip(&inverse[at]) {
-                feature.add_to(isa, share * schur, &mut scores);
+        let workers = workers.for_work(size * size * target.rows / 4);
+        let sums = sum_over_blocks((residuals.len(), 2 * size), workers, |rows, totals| {
+            let mut scores = vec![0.0; rows.len()];
+            for (at, [sum, square]) in totals.as_chunks_mut().0.iter_mut().enumerate() {
+                let weight = fit.coefficients[output * size + at];
+                scores.fill(0.0);
+                for (feature, share) in features.iter().zip(&inverse[at]) {
+                    feature.part(&rows).add_to(isa, share / inverse[at][at], &mut scores);
+                }
+                let model = residuals[rows.clone()].iter().zip(&curvatures[rows.clone()]);
+                for (score, (residual, curvature)) in scores.iter_mut().zip(model) {
+                    *score *= residual + curvature * *score * weight;
+                }
+                *sum += isa.dot(&scores, &[1.0; BLOCK][..rows.len()]);
+                *square += isa.dot(&scores, &scores);
             }
-            for ((score, residual), curvature) in scores.iter_mut().zip(&residuals).zip(&curvatures)
-            {
-                *score *= residual + curvature * *score * weight;
-            }
-            let (score, variance) = (target.sum(&scores), isa.dot(&scores, &scores));
-            (score * score / (schur * dispersion), score * score / variance.max(f64::MIN_POSITIVE))
         })?;
-        for (total, (model, empirical)) in tests.iter_mut().zip(own) {
-            *total = (total.0 + model, total.1 + empirical);
+        for (at, (test, [sum, square])) in tests.iter_mut().zip(sums.as_chunks().0).enumerate() {
+            test.0 += sum * sum * inverse[at][at] / dispersion;
+            test.1 += sum * sum / square.max(f64::MIN_POSITIVE);
         }
     }
     Ok(tests)

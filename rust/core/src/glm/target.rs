@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::products::Weights;
 use super::{Feature, Outputs, Prior, Solver, padded};
 use crate::error::require;
 use crate::loss::{LOSSES, Loss};
@@ -84,9 +85,14 @@ impl Target {
         self.values.iter().map(|values| Isa::best().dot(values, &self.weights) / total).collect()
     }
 
-    /// Whether the loss has curvature one at every row, so that products are popcounts.
+    /// Whether every row's curvature is one.
     pub fn has_unit_curvature(&self) -> bool {
         self.uniform && self.loss.has_unit_curvature()
+    }
+
+    /// Its `curvatures` as the weights of products.
+    pub fn weighing<'a>(&self, curvatures: &'a [f64]) -> Weights<'a> {
+        Weights { values: curvatures, uniform: self.has_unit_curvature() }
     }
 
     /// See [`Loss::residuals`].

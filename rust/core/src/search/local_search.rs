@@ -181,7 +181,7 @@ impl<'a> LocalSearch<'a> {
         proposes: bool,
     ) -> Result<Option<State<'a>>> {
         let State { members, fit, shrinkage } = state;
-        let quadratic = Quadratic::new(target, members, fit, *shrinkage);
+        let quadratic = Quadratic::new(target, members, fit, *shrinkage, self.workers)?;
         let mut proposed = Vec::new();
         if proposes && !(self.rule_columns.is_empty() && self.knots.is_empty()) {
             let full = members.len() >= self.budget;

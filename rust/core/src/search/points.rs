@@ -15,7 +15,8 @@ use super::quadratic::Quadratic;
 use super::stepwise::MIN_GAIN;
 use super::suppressor::{Suppression, Trend};
 use crate::Result;
-use crate::glm::{Feature, Prior, Shrinkage, Solver, gram};
+use crate::glm::products::gram;
+use crate::glm::{Feature, Prior, Shrinkage, Solver};
 
 /// The steps at which the weights are rounded.
 const STARTS: usize = 12;
@@ -82,7 +83,7 @@ impl LocalSearch<'_> {
         let shrinkage = first.shrinkage.after(&first.fit, target);
         let state = self.fit(target, first.members, Some(first.fit.coefficients), shrinkage)?;
         let State { members, fit, .. } = &state;
-        let quadratic = Quadratic::new(target, members, fit, shrinkage);
+        let quadratic = Quadratic::new(target, members, fit, shrinkage, self.workers)?;
         let mut edits = Vec::new();
         if members.len() > 1 && !self.rule_columns.is_empty() {
             let projection = Projection::new(members, fit, &quadratic, true, self.workers)?;
@@ -120,7 +121,8 @@ impl<'a> Problem<'a> {
         let (isa, output) = (search.workers.isa, &quadratic.outputs[0]);
         let all: Vec<&Candidate> = members.iter().chain(edits).collect();
         let features: Vec<&Feature> = all.iter().map(|term| &term.feature).collect();
-        let products = gram(&features, &output.curvatures, false, search.workers)?;
+        let products =
+            gram(&features, quadratic.target.weighing(&output.curvatures), search.workers)?;
         let pulls: Vec<f64> = features.iter().map(|it| it.dot(isa, &output.working)).collect();
         let mean = |at: usize| products[(0, at + 1)] / products[(0, 0)];
         let centred = |(a, b): (usize, usize)| {

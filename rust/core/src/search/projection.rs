@@ -11,10 +11,12 @@
 //! its own direction is first put back into `g` and the complement. Single precision is enough,
 //! as the best are checked exactly.
 
+use ndarray::s;
+
 use super::candidate::Candidate;
 use super::quadratic::Quadratic;
 use crate::cholesky::Cholesky;
-use crate::glm::{Feature, Fit, gram};
+use crate::glm::{Fit, Part};
 use crate::simd::Isa;
 use crate::workers::Workers;
 use crate::{Result, bits};
@@ -29,12 +31,15 @@ const MOST_FLOATS: usize = 1 << 25;
 pub struct Lanes(pub [f32; WIDTH]);
 
 /// Where the first lanes of each output keep their scalars; the coordinates follow.
-const RESIDUAL: usize = 0;
+/// The position of the residual among an output's scalars.
+pub const RESIDUAL: usize = 0;
 /// See `RESIDUAL`.
 pub const CURVATURE: usize = 1;
 /// See `RESIDUAL`.
 pub const COUNT: usize = 2;
 const SCALARS: usize = 3;
+/// The rows whose vectors are built together, in the first cache.
+const BLOCK: usize = 256;
 const COORDINATES_ONLY: Lanes = Lanes([0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 1.0, 1.0]);
 
 impl Lanes {
@@ -116,7 +121,7 @@ impl Projection {
         let span = (SCALARS + size).div_ceil(WIDTH);
         let stride = span * target.outputs();
         let to_likelihood = (0.5 / quadratic.shrinkage.dispersion) as f32;
-        let features: Vec<&Feature> = members[..size].iter().map(|term| &term.feature).collect();
+        let mut vectors = Vec::new();
         let mut rows = vec![Lanes::default(); target.rows * stride];
         let empty = |term: &Candidate| Deletion {
             direction: Vec::new(),
@@ -125,37 +130,38 @@ impl Projection {
         };
         let mut deletions: Vec<Deletion> = members.iter().map(empty).collect();
         for (index, output) in quadratic.outputs.iter().enumerate() {
-            let mut matrix =
-                gram(&features, &output.curvatures, target.has_unit_curvature(), workers)?;
+            let mut matrix = output.gram.slice(s![..size, ..size]).to_owned();
             members[..size]
                 .iter()
                 .enumerate()
                 .for_each(|(at, term)| matrix[(at, at)] += term.ridge(&quadratic.shrinkage));
             let whitener = Cholesky::new(matrix, workers.isa)?.whitener();
-            let own = &mut rows[index * span..];
             for (member, deletion) in deletions[..size].iter_mut().enumerate() {
                 let length = workers.isa.dot(&whitener[member], &whitener[member]).sqrt();
-                add_feature(
-                    workers.isa,
-                    features[member],
-                    &pack(&whitener[member], 1.0, span),
-                    own,
-                    stride,
-                );
                 let extent = (fit.coefficients[index * members.len() + member] / length) as f32;
                 deletion.direction.extend(pack(&whitener[member], 1.0 / length, span));
                 deletion.extents.push(extent);
                 deletion.freed -= to_likelihood * extent * extent;
             }
-            for ((row, &curvature), &residual) in
-                own.chunks_mut(stride).zip(&output.curvatures).zip(&output.residuals)
-            {
-                row[..span]
-                    .iter_mut()
-                    .for_each(|lanes| lanes.0 = lanes.0.map(|value| value * curvature as f32));
-                row[0].0[..SCALARS].copy_from_slice(&[residual as f32, curvature as f32, 1.0]);
-            }
+            vectors.push(whitener.iter().map(|row| pack(row, 1.0, span)).collect::<Vec<_>>());
         }
+        let blocks = (0..).step_by(BLOCK).zip(rows.chunks_mut(BLOCK * stride));
+        workers.for_work(size * target.rows * stride).map(blocks, |(start, block)| {
+            let range = start..target.weights.len().min(start + BLOCK);
+            for (index, (output, vectors)) in quadratic.outputs.iter().zip(&vectors).enumerate() {
+                let own = &mut block[index * span..];
+                for (term, vector) in members.iter().zip(vectors) {
+                    add_feature(workers.isa, term.feature.part(&range), vector, own, stride);
+                }
+                let model = output.curvatures[start..].iter().zip(&output.residuals[start..]);
+                for (row, (&curvature, &residual)) in own.chunks_mut(stride).zip(model) {
+                    for lanes in &mut row[..span] {
+                        lanes.0 = lanes.0.map(|value| value * curvature as f32);
+                    }
+                    row[0].0[..SCALARS].copy_from_slice(&[residual as f32, curvature as f32, 1.0]);
+                }
+            }
+        })?;
         for deletion in &mut deletions[size..] {
             *deletion = Deletion {
                 direction: vec![Lanes::default(); stride],
@@ -274,22 +280,32 @@ fn pack(coordinates: &[f64], scale: f64, span: usize) -> Vec<Lanes> {
 }
 
 /// Adds to each row's vector the feature's value there times `vector`.
-fn add_feature(isa: Isa, feature: &Feature, vector: &[Lanes], rows: &mut [Lanes], stride: usize) {
-    isa.vectorize(
-        #[inline(always)]
-        || match feature {
-            Feature::Bits(set) => {
+fn add_feature(isa: Isa, feature: Part, vector: &[Lanes], rows: &mut [Lanes], stride: usize) {
+    #[inline(always)]
+    fn add(feature: Part, vector: &[Lanes], rows: &mut [Lanes], stride: usize) {
+        match feature {
+            Part::Bits(set) => {
                 for (word, rows) in set.iter().zip(rows.chunks_mut(bits::WORD * stride)) {
                     for row in bits::ones(*word) {
-                        add_scaled(1.0, vector, &mut rows[row * stride..]);
+                        add_scaled(1.0, vector, &mut rows[row * stride..][..vector.len()]);
                     }
                 }
             }
-            Feature::Dense(values) => {
+            Part::Dense(values) => {
                 for (row, &value) in rows.chunks_mut(stride).zip(values) {
-                    add_scaled(value as f32, vector, row);
+                    add_scaled(value as f32, vector, &mut row[..vector.len()]);
                 }
             }
+        }
+    }
+    isa.vectorize(
+        #[inline(always)]
+        // A constant length keeps the vector in registers.
+        || match *vector {
+            [a] => add(feature, &[a], rows, stride),
+            [a, b] => add(feature, &[a, b], rows, stride),
+            [a, b, c] => add(feature, &[a, b, c], rows, stride),
+            _ => add(feature, vector, rows, stride),
         },
     );
 }

@@ -2,9 +2,13 @@
 //!
 //! That is exact for squared loss. Classes are treated apart, as if raising one lowered no other.
 
+use ndarray::Array2;
+
 use super::candidate::Candidate;
-use crate::glm::{Fit, Shrinkage, Target};
-use crate::simd::Isa;
+use crate::Result;
+use crate::glm::products::{combination, gram};
+use crate::glm::{Feature, Fit, Shrinkage, Target};
+use crate::workers::Workers;
 
 /// Keeps each problem solvable where every row is predicted with certainty.
 const LEAST_CURVATURE: f64 = 1e-9;
@@ -19,6 +23,8 @@ pub struct Output {
     pub residuals: Vec<f64>,
     /// The weighted response: the fit's scores plus its residuals.
     pub working: Vec<f64>,
+    /// The members' weighted products with one another.
+    pub gram: Array2<f64>,
 }
 
 /// A second-order model of the loss.
@@ -38,23 +44,24 @@ impl<'a> Quadratic<'a> {
         members: &[Candidate],
         fit: &Fit,
         shrinkage: Shrinkage<'a>,
-    ) -> Self {
-        let isa = Isa::best();
-        let runs = fit.coefficients.chunks_exact(members.len());
-        let outputs = fit.means.iter().zip(runs).enumerate().map(|(output, (means, weights))| {
+        workers: Workers,
+    ) -> Result<Self> {
+        let features: Vec<&Feature> = members.iter().map(|term| &term.feature).collect();
+        let runs = fit.means.iter().zip(fit.coefficients.chunks_exact(members.len()));
+        let workers = workers.for_work(fit.coefficients.len() * target.rows);
+        let outputs = workers.map(runs.enumerate(), |(output, (means, weights))| {
+            let workers = workers.within(target.outputs());
             let (residuals, mut curvatures) =
                 (target.residuals(output, means), target.curvatures(means));
             if !target.has_unit_curvature() {
-                isa.add_scaled(LEAST_CURVATURE, &target.weights, &mut curvatures);
+                workers.isa.add_scaled(LEAST_CURVATURE, &target.weights, &mut curvatures);
             }
-            let mut scores = vec![0.0; residuals.len()];
-            for (term, &weight) in members.iter().zip(weights) {
-                term.feature.add_to(isa, weight, &mut scores);
-            }
+            let scores = combination(&features, weights, residuals.len(), workers)?;
             let rows = scores.iter().zip(&curvatures).zip(&residuals);
             let working = rows.map(|((score, h), residual)| score * h + residual).collect();
-            Output { curvatures, scores, residuals, working }
-        });
-        Self { target, shrinkage, outputs: outputs.collect() }
+            let gram = gram(&features, target.weighing(&curvatures), workers)?;
+            Ok(Output { curvatures, scores, residuals, working, gram })
+        })?;
+        Ok(Self { target, shrinkage, outputs: outputs.into_iter().collect::<Result<_>>()? })
     }
 }

@@ -7,6 +7,8 @@ use super::candidate::{Candidate, Factory};
 use super::quadratic::Quadratic;
 use super::suppressor::{Suppression, Trend};
 use crate::Result;
+use crate::glm::Feature;
+use crate::glm::products::{dots, products};
 use crate::simd::Isa;
 use crate::workers::Workers;
 
@@ -107,6 +109,7 @@ impl Tableau {
 /// A choice of members from a pool, and what each move would do to it.
 pub struct Stepwise<'a> {
     pool: &'a [&'a Candidate],
+    features: Vec<&'a Feature>,
     quadratic: &'a Quadratic<'a>,
     tableaus: Vec<Tableau>,
     members: Vec<usize>,
@@ -128,39 +131,48 @@ impl<'a> Stepwise<'a> {
         workers: Workers<'a>,
     ) -> Result<Self> {
         let isa = workers.isa;
-        let workers =
-            workers.for_work(pool.len() * quadratic.outputs.len() * quadratic.target.rows / 8);
-        let tableaus = workers.map(&quadratic.outputs, |output| Tableau {
-            products: Vec::new(),
-            swept: Vec::new(),
-            diagonal: pool
-                .iter()
-                .map(|term| {
-                    term.feature.weighted_square(isa, &output.curvatures)
-                        + term.ridge(&quadratic.shrinkage)
-                })
-                .collect(),
-            response: pool.iter().map(|term| term.feature.dot(isa, &output.working)).collect(),
+        let features: Vec<&Feature> = pool.iter().map(|term| &term.feature).collect();
+        let (outputs, target) = (&quadratic.outputs, quadratic.target);
+        let workers = workers.for_work(pool.len() * outputs.len() * target.rows / 4);
+        let tableaus = workers.map(outputs, |output| {
+            let workers = workers.within(outputs.len());
+            let (inside, outside) = features.split_at(members);
+            let squares = workers.map(outside, |it| it.weighted_square(isa, &output.curvatures))?;
+            let squares = output.gram.diag().into_iter().chain(&squares).zip(pool);
+            let mut tableau = Tableau {
+                products: Vec::new(),
+                swept: Vec::new(),
+                diagonal: squares
+                    .map(|(own, term)| own + term.ridge(&quadratic.shrinkage))
+                    .collect(),
+                response: dots(&features, &output.working, workers)?,
+            };
+            let rest = products(inside, outside, target.weighing(&output.curvatures), workers)?;
+            let entered: Vec<usize> = (0..members).collect();
+            for (term, rest) in rest.into_iter().enumerate() {
+                let products = output.gram.row(term).into_iter().copied().chain(rest).collect();
+                tableau.enter(isa, &entered[..term], term, products);
+            }
+            Ok(tableau)
         })?;
         let (penalties, signs) = pool
             .iter()
             .map(|term| (term.penalty + quadratic.shrinkage.separation_penalty, term.sign))
             .unzip();
         let suppressions = pool.iter().map(|term| trend.suppression(term)).collect();
-        let mut stepwise = Self {
+        Ok(Self {
             pool,
+            features,
             quadratic,
-            tableaus,
-            members: Vec::new(),
+            tableaus: tableaus.into_iter().collect::<Result<_>>()?,
+            members: (0..members).collect(),
             penalties,
             signs,
             suppressions,
             factory,
             isa,
             workers,
-        };
-        (0..members).try_for_each(|term| stepwise.enter(term))?;
-        Ok(stepwise)
+        })
     }
 
     /// The members' positions in the pool.
@@ -238,20 +250,16 @@ impl<'a> Stepwise<'a> {
     }
 
     fn enter(&mut self, term: usize) -> Result<()> {
-        let (isa, pool, members) = (self.isa, self.pool, &self.members);
-        let uniform = self.quadratic.target.has_unit_curvature();
-        self.workers.map(
-            self.tableaus.iter_mut().zip(&self.quadratic.outputs),
-            |(tableau, output)| {
-                let features = pool.iter().map(|other| &other.feature);
-                tableau.enter(
-                    isa,
-                    members,
-                    term,
-                    pool[term].feature.products(isa, &output.curvatures, uniform, features),
-                );
-            },
-        )?;
+        let Quadratic { target, outputs, .. } = self.quadratic;
+        let (features, workers) = (&self.features, self.workers.within(outputs.len()));
+        let entered =
+            self.workers.map(self.tableaus.iter_mut().zip(outputs), |(tableau, output)| {
+                let weights = target.weighing(&output.curvatures);
+                let mut own = products(&[features[term]], features, weights, workers)?;
+                tableau.enter(workers.isa, &self.members, term, own.swap_remove(0));
+                Ok(())
+            })?;
+        entered.into_iter().collect::<Result<()>>()?;
         self.members.push(term);
         Ok(())
     }

@@ -81,8 +81,13 @@ impl<'a> Trend<'a> {
     fn along_score(&self, term: &Candidate) -> f64 {
         let mean = |values| term.feature.dot(self.factory.sample.isa, values) / self.total_weight;
         let spread = match term.feature {
-            Feature::Bits(_) => {
-                let support = mean(&self.quadratic.target.weights);
+            Feature::Bits(ref rows) => {
+                let target = self.quadratic.target;
+                let support = if target.uniform {
+                    self.factory.sample.isa.count_both(rows, rows) as f64 / self.total_weight
+                } else {
+                    mean(&target.weights)
+                };
                 (support * (1.0 - support)).sqrt()
             }
             Feature::Dense(_) => LINEAR_SPREAD,

@@ -170,7 +170,9 @@ fn moves_track_an_exact_refit_and_each_gains() {
                 &terms[..6],
                 &fit,
                 Shrinkage::usual(target, &Tuning::DEFAULT),
-            );
+                problem.workers,
+            )
+            .unwrap();
             let trend = Trend::new(factory, &quadratic, &terms[..6], &fit.coefficients);
             let mut stepwise =
                 Stepwise::new(&pool, 6, (&quadratic, &trend), factory, problem.workers).unwrap();
@@ -208,8 +210,14 @@ fn projected_gains_are_those_of_an_exact_refit() {
             let (terms, sample) = (pool(factory), factory.sample);
             let (members, target) = (&terms[..8], &sample.target);
             let fit = problem.fit(&members.iter().collect::<Vec<_>>(), target);
-            let quadratic =
-                Quadratic::new(target, members, &fit, Shrinkage::usual(target, &Tuning::DEFAULT));
+            let quadratic = Quadratic::new(
+                target,
+                members,
+                &fit,
+                Shrinkage::usual(target, &Tuning::DEFAULT),
+                problem.workers,
+            )
+            .unwrap();
             let projection =
                 Projection::new(members, &fit, &quadratic, false, problem.workers).unwrap();
             let exact_gain = |new: &Candidate, leaves: Option<usize>| {

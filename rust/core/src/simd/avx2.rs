@@ -4,7 +4,6 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::portable::masks;
 use super::{LANES, total};
 use crate::bits::WORD;
 
@@ -19,13 +18,23 @@ pub fn vectorize<T>(kernel: impl FnOnce() -> T) -> T {
     kernel()
 }
 
+/// `values` where the four bits of one `part` of a word are set, and otherwise zero.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn masked(word: u64, part: usize, values: __m256d) -> __m256d {
+    // A blend reads each lane's sign, and a shift puts the lane's own bit there.
+    let last = _mm256_sllv_epi64(_mm256_set1_epi64x(word as i64), _mm256_setr_epi64x(3, 2, 1, 0));
+    let signs = _mm256_sllv_epi64(last, _mm256_set1_epi64x(60 - 4 * part as i64));
+    _mm256_blendv_pd(_mm256_setzero_pd(), values, cast(signs))
+}
+
 #[target_feature(enable = "avx2")]
 pub fn sum_where(bits: &[u64], values: &[[f64; WORD]]) -> f64 {
     let mut lanes = [_mm256_setzero_pd(); LANES / 4];
     for (&word, values) in bits.iter().zip(values) {
         for (part, &values) in values.as_chunks::<4>().0.iter().enumerate() {
             let lane = &mut lanes[part % (LANES / 4)];
-            *lane = _mm256_add_pd(*lane, _mm256_and_pd(cast(masks(word, part)), cast(values)));
+            *lane = _mm256_add_pd(*lane, masked(word, part, cast(values)));
         }
     }
     total(cast(lanes))
@@ -36,8 +45,7 @@ pub fn add_where(bits: &[u64], amount: f64, totals: &mut [[f64; WORD]]) {
     let amount = _mm256_set1_pd(amount);
     for (&word, totals) in bits.iter().zip(totals) {
         for (part, totals) in totals.as_chunks_mut::<4>().0.iter_mut().enumerate() {
-            *totals =
-                cast(_mm256_add_pd(cast(*totals), _mm256_and_pd(cast(masks(word, part)), amount)));
+            *totals = cast(_mm256_add_pd(cast(*totals), masked(word, part, amount)));
         }
     }
 }

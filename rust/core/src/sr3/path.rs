@@ -12,7 +12,8 @@ use ndarray::Array2;
 use super::Relaxation;
 use crate::Result;
 use crate::cholesky::Cholesky;
-use crate::glm::{Feature, Outputs, Target, gram};
+use crate::glm::products::{Weights, gram};
+use crate::glm::{Feature, Outputs, Target};
 use crate::simd::Isa;
 use crate::workers::Workers;
 
@@ -54,7 +55,8 @@ impl<'a> Path<'a> {
         let (isa, size, total) = (workers.isa, features.len(), target.total_weight());
         let means: Vec<f64> =
             features.iter().map(|feature| feature.dot(isa, &target.weights) / total).collect();
-        let products = gram(features, &target.weights, target.uniform, workers)?;
+        let products =
+            gram(features, Weights { values: &target.weights, uniform: target.uniform }, workers)?;
         let ridge = |row: usize, column| if row == column { kappa } else { 0.0 };
         let shifted = Array2::from_shape_fn((size, size), |(row, column)| {
             products[(row, column)] / total - means[row] * means[column] + ridge(row, column)

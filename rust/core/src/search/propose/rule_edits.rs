@@ -2,12 +2,23 @@
 
 use std::collections::BTreeMap;
 
+use super::split::{Node, Sums};
 use crate::binning::Binned;
 use crate::search::candidate::{Candidate, Factory};
-use crate::search::projection::{COUNT, CURVATURE, Lanes, Projection, add_scaled, combine};
+use crate::search::projection::{
+    COUNT, CURVATURE, Lanes, Projection, RESIDUAL, add_scaled, combine,
+};
 use crate::search::rule::{Bins, Rule, Test};
+use crate::search::sample::Sample;
 use crate::workers::Workers;
 use crate::{Result, bits};
+
+/// Up to this many lanes for an output, which hold 21 members, every column is scanned.
+const UNSCREENED_SPAN: usize = 3;
+/// Past that, the columns scanned times their lanes are about this many,
+const SCANNED_LANES: usize = 64;
+/// but the columns are never fewer than this.
+const LEAST_SCANNED: usize = 2;
 
 /// A rule to extend by one test, with the members that an extension might replace: each with
 /// the test that it has beyond this rule, if any.
@@ -41,8 +52,12 @@ pub fn propose(
             own.clone().all(|own| own.0 != column)
                 && (!is_rest || parent.tests()[0].column == column)
         });
+        let mut others: Vec<usize> = others.copied().collect();
+        if !parent.tests().is_empty() {
+            screen(&mut others, &rows, projection, sample, workers.within(parents.len()))?;
+        }
         for (column, replaced, current) in
-            own.clone().chain(others.map(|&column| (column, first, None)))
+            own.clone().chain(others.into_iter().map(|column| (column, first, None)))
         {
             let best = sample.isa.vectorize(
                 #[inline(always)]
@@ -59,9 +74,39 @@ pub fn propose(
         if own.count() > 0 && !parent.tests().is_empty() {
             proposals.push((0.0, parent.clone()));
         }
-        proposals
+        Ok(proposals)
     })?;
-    Ok(proposals.into_iter().flatten().collect())
+    Ok(proposals.into_iter().collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// Where a large model makes each scan dear, keeps the columns that best split the residuals of
+/// some `rows`. That takes no account of the members, and so costs the same however many they are.
+fn screen(
+    columns: &mut Vec<usize>,
+    rows: &[u32],
+    projection: &Projection,
+    sample: &Sample,
+    workers: Workers,
+) -> Result<()> {
+    let span = projection.stride / projection.outputs();
+    let kept = (SCANNED_LANES / span).max(LEAST_SCANNED);
+    if span <= UNSCREENED_SPAN || columns.len() <= kept {
+        return Ok(());
+    }
+    let mut gains = vec![0.0; sample.binned.len()];
+    for output in 0..projection.outputs() {
+        let sums = |&row: &u32| {
+            let scalar = |which| projection.scalar(projection.row(row as usize), output, which);
+            (row, Sums(scalar(RESIDUAL), scalar(CURVATURE)))
+        };
+        let node = Node::new(rows.iter().map(sums).collect());
+        for (gain, test) in node.splits(columns, sample, workers)?.into_iter().flatten() {
+            gains[test.column] += gain;
+        }
+    }
+    columns.sort_by(|&a, &b| gains[b].total_cmp(&gains[a]));
+    columns.truncate(kept);
+    Ok(())
 }
 
 fn parents(members: &[Candidate], binned: &[Binned], max_conditions: usize) -> Parents {

@@ -1,5 +1,7 @@
 //! The best way to divide some rows by one column, under squared error.
 
+use std::array::from_fn;
+
 use crate::Result;
 use crate::binning::Binned;
 use crate::glm::Outputs;
@@ -9,6 +11,9 @@ use crate::workers::Workers;
 
 /// Counts as this many rows of residual zero in every node, which discourages tiny ones.
 pub const SHRINKAGE: f32 = 5.0;
+
+/// The columns whose histograms are filled in one pass over the rows.
+const GROUP: usize = 4;
 
 /// A row's, bin's or node's weighted residual, and its weight.
 #[derive(Clone, Copy, Default)]
@@ -55,15 +60,32 @@ impl Node {
         workers: Workers,
     ) -> Result<Vec<Option<(f32, Test)>>> {
         let workers = workers.for_work(self.rows.len() * columns.len());
-        workers.map(columns, |&column| self.split(column, &sample.binned[column]))
+        let groups = workers.map(columns.chunks(GROUP), |columns| {
+            // A short group counts its last column again.
+            let column = |at: usize| columns[at.min(columns.len() - 1)];
+            let bins = from_fn(|at| &sample.binned[column(at)].coarse.bins[..sample.rows()]);
+            let histograms = self.histograms(bins);
+            let split = |at: usize| {
+                let &column = columns.get(at)?;
+                self.split(column, &sample.binned[column], &histograms[at])
+            };
+            from_fn::<_, GROUP, _>(split)
+        })?;
+        Ok(groups.into_iter().flatten().take(columns.len()).collect())
     }
 
-    fn split(&self, column: usize, binned: &Binned) -> Option<(f32, Test)> {
-        let mut histogram = [Sums::default(); 64];
+    fn histograms(&self, columns: [&[u8]; GROUP]) -> [[Sums; 64]; GROUP] {
+        let mut histograms = [[Sums::default(); 64]; GROUP];
         for &(row, sums) in &self.rows {
-            let bin = &mut histogram[usize::from(binned.coarse.bins[row as usize] & 63)];
-            *bin = bin.plus(sums);
+            for (histogram, bins) in histograms.iter_mut().zip(columns) {
+                let bin = &mut histogram[usize::from(bins[row as usize] & 63)];
+                *bin = bin.plus(sums);
+            }
         }
+        histograms
+    }
+
+    fn split(&self, column: usize, binned: &Binned, histogram: &[Sums]) -> Option<(f32, Test)> {
         let (histogram, total) = (&histogram[..binned.coarse.ends.len()], self.total);
         let (mut best_fit, mut best) = (total.fit(), None);
         let mut consider = |side: Sums, bins: Bins, missing: bool| {
