@@ -1,19 +1,21 @@
-"""How SR4-Fit's time grows with the threads, the terms, the classes and the sizes of a curve.
+"""How the time of a fit grows with the threads, terms, classes and rows, and for a curve.
 
     python benches/scaling.py [--rows 10000]
 
-Times are wall-clock, and the best of three.
+Times are wall-clock, and SR4-Fit's are the best of three.
 """
 
 import argparse
 import timeit
 import warnings
+from functools import partial
 
 import numpy as np
 from large import table
+from lightgbm import LGBMClassifier
 from threadpoolctl import threadpool_limits
 
-from rulemill import SR4FitClassifier, SR4FitRegressor
+from rulemill import NeuroRuleClassifier, SR4FitClassifier, SR4FitRegressor
 from rulemill.review import size_curve
 
 FOLDS = 5
@@ -61,6 +63,22 @@ def curve(rows):
     print(f"size_curve: {whole / FOLDS / one:.1f} default fits' time a fold")
 
 
+def neurorule(rows):
+    rng = np.random.default_rng(0)
+    y = rng.integers(50, size=rows)
+    tables = {
+        f"{100 * rows:,} rows": table("binary", 100 * rows),
+        "50 classes": (rng.normal(size=(50, 20))[y] + rng.normal(size=(rows, 20)), y),
+    }
+    for name, (X, y) in tables.items():
+        models = NeuroRuleClassifier(n_jobs=2), LGBMClassifier(n_jobs=2, verbose=-1)
+        ours, peer = (timeit.timeit(partial(model.fit, X, y), number=1) for model in models)
+        print(
+            f"NeuroRule, {name}: {ours:.1f} s, {ours / peer:.1f} x LightGBM; "
+            f"training accuracy {models[0].score(X, y):.3f} and {models[1].score(X, y):.3f}"
+        )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=10_000)
@@ -71,6 +89,7 @@ def main():
         terms(rows)
         classes(rows)
         curve(rows)
+    neurorule(rows)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,8 @@ from rulemill.evaluate.peers.lists import pessimistic_errors
 pytestmark = pytest.mark.filterwarnings("ignore")  # the peers' own
 
 QUICK = {"rulefit": {"cv": False, "n_estimators": 8, "max_rules": 8}, "sirus": {"num_trees": 60}}
-QUICK |= {"forest": {"n_estimators": 20}}
+QUICK |= {"forest": {"n_estimators": 20}, "ebm": {"max_rounds": 200, "interactions": 0}}
+QUICK |= {"mars": {"max_terms": 7, "max_degree": 1}, "fastrisk": {"k": 2}}
 PEERS = [name for name in MODELS if not name.startswith(("sr4fit", "neurorule"))]
 
 
@@ -59,6 +60,9 @@ def value_of(clause):
         cells = (cells - pd.Timestamp(0)) / pd.Timedelta(microseconds=1)
     if clause.operator == "linear":
         return cells.fillna(cells.quantile(0.5, interpolation="lower"))
+    if clause.operator.startswith("hinge"):
+        beyond = value_of(clause._replace(operator="linear")) - clause.value
+        return (beyond if clause.operator == "hinge >" else -beyond).clip(lower=0)
     if clause.operator in ("in", "not in"):
         meets = cells.isin(clause.value) == (clause.operator == "in")
     elif clause.operator in (">", "<="):
@@ -78,21 +82,37 @@ def matrix_of(rules):
 @pytest.mark.parametrize("name", PEERS)
 def test_every_peer_learns_a_table_of_text_dates_and_gaps(name, task):
     if peer(name, task) is None:
-        assert (name, task) in {("c45", "regression"), ("ripper", "regression")}
+        assert (name, task) in {(it, "regression") for it in ("c45", "ripper", "fastrisk")}
         return
     row = compare({name: peer(name, task)}, {"t": (X, TARGETS[task])}, trials=1).iloc[0]
     assert row["status"] == "ok", row["error"]
     assert row["r2"] > 0.6 if task == "regression" else row["auc"] > 0.8
-    assert (row["rules"] > 0) == (name not in ("forest", "svm", "linear", "xgboost"))
+    assert (row["rules"] > 0) == (name not in ("forest", "svm", "linear", "xgboost", "ebm"))
 
 
-@pytest.mark.parametrize("name", ["tree", "rulefit", "figs", "sirus"])
+@pytest.mark.parametrize("name", ["tree", "rulefit", "figs", "sirus", "mars"])
 def test_the_rules_read_out_span_the_predictions(name):
     model = fitted(name, "regression")
     design = np.column_stack([np.ones(len(X)), matrix_of(read_rules(model))])
     design /= np.abs(design).max(axis=0)
     predicted = model.predict(X)
     assert design @ np.linalg.lstsq(design, predicted)[0] == approx(predicted, abs=0.01)
+
+
+def test_a_risk_scores_rules_span_its_log_odds():
+    model = fitted("fastrisk", "binary")
+    design = np.column_stack([np.ones(len(X)), matrix_of(read_rules(model))])
+    total = model.parts_[0].decision_function(model._encode(X))
+    assert design @ np.linalg.lstsq(design, total)[0] == approx(total)
+
+
+def test_values_count_weights_cuts_categories_and_bounds():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": rng.random(2000), "z": rng.random(2000)})
+    rows["kind"] = rng.choice([*"abcde"], 2000)
+    y = 3 * rows.x + ((rows.z > 0.5) & rows.kind.isin(["a", "b"])) * 4 + rng.normal(-9, 0.1, 2000)
+    row = compare(["sr4fit"], {"t": (rows, y)}, trials=1).iloc[0]
+    assert (row["rules"], row["values"]) == (2, (1 + 2) + (1 + 1 + 2))
 
 
 def test_rulefit_gives_the_sigmoid_of_its_score():

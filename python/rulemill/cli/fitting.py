@@ -83,7 +83,12 @@ def read_problem(
         columns[target] = as_labels(table[target], target)
         parameters |= _with_typed_classes(parameters, columns[target])
     layout = Layout.of(target, by, weights, event, group, time)
-    return Problem(Columns.of(pa.table(columns)), layout, task, parameters)
+    n_rows, raws = len(table), {}
+    del table
+    for name in list(columns):  # One at a time, so that no column is held twice for long.
+        raws[name] = Columns.of(pa.table({name: columns.pop(name)})).column(0)
+        pa.default_memory_pool().release_unused()
+    return Problem(Columns(raws, n_rows), layout, task, parameters)
 
 
 def _with_the_files_names(parameters: dict[str, Any], file: DataFile) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 import rulemill
 from rulemill._extras import import_extra
 from rulemill.evaluate.datasets import Dataset, Task
-from rulemill.evaluate.peers import C45, Figs, Plain, Ripper, RuleFit, Sirus
+from rulemill.evaluate.peers import C45, FastRiskScore, Figs, Mars, Plain, Ripper, RuleFit, Sirus
 from rulemill.evaluate.peers.coding import decile_bits
 from rulemill.evaluate.peers.losses import UnderLoss
 
@@ -47,7 +47,7 @@ def make_model(name: str, task: Task, **settings: Any) -> Any:
     if name not in _MAKERS:
         raise ValueError(f"there is no model named {name!r}; choose from {', '.join(MODELS)}")
     regression = task == "regression"
-    if regression and name in ("neurorule", "neurorule-published", "c45", "ripper"):
+    if regression and name in ("neurorule", "neurorule-published", "c45", "ripper", "fastrisk"):
         return None
     return _MAKERS[name](regression, settings)
 
@@ -155,6 +155,25 @@ def _sirus(regression: bool, settings: dict[str, Any]) -> Any:
     return Sirus(fit, regression=regression)
 
 
+def _fastrisk(regression: bool, settings: dict[str, Any]) -> Any:
+    import_extra("numba", "bench")
+    kind = import_extra("imodels", "bench").FastRiskScoreClassifier
+    return FastRiskScore(kind(**{"k": 10, **settings}, binarize=False), coding=decile_bits)
+
+
+def _mars(regression: bool, settings: dict[str, Any]) -> Any:
+    # Its terms count the intercept, and come before pruning.
+    usual = {"max_degree": 2, "max_terms": BUDGET + 1, "minspan_alpha": 0.05, "endspan_alpha": 0.05}
+    return Mars(import_extra("pymars", "bench").Earth(**usual | settings), regression=regression)
+
+
+def _ebm(regression: bool, settings: dict[str, Any]) -> Any:
+    glassbox = import_extra("interpret.glassbox", "bench")
+    kind = getattr(glassbox, "ExplainableBoosting" + ("Regressor" if regression else "Classifier"))
+    # Its own default of 14 bags takes 14 times as long.
+    return Plain(kind(**{"outer_bags": 1, "n_jobs": 1, **settings}), regression=regression)
+
+
 def _c45(regression: bool, settings: dict[str, Any]) -> Any:
     return C45(import_extra("imodels", "bench").C45TreeClassifier(**settings))
 
@@ -176,6 +195,9 @@ _MAKERS: dict[str, Callable[[bool, dict[str, Any]], Any]] = {
     "rulefit": _rulefit,
     "figs": _figs,
     "sirus": _sirus,
+    "fastrisk": _fastrisk,
+    "mars": _mars,
+    "ebm": _ebm,
     "c45": _c45,
     "ripper": _ripper,
 }

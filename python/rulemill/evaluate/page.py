@@ -33,7 +33,7 @@ _GROUPS = {
     "d2": "Rates and quantiles",
     "concordance": "Survival",
 }
-_OF_RULES = ("rules", "conditions_per_rule", "stability", "decile_stability", *SCORES)
+_OF_RULES = ("rules", "conditions_per_rule", "values", "stability", "decile_stability", *SCORES)
 _TITLES = {
     **{name: measure.title for name, measure in MEASURES.items()},
     "understandability": "Understandability",
@@ -44,7 +44,7 @@ _TITLES = {
     "rank": "Mean rank",
 }
 _FORMATS = {"rules": ".1f", "conditions_per_rule": ".2f", "rank": ".2f", "difference": "+.3f"}
-_FORMATS |= {"rmse": ".4g", "mae": ".4g"}
+_FORMATS |= {"values": ".0f", "rmse": ".4g", "mae": ".4g"}
 
 
 def write_page(

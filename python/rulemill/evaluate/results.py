@@ -35,6 +35,7 @@ MEASURES = {
     "rules": Measure("Rules", False),
     "conditions": Measure("Conditions", False),
     "conditions_per_rule": Measure("Conditions per rule", False),
+    "values": Measure("Values to read", False),
     "stability": Measure("Stability", True),
     "decile_stability": Measure("Decile stability", True),
     "fit_seconds": Measure("CPU seconds", False),

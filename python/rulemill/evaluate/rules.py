@@ -71,6 +71,14 @@ def read_rules(estimator: Any) -> list[Rule] | None:
     return [frozenset(Clause(*clause) for clause in rule) for rule in rules]
 
 
+def count_values(estimator: Any, rules: Sequence[Rule]) -> int:
+    """Return the length of a printout: its weights, cuts, category names and slopes' bounds."""
+    values = (clause.value for rule in rules for clause in rule if clause.value is not None)
+    listed = sum(len(value) if isinstance(value, tuple) else 1 for value in values)
+    terms = model.terms if isinstance(model := getattr(estimator, "model_", None), Model) else ()
+    return len(rules) + listed + sum(len(term.bounds or ()) for term in terms)
+
+
 def rule_of(conditions: Iterable[Condition]) -> Rule:
     """Return a conjunction with at most one range or set for each column."""
     return frozenset(

@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 
 from rulemill.evaluate import measures
 from rulemill.evaluate.datasets import Dataset, as_frame
-from rulemill.evaluate.rules import Rule, read_rules
+from rulemill.evaluate.rules import Rule, count_values, read_rules
 from rulemill.evaluate.splits import Rows
 from rulemill.measures import metrics
 from rulemill.measures.estimands import Predictions
@@ -69,7 +69,7 @@ def _measure(trial: Trial) -> Outcome:
     snapped = measures.cuts_to_deciles(rules, as_frame(inputs))
     return Outcome(
         "ok",
-        measures={**found, **measures.size_measures(rules)},
+        measures={**found, **measures.size_measures(rules), "values": count_values(learner, rules)},
         exact_rules=frozenset(map(_digest, rules)),
         decile_rules=frozenset(map(_digest, snapped)),
     )

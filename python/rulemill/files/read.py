@@ -20,7 +20,7 @@ from rulemill.files.rows import (
     without_empty_rows,
 )
 from rulemill.table import Column
-from rulemill.table.text.reader import TextReader, first_match
+from rulemill.table.text.reader import SAMPLE_ROWS, TextReader, first_match
 
 
 class DataFile:
@@ -102,7 +102,8 @@ class DataFile:
         named = {*self.names, *categories, *numbers, *expected, *needed} - dropped
 
         def read(name: str) -> tuple[str, pa.ChunkedArray]:
-            cells = table[name]
+            pa.default_memory_pool().release_unused()
+            cells = texts.pop(name)  # Each column's text is freed once it is typed.
             if name in expected:
                 return expected[name].name, self._conform(expected[name], cells)
             if name in categories:
@@ -114,16 +115,20 @@ class DataFile:
             return name, self._reader.infer(name, cells) if cells.type == pa.string() else cells
 
         with self._naming_the_file():
-            batches = list(data_rows(self._grid))
-            table = without_empty_rows(pa.concat_tables(batches or [pa.table({})]))
-            if not len(table):
-                raise ValueError("it has a header but no rows")
-            if len(table) < sum(map(len, batches)):
-                warn("skipped rows in which every cell is empty")
-            self._reader.batch = table
+            texts = self._read_cells()
             typed = dict(each_or_all_errors(read, (it for it in self._all_names if it in named)))
             refuse_row_of_sums(list(typed.values()))
             return pa.table(typed)
+
+    def _read_cells(self) -> dict[str, pa.ChunkedArray]:
+        batches = list(data_rows(self._grid))
+        table = without_empty_rows(pa.concat_tables(batches or [pa.table({})]))
+        if not len(table):
+            raise ValueError("it has a header but no rows")
+        if len(table) < sum(map(len, batches)):
+            warn("skipped rows in which every cell is empty")
+        self._reader.batch = table[:SAMPLE_ROWS]
+        return dict(zip(table.column_names, table.columns, strict=True))
 
     def stream(
         self, like: Sequence[Column], carry: Sequence[str] = ()

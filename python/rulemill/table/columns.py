@@ -176,6 +176,9 @@ class Table:
 
 def lower_median(values: Floats) -> float:
     """Return the lower median of the finite values, or zero if there are none."""
-    finite = values[np.isfinite(values)]
-    middle = (len(finite) - 1) // 2
-    return float(np.partition(finite, middle)[middle]) if len(finite) else 0.0
+    own = np.array(values)  # A column of a matrix is dear to read, so it is read once.
+    own = own if (finite := np.isfinite(own)).all() else own[finite]
+    if not len(own):
+        return 0.0
+    own.partition(middle := (len(own) - 1) // 2)
+    return float(own[middle])

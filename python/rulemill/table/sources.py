@@ -122,29 +122,36 @@ class FrameSource(Source):
 
     def column(self, position: int) -> Raw:
         """Return one column."""
-        return series_to_raw(self.data.get_column(self.keys[position]))
+        series = self.data.get_column(self.keys[position])
+        if str(series.dtype) == "String" and (coded := _encode(series)):
+            # Rows then share their strings, which would otherwise take 50 bytes each.
+            return Raw(np.append(coded.levels.values, np.array(None)).take(coded.codes))
+        return series_to_raw(series)
 
     def coded(self, position: int) -> Coded | None:
         """Return a long column of categories or of Arrow's text, dictionary-encoded."""
-        import narwhals.stable.v2 as nw
+        return _encode(self.data.get_column(self.keys[position]))
 
-        if self.n_rows < CODED_ROWS:
-            return None
-        series = self.data.get_column(self.keys[position])
-        native = series.to_native()
-        if series.implementation.is_pandas() and native.dtype == "category":
-            levels = native.array.from_codes(range(len(native.dtype.categories)), dtype=native.dtype)
-            return Coded(series_to_raw(type(native)(levels)), native.array.codes)
-        is_objects = series.implementation.is_pandas() and native.dtype.name == "object"
-        if is_objects or series.dtype not in (nw.String, nw.Categorical, nw.Enum):
-            return None
-        import pyarrow as pa
 
-        texts = series.to_arrow().dictionary_encode()
-        if texts.type.value_type not in (pa.string(), pa.large_string()):
-            return None
-        codes = texts.indices.cast(pa.int32()).fill_null(-1).to_numpy()
-        return Coded(arrow_to_raw(texts.dictionary), codes)
+def _encode(series: Any) -> Coded | None:
+    import narwhals.stable.v2 as nw
+
+    if len(series) < CODED_ROWS:
+        return None
+    native = series.to_native()
+    if series.implementation.is_pandas() and native.dtype == "category":
+        levels = native.array.from_codes(range(len(native.dtype.categories)), dtype=native.dtype)
+        return Coded(series_to_raw(type(native)(levels)), native.array.codes)
+    is_objects = series.implementation.is_pandas() and native.dtype.name == "object"
+    if is_objects or series.dtype not in (nw.String, nw.Categorical, nw.Enum):
+        return None
+    import pyarrow as pa
+
+    texts = series.to_arrow().dictionary_encode()
+    if texts.type.value_type not in (pa.string(), pa.large_string()):
+        return None
+    codes = texts.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+    return Coded(arrow_to_raw(texts.dictionary), codes)
 
 
 def series_to_raw(series: Any) -> Raw:

@@ -1,5 +1,9 @@
 //! Sets of rows, one bit a row: row `i` is bit `i % 64` of word `i / 64`.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
 /// Rows in a word.
 pub const WORD: usize = 64;
 
@@ -51,6 +55,11 @@ pub fn without(set: &[u64], other: &[u64]) -> Vec<u64> {
 /// The members of both sets.
 pub fn both(set: &[u64], other: &[u64]) -> Vec<u64> {
     set.iter().zip(other).map(|(word, other)| word & other).collect()
+}
+
+/// A hash that stands for the set.
+pub fn hash(set: &[u64]) -> u64 {
+    FxBuildHasher.hash_one(bytemuck::cast_slice::<u64, u8>(set))
 }
 
 /// Whether a set has no members.

@@ -40,7 +40,7 @@ impl<'a> Workers<'a> {
 
     /// The same workers, or one alone where `operations` would not pay for starting threads.
     pub fn for_work(self, operations: usize) -> Self {
-        if operations < 500_000 { Self { threads: 1, ..self } } else { self }
+        if operations < 200_000 { Self { threads: 1, ..self } } else { self }
     }
 
     /// The workers that each of some `tasks` may use, while those run side by side.

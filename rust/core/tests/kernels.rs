@@ -5,7 +5,8 @@ use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rulemill_core::bits;
 use rulemill_core::cholesky::Cholesky;
-use rulemill_core::glm::{Feature, Target, gram, padded};
+use rulemill_core::glm::products::{Weights, combination, dots, gram};
+use rulemill_core::glm::{Feature, Target, padded};
 use rulemill_core::loss::LOSSES;
 use rulemill_core::score::{Input, Rows, Scorer};
 use rulemill_core::simd::Isa;
@@ -15,7 +16,7 @@ use rulemill_core::workers::Workers;
 /// Runs `check` on each instruction set at sizes around the edges of words and blocks.
 fn everywhere(check: impl Fn(Isa, usize, &mut Xoshiro256PlusPlus)) {
     for isa in Isa::available() {
-        for rows in [1, 31, 63, 64, 65, 128, 129, 513, 1500] {
+        for rows in [1, 31, 63, 64, 65, 128, 129, 513, 1500, 2500] {
             check(isa, rows, &mut Xoshiro256PlusPlus::seed_from_u64(rows as u64));
         }
     }
@@ -48,6 +49,40 @@ fn reductions_match_plain_sums_and_each_other_exactly() {
         assert_close(isa.dot(x, y), x.iter().zip(y).map(|(x, y)| x * y).sum());
         assert_eq!(isa.dot(x, y), portable.dot(x, y));
     });
+}
+
+#[test]
+fn a_sparse_set_sums_to_the_same_bits_as_its_dense_product() {
+    everywhere(|isa, rows, random| {
+        let (x, few) = (numbers(rows, random), bits::pack((0..rows).map(|row| row % 47 == 9)));
+        let ones = padded((0..rows).map(|row| f64::from(bits::contains(&few, row))));
+        assert_eq!(isa.sum_where(&few, &x), isa.dot(&ones, &x));
+    });
+}
+
+#[test]
+fn products_over_many_blocks_are_right_and_the_same_on_any_threads() {
+    let (rows, random) = (70_001, &mut Xoshiro256PlusPlus::seed_from_u64(0));
+    let sets: Vec<Vec<u64>> = (0..35).map(|_| set(rows, random)).collect();
+    let features: Vec<Feature> = sets.iter().cloned().map(Feature::Bits).collect();
+    let (features, x): (Vec<&Feature>, _) = (features.iter().collect(), numbers(rows, random));
+    let [one, three] = [1, 3].map(Workers::uninterrupted).map(|workers| {
+        (
+            gram(&features, Weights { values: &x, uniform: false }, workers).unwrap(),
+            dots(&features, &x, workers).unwrap(),
+            combination(&features, &x, x.len(), workers).unwrap(),
+        )
+    });
+    assert_eq!(one, three);
+    for (at, own) in sets.iter().enumerate() {
+        let both = bits::both(own, &sets[33]);
+        assert_close(one.0[(at, 33)], bits::rows(&both).map(|row| x[row]).sum());
+        assert_close(one.1[at], bits::rows(own).map(|row| x[row]).sum());
+    }
+    for row in 0..rows {
+        let weights = sets.iter().zip(&x).filter(|(set, _)| bits::contains(set, row));
+        assert_close(one.2[row], weights.map(|(_, weight)| weight).sum());
+    }
 }
 
 #[test]

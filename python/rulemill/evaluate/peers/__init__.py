@@ -2,6 +2,6 @@
 
 from rulemill.evaluate.peers.base import Peer, Plain
 from rulemill.evaluate.peers.lists import C45, Ripper
-from rulemill.evaluate.peers.sums import Figs, RuleFit, Sirus
+from rulemill.evaluate.peers.sums import FastRiskScore, Figs, Mars, RuleFit, Sirus
 
-__all__ = ["C45", "Figs", "Peer", "Plain", "Ripper", "RuleFit", "Sirus"]
+__all__ = ["C45", "FastRiskScore", "Figs", "Mars", "Peer", "Plain", "Ripper", "RuleFit", "Sirus"]

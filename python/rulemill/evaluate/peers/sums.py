@@ -1,4 +1,4 @@
-"""Peers that add up weighted rules: RuleFit, FIGS and SIRUS."""
+"""Peers that add up weighted rules: RuleFit, FIGS, SIRUS, FastRiskScore and MARS."""
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
@@ -9,10 +9,19 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit
 from sklearn.base import clone
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.metaestimators import available_if
 
 from rulemill.evaluate.peers.base import Peer
-from rulemill.evaluate.rules import Rule, Split, input_above, rule_of, rule_of_splits, rule_of_term
+from rulemill.evaluate.rules import (
+    Clause,
+    Rule,
+    Split,
+    input_above,
+    rule_of,
+    rule_of_splits,
+    rule_of_term,
+)
 from rulemill.model import Condition
 from rulemill.table import Floats, conform
 
@@ -127,3 +136,48 @@ class Sirus(_Sum):
         cut = float(np.nextafter(test.value, -np.inf))  # x >= t is x > the float below t
         above = input_above(self._numbers[column.name], cut)
         return above if test.op == ">=" else ~above
+
+
+class FastRiskScore(_Sum):
+    """imodels' risk score, on inputs that are already 0 or 1. Each with points is a rule."""
+
+    def _probability(self, part: Any, matrix: Floats) -> Floats:
+        return part.predict_proba(matrix)[:, 1]
+
+    def _rules_of(self, part: Any) -> Iterator[Rule]:
+        return (rule_of_term(self.inputs_[at]) for at in np.flatnonzero(part.coef_))
+
+
+class Mars(_Sum):
+    """MARS by least squares, on 0 and 1 for classes. Each product of hinges counts as a rule."""
+
+    def _learn(self, matrix: Floats, y: NDArray[Any]) -> None:
+        # Unscaled, the hinges of a date would swamp all others in its least squares.
+        self.scaler_ = StandardScaler().fit(matrix)
+        super()._learn(self.scaler_.transform(matrix), y)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return each row's most probable class, or its value."""
+        if self.regression:
+            return self.parts_[0].predict(self.scaler_.transform(self._encode(X)))
+        return super().predict(X)
+
+    def _probability(self, part: Any, matrix: Floats) -> Floats:
+        return part.predict(self.scaler_.transform(matrix)).clip(0.005, 0.995)
+
+    def _rules_of(self, part: Any) -> Iterator[Rule]:
+        return filter(None, (frozenset(self._factors(basis)) for basis in part.basis_))
+
+    def _factors(self, basis: Any) -> Iterator[Clause]:
+        while basis is not None and (at := basis.variable_idx) is not None:
+            term = self.inputs_[at]
+            if basis.is_hinge_term and term.conditions:  # A hinge of 0 and 1 is a condition.
+                yield from rule_of(
+                    [term.conditions[0] if basis.is_right_hinge else ~term.conditions[0]]
+                )
+            elif basis.is_hinge_term:
+                knot = float(self.scaler_.mean_[at] + self.scaler_.scale_[at] * basis.knot_val)
+                yield Clause(term.label, "hinge >" if basis.is_right_hinge else "hinge <", knot)
+            else:
+                yield from rule_of_term(term)
+            basis = basis.parent1

@@ -20,7 +20,7 @@ _BOOLEAN = r"(?i)^(true|false)$"
 _VERSION = r"^(\d+(\.\d+)*\.\d{1,2}(\.\d+)+|\d+(\.\d+)+\.\d{1,2})$"
 # A spreadsheet's day counts for the years 2000 to 2039.
 _SERIAL_DAYS = (36_526, 51_135)
-_SAMPLE_ROWS = 1000
+SAMPLE_ROWS = 1000
 
 
 class TextReader:
@@ -123,7 +123,7 @@ class TextReader:
 
     def _plain_numbers(self, text: Text) -> Text | None:
         """Return a column that Arrow can cast as it is, unless it may have another reading."""
-        head = tidy(text[:_SAMPLE_ROWS])
+        head = tidy(text[:SAMPLE_ROWS])
         if self.decimal == "," or self.date_format or numbers.cast(head) is None:
             return None
         may_be_thousands = _all_match(head, r"^-?(0|[1-9]\d{0,2}(\.\d{3})?)$")
@@ -175,7 +175,7 @@ class TextReader:
             (first_form, first), *others = readings.items()
             if all(first.equals(other) for _, other in others):
                 return {first_form: first}
-            heads = [_without_gaps(text[:_SAMPLE_ROWS]) for text in self._neighbours()]
+            heads = [_without_gaps(text[:SAMPLE_ROWS]) for text in self._neighbours()]
             fits = ([form for form in readings if parse(head, form) is not None] for head in heads)
             shown = {fitting[0] for fitting in fits if len(fitting) == 1}
             if len(shown) == 1:
@@ -195,7 +195,7 @@ class TextReader:
 
     def _are_codes(self, name: str, text: Text, parsed: Text) -> bool:
         """Return whether whole numbers name things rather than count them. Warn of a doubt."""
-        if not _all_match(_without_gaps(text[:_SAMPLE_ROWS]), r"^\d+$"):
+        if not _all_match(_without_gaps(text[:SAMPLE_ROWS]), r"^\d+$"):
             return False
         if parsed.type != pa.int64() and not _all_match(_without_gaps(text), r"^\d+$"):
             return False

@@ -1,5 +1,7 @@
 //! Rounds each hidden unit's activations to a few values (epsilon clustering).
 
+use std::hint::select_unpredictable;
+
 use super::backprop::Backprop;
 use super::data::Patterns;
 use super::network::Network;
@@ -42,13 +44,15 @@ pub fn discretise(
     let activations = backprop.activations(network, patterns);
     let units: Vec<&[f64]> = activations.chunks_exact(patterns.padded()).collect();
     let sorted: Vec<_> = units.iter().map(|unit| sorted_with_weights(unit, patterns)).collect();
-    let mut snapped = activations.clone();
+    let (mut snapped, mut snapped_to) = (activations.clone(), vec![Vec::new(); units.len()]);
     let mut evaluate = |values: &[Vec<f64>]| {
-        for ((snapped, unit), values) in
-            snapped.chunks_exact_mut(patterns.padded()).zip(&units).zip(values)
-        {
-            for (snapped, &activation) in snapped.iter_mut().zip(&unit[..patterns.count]) {
-                *snapped = values[nearest(values, activation)];
+        let runs = snapped.chunks_exact_mut(patterns.padded()).zip(&units);
+        for ((snapped, unit), (values, before)) in runs.zip(values.iter().zip(&mut snapped_to)) {
+            if values != before {
+                for (snapped, &activation) in snapped.iter_mut().zip(&unit[..patterns.count]) {
+                    *snapped = values[nearest(values, activation)];
+                }
+                before.clone_from(values);
             }
         }
         let labels = backprop.labels(network, patterns, &snapped);
@@ -123,5 +127,6 @@ fn cluster(mut sorted: &[(f64, f64)], radius: f64) -> Vec<f64> {
 /// The position of the nearest value; the lower of two as near.
 fn nearest(values: &[f64], activation: f64) -> usize {
     let above = values.partition_point(|&value| value < activation).min(values.len() - 1);
-    above - usize::from(above > 0 && activation <= (values[above - 1] + values[above]) / 2.0)
+    let below = above.saturating_sub(1);
+    select_unpredictable(activation <= (values[below] + values[above]) / 2.0, below, above)
 }

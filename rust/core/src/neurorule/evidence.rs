@@ -4,6 +4,8 @@
 //! must raise the log-likelihood of those shares by more than it takes to name it among all that
 //! were searched. A network's own errors cannot tell this, since it can fit noise as well.
 
+use rustc_hash::FxHashMap;
+
 use super::cover::Cover;
 use super::data::Patterns;
 use super::literals::{Literal, Rule, RuleList};
@@ -41,6 +43,9 @@ pub struct Tally<'a> {
     /// The rows at each.
     pub rows: Vec<f64>,
 }
+
+/// The likelihoods of the cells seen so far, by their hashes. A shorter list changes few cells.
+type Known = FxHashMap<u64, f64>;
 
 impl<'a> Tally<'a> {
     fn of(isa: Isa, patterns: &'a Patterns) -> Self {
@@ -87,13 +92,16 @@ impl Evidence<'_> {
         let length =
             self.literal * network.inputs.len() as f64 + self.link * network.n_links() as f64;
         let whole = cells.map(|cell| self.likelihood(&tally, &cell)).sum::<f64>() - length;
-        Ok(whole > self.score(&cover, &tally, literals, &pruned)
+        Ok(whole > self.score(&cover, &tally, &pruned, &mut Known::default())
             && (self.min_rows.is_none() || cover.decided(list).iter().all(is_ample)))
     }
 
-    fn score(&self, cover: &Cover, tally: &Tally, literals: &[Literal], list: &RuleList) -> f64 {
-        let length = |rule: &Rule| self.rule + self.literal * n_choices(rule, literals) as f64;
-        cover.decided(list).iter().map(|cell| self.likelihood(tally, cell)).sum::<f64>()
+    fn score(&self, cover: &Cover, tally: &Tally, list: &RuleList, known: &mut Known) -> f64 {
+        let length = |rule| self.rule + self.literal * n_choices(rule, cover.literals) as f64;
+        let likelihood = |cell: &Vec<u64>| {
+            *known.entry(bits::hash(cell)).or_insert_with(|| self.likelihood(tally, cell))
+        };
+        cover.decided(list).iter().map(likelihood).sum::<f64>()
             - list.rules.iter().map(length).sum::<f64>()
     }
 
@@ -106,7 +114,8 @@ impl Evidence<'_> {
     ) -> Result<RuleList> {
         let cover = Cover::unlabelled(workers, &source.literals, &source.patterns);
         let tally = Tally::of(workers.isa, &source.patterns);
-        let score = |list: &RuleList| self.score(&cover, &tally, &source.literals, list);
+        let mut known = Known::default();
+        let mut score = |list: &RuleList| self.score(&cover, &tally, list, &mut known);
         while !list.rules.is_empty() {
             workers.check()?;
             let scored = shorter_lists(&list, &cover).map(|shorter| (score(&shorter), shorter));

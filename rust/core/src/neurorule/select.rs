@@ -17,6 +17,10 @@ use crate::workers::Workers;
 const DRAFT_CONDITIONS: usize = 100;
 /// Networks in a row whose rules are too long, after which larger ones are not tried.
 const PATIENCE: usize = 3;
+/// An exact list is given up once its conditions times the patterns pass this,
+const EXACT_WORK: usize = 1 << 22;
+/// but never at fewer conditions than this.
+const EXACT_CONDITIONS: usize = 100;
 
 /// A network, discretised on the patterns of its inputs.
 #[derive(Debug, Clone)]
@@ -87,7 +91,9 @@ impl Selector<'_> {
                 break;
             }
             let source = Discretised::new(self.workers, network, self.targets, self.max_values)?;
-            let Some(list) = source.cover(self.workers).shortest_list(room as usize)? else {
+            let affordable = (EXACT_WORK / source.patterns.count).max(EXACT_CONDITIONS);
+            let give_up_at = affordable.min(room as usize);
+            let Some(list) = source.cover(self.workers).shortest_list(give_up_at)? else {
                 too_long += 1;
                 continue;
             };

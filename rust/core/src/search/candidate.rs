@@ -1,9 +1,5 @@
 //! Terms that a model could have, with their columns on the sample.
 
-use std::hash::BuildHasher;
-
-use rustc_hash::FxBuildHasher;
-
 use super::complexity::Complexity;
 use super::rule::{Bins, Rule, Test};
 use super::sample::Sample;
@@ -225,7 +221,7 @@ impl Factory<'_> {
         let mut side = bits::all(if bits::contains(rows, 0) { self.sample.rows() } else { 0 });
         side.resize(rows.len(), 0);
         side.iter_mut().zip(rows).for_each(|(side, word)| *side ^= word);
-        Some(FxBuildHasher.hash_one(bytemuck::cast_slice::<u64, u8>(&side)))
+        Some(bits::hash(&side))
     }
 
     fn of_rows(&self, shape: Shape, rows: Vec<u64>, penalty: f64, sign: f64) -> Candidate {

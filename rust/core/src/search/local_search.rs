@@ -23,7 +23,7 @@ use super::sample::Sample;
 use super::stepwise::{MIN_GAIN, Stepwise};
 use super::suppressor::Trend;
 use crate::Result;
-use crate::glm::{Feature, Fit, Outputs, Prior, Shrinkage, Solver, Target, Trace, robustified};
+use crate::glm::{Feature, Fit, Prior, Shrinkage, Solver, Target, Trace, robustified};
 use crate::workers::Workers;
 
 /// Log-likelihood that is not worth another Newton step, or new bounds.
@@ -92,10 +92,10 @@ impl<'a> LocalSearch<'a> {
         }
     }
 
-    /// The predicted means of some members.
-    pub fn means(&self, members: &[Candidate]) -> Result<Outputs> {
+    /// Some members under the usual ridge.
+    pub fn start(&self, members: Vec<Candidate>) -> Result<State<'a>> {
         let Factory { sample: Sample { target, .. }, tuning, .. } = self.factory;
-        Ok(self.fit(target, members.to_vec(), None, Shrinkage::usual(target, tuning))?.fit.means)
+        self.fit(target, members, None, Shrinkage::usual(target, tuning))
     }
 
     /// Runs, and runs again if the difference of two of the `lines` that are left out then shows.
@@ -104,25 +104,29 @@ impl<'a> LocalSearch<'a> {
         members: Vec<Candidate>,
         lines: &[Candidate],
     ) -> Result<(Vec<Candidate>, Trace)> {
-        let (mut members, trace) = self.run(members)?;
+        let (State { mut members, .. }, trace) = self.run(self.start(members)?)?;
         let is_out = |line: &&Candidate| members.iter().all(|term| term.key != line.key);
         let lines: Vec<&Candidate> = lines.iter().filter(is_out).collect();
         let target = &self.factory.sample.target;
         if lines.len() > 1
             && members.len() + 2 <= self.budget
-            && let Some(pair) =
-                best_contrast(&lines, target, &self.means(&members)?, self.workers.isa)
+            && let Some(pair) = best_contrast(
+                &lines,
+                target,
+                &self.start(members.clone())?.fit.means,
+                self.workers.isa,
+            )
         {
             members.extend(pair.map(Candidate::clone));
-            return self.run(members);
+            let (state, trace) = self.run(self.start(members)?)?;
+            return Ok((state.members, trace));
         }
         Ok((members, trace))
     }
 
     /// Returns better members; the first is the intercept, before and after.
-    pub fn run(&mut self, members: Vec<Candidate>) -> Result<(Vec<Candidate>, Trace)> {
+    pub fn run(&mut self, mut state: State<'a>) -> Result<(State<'a>, Trace)> {
         let Factory { sample: Sample { target: raw, .. }, tuning, .. } = self.factory;
-        let mut state = self.fit(raw, members, None, Shrinkage::usual(raw, tuning))?;
         let (mut rounds, mut converged, mut target) = (0, false, Cow::Borrowed(raw));
         while !converged && rounds < tuning.rounds as usize {
             target = robustified(raw, &state.fit, tuning);
@@ -151,7 +155,7 @@ impl<'a> LocalSearch<'a> {
         }
         state = self.or_null(&target, state)?;
         let trace = Trace { objective: state.objective(), rounds, converged };
-        Ok((state.members, trace))
+        Ok((state, trace))
     }
 
     /// The state, unless it does not pay for having any term beyond those required.

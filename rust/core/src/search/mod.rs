@@ -163,16 +163,18 @@ impl Search {
             let knots = |term: &Candidate| {
                 Knots::new(term.linear_column().filter(|_| !term.required)?, &factory)
             };
+            let lines = &candidates[n_rules..];
+            let knots = workers.for_work(lines.len() * sample.rows() * 16).map(lines, knots)?;
             let budget = if self.lambda.is_some() { members.len() } else { 1 + self.max_terms };
             let reserve = self.rules(&factory, Vec::new(), later, workers)?;
             let mut search = LocalSearch {
                 reserve: &reserve,
                 rule_columns: &ranking.columns,
-                knots: candidates[n_rules..].iter().filter_map(knots).collect(),
+                knots: knots.into_iter().flatten().collect(),
                 max_conditions: self.max_conditions,
                 ..LocalSearch::among(&factory, &candidates[..n_rules], budget, workers)
             };
-            let (better, end) = search.run_with_contrasts(members, &candidates[n_rules..])?;
+            let (better, end) = search.run_with_contrasts(members, lines)?;
             (members, trace) = (better, Some(end));
             if let Some(scaling) = self.scaling {
                 let card = search.card(members, scaling)?;

@@ -15,6 +15,7 @@ use ndarray::s;
 
 use super::candidate::Candidate;
 use super::quadratic::Quadratic;
+use crate::binning::Grid;
 use crate::cholesky::Cholesky;
 use crate::glm::{Fit, Part};
 use crate::simd::Isa;
@@ -199,28 +200,36 @@ impl Projection {
         self.stride / self.span
     }
 
-    /// Sums `rows` into the `count` bins that `bins` puts them in.
+    /// Sums `rows` into the bins of several grids, in one pass over the rows' vectors.
     #[inline(always)]
-    pub fn histogram(&self, rows: &[u32], bins: &[u8], count: usize, sums: &mut Vec<Lanes>) {
+    pub fn histograms<const N: usize>(
+        &self,
+        rows: &[u32],
+        grids: [&Grid; N],
+        sums: &mut [Vec<Lanes>],
+    ) {
+        for (sums, grid) in sums.iter_mut().zip(grids) {
+            sums.clear();
+            sums.resize(grid.ends.len() * self.stride, Lanes::default());
+        }
+        let mut sums = sums.iter_mut();
+        let mut columns =
+            grids.map(|grid| (&grid.bins[..], &mut sums.next().expect("there is room")[..]));
         #[inline(always)]
-        fn fill(stride: usize, vectors: &[Lanes], rows: &[u32], bins: &[u8], sums: &mut [Lanes]) {
-            for &row in rows {
-                let bin = usize::from(bins[row as usize]);
-                add_scaled(
-                    1.0,
-                    &vectors[row as usize * stride..][..stride],
-                    &mut sums[bin * stride..][..stride],
-                );
+        fn add<const N: usize>(vector: &[Lanes], row: usize, to: &mut [(&[u8], &mut [Lanes]); N]) {
+            for (bins, sums) in to {
+                let bin = usize::from(bins[row]) * vector.len();
+                add_scaled(1.0, vector, &mut sums[bin..][..vector.len()]);
             }
         }
-        sums.clear();
-        sums.resize(count * self.stride, Lanes::default());
-        // A constant stride unrolls the inner loop for the usual sizes of a one-output model.
-        match self.stride {
-            1 => fill(1, &self.rows, rows, bins, sums),
-            2 => fill(2, &self.rows, rows, bins, sums),
-            3 => fill(3, &self.rows, rows, bins, sums),
-            stride => fill(stride, &self.rows, rows, bins, sums),
+        for &row in rows {
+            // A constant length keeps the vector in registers, for the usual sizes of one output.
+            match *self.row(row as usize) {
+                [a] => add(&[a], row as usize, &mut columns),
+                [a, b] => add(&[a, b], row as usize, &mut columns),
+                [a, b, c] => add(&[a, b, c], row as usize, &mut columns),
+                ref vector => add(vector, row as usize, &mut columns),
+            }
         }
     }
 

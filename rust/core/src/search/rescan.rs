@@ -40,7 +40,8 @@ impl Search {
         }
 
         let mut search = LocalSearch::among(&factory, &[], 1 + self.max_terms, workers);
-        let residuals = sample.target.pseudo_residuals(&search.means(&members)?);
+        let start = search.start(members)?;
+        let residuals = sample.target.pseudo_residuals(&start.fit.means);
         let splits = best_splits(&sample, sample.target.weighted(residuals.clone()), workers)?;
         let mut rules: Vec<Rule> = splits.iter().map(|it| Rule::default().and(it.1)).collect();
         let tuning = Tuning { trees: TREES, learning_rate: 1.0, ..self.tuning };
@@ -70,6 +71,6 @@ impl Search {
             Shape::Given(at) => Some(found[at].clone()),
             _ => self.to_found(term, &sample),
         };
-        Ok(search.run(members)?.0.iter().filter_map(to_found).collect())
+        Ok(search.run(start)?.0.members.iter().filter_map(to_found).collect())
     }
 }

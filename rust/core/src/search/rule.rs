@@ -2,7 +2,7 @@
 
 use crate::binning::{Binned, OTHERS, Scale};
 use crate::bits::WORD;
-use crate::simd::Isa;
+use crate::simd::{Isa, top_bits};
 use crate::term::{Condition, Values};
 
 /// The fine bins, other than the missing one, that pass a test.
@@ -92,18 +92,12 @@ impl Test {
 
 #[inline(always)]
 fn keep_where(bins: &[u8], rows: &mut [u64], passes: impl Fn(u8) -> bool) {
-    // Multiplying by this gathers the low bit of each of eight bytes in the top byte.
-    const GATHER: u64 = 0x0102_0408_1020_4080;
     for (word, bins) in rows.iter_mut().zip(bins.as_chunks::<WORD>().0) {
-        let mut flags = [0; WORD];
-        for (flag, &bin) in flags.iter_mut().zip(bins) {
-            *flag = u8::from(passes(bin));
+        let mut masks = [0; WORD];
+        for (mask, &bin) in masks.iter_mut().zip(bins) {
+            *mask = if passes(bin) { u8::MAX } else { 0 };
         }
-        let mut kept = [0; 8];
-        for (kept, &eight) in kept.iter_mut().zip(flags.as_chunks::<8>().0) {
-            *kept = (u64::from_le_bytes(eight).wrapping_mul(GATHER) >> 56) as u8;
-        }
-        *word &= u64::from_le_bytes(kept);
+        *word &= top_bits(masks);
     }
 }
 

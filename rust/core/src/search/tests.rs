@@ -14,6 +14,7 @@ use super::quadratic::Quadratic;
 use super::rule::{Bins, Rule, Test};
 use super::sample::Sample;
 use super::stepwise::Stepwise;
+use crate::binning::Grid;
 use crate::binning::{Kind, Roundness, Scale};
 use crate::glm::{Feature, Fit, Prior, Shrinkage, Solver, Target};
 use crate::score::cover;
@@ -229,8 +230,9 @@ fn projected_gains_are_those_of_an_exact_refit() {
             for new in &terms[8..] {
                 let Feature::Bits(set) = &new.feature else { unreachable!() };
                 let rows: Vec<u32> = bits::rows(set).map(|row| row as u32).collect();
-                let mut sum = Vec::new();
-                projection.histogram(&rows, &[0; ROWS], 1, &mut sum);
+                let (whole, mut sums) = (Grid { bins: vec![0; ROWS], ends: vec![0] }, [Vec::new()]);
+                projection.histograms(&rows, [&whole], &mut sums);
+                let [sum] = sums;
                 let (added, replacing) =
                     projection.gains(&sum, |_| (rows.len() as f32, projection.ridges.0), Some(3));
                 assert!((f64::from(added) - exact_gain(new, None)).abs() < 1e-2);

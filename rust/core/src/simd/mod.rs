@@ -14,6 +14,9 @@ use crate::bits::WORD;
 
 /// Independent partial sums in a reduction: enough to hide the latency of an addition.
 const LANES: usize = 32;
+/// A long set is summed row by row if its first words have fewer rows each than this.
+const SPARSE_ROWS: u64 = 3;
+const PROBED_WORDS: usize = 32;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Level {
@@ -99,7 +102,13 @@ impl Isa {
     /// The sum of `values` over the rows in `bits`.
     #[inline]
     pub fn sum_where(self, bits: &[u64], values: &[f64]) -> f64 {
-        dispatch!(self, sum_where(bits, words(values, bits.len())))
+        let values = words(values, bits.len());
+        if let Some(head) = bits.first_chunk::<PROBED_WORDS>()
+            && self.count_both(head, head) < SPARSE_ROWS * PROBED_WORDS as u64
+        {
+            return portable::sum_where_few(bits, values);
+        }
+        dispatch!(self, sum_where(bits, values))
     }
 
     /// Adds `amount` to `totals` at the rows in `bits`.
@@ -133,6 +142,22 @@ pub fn prefetch<T>(_value: &T) {
         use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
         _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(_value).cast());
     }
+}
+
+/// The top bit of each byte, the first byte's lowest.
+#[inline(always)]
+pub fn top_bits(bytes: [u8; WORD]) -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE2 is part of x86-64.
+    let parts = bytemuck::cast::<_, [_; 4]>(bytes)
+        .map(|part| unsafe { std::arch::x86_64::_mm_movemask_epi8(part) } as u16);
+    // Multiplying by this gathers the top bit of each of eight bytes in the top byte.
+    #[cfg(not(target_arch = "x86_64"))]
+    let parts = bytemuck::cast::<_, [[u8; 8]; 8]>(bytes).map(|part| {
+        let bits = u64::from_le_bytes(part) >> 7 & 0x0101_0101_0101_0101;
+        (bits.wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
+    });
+    u64::from_le_bytes(bytemuck::cast(parts))
 }
 
 fn words(values: &[f64], count: usize) -> &[[f64; WORD]] {

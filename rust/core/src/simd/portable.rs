@@ -1,7 +1,7 @@
 //! The kernels in plain Rust, which the compiler turns into SSE2 or NEON.
 
 use super::{LANES, total};
-use crate::bits::WORD;
+use crate::bits::{WORD, ones};
 
 /// For each four bits, the four masks that keep or clear a double.
 static NIBBLE_MASKS: [[u64; 4]; 16] = {
@@ -55,6 +55,15 @@ pub fn sum_where(bits: &[u64], values: &[[f64; WORD]]) -> f64 {
         }
     }
     total(bytemuck::cast(lanes))
+}
+
+/// The same bits as `sum_where`, in a time that follows the rows in the set.
+pub fn sum_where_few(bits: &[u64], values: &[[f64; WORD]]) -> f64 {
+    let mut lanes = [0.0; LANES];
+    for (&word, values) in bits.iter().zip(values) {
+        ones(word).for_each(|row| lanes[row % LANES] += values[row % WORD]);
+    }
+    total(lanes)
 }
 
 pub fn add_where(bits: &[u64], amount: f64, totals: &mut [[f64; WORD]]) {

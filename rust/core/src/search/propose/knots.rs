@@ -49,16 +49,19 @@ impl Knots {
             .collect();
         let values: Vec<f32> =
             values[..factory.sample.rows()].iter().map(|&value| value as f32).collect();
-        let span = |value: &f32| {
-            knots[..knots.len() - 1].iter().filter(|knot| knot.1 < *value).count() as u8
-        };
-        Some(Self {
-            column,
-            spans: values.iter().map(span).collect(),
-            values,
-            usable: 0..knots.len(),
-            knots,
-        })
+        let mut spans = vec![0; values.len()];
+        factory.sample.isa.vectorize(
+            #[inline(always)]
+            || {
+                for &(_, knot) in &knots[..knots.len() - 1] {
+                    spans
+                        .iter_mut()
+                        .zip(&values)
+                        .for_each(|(span, &x)| *span += u8::from(knot < x));
+                }
+            },
+        );
+        Some(Self { column, spans, values, usable: 0..knots.len(), knots })
     }
 
     /// The bounds that leave a tenth of the rows or more at or beyond each.

@@ -56,13 +56,13 @@ pub fn propose(
         if !parent.tests().is_empty() {
             screen(&mut others, &rows, projection, sample, workers.within(parents.len()))?;
         }
-        for (column, replaced, current) in
-            own.clone().chain(others.into_iter().map(|column| (column, first, None)))
-        {
-            let best = sample.isa.vectorize(
-                #[inline(always)]
-                || scan.column(column, replaced, current),
-            );
+        let edits = own.clone().chain(others.into_iter().map(|column| (column, first, None)));
+        let edits: Vec<Edit> = edits.collect();
+        let bests = sample.isa.vectorize(
+            #[inline(always)]
+            || scan.columns(&edits),
+        );
+        for (&(column, ..), best) in edits.iter().zip(bests) {
             // A set that only narrows the parent's takes its place.
             let mut kept = parent.tests().to_vec();
             kept.retain(|test| test.column != column || sample.binned[column].is_ordered());
@@ -137,7 +137,14 @@ fn parents(members: &[Candidate], binned: &[Binned], max_conditions: usize) -> P
 /// The best test found so far if its rule is added, and if it takes a member's place.
 type Best = [Option<(f32, Test)>; 2];
 
-/// Scores every test of one column on the rows of one parent.
+/// A column, the member that a test of it might replace, and that member's own test of it, whose
+/// cut may then move finely.
+type Edit = (usize, Option<usize>, Option<Test>);
+
+/// The columns whose histograms are filled in one pass over the rows.
+const GROUP: usize = 4;
+
+/// Scores every test of some columns on the rows of one parent.
 struct Scan<'a> {
     scorer: TestScorer<'a>,
     rows: &'a [u32],
@@ -176,20 +183,42 @@ impl<'a> Scan<'a> {
         Self { scorer, rows, histogram: Vec::new(), side: zeros }
     }
 
-    /// `current` is the replaced member's own test on this column, whose cut may then move finely.
     #[inline(always)]
-    fn column(&mut self, column: usize, replaced: Option<usize>, current: Option<Test>) -> Best {
+    fn columns(&mut self, edits: &[Edit]) -> Vec<Best> {
+        let (projection, sample) = (self.scorer.projection, self.scorer.factory.sample);
+        let grid = |(column, _, current): Edit| {
+            let binned = &sample.binned[column];
+            if current.is_some() { &binned.fine } else { &binned.coarse }
+        };
+        let (mut bests, mut sums) = (Vec::new(), [const { Vec::new() }; GROUP]);
+        for group in edits.chunks(GROUP) {
+            match *group {
+                [a] => projection.histograms(self.rows, [a].map(grid), &mut sums),
+                [a, b] => projection.histograms(self.rows, [a, b].map(grid), &mut sums),
+                [a, b, c] => projection.histograms(self.rows, [a, b, c].map(grid), &mut sums),
+                [a, b, c, d] => projection.histograms(self.rows, [a, b, c, d].map(grid), &mut sums),
+                _ => unreachable!("a group has one to four"),
+            }
+            for (&edit, sums) in group.iter().zip(&mut sums) {
+                std::mem::swap(&mut self.histogram, sums);
+                bests.push(self.column(edit, &grid(edit).ends));
+            }
+        }
+        bests
+    }
+
+    /// Scores the tests of the column whose histogram it holds.
+    #[inline(always)]
+    fn column(&mut self, (column, replaced, current): Edit, ends: &[u8]) -> Best {
         let (projection, binned) =
             (self.scorer.projection, &self.scorer.factory.sample.binned[column]);
-        let grid = if current.is_some() { &binned.fine } else { &binned.coarse };
-        projection.histogram(self.rows, &grid.bins, grid.ends.len(), &mut self.histogram);
         self.scorer.total.fill(Lanes::default());
         for bin in self.histogram.chunks_exact(projection.stride) {
             add_scaled(1.0, bin, &mut self.scorer.total);
         }
         self.scorer.replaced = replaced;
         if binned.is_ordered() {
-            self.cuts(column, binned, &grid.ends, current);
+            self.cuts(column, binned, ends, current);
         } else {
             self.sets(column, current);
         }
