@@ -7,6 +7,7 @@ All targets come from one table and one signal. Times are CPU seconds on one thr
 
 import argparse
 import warnings
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -48,10 +49,10 @@ def losses(rows):
 def cox_growth(sizes):
     times = [seconds(X, *work["Cox"]) for X, work in map(tasks, sizes)]
     bounds = np.multiply(sizes, np.log(sizes))
-    for at in range(1, len(sizes)):
+    for before, at in [*pairwise(range(len(sizes))), (0, -1)]:
         print(
-            f"Cox, {sizes[at - 1]:,} to {sizes[at]:,} rows: {times[at] / times[at - 1]:.1f} x "
-            f"the time; n log n is {bounds[at] / bounds[at - 1]:.1f} x"
+            f"Cox, {sizes[before]:,} to {sizes[at]:,} rows: {times[at] / times[before]:.1f} x "
+            f"the time; n log n is {bounds[at] / bounds[before]:.1f} x"
         )
 
 

@@ -48,10 +48,10 @@ def _ensemble_frame(model: RuleEnsemble) -> pd.DataFrame:
 
 
 def _survival_columns(model: RuleEnsemble) -> dict[str, Any]:
-    rules = [
-        (model.shown_outcome(it)[1], it.outcome[1]) if it.outcome else () for it in model.terms
-    ]
-    return dict(pd.DataFrame(rules).reindex(columns=[0, 1]).set_axis(["outcome", "events"], axis=1))
+    return {
+        "outcome": [model.shown_outcome(it)[1] if it.outcome else math.nan for it in model.terms],
+        "events": [it.outcome[1] if it.outcome else math.nan for it in model.terms],
+    }
 
 
 def _list_frame(model: RuleList) -> pd.DataFrame:

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 DEFAULT_MODELS = "sr4fit,tree,forest,linear"
 MODELS_HELP = (
     "Any of sr4fit, sr4fit-published, neurorule, neurorule-published, tree, forest, svm, linear, "
-    "xgboost, rulefit, figs, sirus, fastrisk, mars, ebm, c45, ripper. The others are tested against "
-    "the first. rulefit:3 stops that model after 3 trials.  "
+    "xgboost, rulefit, figs, sirus, fastrisk, mars, ebm, c45, ripper. The others are tested "
+    "against the first. rulefit:3 stops that model after 3 trials.  "
     f"[default: {DEFAULT_MODELS}]"
 )
 

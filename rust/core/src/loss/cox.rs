@@ -17,6 +17,8 @@ pub struct Cox {
     order: Vec<u32>,
     /// For each time that has events, their positions in `order`.
     ties: Vec<Range<usize>>,
+    /// For each event, the ends of its tie, and the share of that which is still at risk.
+    events: Vec<(u32, u32, f64)>,
 }
 
 impl Cox {
@@ -33,52 +35,58 @@ impl Cox {
             }
             start += run.len();
         }
-        Self { times, order: sorted.into_iter().map(|(_, row)| row).collect(), ties }
-    }
-
-    fn sum(&self, positions: Range<usize>, values: &[f64]) -> f64 {
-        self.order[positions].iter().map(|&row| values[row as usize]).sum()
+        let mut events = Vec::new();
+        for tie in &ties {
+            let shares = (1..=tie.len()).rev().map(|left| left as f64 / tie.len() as f64);
+            events.extend(shares.map(|share| (tie.start as u32, tie.end as u32, share)));
+        }
+        Self { times, order: sorted.into_iter().map(|(_, row)| row).collect(), ties, events }
     }
 
     /// For each event, in time order, the sum of `values` over its risk set.
     fn risk_sums(&self, values: &[f64]) -> Vec<f64> {
-        let (mut sums, mut later, mut end) = (Vec::new(), 0.0, self.order.len());
-        for tie in self.ties.iter().rev() {
-            later += self.sum(tie.end..end, values);
-            let (own, count) = (self.sum(tie.clone(), values), tie.len() as f64);
-            sums.extend((1..=tie.len()).map(|left| later + own * (left as f64 / count)));
-            (later, end) = (later + own, tie.start);
+        let (mut from, mut later) = (vec![0.0; self.order.len() + 1], 0.0);
+        for (from, &row) in from.iter_mut().zip(&self.order).rev() {
+            later += values[row as usize];
+            *from = later;
         }
-        sums.reverse();
-        sums
+        let sum = |&(start, end, share): &(u32, u32, f64)| {
+            share * from[start as usize] + (1.0 - share) * from[end as usize]
+        };
+        self.events.iter().map(sum).collect()
     }
 
     /// For each row, the sum of `amounts` over the events in whose risk sets it is.
     fn accumulate(&self, amounts: &[f64]) -> Vec<f64> {
-        let mut totals = padded(self.times.iter().map(|_| 0.0));
-        let (mut amounts, mut earlier) = (amounts.iter(), 0.0);
-        let ends = self.ties.iter().skip(1).map(|tie| tie.start).chain([self.order.len()]);
-        for (tie, end) in self.ties.iter().zip(ends) {
-            let mut own = earlier;
-            for (left, amount) in (1..=tie.len()).rev().zip(&mut amounts) {
-                own += amount * (left as f64 / tie.len() as f64);
-                earlier += amount;
-            }
-            self.order[tie.clone()].iter().for_each(|&row| totals[row as usize] = own);
-            self.order[tie.end..end].iter().for_each(|&row| totals[row as usize] = earlier);
+        let mut steps = vec![0.0; self.order.len() + 1];
+        for (&(start, end, share), amount) in self.events.iter().zip(amounts) {
+            steps[start as usize] += share * amount;
+            steps[end as usize] += (1.0 - share) * amount;
+        }
+        let (mut totals, mut earlier) = (padded(self.times.iter().map(|_| 0.0)), 0.0);
+        for (step, &row) in steps.iter().zip(&self.order) {
+            earlier += step;
+            totals[row as usize] = earlier;
         }
         totals
     }
 
-    /// For each event, the mean of `values` over those tied with it.
-    fn tie_means(&self, values: &[f64]) -> Vec<f64> {
-        let mean = |tie: &Range<usize>| self.sum(tie.clone(), values) / tie.len() as f64;
-        self.ties.iter().flat_map(|tie| std::iter::repeat_n(mean(tie), tie.len())).collect()
+    /// For each event, the mean weight of those tied with it.
+    fn event_weights(&self, target: &Target) -> Vec<f64> {
+        if target.uniform {
+            return vec![1.0; self.events.len()];
+        }
+        let weights = |tie: &Range<usize>| {
+            let sum: f64 =
+                self.order[tie.clone()].iter().map(|&row| target.weights[row as usize]).sum();
+            std::iter::repeat_n(sum / tie.len() as f64, tie.len())
+        };
+        self.ties.iter().flat_map(weights).collect()
     }
 
     fn hazards(&self, target: &Target, risks: &[f64]) -> Hazards {
         let risks = weighted_rows(target, risks, |risk, _| risk);
-        let (totals, mut jumps) = (self.risk_sums(&risks), self.tie_means(&target.weights));
+        let (totals, mut jumps) = (self.risk_sums(&risks), self.event_weights(target));
         jumps.iter_mut().zip(&totals).for_each(|(jump, total)| *jump /= total.max(1e-300));
         Hazards { risks, totals, jumps }
     }
@@ -120,7 +128,7 @@ impl Loss for Cox {
             #[inline(always)]
             || totals.iter_mut().for_each(|total| *total = log(*total)),
         );
-        isa.dot(&totals, &self.tie_means(&target.weights)) - own
+        isa.dot(&totals, &self.event_weights(target)) - own
     }
 
     fn residuals(&self, target: &Target, _: usize, risks: &[f64]) -> Vec<f64> {
