@@ -18,7 +18,7 @@ from rulemill.batch.result import Fits
 from rulemill.batch.worker import RUN_PARAMETERS, Recipe, run_job
 from rulemill.errors import FailedFitsWarning, warn
 
-# A small fit holds the GIL for about a fifth of its time, so a few threads scale well, and they
+# A small fit holds the GIL for about two fifths of its time, so only a few threads pay, but they
 # start at once. Processes take a second or two to start, which only many jobs repay.
 MOST_THREADS = 4
 MANY_JOBS = 500
