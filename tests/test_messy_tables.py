@@ -153,9 +153,11 @@ def test_a_survey_is_not_taken_for_a_grouped_table(n_rows, n_values):
         assert not are_counts(table, rng.normal(size=n_rows), weights)
 
 
-def test_a_rare_rule_is_found_beyond_the_sample(rng):
-    X = normal_frame(rng, 400_000, "a").assign(flag=rng.permutation(400_000) < 60)
+@pytest.mark.parametrize(("n_rows", "n_rare"), [(400_000, 60), (1_000_000, 70)])
+def test_a_rare_rule_is_found_beyond_the_sample(rng, n_rows, n_rare):
+    X = normal_frame(rng, n_rows, "a").assign(flag=rng.permutation(n_rows) < n_rare)
     estimator = SR4FitClassifier().fit(X, X.flag | (rng.random(len(X)) < expit(X.a - 1)))
+    assert "flag is true" in [term.label for term in estimator.model_.terms]
     assert estimator.predict_proba(X[X.flag])[:, 1].mean() > 0.85
 
 

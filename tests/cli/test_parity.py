@@ -105,10 +105,6 @@ def test_survival_from_file_to_report(run):
     )
     assert "survival_365" in run("sql m.json").out
     assert "Kaplan-Meier" in run("report m.json data.csv --by stage").out
-    out = run(
-        "bench --data data.csv --target days --event died --models sr4fit,linear --trials 2 -o out"
-    ).out
-    assert len(re.findall(r" 2 +0\.[67]\d+", out)) == 2
 
 
 @pytest.mark.parametrize(
@@ -128,11 +124,6 @@ def test_each_loss_is_fitted_and_measured_as_its_own(run, options, parameters, m
     np.testing.assert_allclose(load("m.json").predict(X), expected.predict(X))
     assert re.search(f"Cross-validated .*{measure}", out)
     assert "R2" not in out
-    own = f"--loss {options.partition(' --offset')[0]} --models sr4fit,linear,xgboost --trials 1"
-    run(f"bench --data data.csv --target cost -o out {own}")
-    ours, *peers = pd.read_csv("out/results.csv")["d2"]
-    assert 0 < ours < 1
-    assert max(peers) > 0
 
 
 def test_folds_by_person_and_forward_in_time(run, rng):

@@ -4,6 +4,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from sklearn.datasets import load_diabetes, load_iris
+from tables import patients, policies
 
 from rulemill.cli import main
 from rulemill.cli.commands.bench import MODELS_HELP
@@ -111,3 +112,25 @@ def test_someone_elses_results_are_not_replaced(capsys):
 
 def test_the_help_names_every_model():
     assert ", ".join(MODELS) in MODELS_HELP
+
+
+def test_survival_is_compared_by_concordance():
+    X, y, _ = patients(600)
+    X.join(y.astype({"died": int})).to_csv("data.csv", index=False)
+    outcome = "--data data.csv --target days --event died"
+    assert bench(f"{outcome} --models sr4fit,linear --trials 2 -o out") == 0
+    scores = pd.read_csv("out/results.csv").groupby("model")["concordance"].mean()
+    assert scores.between(0.6, 0.8).tolist() == [True, True]
+
+
+@pytest.mark.parametrize(
+    "loss", ["tweedie --power 1.3 --exposure years", "quantile --quantile 0.9", "huber", "gamma"]
+)
+def test_each_loss_is_compared_by_its_own_deviance(loss):
+    X, targets = policies(1500)
+    X.assign(cost=targets[loss.split()[0]]).to_csv("data.csv", index=False)
+    models = "--models sr4fit,linear,xgboost --trials 1"
+    assert bench(f"--data data.csv --target cost -o out --loss {loss} {models}") == 0
+    ours, *peers = pd.read_csv("out/results.csv")["d2"]
+    assert 0 < ours < 1
+    assert max(peers) > 0

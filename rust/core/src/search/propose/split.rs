@@ -14,6 +14,8 @@ pub const SHRINKAGE: f32 = 5.0;
 
 /// The columns whose histograms are filled in one pass over the rows.
 const GROUP: usize = 4;
+/// No coarse grid has more.
+const MOST_BINS: usize = 64;
 
 /// A row's, bin's or node's weighted residual, and its weight.
 #[derive(Clone, Copy, Default)]
@@ -22,10 +24,6 @@ pub struct Sums(pub f32, pub f32);
 impl Sums {
     fn plus(self, other: Self) -> Self {
         Self(self.0 + other.0, self.1 + other.1)
-    }
-
-    fn minus(self, other: Self) -> Self {
-        Self(self.0 - other.0, self.1 - other.1)
     }
 
     /// The shrunken mean residual.
@@ -74,11 +72,11 @@ impl Node {
         Ok(groups.into_iter().flatten().take(columns.len()).collect())
     }
 
-    fn histograms(&self, columns: [&[u8]; GROUP]) -> [[Sums; 64]; GROUP] {
-        let mut histograms = [[Sums::default(); 64]; GROUP];
+    fn histograms(&self, columns: [&[u8]; GROUP]) -> [[Sums; MOST_BINS]; GROUP] {
+        let mut histograms = [[Sums::default(); MOST_BINS]; GROUP];
         for &(row, sums) in &self.rows {
             for (histogram, bins) in histograms.iter_mut().zip(columns) {
-                let bin = &mut histogram[usize::from(bins[row as usize] & 63)];
+                let bin = &mut histogram[usize::from(bins[row as usize]) % MOST_BINS];
                 *bin = bin.plus(sums);
             }
         }
@@ -86,40 +84,49 @@ impl Node {
     }
 
     fn split(&self, column: usize, binned: &Binned, histogram: &[Sums]) -> Option<(f32, Test)> {
-        let (histogram, total) = (&histogram[..binned.coarse.ends.len()], self.total);
-        let (mut best_fit, mut best) = (total.fit(), None);
-        let mut consider = |side: Sums, bins: Bins, missing: bool| {
-            let rest = total.minus(side);
+        let (ends, gaps) = (&binned.coarse.ends, histogram[0]);
+        let (mut best_fit, mut best) = (self.total.fit(), None);
+        let mut consider = |side: Sums, rest: Sums, bins: Bins, missing: bool| {
             let fit = side.fit() + rest.fit();
-            if fit > best_fit && side.1.min(rest.1) > 1e-4 * total.1 {
+            if fit > best_fit && side.1.min(rest.1) > 0.0 {
                 (best_fit, best) = (fit, Some(Test { column, bins, missing }));
             }
         };
-        let mut side = Sums::default();
         if binned.is_ordered() {
-            for bin in 0..histogram.len() - 1 {
-                let bins = Bins::AtMost(binned.coarse.ends[bin]);
-                if bin > 0 {
-                    side = side.plus(histogram[bin]);
-                    consider(side, bins, false);
-                }
+            for_each_division(&histogram[1..ends.len()], |taken, side, rest| {
+                let bins = Bins::AtMost(ends[taken]);
+                consider(side, rest.plus(gaps), bins, false);
                 if binned.has_gaps {
-                    consider(side.plus(histogram[0]), bins, true);
+                    consider(side.plus(gaps), rest, bins, true);
                 }
-            }
+            });
         } else {
             // For squared error, the best set is a run of the categories ordered by their means.
-            let mut order: Vec<_> =
-                (0..histogram.len()).filter(|&bin| histogram[bin].1 > 0.0).collect();
+            let mut order: Vec<_> = (0..ends.len()).filter(|&bin| histogram[bin].1 > 0.0).collect();
             order.sort_by(|&a, &b| histogram[a].mean().total_cmp(&histogram[b].mean()));
-            let mut set = 0;
-            for bin in order {
-                side = side.plus(histogram[bin]);
-                set |= 1 << bin;
-                consider(side, Bins::Among(set & !1), set & 1 == 1);
-            }
+            let (sorted, mut set) = (order.iter().map(|&bin| histogram[bin]), 0);
+            for_each_division(&sorted.collect::<Vec<_>>(), |taken, side, rest| {
+                consider(side, rest, Bins::Among(set & !1), set & 1 == 1);
+                set |= 1 << order[taken];
+            });
         }
-        best.map(|test| (best_fit - total.fit(), test))
+        best.map(|test| (best_fit - self.total.fit(), test))
+    }
+}
+
+/// Visits each number of leading `bins` short of all, with their sums and those of the rest.
+///
+/// The rest is summed too: as a difference, a few rows among a million would be lost to rounding.
+#[inline(always)]
+fn for_each_division(bins: &[Sums], mut visit: impl FnMut(usize, Sums, Sums)) {
+    let mut rests = [Sums::default(); MOST_BINS + 1];
+    for at in (0..bins.len()).rev() {
+        rests[at] = rests[at + 1].plus(bins[at]);
+    }
+    let mut side = Sums::default();
+    for (taken, (&bin, &rest)) in bins.iter().zip(&rests).enumerate() {
+        visit(taken, side, rest);
+        side = side.plus(bin);
     }
 }
 
