@@ -159,9 +159,9 @@ class Model(ABC):
     def column_importances(self) -> Floats:
         """Return each column's share of the terms' importance; a rule's columns split its own."""
         totals = dict.fromkeys((column.name for column in self.columns), 0.0)
-        for term, importance in zip(self.terms, self.term_importances(), strict=True):
-            for column in term.columns:
-                totals[column.name] += importance / len(term.columns)
+        for term, importance in zip(self.terms, self.term_importances().tolist(), strict=True):
+            for column in (columns := term.columns):
+                totals[column.name] += importance / len(columns)
         shares = np.array(list(totals.values()))
         return shares / (shares.sum() or 1.0)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from rulemill.model.formatting import format_category, format_name, format_value
@@ -92,10 +92,9 @@ class Condition:
         """Return it with a gap counted as the `median` or, among categories, as an unseen one."""
         if self.value is None:
             return self
-        if not self.column.is_ordered:
-            return replace(self, missing=self.operator == "not in")
         low, high = self.interval
-        return replace(self, missing=low < median <= high)
+        missing = low < median <= high if self.column.is_ordered else self.operator == "not in"
+        return Condition(self.column, self.operator, self.value, missing)
 
     @property
     def interval(self) -> tuple[float, float]:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
+
 from rulemill import _core
 from rulemill.model.conditions import Condition, by_column, common_interval, rule_label
 from rulemill.model.expression import Case, Clip, Constant, Expr, call
@@ -103,7 +105,7 @@ class Term(ABC):
 
     def reweighted(self, weights: Any) -> Self:
         """Return it with other weights."""
-        return replace(self, weights=tuple(map(float, weights)))  # type: ignore[type-var]
+        return replace(self, weights=_floats(weights))  # type: ignore[type-var]
 
     def is_sound(self, n_outcomes: int) -> bool:
         """Return whether a term from a file makes sense."""
@@ -187,9 +189,7 @@ class RuleTerm(Rule):
         return cls(tuple(conditions))
 
     def fitted(self, weights: Any, summary: Summary) -> tuple[Self, Any]:
-        return replace(
-            self.reweighted(weights), support=summary.support, outcome=summary.outcome
-        ), 0.0
+        return type(self)(self.conditions, summary.support, _floats(weights), summary.outcome), 0.0
 
 
 @dataclass(frozen=True)
@@ -281,7 +281,7 @@ class LinearTerm(Term):
     def fitted(self, weights: Any, summary: Summary) -> tuple[Self, Any]:
         within, mean, spread, _ = summary
         slopes = weights / (spread or 1.0)
-        fitted = replace(self.reweighted(slopes), mean=mean, spread=spread, within=within)
+        fitted = replace(self, weights=_floats(slopes), mean=mean, spread=spread, within=within)
         return fitted, -slopes * mean
 
     def is_sound(self, n_outcomes: int) -> bool:
@@ -313,6 +313,10 @@ class ListRule(Rule):
     def __post_init__(self) -> None:
         if self.class_index < 0 and self.shares:
             object.__setattr__(self, "class_index", self.shares.index(max(self.shares)))
+
+
+def _floats(values: Any) -> tuple[float, ...]:
+    return tuple(np.asarray(values, np.float64).tolist())
 
 
 _KERNEL_TERMS: dict[str, Any] = {term.kind: term for term in (RuleTerm, LinearTerm)}

@@ -58,6 +58,8 @@ def read_incumbents(
 
 def still_standing(incumbents: Sequence[Term], fitted: RuleEnsemble) -> list[Term]:
     """Return the incumbents but for those that a fit kept with a collapsed or reversed weight."""
+    if not incumbents:
+        return []
     identify, now = fitted.link_function.identify, {it.label: it.weights for it in fitted.terms}
 
     def stands(term: Term) -> bool:

@@ -30,6 +30,7 @@ def with_short_weights(
     The mean prediction for the rows of `table`, under their `weights`, stays as it was.
     """
     link, terms = model.link_function, model.terms
+    shorten = _shortest_factors if link.is_multiplicative else _shortest
     exact = link.plainest(model.weights.T).T
     lows, steps = np.array([term.printed_scale for term in terms]).reshape(-1, 2).T
     means, spreads = np.array([term.moments for term in terms]).reshape(-1, 2).T
@@ -41,12 +42,12 @@ def with_short_weights(
     groups = defaultdict(list)
     for at, term in enumerate(terms):
         groups[term.inputs if term.conditions and len(term.inputs) == 1 else at].append(at)
-    short = np.zeros_like(exact)
+    printed, slack = (exact * steps[:, None]).tolist(), (errors * steps).tolist()
     for own in groups.values():
-        step = steps[own, None]
-        short[own] = (
-            _shortest(exact[own] * step, errors[own, None] * step, link.is_multiplicative) / step
-        )
+        rounded_rows = shorten([(printed[at], slack[at]) for at in own])
+        for at, row in zip(own, rounded_rows, strict=True):
+            printed[at] = row
+    short = np.reshape(printed, exact.shape) / steps[:, None]
 
     mean = np.array(model.intercept) + means @ model.weights
     intercept, error = mean - means @ short, RATE_ERROR if link.is_multiplicative else START_ERROR
@@ -63,8 +64,8 @@ def with_short_weights(
         intercept = intercept + _balance(
             link, before, after, None if weights is None else weights[rows]
         )
-    start = link.plainest((intercept + lows @ short)[:, None]).T
-    intercept = _shortest(start, np.array(error), link.is_multiplicative)[0] - lows @ short
+    start = link.plainest((intercept + lows @ short)[:, None]).ravel().tolist()
+    intercept = shorten([(start, error)])[0] - lows @ short
     rounded = tuple(term.reweighted(own) for term, own in zip(terms, short, strict=True))
     return replace(model, intercept=tuple(intercept.tolist()), terms=rounded)
 
@@ -81,21 +82,25 @@ def _balance(link: Link, before: Floats, after: Floats, weights: Floats | None) 
 
     aim, shift = log_mean(before), np.zeros(before.shape[1])
     for _ in range(3):
-        shift += aim - log_mean(after + shift)
+        shift += (step := aim - log_mean(after + shift))
+        if np.abs(step).max() < RATE_ERROR:
+            break
     return shift
 
 
-def _shortest(weights: Floats, errors: Floats, as_factors: bool) -> Floats:
-    """Return weights, or their factors, at the fewest decimals that keep each within its error."""
-    if as_factors:
-        if np.abs(weights).max() > MOST_EXPONENT:
-            return weights
-        factors = np.exp(weights)
-        return np.log(_shortest(factors, factors * -np.expm1(-errors.clip(max=1)), False))
-    size = np.abs(weights).max()
+def _shortest(rows: list[tuple[list[float], float]]) -> list[list[float]]:
+    """Return rows of weights at the fewest decimals that keep each row within its error."""
+    size = max(abs(weight) for weights, _ in rows for weight in weights)
     first = -math.floor(math.log10(size)) - 2 if 0 < size < 1e300 else 0
     for decimals in range(first, first + 18):
-        rounded = np.array([[round(it, decimals) + 0.0 for it in row] for row in weights.tolist()])
-        if (np.abs(rounded - weights) <= errors).all():
-            return rounded
-    return weights
+        if all(abs(round(it, decimals) - it) <= error for own, error in rows for it in own):
+            return [[round(it, decimals) + 0.0 for it in weights] for weights, _ in rows]
+    return [weights for weights, _ in rows]
+
+
+def _shortest_factors(rows: list[tuple[list[float], float]]) -> list[list[float]]:
+    """Return the same for single weights that print as factors."""
+    if any(abs(weight) > MOST_EXPONENT for (weight,), _ in rows):
+        return [weights for weights, _ in rows]
+    factors = [(math.exp(weight), -math.expm1(-min(error, 1))) for (weight,), error in rows]
+    return np.log(_shortest([([it], it * share) for it, share in factors])).tolist()

@@ -115,7 +115,7 @@ def numbers_to_floats(values: NDArray[Any]) -> Floats:
         return _core.widen(np.require(values, requirements="A"))
     if values.dtype.kind == "f" and values.dtype.itemsize < 8:
         return values.astype(str).astype(np.float64)
-    floats = np.require(values, np.float64, "A")
+    floats = values.astype(np.float64, copy=not values.flags.aligned)
     if values.dtype.kind in "iu" and values.dtype.itemsize == 8 and len(floats):
         huge = np.abs(floats) >= 2**53
         if huge.any():

@@ -18,6 +18,8 @@ CalendarPart: TypeAlias = Literal["hour", "weekday", "month"]
 TextFormat: TypeAlias = Literal[".", ",", "dmy", "mdy", "ymd"]
 
 SECONDS: dict[DurationUnit, int] = {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
+MEDIAN_ROWS = 50_000
+"""A much longer column's median is that of a random draw of this many of its values."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class Column:
 
     name: str
     kind: Kind
-    categories: tuple[Scalar, ...] = field(default=(), hash=False)
+    categories: tuple[Scalar, ...] = ()
     has_gaps: bool = False
     single_precision: bool = False
     unit: DateUnit | None = None
@@ -67,10 +69,13 @@ class Column:
     central_year: int | None = None
     duration_unit: DurationUnit | None = None
     text_format: TextFormat | None = None
-    aliases: tuple[tuple[str, str], ...] = field(default=(), hash=False)
+    aliases: tuple[tuple[str, str], ...] = ()
     ordinal: bool = False
     special: tuple[float, ...] = ()
     two_values: tuple[float, float] | None = None
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
     @property
     def is_ordered(self) -> bool:
@@ -171,7 +176,10 @@ class Table:
 
     def median(self, position: int) -> float:
         """Return a column's finite median, which stands in for a gap that training never had."""
-        return lower_median(self.values[position])
+        values = self.values[position]
+        if self.n_rows > 2 * MEDIAN_ROWS:
+            values = values[np.random.default_rng(0).integers(self.n_rows, size=MEDIAN_ROWS)]
+        return lower_median(values)
 
 
 def lower_median(values: Floats) -> float:

@@ -35,6 +35,8 @@ class Part(Column):
     whole: Column
     part: CalendarPart | float
 
+    __hash__ = Column.__hash__
+
     @classmethod
     def of(cls, whole: Column, part: CalendarPart | float) -> "Part":
         """Return a part of a column."""

@@ -108,21 +108,25 @@ class SparseSource(Source):
 
 
 class FrameSource(Source):
-    """A narwhals frame, whose columns go by name."""
+    """A pandas or narwhals frame, whose columns go by name."""
 
     named = True
 
     def __init__(self, data: Any) -> None:
         super().__init__(data)
-        self.keys = data.columns
+        self.keys = list(data.columns)
+        self._names = _distinct_names(self.keys)
 
     def names(self) -> list[str]:
         """Return the columns' names."""
-        return _distinct_names(self.keys)
+        return self._names
 
     def column(self, position: int) -> Raw:
         """Return one column."""
-        series = self.data.get_column(self.keys[position])
+        series = self._series(position)
+        if holds_numpy_numbers(series):
+            return Raw(series.to_numpy())
+        series = _as_narwhals(series)
         if str(series.dtype) == "String" and (coded := _encode(series)):
             # Rows then share their strings, which would otherwise take 50 bytes each.
             return Raw(np.append(coded.levels.values, np.array(None)).take(coded.codes))
@@ -130,7 +134,38 @@ class FrameSource(Source):
 
     def coded(self, position: int) -> Coded | None:
         """Return a long column of categories or of Arrow's text, dictionary-encoded."""
-        return _encode(self.data.get_column(self.keys[position]))
+        return _encode(_as_narwhals(self._series(position)))
+
+    def _series(self, position: int) -> Any:
+        return self.data.get_column(self.keys[position])
+
+
+class PandasSource(FrameSource):
+    """A pandas frame. Narwhals takes longer over a column of numbers than a small fit does."""
+
+    def take(self, rows: NDArray[np.intp]) -> Source:
+        """Return the rows at some positions."""
+        return PandasSource(self.data.iloc[rows])
+
+    def _series(self, position: int) -> Any:
+        is_nested = self.data.columns.nlevels > 1
+        return self.data.iloc[:, position] if is_nested else self.data[self.keys[position]]
+
+
+def holds_numpy_numbers(series: Any) -> bool:
+    """Return whether it is a pandas series of NumPy's own numbers or booleans."""
+    dtype = series.dtype if _is_pandas(series, "Series") else None
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
+
+
+def _is_pandas(data: Any, kind: str) -> bool:
+    return isinstance(data, getattr(sys.modules.get("pandas"), kind, ()))
+
+
+def _as_narwhals(series: Any) -> Any:
+    import narwhals.stable.v2 as nw
+
+    return nw.from_native(series, series_only=True)
 
 
 def _encode(series: Any) -> Coded | None:
@@ -158,7 +193,7 @@ def series_to_raw(series: Any) -> Raw:
     """Return an Arrow or narwhals series as numbers, dates, durations or Python objects."""
     import narwhals.stable.v2 as nw
 
-    series = nw.from_native(series, series_only=True)
+    series = _as_narwhals(series)
     dtype = series.dtype
     if dtype.is_numeric() and dtype not in (nw.Decimal, nw.Int128, nw.UInt128):
         values = np.asarray(series.to_numpy())
@@ -234,6 +269,8 @@ def open_source(X: Any) -> Source:
 def _open_frame(X: Any) -> Source | None:
     if isinstance(X, np.ndarray | list | tuple):
         return None
+    if _is_pandas(X, "DataFrame"):
+        return PandasSource(X)
     import narwhals.stable.v2 as nw
 
     try:
@@ -264,7 +301,7 @@ def _open_array(X: Any) -> Source:
 
 def _distinct_names(keys: list[Any]) -> list[str]:
     names = [str(key) for key in keys]
-    if len(set(names)) < len(names):
-        repeated = Counter(names).most_common(1)[0][0]
+    if min(len(set(names)), len(set(keys))) < len(names):
+        repeated = Counter(names if len(set(names)) < len(names) else keys).most_common(1)[0][0]
         raise ValueError(f"X has two columns named {repeated!r}; rename one")
     return names

@@ -13,14 +13,16 @@ from rulemill.limits import MAX_CLASSES
 from rulemill.table.categories import Matcher, spell
 from rulemill.table.cells import Cells, number_to_float, numbers_to_floats
 from rulemill.table.columns import Floats
-from rulemill.table.sources import as_array, is_sparse, series_to_raw
+from rulemill.table.sources import as_array, holds_numpy_numbers, is_sparse, series_to_raw
 
 
 def read_vector(data: Any, what: str, n_rows: int) -> NDArray[Any]:
     """Return a series, list, array or single column as a 1-D array of `n_rows` values."""
     if is_sparse(data):
         raise TypeError(f"{what} is sparse; make it a dense array")
-    if not isinstance(data, np.ndarray | list | tuple):
+    if holds_numpy_numbers(data):
+        data = data.to_numpy()
+    elif not isinstance(data, np.ndarray | list | tuple):
         import narwhals.stable.v2 as nw
 
         series = nw.from_native(data, allow_series=True, pass_through=True)
@@ -64,7 +66,8 @@ def read_labels(values: NDArray[Any], what: str) -> tuple[NDArray[Any], NDArray[
     """Return the sorted classes, in the type they came in, and each row's position among them."""
     if values.dtype.kind in "fiubM":
         _refuse_gaps_and_infinity(values, what)
-        classes, codes = np.unique(values, return_inverse=True)
+        classes = np.unique(values)
+        codes = classes.searchsorted(values)
     else:
         classes, codes = _read_object_labels(values, what)
     if classes.dtype.kind == "f" and (classes % 1 != 0).any():

@@ -152,7 +152,7 @@ pub fn fit_neurorule<'py>(
         raised.get().map_or(Ok(()), |_| Err(Error::Interrupted))
     };
     let choices = Settings { tuning: tuning(&settings.tuning)?, ..(&settings).into() };
-    let fitted = interruptible(py, settings.threads, |workers| {
+    let fitted = interruptible(py, (settings.threads, &columns), |workers| {
         fit(&inputs, &columns, targets, choices, workers, &report)
     });
     raised.into_inner().map_or_else(|| fitted.map(Output::from), Err)

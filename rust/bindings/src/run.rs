@@ -1,18 +1,19 @@
 //! Runs a kernel without the GIL, and turns its errors into Python's.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, OnceLock};
-use std::thread;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
 use rulemill_core::tuning::Tuning;
-use rulemill_core::workers::Workers;
-use rulemill_core::{Error, Result};
+use rulemill_core::workers::{Workers, with_threads};
+use rulemill_core::{Column, Error, Result};
 
 /// Looking for a signal takes the GIL, so it is done only this often.
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
+const CELLS_PER_THREAD: usize = 1_000;
 
 pub fn to_python(error: Error) -> PyErr {
     match error {
@@ -31,27 +32,25 @@ pub fn tuning(changes: &BTreeMap<String, f64>) -> PyResult<Tuning> {
     Ok(tuning)
 }
 
-/// Runs `kernel` on up to `threads` threads, stopping it when a signal handler raises.
+/// Runs `kernel` on up to `threads` threads, as many as a table of some `columns` can keep busy.
+/// It is stopped when a signal handler raises.
 pub fn interruptible<T: Send>(
     py: Python<'_>,
-    threads: usize,
+    (threads, columns): (usize, &[Column]),
     kernel: impl FnOnce(Workers) -> Result<T> + Send,
 ) -> PyResult<T> {
-    let caller = thread::current().id();
-    let raised = OnceLock::new();
-    let next_look = Mutex::new(Instant::now() + SIGNAL_INTERVAL);
+    let cells: usize = columns.iter().map(Column::len).sum();
+    let (raised, start, looks) = (OnceLock::new(), Instant::now(), AtomicU32::new(1));
     let should_stop = || {
-        if thread::current().id() == caller
-            && let Ok(mut next_look) = next_look.lock()
-            && Instant::now() >= *next_look
-        {
+        if start.elapsed() >= SIGNAL_INTERVAL * looks.load(Ordering::Relaxed) {
             if let Err(error) = Python::attach(|py| py.check_signals()) {
                 raised.get_or_init(|| error);
             }
-            *next_look = Instant::now() + SIGNAL_INTERVAL;
+            looks.store(start.elapsed().div_duration_f32(SIGNAL_INTERVAL) as u32 + 1, Ordering::Relaxed);
         }
         raised.get().is_some()
     };
-    let result = py.detach(|| kernel(Workers::new(threads, &should_stop)));
+    let threads = threads.min(cells / CELLS_PER_THREAD);
+    let result = py.detach(|| with_threads(threads, &should_stop, kernel));
     raised.into_inner().map_or_else(|| result.map_err(to_python), Err)
 }

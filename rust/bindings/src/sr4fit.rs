@@ -151,7 +151,7 @@ pub fn search<'py>(
     };
     let (columns, target) = (values.doubles()?, response.target()?);
     let found =
-        interruptible(py, settings.threads, |workers| search.run(&columns, target, workers))?;
+        interruptible(py, (settings.threads, &columns), |workers| search.run(&columns, target, workers))?;
     let wrap = |terms: Vec<Found>| terms.into_iter().map(|(term, at)| (Term(term), at)).collect();
     let trace = found.trace.map(|trace| (trace.objective, trace.rounds, trace.converged));
     let points = found.points.map(|card| (card.points, card.step));
@@ -172,7 +172,7 @@ fn with_design<T: Send>(
     solve: impl FnOnce(&Design) -> rulemill_core::Result<T> + Send,
 ) -> PyResult<(T, Summaries)> {
     let (columns, terms, target) = (values.doubles()?, unwrap(terms), response.target()?);
-    interruptible(py, threads, |workers| {
+    interruptible(py, (threads, &columns), |workers| {
         let design = Design::new(&terms, &columns, &target, workers)?;
         let solution = solve(&design)?;
         let plain = |Summary { support, mean, spread, outcome }| (support, mean, spread, outcome);

@@ -1,17 +1,19 @@
 //! Threads that live for one call and can be told to stop.
 //!
-//! There is no pool: a forked child would inherit it without its threads, and hang.
+//! No pool outlives a call: a forked child would inherit it without its threads, and hang.
 
-use std::panic::resume_unwind;
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::thread;
 use std::time::Duration;
+
+use rayon_core::{ThreadPoolBuilder, join};
 
 use crate::simd::Isa;
 use crate::{Error, Result};
 
-const POLL_INTERVAL: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+/// Fewer operations than this do not pay for waking a thread.
+const LEAST_SHARED: usize = 50_000;
 
 /// The threads and instructions that a kernel may use, and how it learns that it should stop.
 #[derive(Clone, Copy)]
@@ -22,8 +24,33 @@ pub struct Workers<'a> {
     should_stop: &'a (dyn Fn() -> bool + Sync),
 }
 
+/// Runs `kernel` on `threads` threads. `should_stop` is called often, and only from this one.
+pub fn with_threads<T: Send>(
+    threads: usize,
+    should_stop: &(dyn Fn() -> bool + Sync),
+    kernel: impl FnOnce(Workers) -> Result<T> + Send,
+) -> Result<T> {
+    let pool = (threads > 1).then(|| ThreadPoolBuilder::new().num_threads(threads).build().ok());
+    let Some(pool) = pool.flatten() else { return kernel(Workers::new(1, should_stop)) };
+    let (stopped, (sender, results)) = (&AtomicBool::new(false), channel());
+    pool.in_place_scope(|scope| {
+        scope.spawn(move |_| {
+            let result = kernel(Workers::new(threads, &|| stopped.load(Ordering::Relaxed)));
+            sender.send(result).expect("the caller waits");
+        });
+        loop {
+            match results.recv_timeout(POLL_INTERVAL) {
+                Ok(result) => return result,
+                Err(RecvTimeoutError::Timeout) => stopped.fetch_or(should_stop(), Ordering::Relaxed),
+                // The kernel panicked, which the scope goes on to do here.
+                Err(RecvTimeoutError::Disconnected) => return Err(Error::Interrupted),
+            };
+        }
+    })
+}
+
 impl<'a> Workers<'a> {
-    /// `should_stop` is called often, from any thread, and regularly from the calling one.
+    /// Workers on the current pool. `should_stop` is called often, from any of its threads.
     pub fn new(threads: usize, should_stop: &'a (dyn Fn() -> bool + Sync)) -> Self {
         Self { isa: Isa::best(), threads: threads.max(1), should_stop }
     }
@@ -38,14 +65,9 @@ impl<'a> Workers<'a> {
         Self { isa, ..self }
     }
 
-    /// The same workers, or one alone where `operations` would not pay for starting threads.
+    /// The same workers, or one alone for few `operations`.
     pub fn for_work(self, operations: usize) -> Self {
-        if operations < 200_000 { Self { threads: 1, ..self } } else { self }
-    }
-
-    /// The workers that each of some `tasks` may use, while those run side by side.
-    pub fn within(self, tasks: usize) -> Self {
-        Self { threads: (self.threads / tasks).max(1), ..self }
+        if operations < LEAST_SHARED { Self { threads: 1, ..self } } else { self }
     }
 
     /// Fails once the caller wants the work stopped. Long loops call this.
@@ -62,42 +84,29 @@ impl<'a> Workers<'a> {
         if self.threads == 1 {
             return items.into_iter().map(|item| self.check().map(|()| task(item))).collect();
         }
-        let items: Vec<I> = items.into_iter().collect();
-        let helpers = self.threads.min(items.len()).saturating_sub(1);
-        let queue = Mutex::new(items.into_iter().enumerate());
-        let next = || queue.lock().expect("taking an item cannot panic").next();
-        let drain = || {
-            std::iter::from_fn(next)
-                .map(|(index, item)| self.check().map(|()| (index, task(item))))
-                .collect::<Result<Vec<_>>>()
-        };
-        let mut results = thread::scope(|scope| {
-            let (alive, all_done) = channel::<()>();
-            let spawn = |alive| {
-                scope.spawn(move || {
-                    let _until_done = alive;
-                    drain()
-                })
-            };
-            let handles: Vec<_> = std::iter::repeat_n(alive, helpers).map(spawn).collect();
-            let mut results = drain()?;
-            // Only the calling thread can see a signal, so it keeps asking while it waits.
-            while all_done.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                self.check()?;
-            }
-            for handle in handles {
-                results.extend(handle.join().unwrap_or_else(|panic| resume_unwind(panic))?);
-            }
-            Ok(results)
-        })?;
-        results.sort_unstable_by_key(|&(index, _)| index);
-        Ok(results.into_iter().map(|(_, result)| result).collect())
+        self.by_halves(items.into_iter().collect(), &task)
+    }
+
+    /// An idle thread takes over a half that has not been started.
+    fn by_halves<I: Send, T: Send>(
+        &self,
+        mut items: Vec<I>,
+        task: &(impl Fn(I) -> T + Sync),
+    ) -> Result<Vec<T>> {
+        if items.len() <= 1 {
+            return self.check().map(|()| items.into_iter().map(task).collect());
+        }
+        let later = items.split_off(items.len() / 2);
+        let (first, second) = join(|| self.by_halves(items, task), || self.by_halves(later, task));
+        let mut results = first?;
+        results.extend(second?);
+        Ok(results)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::{AtomicUsize, Ordering};
+    use std::sync::atomic::AtomicUsize;
 
     use super::*;
 
@@ -105,7 +114,8 @@ mod tests {
     fn results_keep_their_order_on_any_number_of_threads() {
         let squares: Vec<usize> = (0..100).map(|i| i * i).collect();
         for threads in [1, 2, 7, 200] {
-            assert_eq!(Workers::uninterrupted(threads).map(0..100, |i| i * i), Ok(squares.clone()));
+            let results = with_threads(threads, &|| false, |workers| workers.map(0..100, |i| i * i));
+            assert_eq!(results, Ok(squares.clone()));
         }
     }
 
@@ -114,10 +124,13 @@ mod tests {
         for threads in [1, 3] {
             let done = AtomicUsize::new(0);
             let should_stop = || done.load(Ordering::Relaxed) >= 10;
-            let result = Workers::new(threads, &should_stop)
-                .map(0..1000, |_| done.fetch_add(1, Ordering::Relaxed));
+            let task = |_| {
+                std::thread::sleep(Duration::from_millis(1));
+                done.fetch_add(1, Ordering::Relaxed)
+            };
+            let result = with_threads(threads, &should_stop, |it| it.map(0..100_000, task));
             assert_eq!(result, Err(Error::Interrupted));
-            assert!(done.into_inner() < 20);
+            assert!(done.into_inner() < 100_000);
         }
     }
 }

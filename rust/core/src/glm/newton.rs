@@ -124,7 +124,7 @@ impl<'a> Solver<'a> {
         let outputs = self.target.outputs();
         let workers = self.workers.for_work(outputs * self.features.len() * self.target.rows / 4);
         workers
-            .map(0..outputs, |output| task(output, workers.within(outputs)))?
+            .map(0..outputs, |output| task(output, workers))?
             .into_iter()
             .collect()
     }

@@ -50,7 +50,6 @@ impl<'a> Quadratic<'a> {
         let runs = fit.means.iter().zip(fit.coefficients.chunks_exact(members.len()));
         let workers = workers.for_work(fit.coefficients.len() * target.rows);
         let outputs = workers.map(runs.enumerate(), |(output, (means, weights))| {
-            let workers = workers.within(target.outputs());
             let (residuals, mut curvatures) =
                 (target.residuals(output, means), target.curvatures(means));
             if !target.has_unit_curvature() {

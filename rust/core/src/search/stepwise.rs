@@ -135,7 +135,6 @@ impl<'a> Stepwise<'a> {
         let (outputs, target) = (&quadratic.outputs, quadratic.target);
         let workers = workers.for_work(pool.len() * outputs.len() * target.rows / 4);
         let tableaus = workers.map(outputs, |output| {
-            let workers = workers.within(outputs.len());
             let (inside, outside) = features.split_at(members);
             let squares = workers.map(outside, |it| it.weighted_square(isa, &output.curvatures))?;
             let squares = output.gram.diag().into_iter().chain(&squares).zip(pool);
@@ -251,7 +250,7 @@ impl<'a> Stepwise<'a> {
 
     fn enter(&mut self, term: usize) -> Result<()> {
         let Quadratic { target, outputs, .. } = self.quadratic;
-        let (features, workers) = (&self.features, self.workers.within(outputs.len()));
+        let (features, workers) = (&self.features, self.workers);
         let entered =
             self.workers.map(self.tableaus.iter_mut().zip(outputs), |(tableau, output)| {
                 let weights = target.weighing(&output.curvatures);

@@ -54,7 +54,7 @@ pub fn propose(
         });
         let mut others: Vec<usize> = others.copied().collect();
         if !parent.tests().is_empty() {
-            screen(&mut others, &rows, projection, sample, workers.within(parents.len()))?;
+            screen(&mut others, &rows, projection, sample, workers)?;
         }
         let edits = own.clone().chain(others.into_iter().map(|column| (column, first, None)));
         let edits: Vec<Edit> = edits.collect();
