@@ -2,7 +2,7 @@
 
     python benches/scaling.py [--rows 10000]
 
-Times are wall-clock, and SR4-Fit's are the best of three.
+Times are wall-clock, and SR4-Fit's are the best of three; for threads, the median of nine pairs.
 """
 
 import argparse
@@ -27,8 +27,11 @@ def seconds(work, *arguments, **options):
 
 def threads(rows):
     for task, learner in (("binary", SR4FitClassifier), ("regression", SR4FitRegressor)):
-        one, two = (seconds(learner(n_jobs=n).fit, *table(task, rows)) for n in (1, 2))
-        print(f"{task}, {rows:,} rows: two threads are {one / two:.2f} x as fast as one")
+        data = table(task, rows)
+        fits = [partial(learner(n_jobs=n).fit, *data) for n in (1, 2)]
+        one, two = np.array([[timeit.timeit(it, number=1) for it in fits] for _ in range(9)]).T
+        gain = np.median(one / two)
+        print(f"{task}, {rows:,} rows: two threads are {gain:.2f} x as fast as one")
 
 
 def terms(rows):

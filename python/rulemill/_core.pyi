@@ -14,7 +14,7 @@ _Summaries: TypeAlias = list[tuple[float, float, float, list[float]]]
 _Trace: TypeAlias = tuple[float, int, bool]
 
 __all__ = [
-    "LOSS_LINKS", "TUNING", "Scorer", "Term", "__version__", "alternate", "concordance",
+    "LOSS_LINKS", "TUNING", "Scorer", "Term", "Warm", "__version__", "alternate", "concordance",
     "fit_neurorule", "refit", "roundest", "search", "single_cut", "summarize", "survey",
     "unpenalized", "widen",
 ]  # fmt: skip
@@ -40,6 +40,10 @@ class Scorer:
     def first(self, source: _Source) -> tuple[NDArray[np.int64], list[int]]: ...
     def cover(self, source: _Source) -> tuple[NDArray[np.uint64], list[int]]: ...
 
+@final
+class Warm:
+    def without_terms(self) -> Warm: ...
+
 def widen(values: NDArray[np.float32]) -> _Floats: ...
 def single_cut(cut: float) -> float: ...
 def survey(
@@ -59,7 +63,8 @@ def search(
     response: object,
     given: Sequence[object],
     settings: object,
-) -> tuple[_Found, tuple[list[float], float] | None, _Trace | None, _Found, _Relaxation]: ...
+    warm: Warm | None,
+) -> tuple[_Found, tuple[list[float], float] | None, _Trace | None, _Found, _Relaxation, Warm]: ...
 def refit(
     values: _Values,
     terms: Sequence[Term],

@@ -1,7 +1,9 @@
 """What the estimators share: scikit-learn's conventions around a fitted `model_`."""
 
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,6 +68,10 @@ class RuleEstimator(TableEstimator):
     def feature_importances_(self) -> Floats:
         """Each column's share of the terms' importance."""
         return self._fitted_model().column_importances()
+
+    def _fit_sizes(self, sizes: Sequence[int], *data: Any) -> list[Self]:
+        """Return a fitted copy for each of some rising values of `max_terms`."""
+        return [copy(self).set_params(max_terms=size).fit(*data) for size in sizes]
 
     def _fitted_model(self) -> Any:
         if not hasattr(self, "model_"):

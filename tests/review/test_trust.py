@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, cross_val_score
 
@@ -35,18 +36,42 @@ def test_frequency_is_seeded_and_leaves_the_estimator_unfitted():
     assert selection_frequency(estimator, X, y, n_resamples=1, fraction=1)["exact"].eq(1).all()
 
 
-def test_the_curve_is_scikit_learns_cross_validation_at_each_size():
+def test_the_curve_follows_scikit_learns_cross_validation_at_each_size():
     estimator, folds = SR4FitRegressor(), KFold(3, shuffle=True, random_state=1)
     curve = size_curve(estimator, X, Y, sizes=[4, 1, 2], cv=folds)
     scores = [
         cross_val_score(clone(estimator).set_params(max_terms=size), X, Y, cv=folds)
         for size in (1, 2, 4)
     ]
-    np.testing.assert_allclose(curve["score"], np.mean(scores, axis=1))
-    np.testing.assert_allclose(curve["error"], pd.DataFrame(scores).sem(axis=1))
+    expected = np.column_stack([np.mean(scores, axis=1), pd.DataFrame(scores).sem(axis=1)])
+    # Only the first size starts cold.
+    np.testing.assert_allclose(curve[["score", "error"]].iloc[0], expected[0])
+    np.testing.assert_allclose(curve[["score", "error"]], expected, atol=1e-3)
     assert curve["suggested"].tolist() == [False, True, False]
     line = plot_size_curve(curve, ax=page_axes()).lines[0]
     np.testing.assert_array_equal(line.get_xydata(), curve[["max_terms", "score"]])
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        SR4FitRegressor(),
+        SR4FitRegressor(monotone={"a": 1}, required_rules=["b > 1", "c"]),
+        SR4FitRegressor(forest=RandomForestRegressor(10, max_depth=3, random_state=0)),
+        SR4FitRegressor(polish=False),
+    ],
+    ids=str,
+)
+def test_warm_starts_keep_each_budget_and_demand_and_fit_as_well_as_cold_ones(estimator, rng):
+    X = pd.DataFrame(rng.normal(size=(6000, 6)), columns=list("abcdef"))
+    y = np.exp(0.3 * X.a + 0.4 * (X.b > 1) * (X.c > 0) + 0.2 * np.sin(2 * X.d) + 0.1 * X.e * X.f)
+    y *= rng.lognormal(0, 0.2, len(X))
+    sizes, train, test = [2, 5, 10, 20], (X[:2000], y[:2000], None), (X[2000:], y[2000:])
+    for size, warm in zip(sizes, estimator._fit_sizes(sizes, *train), strict=True):
+        cold = clone(estimator).set_params(max_terms=size).fit(*train)
+        assert len(warm.model_.terms) <= warm.max_terms == size
+        assert {*(estimator.required_rules or ())} <= {term.label for term in warm.model_.terms}
+        assert warm.score(*test) > cold.score(*test) - 0.03
 
 
 def test_rows_of_weight_zero_count_in_neither_fits_nor_scores():

@@ -254,7 +254,7 @@ def test_balanced_is_the_matching_row_weights_and_is_stated():
     [
         {"max_terms": 3},
         {"max_conditions": 1},
-        {"stability": 20},
+        {"stability": 100},
         {"include": "rules"},
         {"include": "linear"},
         {"forest": RandomForestRegressor(5, max_depth=3)},

@@ -3,16 +3,16 @@
 import math
 import warnings
 from collections.abc import Iterable
-from copy import copy
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
+from joblib import Parallel, delayed
+from sklearn.base import clone, is_classifier
 from sklearn.metrics import check_scoring
 
-from rulemill._checks import check_integer, check_number
+from rulemill._checks import check_integer, check_number, count_threads
 from rulemill.batch import fit_many
 from rulemill.errors import FailedFitsWarning
 from rulemill.estimator import RuleEstimator
@@ -116,7 +116,8 @@ def size_curve(
     Parameters
     ----------
     estimator : rulemill estimator
-        Copies of it are fitted, with `max_terms` set to each size.
+        Copies of it are fitted, with `max_terms` set to each size. SR4-Fit's search at each size
+        starts from the terms of the size before.
     X, y, sample_weight
         As for `fit`. The weights also weigh the scores.
     groups : array-like of shape (n_rows,), optional
@@ -152,13 +153,15 @@ def size_curve(
     scoring = scoring or estimator._estimand().criterion
     folds = data.folds(cv, random_state)
 
-    def measure(fitted: Any, fold: tuple[Rows, Rows]) -> tuple[int, float]:
-        X, y, weights = data.take(fold[1])
+    def measure(train: Rows, test: Rows) -> list[tuple[int, float]]:
+        X, y, weights = data.take(test)
         options = {} if weights is None else {"sample_weight": weights}
-        return len(fitted.model_.terms), scorer(fitted, X, y, **options)
+        own = clone(estimator).set_params(n_jobs=max(1, count_threads(n_jobs) // len(folds)))
+        fits = own._fit_sizes(sizes, *data.take(train))
+        return [(len(it.model_.terms), scorer(it, X, y, **options)) for it in fits]
 
-    fits = (data.fit((train for train, _ in folds), max_terms=size) for size in sizes)
-    results = np.array([list(map(measure, fitted, folds)) for fitted in fits])
+    by_fold = Parallel(n_jobs, prefer="threads")(delayed(measure)(*fold) for fold in folds)
+    results = np.swapaxes(by_fold, 0, 1)
     terms, scores = results.mean(axis=1).T
     if np.isnan(scores).any():
         raise ValueError(f"{scoring} is undefined on a fold; use fewer folds or another scoring")
@@ -204,11 +207,10 @@ class _Refitter(Data):
         super().__init__(estimator, table, y, weights, groups)
         self._estimator, self._n_jobs = estimator, n_jobs
 
-    def fit(self, parts: Iterable[Rows], **parameters: Any) -> list[Any]:
-        estimator = copy(self._estimator).set_params(**parameters)
+    def fit(self, parts: Iterable[Rows]) -> list[Any]:
         with warnings.catch_warnings(action="ignore", category=FailedFitsWarning):
             data = ((f"resample {at + 1}", self.take(rows)) for at, rows in enumerate(parts))
-            fits = fit_many(estimator, data, n_jobs=self._n_jobs, progress=False)
+            fits = fit_many(self._estimator, data, n_jobs=self._n_jobs, progress=False)
         for error in fits.errors.values():
             raise error
         return list(fits.estimators.values())

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Literal, Self, cast
 
@@ -17,7 +18,7 @@ from rulemill.model import RuleEnsemble, Term
 from rulemill.sr4fit.bands import as_steps
 from rulemill.sr4fit.constraints import read_directions
 from rulemill.sr4fit.response import Response
-from rulemill.sr4fit.search import fit_by_search
+from rulemill.sr4fit.search import Memory, fit_by_search
 from rulemill.sr4fit.selection import Learned
 from rulemill.sr4fit.settings import Settings, read_settings
 from rulemill.sr4fit.weights import Weigher
@@ -82,11 +83,24 @@ class RuleSearch(TransformerMixin, RuleEstimator):
         self
         """
         settings = self._settings()
-        training, method = self._read(X, y, sample_weight), fit_by_search
+        return self._fit(self._training(X, y, sample_weight), settings, Memory())
+
+    def _fit_sizes(self, sizes: Sequence[int], *data: Any) -> list[Self]:
+        """Let each search start from the last one's terms."""
+        copies = [copy(self).set_params(max_terms=size) for size in sizes]
+        settings = [estimator._settings() for estimator in copies]
+        training, memory = self._training(*data), Memory()
+        return [it._fit(training, own, memory) for it, own in zip(copies, settings, strict=True)]
+
+    def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        training = self._read(X, y, sample_weight)
+        is_own_search = self.method == "refined" and self.forest is None
+        return describe_columns(training, self) if is_own_search else training
+
+    def _fit(self, training: Training, settings: Settings, memory: Memory) -> Self:
+        method: Callable[..., Learned] = partial(fit_by_search, memory=memory)
         if settings.published:
             from rulemill.sr4fit.published import fit_published as method
-        elif self.forest is None:
-            training = describe_columns(training, self)
         learned = self._learn(training, lambda response: method(self, training, response, settings))
         model, selection, objective, n_iter, converged = learned
         trace = {"objective_": objective, "n_iter_": n_iter, "converged_": converged}

@@ -9,14 +9,13 @@ from sklearn.utils import Tags
 
 from rulemill._checks import check_integer, check_number
 from rulemill.estimator import RuleClassifier, with_parameters
-from rulemill.guidance import describe_columns
 from rulemill.model import RuleEnsemble, Term
 from rulemill.model.scorecard import CreditScale
 from rulemill.sr4fit.bands import as_steps
 from rulemill.sr4fit.base import RuleSearch
 from rulemill.sr4fit.docs import with_shared_docs
 from rulemill.sr4fit.response import Response, class_response
-from rulemill.sr4fit.search import fit_by_search
+from rulemill.sr4fit.search import Memory, fit_by_search
 from rulemill.sr4fit.settings import Settings, read_settings
 from rulemill.training import Training, read_training
 
@@ -106,5 +105,5 @@ class ScorecardClassifier(RuleClassifier, RuleSearch):
         fixed, steps = copy(self), as_steps(terms, dict(self._fitted_model().monotone))
         fixed.required_rules, fixed.start_from = [term.label for term in steps], None
         settings = replace(self._settings(), max_terms=len(terms), grow=False)
-        training = describe_columns(self._read(X, y, sample_weight), self)
-        return fit_by_search(fixed, training, self._response(training), settings).model
+        training = self._training(X, y, sample_weight)
+        return fit_by_search(fixed, training, self._response(training), settings, Memory()).model

@@ -1,7 +1,7 @@
 """The default method: an L0-penalised local search, started from a forest and SR3."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,8 +54,29 @@ class Offer(NamedTuple):
     incumbent: bool
 
 
+@dataclass
+class Memory:
+    """What searches of one table, under other budgets or losses, leave for the next.
+
+    Attributes
+    ----------
+    training : Training or None
+        The table without its redundant columns.
+    starts : dict
+        For each loss, where its last search ended.
+    """
+
+    training: Training | None = None
+    starts: dict[str, _core.Warm] = field(default_factory=dict)
+
+    def start(self, loss: str) -> _core.Warm | None:
+        """Return where a loss's search is to start: at its last terms, or on another's bins."""
+        others = (it.without_terms() for it in self.starts.values())
+        return self.starts.get(loss) or next(others, None)
+
+
 def fit_by_search(
-    estimator: Any, training: Training, response: Response, settings: Settings
+    estimator: Any, training: Training, response: Response, settings: Settings, memory: Memory
 ) -> Learned:
     """Choose the terms on a sample, and fit their weights on all the rows."""
     demands, old = (
@@ -63,14 +84,14 @@ def fit_by_search(
         read_start(estimator.start_from),
     )
     if estimator.forest is None:  # Another forest's rules may read any column, and are not edited.
-        training = training.without_redundant_columns(
+        training = memory.training = memory.training or training.without_redundant_columns(
             demands.columns | {it.name for it in getattr(old, "used_columns", ())}
         )
     harvested = _forest_rules(estimator.forest, training, response, settings, demands)
     incumbents = read_incumbents(old, training, response, settings, demands)
     weigher = Weigher(training, response, settings)
     while True:
-        terms, card, ending = _choose(weigher, demands, incumbents, harvested)
+        terms, card, ending = _choose(weigher, demands, incumbents, harvested, memory)
         if card is not None and not incumbents:
             break
         weighed, noise = weigher.weigh(terms, demands.directions)
@@ -104,7 +125,11 @@ def fit_by_search(
 
 
 def _choose(
-    weigher: Weigher, demands: Demands, incumbents: Sequence[Term], harvested: Sequence[Conditions]
+    weigher: Weigher,
+    demands: Demands,
+    incumbents: Sequence[Term],
+    harvested: Sequence[Conditions],
+    memory: Memory,
 ) -> tuple[list[Term], tuple[list[float], float] | None, tuple[Selection, float | None, int, bool]]:
     """Return the terms, a card's points and their step, and how the search ended."""
     training, response, table = weigher.training, weigher.response, weigher.training.inputs
@@ -121,9 +146,11 @@ def _choose(
         for at, (it, bound) in enumerate(zip(given, to_kernel(given, columns), strict=True))
     ]
     inputs = [_input(at, training, demands) for at in range(len(columns))]
-    chosen, card, trace, candidates, (beta, w, factors, lam, n_iter) = _core.search(
-        table.values, inputs, response, offers, weigher.settings
+    chosen, card, trace, candidates, (beta, w, factors, lam, n_iter), warm = _core.search(
+        table.values, inputs, response, offers, weigher.settings, memory.start(response.loss)
     )
+    if not incumbents:
+        memory.starts[response.loss] = warm
 
     tidy, lines = rule_tidier(table), {(it.label, it.bounds): it for it in incumbents if it.bounds}
     terms: list[Term] = []

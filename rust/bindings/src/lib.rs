@@ -26,7 +26,7 @@ mod _core {
     use crate::{
         neurorule::fit_neurorule,
         score::{Scorer, concordance},
-        sr4fit::{alternate, refit, search, summarize, unpenalized},
+        sr4fit::{Warm, alternate, refit, search, summarize, unpenalized},
         table::{roundest, single_cut, survey, widen},
         term::Term,
     };

@@ -46,7 +46,10 @@ pub fn interruptible<T: Send>(
             if let Err(error) = Python::attach(|py| py.check_signals()) {
                 raised.get_or_init(|| error);
             }
-            looks.store(start.elapsed().div_duration_f32(SIGNAL_INTERVAL) as u32 + 1, Ordering::Relaxed);
+            looks.store(
+                start.elapsed().div_duration_f32(SIGNAL_INTERVAL) as u32 + 1,
+                Ordering::Relaxed,
+            );
         }
         raised.get().is_some()
     };

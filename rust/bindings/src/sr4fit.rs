@@ -6,7 +6,7 @@ use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use rulemill_core::binning::{Kind, Roundness};
 use rulemill_core::glm::{Design, Estimate, Summary, Target};
-use rulemill_core::search::{Demands, Found, Given, Scaling, Search};
+use rulemill_core::search::{Demands, Found, Given, Scaling, Search, Sr3};
 use rulemill_core::sr3::Relaxation;
 use rulemill_core::sr3::alternation::Alternation;
 
@@ -24,7 +24,7 @@ type Summaries = Vec<(f64, f64, f64, Vec<f64>)>;
 /// The objective, the rounds, and whether they converged.
 type TraceOutput = (f64, usize, bool);
 type SearchOutput<'py> =
-    (Terms, Option<(Vec<f64>, f64)>, Option<TraceOutput>, Terms, RelaxationOutput<'py>);
+    (Terms, Option<(Vec<f64>, f64)>, Option<TraceOutput>, Terms, RelaxationOutput<'py>, Warm);
 
 /// A `rulemill.sr4fit.response.Response`.
 #[derive(FromPyObject)]
@@ -113,8 +113,19 @@ pub struct Offer {
     incumbent: bool,
 }
 
+/// What a search leaves for another of the same table to go on from.
+#[pyclass(frozen, module = "rulemill._core")]
+pub struct Warm(rulemill_core::search::Warm);
+
+#[pymethods]
+impl Warm {
+    fn without_terms(&self) -> Self {
+        Self(self.0.without_terms())
+    }
+}
+
 /// Returns the terms chosen, any points and their step, the local search's trace, SR3's
-/// candidates, and its solution.
+/// candidates, its solution, and a warm start.
 #[pyfunction]
 pub fn search<'py>(
     py: Python<'py>,
@@ -123,6 +134,7 @@ pub fn search<'py>(
     response: Response<'py>,
     given: Vec<Offer>,
     settings: Settings,
+    warm: Option<&Warm>,
 ) -> PyResult<SearchOutput<'py>> {
     let to_given = |Offer { term: Term(term), conditions, sign, required, incumbent }| Given {
         term,
@@ -150,12 +162,15 @@ pub fn search<'py>(
         tuning: tuning(&settings.tuning)?,
     };
     let (columns, target) = (values.doubles()?, response.target()?);
-    let found =
-        interruptible(py, (settings.threads, &columns), |workers| search.run(&columns, target, workers))?;
+    let found = interruptible(py, (settings.threads, &columns), |workers| {
+        search.run(&columns, target, warm.map(|warm| &warm.0), workers)
+    })?;
     let wrap = |terms: Vec<Found>| terms.into_iter().map(|(term, at)| (Term(term), at)).collect();
     let trace = found.trace.map(|trace| (trace.objective, trace.rounds, trace.converged));
     let points = found.points.map(|card| (card.points, card.step));
-    Ok((wrap(found.terms), points, trace, wrap(found.candidates), to_arrays(py, found.relaxation)))
+    let Sr3 { candidates, relaxation } = found.warm.sr3.clone();
+    let (terms, candidates) = (wrap(found.terms), wrap(candidates));
+    Ok((terms, points, trace, candidates, to_arrays(py, relaxation), Warm(found.warm)))
 }
 
 fn to_arrays(py: Python<'_>, relaxation: Relaxation) -> RelaxationOutput<'_> {

@@ -126,7 +126,8 @@ mod rows {
     fn logistic_loss(bencher: Bencher, isa: Isa) {
         let target = Target::new("logistic", 1.0, &[1.0; CACHED], None).unwrap();
         let mut scores = vec![numbers(CACHED, 0)];
-        over(bencher, CACHED).bench_local(|| target.loss.evaluate(isa, &target, &mut scores));
+        over(bencher, CACHED)
+            .bench_local(|| target.loss.evaluate(workers(isa), &target, &mut scores));
     }
 
     #[divan::bench(args = Isa::available(), sample_count = 10)]
@@ -165,16 +166,15 @@ mod stages {
     #[divan::bench(args = Isa::available())]
     fn binning(bencher: Bencher, isa: Isa) {
         with_problem(|columns, kinds, target| {
-            bencher.bench_local(|| {
-                Sample::new(columns, &kinds, target.clone(), (FITTED, 0), workers(isa))
-            });
+            bencher
+                .bench_local(|| Sample::new(columns, &kinds, &target, (FITTED, 0), workers(isa)));
         });
     }
 
     #[divan::bench(args = Isa::available())]
     fn forest(bencher: Bencher, isa: Isa) {
         with_problem(|columns, kinds, target| {
-            let sample = Sample::new(columns, &kinds, target, (FITTED, 0), workers(isa)).unwrap();
+            let sample = Sample::new(columns, &kinds, &target, (FITTED, 0), workers(isa)).unwrap();
             bencher.bench_local(|| {
                 forest::grow(
                     &sample,
@@ -206,11 +206,22 @@ mod stages {
         });
     }
 
+    /// From SR3's choice on, which is included. The bins and the forest are made beforehand.
+    #[divan::bench(args = Isa::available())]
+    fn local_search(bencher: Bencher, isa: Isa) {
+        with_problem(|columns, kinds, target| {
+            let search = Search::new(kinds);
+            let run = |warm| search.run(columns, target.clone(), warm, workers(isa)).unwrap();
+            let warm = run(None).warm.without_terms();
+            bencher.bench_local(|| run(Some(&warm)));
+        });
+    }
+
     #[divan::bench(args = Isa::available())]
     fn whole_search(bencher: Bencher, isa: Isa) {
         with_problem(|columns, kinds, target| {
             let search = Search::new(kinds);
-            bencher.bench_local(|| search.run(columns, target.clone(), workers(isa)));
+            bencher.bench_local(|| search.run(columns, target.clone(), None, workers(isa)));
         });
     }
 }

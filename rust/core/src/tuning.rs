@@ -87,12 +87,15 @@ tuning! {
     sandwich_share = 0.5, "unless it reaches this share of that under the model's variance.";
     // The start, and the reach of the search.
     trees = 40.0, "Boosted trees, times the root of the number of outputs.";
+    tree_rows = 6000.0, "Each is grown on about this many rows of a larger sample.";
     learning_rate = 0.2, "Their learning rate.";
     sr3_penalty_unit = 0.7, "SR3 weighs a term by the root of 1 + its L0 penalty in this unit.";
     edited_columns = 32.0, "The fewest columns on which rules are edited.";
     proposals_per_term = 4.0, "New rules that a round considers, for each term of the budget.";
-    near_miss = 5.0, "A term that would lose this much is still proposed: swaps may redeem it.";
-    rounds = 10.0, "The most rounds of local search.";
+    near_miss = 3.5, "A term that would lose this much is still proposed: swaps may redeem it.";
+    rest = 2.0, "A column that gave no such term is passed over for this many rounds.";
+    rounds = 10.0, "The most rounds of local search,";
+    warm_rounds = 4.0, "and of one that starts from another's terms.";
     // NeuroRule's choice of a list, in errors.
     hard_label_share = 0.3, "A row's weight on its own class, beside the teacher's soft labels.";
     list_condition = 0.22, "The penalty on a rule or condition.";

@@ -41,7 +41,9 @@ pub fn with_threads<T: Send>(
         loop {
             match results.recv_timeout(POLL_INTERVAL) {
                 Ok(result) => return result,
-                Err(RecvTimeoutError::Timeout) => stopped.fetch_or(should_stop(), Ordering::Relaxed),
+                Err(RecvTimeoutError::Timeout) => {
+                    stopped.fetch_or(should_stop(), Ordering::Relaxed)
+                }
                 // The kernel panicked, which the scope goes on to do here.
                 Err(RecvTimeoutError::Disconnected) => return Err(Error::Interrupted),
             };
@@ -114,7 +116,8 @@ mod tests {
     fn results_keep_their_order_on_any_number_of_threads() {
         let squares: Vec<usize> = (0..100).map(|i| i * i).collect();
         for threads in [1, 2, 7, 200] {
-            let results = with_threads(threads, &|| false, |workers| workers.map(0..100, |i| i * i));
+            let results =
+                with_threads(threads, &|| false, |workers| workers.map(0..100, |i| i * i));
             assert_eq!(results, Ok(squares.clone()));
         }
     }

@@ -133,7 +133,10 @@ fn losses_and_means_match_their_formulas() {
             let target = Target::new(name, 3.0, &y, Some(&weights)).unwrap();
             let scores: Vec<_> = (0..target.outputs()).map(|_| numbers(rows, random)).collect();
             let mut means = scores.clone();
-            let loss = target.loss.evaluate(isa, &target, &mut means);
+            let loss = target
+                .loss
+                .evaluate(Workers::uninterrupted(1).on(isa), &target, &mut means)
+                .unwrap();
             let mut expected_loss = 0.0;
             for (row, (y, weight)) in y.into_iter().zip(weights).enumerate() {
                 let (score, odds) = (scores[0][row], scores[0][row].exp());
@@ -217,7 +220,10 @@ fn each_losses_derivatives_match_finite_differences() {
         let at = |distance: f64| {
             let mut means = scores.clone();
             means.iter_mut().zip(&direction).for_each(|(to, by)| isa.add_scaled(distance, by, to));
-            let loss = target.loss.evaluate(isa, &target, &mut means);
+            let loss = target
+                .loss
+                .evaluate(Workers::uninterrupted(1).on(isa), &target, &mut means)
+                .unwrap();
             let residuals: Vec<_> =
                 means.iter().enumerate().map(|(at, means)| target.residuals(at, means)).collect();
             (loss, -along(&residuals), means)

@@ -8,16 +8,21 @@ pub use levels::FEW_LEVELS;
 pub use cuts::{Cut, Roundness};
 
 use std::hint::select_unpredictable;
+use std::sync::Arc;
 
 use crate::bits::{WORD, words_for};
 use crate::decimal::roundest;
 
 /// The bin of categories that have none of their own, unseen ones among them.
 pub const OTHERS: u8 = 1;
-const MAX_CUTS: usize = 254;
-const COARSE_CUTS: usize = 27;
-/// Cuts are chosen among about this many of a longer column's values, and this many at each end.
-const SORTED_ROWS: (usize, usize) = (1 << 16, 1 << 9);
+/// The most cuts of a fine grid.
+pub const MAX_CUTS: usize = 254;
+/// The most of a coarse one.
+pub const COARSE_CUTS: usize = 27;
+/// Cuts are chosen among about this many of a longer column's values.
+const SORTED_ROWS: usize = 1 << 14;
+/// Those also take in all that lie beyond this many of them, at each end.
+const END_ROWS: usize = 16;
 /// A linear term follows values up to this many times the bulk's width beyond the bulk.
 const REACH: f64 = 30.0;
 
@@ -34,7 +39,7 @@ pub enum Kind {
 #[derive(Debug, Clone, Default)]
 pub struct Grid {
     /// Padded to whole words.
-    pub bins: Vec<u8>,
+    pub bins: Arc<Vec<u8>>,
     /// For each bin, the last fine bin that it spans.
     pub ends: Vec<u8>,
 }
@@ -74,9 +79,13 @@ pub struct Binned {
 
 impl Binned {
     /// Bins `values`. Categories that are too many are grouped by their `effects`.
-    pub fn new(values: &[f64], kind: &Kind, effects: impl FnOnce() -> Vec<(f64, f64)>) -> Self {
+    pub fn new(
+        values: &[f64],
+        (kind, most_cuts): (&Kind, usize),
+        effects: impl FnOnce() -> Vec<(f64, f64)>,
+    ) -> Self {
         let (coarse, fine, scale) = match kind {
-            Kind::Ordered(roundness) => bin_ordered(values, roundness),
+            Kind::Ordered(roundness) => bin_ordered(values, roundness, most_cuts),
             Kind::Categories(count) => {
                 bin_categories(values, levels::assign(values, *count, effects))
             }
@@ -119,14 +128,11 @@ fn grid(bins: impl ExactSizeIterator<Item = u8>, ends: Vec<u8>) -> Grid {
     let length = words_for(bins.len()) * WORD;
     let mut bins: Vec<u8> = bins.collect();
     bins.resize(length, 0);
-    Grid { bins, ends }
+    Grid { bins: Arc::new(bins), ends }
 }
 
-fn bin_ordered(values: &[f64], roundness: &Roundness) -> (Grid, Grid, Scale) {
-    let mut sorted: Vec<f64> =
-        values.iter().filter(|value| !value.is_nan()).map(|value| value + 0.0).collect();
-    thin(&mut sorted);
-    sort(&mut sorted);
+fn bin_ordered(values: &[f64], roundness: &Roundness, most_cuts: usize) -> (Grid, Grid, Scale) {
+    let mut sorted = sorted_sample(values);
     let finite = &sorted[sorted.partition_point(|&value| value == f64::NEG_INFINITY)..];
     let finite = &finite[..finite.partition_point(|value| value.is_finite())];
     let median = finite.get(finite.len().saturating_sub(1) / 2).copied().unwrap_or(0.0);
@@ -135,25 +141,30 @@ fn bin_ordered(values: &[f64], roundness: &Roundness) -> (Grid, Grid, Scale) {
     let far = (2.0 * finite.iter().fold(0.0, |size, value| value.abs().max(size))).min(f64::MAX);
     let far = if far > 0.0 { far } else { 1.0 };
     sorted.iter_mut().for_each(|value| *value = value.clamp(-far, far));
-    let mut cuts = cuts::choose(&sorted, roundness, MAX_CUTS.min(32 + values.len() / 8));
+    let mut cuts = cuts::choose(&sorted, roundness, most_cuts.min(32 + values.len() / 8));
     let mut coarse: Vec<f64> = cuts.iter().take(COARSE_CUTS).map(|cut| cut.value).collect();
     coarse.sort_unstable_by(f64::total_cmp);
     cuts.sort_unstable_by(|a, b| a.value.total_cmp(&b.value));
 
     let mut edges = [f64::INFINITY; MAX_CUTS.next_power_of_two()];
     edges.iter_mut().zip(&cuts).for_each(|(edge, cut)| *edge = cut.value);
-    let bin_of = |value: f64| bins_of([value], &edges)[0];
+    let edges = (&edges, (cuts.len() + 1).next_power_of_two());
+    let bin_of = |value: f64| bins_of([value], edges)[0];
     let last = cuts.len() as u8 + 1;
     let (eights, rest) = values.as_chunks::<8>();
-    let mut bins =
-        eights.iter().map(|&it| bins_of(it, &edges)).collect::<Vec<_>>().into_flattened();
+    let mut bins = Vec::with_capacity(words_for(values.len()) * WORD);
+    eights.iter().for_each(|&eight| bins.extend(bins_of(eight, edges)));
     bins.extend(rest.iter().map(|&value| bin_of(value)));
     let fine = grid(bins.into_iter(), (0..=last).collect());
     let ends: Vec<u8> =
         [0].into_iter().chain(coarse.into_iter().map(bin_of)).chain([last]).collect();
     let merged: Vec<u8> =
         (0..=last).map(|bin| ends.partition_point(|&end| end < bin) as u8).collect();
-    let coarse = grid(fine.bins.iter().map(|&bin| merged[usize::from(bin)]), ends);
+    let coarse = if ends == fine.ends {
+        fine.clone()
+    } else {
+        grid(fine.bins.iter().map(|&bin| merged[usize::from(bin)]), ends)
+    };
     (coarse, fine, Scale::Ordered { cuts, bounds, median })
 }
 
@@ -166,11 +177,12 @@ fn sort(values: &mut [f64]) {
     keys.iter_mut().for_each(flip);
 }
 
-/// Binary searches without branches, several side by side so that their loads overlap.
+/// Binary searches of the first `count` edges, without branches, and several side by side so that
+/// their loads overlap.
 #[inline(always)]
-fn bins_of<const N: usize>(values: [f64; N], edges: &[f64; 256]) -> [u8; N] {
+fn bins_of<const N: usize>(values: [f64; N], (edges, count): (&[f64; 256], usize)) -> [u8; N] {
     let mut below = [0; N];
-    for step in [128, 64, 32, 16, 8, 4, 2, 1] {
+    for step in (0..count.ilog2()).rev().map(|power| 1 << power) {
         for (below, value) in below.iter_mut().zip(values) {
             let is_above = edges[(*below + step - 1) & 255] < value;
             *below = select_unpredictable(is_above, *below + step, *below);
@@ -179,15 +191,20 @@ fn bins_of<const N: usize>(values: [f64; N], edges: &[f64; 256]) -> [u8; N] {
     std::array::from_fn(|at| if values[at].is_nan() { 0 } else { 1 + below[at] as u8 })
 }
 
-/// Leaves of very many values some evenly spaced ones and the extremes, where rare rules hide.
-fn thin(values: &mut Vec<f64>) {
-    let (step, ends) = (values.len() / SORTED_ROWS.0, SORTED_ROWS.1);
+/// The values that are present. Of very many, some evenly spaced ones and the extremes, where rare
+/// rules hide.
+fn sorted_sample(values: &[f64]) -> Vec<f64> {
+    let present = || values.iter().filter(|value| !value.is_nan()).map(|value| value + 0.0);
+    let step = (present().count() / SORTED_ROWS).max(1);
+    let mut kept: Vec<f64> = present().step_by(step).collect();
+    sort(&mut kept);
     if step > 1 {
-        let mut kept: Vec<f64> = values.iter().copied().step_by(step).collect();
-        kept.extend(&*values.select_nth_unstable_by(ends, f64::total_cmp).0);
-        kept.extend(&*values.select_nth_unstable_by(ends, |a, b| b.total_cmp(a)).0);
-        *values = kept;
+        let (low, high) = (kept[END_ROWS], kept[kept.len() - 1 - END_ROWS]);
+        kept.retain(|value| (low..=high).contains(value));
+        kept.extend(present().filter(|&value| value < low || value > high));
+        sort(&mut kept);
     }
+    kept
 }
 
 /// The column's range in round numbers, less any values so far out that they would rule a slope.

@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use super::{Feature, LINEAR_SPREAD, Prior, Shrinkage, Solver, Target, robustified};
+use super::{Feature, LINEAR_SPREAD, Prior, Shrinkage, Solver, Target, padded, robustified};
 use crate::error::require;
 use crate::score::cover;
 use crate::term::Term;
 use crate::tuning::Tuning;
 use crate::workers::Workers;
-use crate::{Column, Result, bits};
+use crate::{Column, Result};
 
 const MAX_FITS: usize = 4;
 
@@ -54,13 +54,12 @@ impl<'a> Design<'a> {
                 (Feature::Bits(rows), Summary { support, mean: support, spread: 0.0, outcome })
             }
             Term::Linear(column, clip) => {
-                let clipped = columns[column].iter().map(|&value| clip.apply(value));
+                let (mut values, mut inside) = (padded(columns[column].iter().copied()), rows);
+                let (low, high) = clip.bounds;
+                isa.keep_between(&values, low.next_down(), high, false, &mut inside);
+                values.truncate(target.rows);
+                let clipped = values.into_iter().map(|value| clip.apply(value));
                 let (values, mean, spread) = Feature::standardized(clipped, &target.weights);
-                let inside = bits::pack(
-                    columns[column]
-                        .iter()
-                        .map(|value| (clip.bounds.0..=clip.bounds.1).contains(value)),
-                );
                 let support = (isa.sum_where(&inside, &target.weights) / total).min(1.0);
                 (Feature::Dense(values), Summary { support, mean, spread, outcome: Vec::new() })
             }
@@ -77,8 +76,8 @@ impl<'a> Design<'a> {
     pub fn refit(&self, signs: &[f64], tuning: &Tuning) -> Result<(Vec<f64>, f64)> {
         require(signs.len() == self.summaries.len(), "wrong number of signs")?;
         let features: Vec<&Feature> = self.features.iter().collect();
-        let mut shrinkage = Shrinkage::usual(self.target, tuning);
-        let solve = |target: &Target, shrinkage: &Shrinkage, start| {
+        let (mut shrinkage, mut grams) = (Shrinkage::usual(self.target, tuning), Vec::new());
+        let mut solve = |target: &Target, shrinkage: &Shrinkage, start| {
             let prior = |(feature, &sign): (&Feature, &f64)| match feature {
                 Feature::Bits(_) => Prior { ridge: shrinkage.rule(), sign },
                 Feature::Dense(_) => {
@@ -88,7 +87,10 @@ impl<'a> Design<'a> {
             let terms = self.features[1..].iter().zip(signs).map(prior);
             let priors = [Prior::default()].into_iter().chain(terms).collect();
             let mut solver = Solver::new(target, &features, priors, self.workers);
-            solver.minimize(start, None, 1e-4 * shrinkage.dispersion)
+            solver.grams = std::mem::take(&mut grams);
+            let fit = solver.minimize(start, None, 1e-4 * shrinkage.dispersion);
+            grams = solver.grams;
+            fit
         };
         let (mut fit, mut fits) = (solve(self.target, &shrinkage, None)?, 1);
         // The ridge and the outliers follow the noise, which only a fit can tell.

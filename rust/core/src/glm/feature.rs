@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::padded;
+use super::products::BLOCK;
 use crate::bits::{self, WORD};
 use crate::simd::Isa;
 
@@ -46,8 +47,7 @@ impl Feature {
         let total = isa.sum_where(&bits::all(rows), weights);
         let mean = isa.dot(&values, weights) / total;
         values[..rows].iter_mut().for_each(|value| *value -= mean);
-        let squares: Vec<f64> = values.iter().map(|value| value * value).collect();
-        let spread = (isa.dot(&squares, weights) / total).sqrt();
+        let spread = (weighted_square(isa, &values, weights) / total).sqrt();
         let scale = if spread > 0.0 { 1.0 / spread } else { 0.0 };
         values.iter_mut().for_each(|value| *value *= scale);
         (values, (mean + first) * size, spread * size)
@@ -77,13 +77,19 @@ impl Feature {
     pub fn weighted_square(&self, isa: Isa, weights: &[f64]) -> f64 {
         match self {
             Self::Bits(bits) => isa.sum_where(bits, weights),
-            Self::Dense(own) => {
-                let mut weighted = vec![0.0; own.len()];
-                Part::Dense(own).times(isa, weights, &mut weighted);
-                isa.dot(own, &weighted)
-            }
+            Self::Dense(own) => weighted_square(isa, own, weights),
         }
     }
+}
+
+fn weighted_square(isa: Isa, values: &[f64], weights: &[f64]) -> f64 {
+    let mut weighted = vec![0.0; values.len().min(BLOCK)];
+    let block = |(values, weights): (&[f64], &[f64])| {
+        let weighted = &mut weighted[..values.len()];
+        Part::Dense(values).times(isa, weights, weighted);
+        isa.dot(values, weighted)
+    };
+    values.chunks(BLOCK).zip(weights.chunks(BLOCK)).map(block).sum()
 }
 
 /// Some consecutive rows of a feature.

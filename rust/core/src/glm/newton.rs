@@ -4,6 +4,8 @@
 //! output. With one output and a fresh factor that is one exact step; with many classes the
 //! full Hessian is never formed. Factors are kept until they cost more steps than making new ones.
 
+use ndarray::Array2;
+
 use super::products::{combination, dots, gram};
 use super::{Feature, Outputs, Target};
 use crate::Result;
@@ -15,6 +17,8 @@ const MAX_GRADIENT_STEPS: usize = 50;
 const MAX_HALVINGS: usize = 40;
 /// The share of the expected curvature below which the observed one gives no usable step.
 const FLAT: f64 = 1e-4;
+/// A step that promises less than this share of the tolerance is not worth a pass over the rows.
+const SETTLED: f64 = 0.05;
 
 /// What is believed of one feature's coefficients before the data.
 #[derive(Debug, Clone, Copy, Default)]
@@ -51,6 +55,9 @@ pub struct Solver<'a> {
     features: &'a [&'a Feature],
     priors: Vec<Prior>,
     workers: Workers<'a>,
+    /// For each output, the features' products under the curvatures of some recent fit. Those of
+    /// a like problem may be set before solving, and then only steer the steps.
+    pub grams: Vec<Array2<f64>>,
     factors: Vec<Cholesky>,
     /// The coefficients that were held at zero when the factors were made.
     held: Vec<bool>,
@@ -65,8 +72,8 @@ impl<'a> Solver<'a> {
         priors: Vec<Prior>,
         workers: Workers<'a>,
     ) -> Self {
-        let (factors, held) = (Vec::new(), Vec::new());
-        Self { target, features, priors, workers, factors, held, wasted_steps: 0 }
+        let (grams, factors, held) = (Vec::new(), Vec::new(), Vec::new());
+        Self { target, features, priors, workers, grams, factors, held, wasted_steps: 0 }
     }
 
     /// The coefficients of the best constant model, given that the first feature is the intercept.
@@ -93,7 +100,7 @@ impl<'a> Solver<'a> {
         let centre = centre.unwrap_or(&zeros);
         let mut fit = self.evaluate(start, centre)?;
         for _ in 0..MAX_NEWTON_STEPS {
-            let (step, decrement) = self.newton_step(&fit, centre)?;
+            let Some((step, decrement)) = self.newton_step(&fit, centre, tolerance)? else { break };
             let mut better = None;
             for halvings in 0..if decrement > tolerance { MAX_HALVINGS } else { 1 } {
                 let mut moved = fit.coefficients.clone();
@@ -123,10 +130,7 @@ impl<'a> Solver<'a> {
     ) -> Result<Vec<T>> {
         let outputs = self.target.outputs();
         let workers = self.workers.for_work(outputs * self.features.len() * self.target.rows / 4);
-        workers
-            .map(0..outputs, |output| task(output, workers))?
-            .into_iter()
-            .collect()
+        workers.map(0..outputs, |output| task(output, workers))?.into_iter().collect()
     }
 
     fn scores(&self, coefficients: &[f64]) -> Result<Outputs> {
@@ -155,12 +159,18 @@ impl<'a> Solver<'a> {
         if let Some(offset) = &self.target.offset {
             self.workers.isa.add_scaled(1.0, offset, &mut means[0]);
         }
-        let loss = self.target.loss.evaluate(self.workers.isa, self.target, &mut means);
+        let loss = self.target.loss.evaluate(self.workers, self.target, &mut means)?;
         Ok(Fit { coefficients, means, loss, penalty })
     }
 
-    /// The step, and the fall in the objective that it predicts: the Newton decrement.
-    fn newton_step(&mut self, fit: &Fit, centre: &[f64]) -> Result<(Vec<f64>, f64)> {
+    /// The step, and the fall in the objective that it predicts: the Newton decrement. None if
+    /// that is plainly under the tolerance.
+    fn newton_step(
+        &mut self,
+        fit: &Fit,
+        centre: &[f64],
+        tolerance: f64,
+    ) -> Result<Option<(Vec<f64>, f64)>> {
         let mut descent =
             self.products(|output| self.target.residuals(output, &fit.means[output]))?;
         for (position, gradient) in descent.iter_mut().enumerate() {
@@ -174,28 +184,38 @@ impl<'a> Solver<'a> {
         };
         let mut held: Vec<bool> = (0..descent.len()).map(|at| leaves(self, at, &descent)).collect();
         loop {
-            if held != self.held
-                || self.wasted_steps > self.features.len() / 4 * self.target.outputs()
-            {
-                self.factorize(&fit.means, held.clone())?;
+            // So many gradient steps cost as much as new factors.
+            let patience = self.features.len() / 4;
+            let is_stale = self.grams.is_empty() || self.wasted_steps > patience;
+            if is_stale {
+                self.grams = self.each_output(|output, workers| {
+                    let curvatures = self.target.curvatures(&fit.means[output]);
+                    gram(self.features, self.target.weighing(&curvatures), workers)
+                })?;
+                self.wasted_steps = 0;
             }
-            let step = self.conjugate_gradients(&fit.means, &descent)?;
+            if is_stale || held != self.held {
+                self.factorize(held.clone())?;
+            }
+            if self.workers.isa.dot(&descent, &self.precondition(&descent)) < SETTLED * tolerance {
+                return Ok(None);
+            }
+            let most_steps = if is_stale { MAX_GRADIENT_STEPS } else { patience + 1 };
+            let step = self.conjugate_gradients(&fit.means, &descent, most_steps)?;
             match (0..step.len()).find(|&at| !held[at] && leaves(self, at, &step)) {
                 Some(position) => held[position] = true,
                 None => {
                     let decrement = 0.5 * self.workers.isa.dot(&step, &descent);
-                    return Ok((step, decrement));
+                    return Ok(Some((step, decrement)));
                 }
             }
         }
     }
 
-    fn factorize(&mut self, means: &Outputs, held: Vec<bool>) -> Result<()> {
+    fn factorize(&mut self, held: Vec<bool>) -> Result<()> {
         let size = self.features.len();
         self.factors.clear();
-        for (means, held) in means.iter().zip(held.chunks_exact(size)) {
-            let curvatures = self.target.curvatures(means);
-            let mut matrix = gram(self.features, self.target.weighing(&curvatures), self.workers)?;
+        for (mut matrix, held) in self.grams.iter().cloned().zip(held.chunks_exact(size)) {
             for (position, prior) in self.priors.iter().enumerate() {
                 if held[position] {
                     matrix.row_mut(position).fill(0.0);
@@ -207,17 +227,22 @@ impl<'a> Solver<'a> {
             }
             self.factors.push(Cholesky::new(matrix, self.workers.isa)?);
         }
-        (self.held, self.wasted_steps) = (held, 0);
+        self.held = held;
         Ok(())
     }
 
-    fn conjugate_gradients(&mut self, means: &Outputs, descent: &[f64]) -> Result<Vec<f64>> {
+    fn conjugate_gradients(
+        &mut self,
+        means: &Outputs,
+        descent: &[f64],
+        most_steps: usize,
+    ) -> Result<Vec<f64>> {
         let mut step = vec![0.0; descent.len()];
         let mut residual = descent.to_vec();
         let mut direction = self.precondition(&residual);
         let mut size = self.workers.isa.dot(&residual, &direction);
         let small_enough = 1e-2 * size;
-        for taken in 0..MAX_GRADIENT_STEPS {
+        for taken in 0..most_steps {
             let product = self.hessian_times(means, &direction)?;
             let curvature = self.workers.isa.dot(&direction, &product);
             if size <= 0.0 {
@@ -236,7 +261,7 @@ impl<'a> Solver<'a> {
             }
             self.workers.isa.add_scaled(next_size / size, &direction, &mut next);
             (direction, size) = (next, next_size);
-            self.wasted_steps += self.target.outputs();
+            self.wasted_steps += 1;
         }
         Ok(step)
     }

@@ -114,21 +114,21 @@ impl Loss for Cox {
         vec![0.0]
     }
 
-    fn evaluate(&self, isa: Isa, target: &Target, scores: &mut Outputs) -> f64 {
+    fn evaluate(&self, workers: Workers, target: &Target, scores: &mut Outputs) -> Result<f64> {
         let top = scores[0][..target.rows].iter().copied().fold(f64::MIN, f64::max);
         let own = evaluate_rows(
-            isa,
+            workers,
             target,
             scores,
             #[inline(always)]
             |score, event| (exp(score - top), event * (score - top)),
-        );
+        )?;
         let mut totals = self.risk_sums(&weighted_rows(target, &scores[0], |risk, _| risk));
-        isa.vectorize(
+        workers.isa.vectorize(
             #[inline(always)]
             || totals.iter_mut().for_each(|total| *total = log(*total)),
         );
-        isa.dot(&totals, &self.event_weights(target)) - own
+        Ok(workers.isa.dot(&totals, &self.event_weights(target)) - own)
     }
 
     fn residuals(&self, target: &Target, _: usize, risks: &[f64]) -> Vec<f64> {

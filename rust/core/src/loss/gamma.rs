@@ -12,8 +12,8 @@ impl Loss for Gamma {
         Poisson.constant_scores(target)
     }
 
-    fn evaluate(&self, isa: Isa, target: &Target, scores: &mut Outputs) -> f64 {
-        evaluate_rows(isa, target, scores, row)
+    fn evaluate(&self, workers: Workers, target: &Target, scores: &mut Outputs) -> Result<f64> {
+        evaluate_rows(workers, target, scores, row)
     }
 
     fn residuals(&self, target: &Target, _: usize, means: &[f64]) -> Vec<f64> {

@@ -25,8 +25,8 @@ impl Loss for Huber {
         vec![0.0]
     }
 
-    fn evaluate(&self, isa: Isa, target: &Target, scores: &mut Outputs) -> f64 {
-        evaluate_rows(isa, target, scores, |score, y| {
+    fn evaluate(&self, workers: Workers, target: &Target, scores: &mut Outputs) -> Result<f64> {
+        evaluate_rows(workers, target, scores, |score, y| {
             let (error, held) = ((y - score).abs(), (y - score).abs().min(self.threshold()));
             (score, held * (error - 0.5 * held))
         })

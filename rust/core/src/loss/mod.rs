@@ -16,10 +16,12 @@ use std::sync::Arc;
 
 use rows::*;
 
+use crate::Result;
 use crate::glm::{Outputs, Target, padded};
 use crate::simd::Isa;
 use crate::simd::math::ln;
 use crate::tuning::Tuning;
+use crate::workers::Workers;
 
 /// Each loss's name, the link of the models that it fits, and how to make it.
 pub const LOSSES: &[(&str, &str, Make)] = &[
@@ -45,7 +47,7 @@ pub trait Loss: Debug + Send + Sync {
     fn constant_scores(&self, target: &Target) -> Vec<f64>;
 
     /// Returns the loss of `scores`, and turns them into predicted means.
-    fn evaluate(&self, isa: Isa, target: &Target, scores: &mut Outputs) -> f64;
+    fn evaluate(&self, workers: Workers, target: &Target, scores: &mut Outputs) -> Result<f64>;
 
     /// Minus the gradient in one output's scores.
     fn residuals(&self, target: &Target, output: usize, means: &[f64]) -> Vec<f64>;

@@ -11,8 +11,8 @@ impl Loss for Poisson {
         target.means().into_iter().map(log).collect()
     }
 
-    fn evaluate(&self, isa: Isa, target: &Target, scores: &mut Outputs) -> f64 {
-        evaluate_rows(isa, target, scores, row)
+    fn evaluate(&self, workers: Workers, target: &Target, scores: &mut Outputs) -> Result<f64> {
+        evaluate_rows(workers, target, scores, row)
     }
 
     fn residuals(&self, target: &Target, output: usize, means: &[f64]) -> Vec<f64> {

@@ -47,9 +47,9 @@ impl Loss for Quantile {
         vec![weighted_quantile(target, target.values[0].iter().copied(), self.level)]
     }
 
-    fn evaluate(&self, isa: Isa, target: &Target, scores: &mut Outputs) -> f64 {
+    fn evaluate(&self, workers: Workers, target: &Target, scores: &mut Outputs) -> Result<f64> {
         evaluate_rows(
-            isa,
+            workers,
             target,
             scores,
             #[inline(always)]

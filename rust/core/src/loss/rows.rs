@@ -1,7 +1,10 @@
 //! The passes over a target's rows that losses share.
 
+use crate::Result;
+use crate::glm::products::BLOCK;
 use crate::glm::{Outputs, Target};
 use crate::simd::Isa;
+use crate::workers::Workers;
 
 /// The median absolute error of a standard normal.
 const NORMAL_MEDIAN_ERROR: f64 = 0.6745;
@@ -11,22 +14,26 @@ const LEAST_SPREAD: f64 = 0.01;
 /// `Loss::evaluate` for one output, from a row's mean and loss given its score and value.
 #[inline(always)]
 pub fn evaluate_rows(
-    isa: Isa,
+    workers: Workers,
     target: &Target,
     scores: &mut Outputs,
-    row: impl Fn(f64, f64) -> (f64, f64),
-) -> f64 {
-    let mut losses = vec![0.0; target.weights.len()];
-    isa.vectorize(
-        #[inline(always)]
-        || {
-            for ((score, &y), loss) in scores[0].iter_mut().zip(&target.values[0]).zip(&mut losses)
-            {
-                (*score, *loss) = row(*score, y);
-            }
-        },
-    );
-    isa.dot(&losses, &target.weights)
+    row: impl Fn(f64, f64) -> (f64, f64) + Sync,
+) -> Result<f64> {
+    let blocks = scores[0].chunks_mut(BLOCK).zip(target.values[0].chunks(BLOCK));
+    let blocks = blocks.zip(target.weights.chunks(BLOCK));
+    let sums = workers.for_work(4 * target.rows).map(blocks, |((scores, values), weights)| {
+        let mut losses = vec![0.0; scores.len()];
+        workers.isa.vectorize(
+            #[inline(always)]
+            || {
+                for ((score, &y), loss) in scores.iter_mut().zip(values).zip(&mut losses) {
+                    (*score, *loss) = row(*score, y);
+                }
+            },
+        );
+        workers.isa.dot(&losses, weights)
+    })?;
+    Ok(sums.into_iter().sum())
 }
 
 /// For one output, each row's weight times a function of its mean and value.

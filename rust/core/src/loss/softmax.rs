@@ -13,13 +13,13 @@ impl Loss for Softmax {
         target.means().into_iter().map(log).collect()
     }
 
-    fn evaluate(&self, isa: Isa, target: &Target, scores: &mut Outputs) -> f64 {
+    fn evaluate(&self, workers: Workers, target: &Target, scores: &mut Outputs) -> Result<f64> {
         let mut losses = vec![0.0; target.weights.len()];
-        isa.vectorize(
+        workers.isa.vectorize(
             #[inline(always)]
             || softmax(scores, &target.values, &mut losses),
         );
-        isa.dot(&losses, &target.weights)
+        Ok(workers.isa.dot(&losses, &target.weights))
     }
 
     fn residuals(&self, target: &Target, output: usize, means: &[f64]) -> Vec<f64> {

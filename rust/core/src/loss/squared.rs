@@ -10,8 +10,8 @@ impl Loss for Squared {
         target.means()
     }
 
-    fn evaluate(&self, isa: Isa, target: &Target, scores: &mut Outputs) -> f64 {
-        evaluate_rows(isa, target, scores, |score, y| (score, 0.5 * (score - y) * (score - y)))
+    fn evaluate(&self, workers: Workers, target: &Target, scores: &mut Outputs) -> Result<f64> {
+        evaluate_rows(workers, target, scores, |score, y| (score, 0.5 * (score - y) * (score - y)))
     }
 
     fn residuals(&self, target: &Target, output: usize, means: &[f64]) -> Vec<f64> {

@@ -31,10 +31,10 @@ impl Loss for Tweedie {
         Poisson.constant_scores(target)
     }
 
-    fn evaluate(&self, isa: Isa, target: &Target, scores: &mut Outputs) -> f64 {
+    fn evaluate(&self, workers: Workers, target: &Target, scores: &mut Outputs) -> Result<f64> {
         let power = self.0;
         evaluate_rows(
-            isa,
+            workers,
             target,
             scores,
             #[inline(always)]

@@ -1,5 +1,7 @@
 //! Terms that a model could have, with their columns on the sample.
 
+use std::sync::Arc;
+
 use super::complexity::Complexity;
 use super::rule::{Bins, Rule, Test};
 use super::sample::Sample;
@@ -63,7 +65,7 @@ pub struct Candidate {
     /// What it is.
     pub shape: Shape,
     /// Its values.
-    pub feature: Feature,
+    pub feature: Arc<Feature>,
     /// Its L0 penalty: what it must gain to be worth its place.
     pub penalty: f64,
     /// The sign that monotone columns demand of its weight, or 0.
@@ -95,7 +97,7 @@ impl Candidate {
 
     /// The ridge on its weights.
     pub fn ridge(&self, shrinkage: &Shrinkage) -> f64 {
-        match (&self.shape, &self.feature) {
+        match (&self.shape, &*self.feature) {
             (Shape::Intercept, _) => 0.0,
             (_, Feature::Dense(_)) => shrinkage.linear(),
             (_, Feature::Bits(_)) => shrinkage.rule(),
@@ -161,6 +163,15 @@ impl Factory<'_> {
         (!self.crowd(&term, &term)).then_some(term)
     }
 
+    /// A rule of ours or a linear term, from another search on the same bins.
+    pub fn shaped(&self, shape: &Shape) -> Option<Candidate> {
+        match shape {
+            Shape::Rule(rule) => self.rule(rule.clone()),
+            Shape::Linear(column, clip) => self.linear(*column, Some(clip.bounds)),
+            Shape::Intercept | Shape::Given(_) => None,
+        }
+    }
+
     /// Whether a test takes in a column's codes along with some of its amounts.
     #[inline(always)]
     pub fn spans_codes(&self, test: &Test) -> bool {
@@ -204,7 +215,7 @@ impl Factory<'_> {
         let is_felt = required || self.rows_off_mode(column, bounds) >= self.min_rows();
         (spread.is_normal() && is_felt).then(|| Candidate {
             shape: Shape::Linear(column, clip),
-            feature: Feature::Dense(values),
+            feature: Arc::new(Feature::Dense(values)),
             penalty: self
                 .complexity
                 .linear(column, usize::from(bounds.0 > range.0) + usize::from(bounds.1 < range.1)),
@@ -225,7 +236,7 @@ impl Factory<'_> {
     }
 
     fn of_rows(&self, shape: Shape, rows: Vec<u64>, penalty: f64, sign: f64) -> Candidate {
-        let feature = Feature::Bits(rows);
+        let feature = Arc::new(Feature::Bits(rows));
         let key = self.key(&feature).unwrap_or_default();
         Candidate { shape, feature, penalty, sign, required: false, key, only_column: None }
     }

@@ -1,7 +1,8 @@
 //! Finds the terms that a few rows made, or a corner of the table where the noise is large.
 
 use super::candidate::{Candidate, Factory, Shape};
-use super::local_search::{LocalSearch, State};
+use super::local_search::LocalSearch;
+use super::state::State;
 use crate::Result;
 use crate::glm::{Feature, Target, score_tests};
 use crate::simd::math::ln;
@@ -13,7 +14,7 @@ impl<'a> LocalSearch<'a> {
     /// Drops and bars, the worst first, the members that fail the sandwich score test.
     pub fn without_fragile(&mut self, target: &Target, mut state: State<'a>) -> Result<State<'a>> {
         while let Some(worst) = self.most_fragile(target, &state)? {
-            let fragile = state.members.remove(worst);
+            let (guess, fragile) = (state.guess().without(worst), state.members.remove(worst));
             let knots = self.knots.iter_mut().find(|it| it.column as u64 == fragile.key);
             match (&fragile.shape, knots) {
                 // Its bounds need not be among today's knots.
@@ -21,7 +22,7 @@ impl<'a> LocalSearch<'a> {
                 (Shape::Linear(_, clip), Some(knots)) => knots.retreat(clip.bounds),
                 _ => self.barred.push(fragile.key),
             }
-            state = self.fit(target, state.members, None, state.shrinkage)?;
+            state = self.fit(target, state.members, Some(guess), state.shrinkage)?;
         }
         Ok(state)
     }
@@ -43,15 +44,15 @@ impl<'a> LocalSearch<'a> {
     /// Each member's score statistic under the empirical variance, as a share of what it needs.
     fn support(&self, target: &Target, state: &State) -> Result<Vec<f64>> {
         let Factory { tuning, evidence, sample, .. } = self.factory;
-        let State { members, fit, shrinkage } = state;
-        let features: Vec<&Feature> = members.iter().map(|term| &term.feature).collect();
+        let State { members, fit, shrinkage, .. } = state;
+        let features: Vec<&Feature> = members.iter().map(|term| &*term.feature).collect();
         let ridges: Vec<f64> = members.iter().map(|term| term.ridge(shrinkage)).collect();
         let tests =
             score_tests(target, &features, &ridges, fit, shrinkage.dispersion, self.workers)?;
         // A term picked from among more rivals needs more, as it does under the model's variance.
         let support = |(term, (model, empirical)): (&Candidate, (f64, f64))| {
             let listed = term.own_rule().map_or(0.0, |rule| evidence.long_lists(rule));
-            let (empirical, penalty) = match (&term.feature, term.own_rule()) {
+            let (empirical, penalty) = match (&*term.feature, term.own_rule()) {
                 // A level may have few rows and yet a plain effect. This is not for other rules,
                 // as a search among cuts can always find a few rows that agree.
                 (Feature::Bits(rows), Some(rule)) if listed > 0.0 && term.only_column.is_some() => {

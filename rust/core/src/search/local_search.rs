@@ -17,13 +17,15 @@ use super::candidate::{Candidate, Factory};
 use super::projection::Projection;
 use super::propose::contrasts::best_contrast;
 use super::propose::knots::Knots;
+use super::propose::resting::Resting;
 use super::propose::rule_edits;
 use super::quadratic::Quadratic;
 use super::sample::Sample;
+use super::state::{Guess, State};
 use super::stepwise::{MIN_GAIN, Stepwise};
 use super::suppressor::Trend;
 use crate::Result;
-use crate::glm::{Feature, Fit, Prior, Shrinkage, Solver, Target, Trace, robustified};
+use crate::glm::{Feature, Prior, Shrinkage, Solver, Target, Trace, robustified};
 use crate::workers::Workers;
 
 /// Log-likelihood that is not worth another Newton step, or new bounds.
@@ -48,26 +50,12 @@ pub struct LocalSearch<'a> {
     pub budget: usize,
     /// The most conditions in a rule.
     pub max_conditions: usize,
+    /// The most rounds.
+    pub rounds: usize,
     /// The keys of rules that may not come back.
     pub barred: Vec<u64>,
     /// The threads.
     pub workers: Workers<'a>,
-}
-
-/// Terms and their fit.
-pub struct State<'a> {
-    pub members: Vec<Candidate>,
-    pub fit: Fit,
-    pub shrinkage: Shrinkage<'a>,
-}
-
-impl State<'_> {
-    /// What the search minimises, in units of log-likelihood.
-    pub fn objective(&self) -> f64 {
-        let penalties =
-            self.members.iter().map(|term| term.penalty + self.shrinkage.separation_penalty);
-        self.fit.objective() / self.shrinkage.dispersion + penalties.sum::<f64>()
-    }
 }
 
 impl<'a> LocalSearch<'a> {
@@ -87,15 +75,16 @@ impl<'a> LocalSearch<'a> {
             knots,
             budget,
             max_conditions: 0,
+            rounds: factory.tuning.rounds as usize,
             barred,
             workers,
         }
     }
 
     /// Some members under the usual ridge.
-    pub fn start(&self, members: Vec<Candidate>) -> Result<State<'a>> {
+    pub fn start(&self, members: Vec<Candidate>, guess: Option<Guess>) -> Result<State<'a>> {
         let Factory { sample: Sample { target, .. }, tuning, .. } = self.factory;
-        self.fit(target, members, None, Shrinkage::usual(target, tuning))
+        self.fit(target, members, guess, Shrinkage::usual(target, tuning))
     }
 
     /// Runs, and runs again if the difference of two of the `lines` that are left out then shows.
@@ -103,51 +92,47 @@ impl<'a> LocalSearch<'a> {
         &mut self,
         members: Vec<Candidate>,
         lines: &[Candidate],
-    ) -> Result<(Vec<Candidate>, Trace)> {
-        let (State { mut members, .. }, trace) = self.run(self.start(members)?)?;
-        let is_out = |line: &&Candidate| members.iter().all(|term| term.key != line.key);
+    ) -> Result<(State<'a>, Trace)> {
+        let (mut state, trace) = self.run(self.start(members, None)?)?;
+        let is_out = |line: &&Candidate| state.members.iter().all(|term| term.key != line.key);
         let lines: Vec<&Candidate> = lines.iter().filter(is_out).collect();
         let target = &self.factory.sample.target;
         if lines.len() > 1
-            && members.len() + 2 <= self.budget
-            && let Some(pair) = best_contrast(
-                &lines,
-                target,
-                &self.start(members.clone())?.fit.means,
-                self.workers.isa,
-            )
+            && state.members.len() + 2 <= self.budget
+            && let Some(pair) = best_contrast(&lines, target, &state.fit.means, self.workers.isa)
         {
-            members.extend(pair.map(Candidate::clone));
-            let (state, trace) = self.run(self.start(members)?)?;
-            return Ok((state.members, trace));
+            state.members.extend(pair.map(Candidate::clone));
+            return self.run(self.start(state.members, None)?);
         }
-        Ok((members, trace))
+        Ok((state, trace))
     }
 
     /// Returns better members; the first is the intercept, before and after.
     pub fn run(&mut self, mut state: State<'a>) -> Result<(State<'a>, Trace)> {
         let Factory { sample: Sample { target: raw, .. }, tuning, .. } = self.factory;
         let (mut rounds, mut converged, mut target) = (0, false, Cow::Borrowed(raw));
-        while !converged && rounds < tuning.rounds as usize {
+        let mut resting = Resting::default();
+        while !converged && rounds < self.rounds {
             target = robustified(raw, &state.fit, tuning);
-            let shrinkage = state.shrinkage.after(&state.fit, &target);
-            state = self.fit(&target, state.members, Some(state.fit.coefficients), shrinkage)?;
+            let (shrinkage, guess) = (state.shrinkage.after(&state.fit, &target), state.guess());
+            state = self.fit(&target, state.members, Some(guess), shrinkage)?;
             // Where rules may be edited, edits find all that a second look at SR3's rules would.
             let is_news = rounds == 0 || self.rule_columns.is_empty();
             let pool = if is_news { self.pool_rules } else { &[] };
-            let mut better = self.round(&target, &state, pool, true)?;
-            if (better.is_none() || rounds + SPARE_ROUNDS >= tuning.rounds as usize)
+            let mut better = self.round(&target, &state, pool, Some(&mut resting))?;
+            resting.advance(tuning.rest as usize);
+            if (better.is_none() || rounds + SPARE_ROUNDS >= self.rounds)
                 && !self.reserve.is_empty()
             {
                 let reserve = std::mem::take(&mut self.reserve);
                 better = self
-                    .round(&target, better.as_ref().unwrap_or(&state), reserve, false)?
+                    .round(&target, better.as_ref().unwrap_or(&state), reserve, None)?
                     .or(better);
             }
             (converged, rounds) = (better.is_none(), rounds + 1);
             state = better.unwrap_or(state);
             // The earlier check leaves a few rounds in which to replace what it drops.
-            if converged || [rounds, rounds + SPARE_ROUNDS].contains(&(tuning.rounds as usize)) {
+            if converged || [rounds, rounds + SPARE_ROUNDS].contains(&self.rounds) {
                 let before = state.members.len();
                 state = self.without_fragile(&target, self.merged(&target, state)?)?;
                 converged &= state.members.len() == before;
@@ -177,21 +162,24 @@ impl<'a> LocalSearch<'a> {
         Ok(if lead < complexity.model { null } else { state })
     }
 
+    /// A better state, if one is found among `pool_rules` and, given `resting`, new proposals.
     fn round(
         &self,
         target: &Target,
         state: &State<'a>,
         pool_rules: &[Candidate],
-        proposes: bool,
+        resting: Option<&mut Resting>,
     ) -> Result<Option<State<'a>>> {
-        let State { members, fit, shrinkage } = state;
+        let State { members, fit, shrinkage, .. } = state;
         let quadratic = Quadratic::new(target, members, fit, *shrinkage, self.workers)?;
         let mut proposed = Vec::new();
-        if proposes && !(self.rule_columns.is_empty() && self.knots.is_empty()) {
+        if let Some(resting) = resting
+            && !(self.rule_columns.is_empty() && self.knots.is_empty())
+        {
             let full = members.len() >= self.budget;
             let projection = Projection::new(members, fit, &quadratic, full, self.workers)?;
-            proposed = self.rules(members, &projection)?;
-            proposed.extend(self.lines(members, &projection)?);
+            proposed = self.rules(members, &projection, resting)?;
+            proposed.extend(self.lines(members, &projection, resting)?);
         }
         let is_open = |term: &&Candidate| !term.required && !self.barred.contains(&term.key);
         let others = proposed.iter().chain(pool_rules).filter(is_open);
@@ -215,7 +203,7 @@ impl<'a> LocalSearch<'a> {
         // The further the moves lead, the less the quadratic model knows: back off by halves.
         while !moves.is_empty() {
             let members = stepwise.members().iter().map(|&term| pool[term].clone()).collect();
-            let trial = self.fit(target, members, Some(stepwise.weights()), *shrinkage)?;
+            let trial = self.fit(target, members, Some(stepwise.guess()), *shrinkage)?;
             if objective(&trial) < before - MIN_GAIN {
                 return Ok(Some(trial));
             }
@@ -227,33 +215,56 @@ impl<'a> LocalSearch<'a> {
     }
 
     /// The most promising rules one edit away from the members.
-    pub fn rules(&self, members: &[Candidate], projection: &Projection) -> Result<Vec<Candidate>> {
+    pub fn rules(
+        &self,
+        members: &[Candidate],
+        projection: &Projection,
+        resting: &mut Resting,
+    ) -> Result<Vec<Candidate>> {
         let reach = (self.rule_columns, self.max_conditions);
         let mut rules =
-            rule_edits::propose(members, projection, self.factory, reach, self.workers)?;
+            rule_edits::propose(members, projection, self.factory, reach, resting, self.workers)?;
         rules.sort_by(|a, b| b.0.total_cmp(&a.0));
         let mut seen: FxHashSet<_> = members.iter().filter_map(Candidate::own_rule).collect();
-        let fresh = rules.iter().map(|(_, rule)| rule).filter(|&rule| seen.insert(rule));
-        let usable = fresh.filter_map(|rule| self.factory.rule(rule.clone()));
-        Ok(usable
-            .take((self.factory.tuning.proposals_per_term * self.budget as f64) as usize)
-            .collect())
+        let mut fresh = rules.iter().map(|(_, rule)| rule).filter(|&rule| seen.insert(rule));
+        let wanted = (self.factory.tuning.proposals_per_term * self.budget as f64) as usize;
+        let (mut usable, workers) =
+            (Vec::new(), self.workers.for_work(8 * self.factory.sample.rows()));
+        loop {
+            let next = fresh.by_ref().take(wanted - usable.len());
+            let made = workers.map(next, |rule| self.factory.rule(rule.clone()))?;
+            if made.is_empty() {
+                return Ok(usable);
+            }
+            usable.extend(made.into_iter().flatten());
+        }
     }
 
     /// Each column's best linear term, where that is promising and not the present one.
-    fn lines(&self, members: &[Candidate], projection: &Projection) -> Result<Vec<Candidate>> {
-        let sample = self.factory.sample;
+    fn lines(
+        &self,
+        members: &[Candidate],
+        projection: &Projection,
+        resting: &mut Resting,
+    ) -> Result<Vec<Candidate>> {
+        let (Factory { sample, tuning, .. }, hopeful) = (self.factory, resting.hopeful(&None));
         let work = self.knots.len() * sample.rows() * projection.stride;
         let lines = self.workers.for_work(work).map(&self.knots, |knots| {
             let member = members.iter().position(|term| term.linear_column() == Some(knots.column));
+            if member.is_none() && hopeful.is_some_and(|it| !it.contains(&knots.column)) {
+                return None;
+            }
             let (gain, bounds) = sample.isa.vectorize(
                 #[inline(always)]
                 || knots.best_bounds(projection, self.factory, member),
             )?;
-            let least = if member.is_some() { NEGLIGIBLE } else { -self.factory.tuning.near_miss };
+            let least = if member.is_some() { NEGLIGIBLE } else { -tuning.near_miss };
             (gain > least as f32).then(|| self.factory.linear(knots.column, Some(bounds)))?
         })?;
-        Ok(lines.into_iter().flatten().collect())
+        let lines: Vec<Candidate> = lines.into_iter().flatten().collect();
+        let columns = lines.iter().chain(members).filter_map(Candidate::linear_column);
+        resting.note(None, columns.collect());
+        Ok(lines)
     }
 
     /// Fits the members, less any that a monotone constraint holds at zero.
@@ -261,21 +272,25 @@ impl<'a> LocalSearch<'a> {
         &self,
         target: &Target,
         mut members: Vec<Candidate>,
-        start: Option<Vec<f64>>,
+        guess: Option<Guess>,
         shrinkage: Shrinkage<'a>,
     ) -> Result<State<'a>> {
-        let features: Vec<&Feature> = members.iter().map(|term| &term.feature).collect();
+        let features: Vec<&Feature> = members.iter().map(|term| &*term.feature).collect();
         let prior = |term: &Candidate| Prior { ridge: term.ridge(&shrinkage), sign: term.sign };
         let priors = members.iter().map(prior).collect();
         let mut solver = Solver::new(target, &features, priors, self.workers);
+        let (start, grams) = guess.map(|guess| (guess.coefficients, guess.grams)).unzip();
+        solver.grams = grams.unwrap_or_default();
         let mut fit = solver.minimize(start, None, NEGLIGIBLE * shrinkage.dispersion)?;
+        let mut solution = Guess { coefficients: fit.coefficients, grams: solver.grams };
         for position in (0..members.len()).rev() {
             let Candidate { sign, required, .. } = members[position];
-            if sign != 0.0 && !required && fit.coefficients[position] == 0.0 {
+            if sign != 0.0 && !required && solution.coefficients[position] == 0.0 {
                 members.remove(position);
-                fit.coefficients.remove(position);
+                solution = solution.without(position);
             }
         }
-        Ok(State { members, fit, shrinkage })
+        fit.coefficients = solution.coefficients;
+        Ok(State { members, fit, shrinkage, grams: solution.grams })
     }
 }

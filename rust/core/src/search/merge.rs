@@ -1,22 +1,33 @@
 //! Merges two of a column's own rules into one, which no single move of the search can do.
 
 use super::candidate::Candidate;
-use super::local_search::{LocalSearch, State};
+use super::local_search::LocalSearch;
 use super::rule::{Bins, Rule, Test};
+use super::state::State;
 use crate::Result;
 use crate::glm::Target;
 
 /// Weights whose sizes differ by more than this factor are not worth a trial fit.
 const LIKE_WEIGHTS: f64 = 1.6;
+/// Nor are those whose tie would cost about this many times the penalties of both.
+const LEEWAY: f64 = 2.0;
 
 impl<'a> LocalSearch<'a> {
     /// Makes a step up and back down into a range, and two sets of one weight into one set.
     pub fn merged(&self, target: &Target, mut state: State<'a>) -> Result<State<'a>> {
         'again: loop {
+            let covariances = state.covariances(self.workers.isa)?;
             for (first, second) in
                 (0..state.members.len()).flat_map(|a| (0..a).map(move |b| (b, a)))
             {
                 let Some(term) = self.either(&state, first, second) else { continue };
+                let cost = |sign| state.cost_of_tying(&covariances, (first, sign, second));
+                let freed = state.members[first].penalty + state.members[second].penalty;
+                let worth = freed + 2.0 * state.shrinkage.separation_penalty;
+                if cost(1.0).min(cost(-1.0)) > LEEWAY * worth.max(1.0) * state.shrinkage.dispersion
+                {
+                    continue;
+                }
                 let mut members = state.members.clone();
                 members.remove(second);
                 members.remove(first);

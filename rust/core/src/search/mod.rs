@@ -16,10 +16,13 @@ mod quadratic;
 mod rescan;
 mod rule;
 pub mod sample;
+mod state;
 mod stepwise;
 mod suppressor;
 #[cfg(test)]
 mod tests;
+
+use std::borrow::Cow;
 
 use candidate::{Candidate, Factory, Shape};
 pub use candidate::{Demands, Given};
@@ -33,11 +36,11 @@ use propose::pairs::quadrants;
 use propose::split::best_splits;
 use rule::{Rule, Test};
 use rustc_hash::FxHashMap;
-use sample::Sample;
+use sample::{Layout, Sample};
 
 use crate::binning::{Binned, Kind, Roundness};
 use crate::error::require;
-use crate::glm::{Feature, Target, Trace, clip_outliers};
+use crate::glm::{Feature, Outputs, Target, Trace, clip_outliers};
 use crate::score::cover;
 use crate::sr3::Relaxation;
 use crate::sr3::path::{Path, Penalty};
@@ -102,10 +105,34 @@ pub struct Selection {
     pub points: Option<Points>,
     /// How the local search ended, if it ran.
     pub trace: Option<Trace>,
-    /// What SR3 chose among.
+    /// What another search may go on from.
+    pub warm: Warm,
+}
+
+/// SR3's part in a search.
+#[derive(Debug, Clone)]
+pub struct Sr3 {
+    /// What it chose among.
     pub candidates: Vec<Found>,
     /// Its solution.
     pub relaxation: Relaxation,
+}
+
+/// A warm start for a search of the same table, under another budget or loss.
+#[derive(Debug, Clone)]
+pub struct Warm {
+    layout: Layout,
+    ranking: Ranking,
+    shapes: Vec<Shape>,
+    /// That of the first search.
+    pub sr3: Sr3,
+}
+
+impl Warm {
+    /// The same without its terms. Under another loss, some would stay that only made up for this.
+    pub fn without_terms(&self) -> Self {
+        Self { shapes: Vec::new(), ..self.clone() }
+    }
 }
 
 impl Search {
@@ -131,84 +158,128 @@ impl Search {
         }
     }
 
-    /// Chooses terms for a standardised `target`.
-    pub fn run(&self, columns: &[Column], target: Target, workers: Workers) -> Result<Selection> {
+    /// Chooses terms for a standardised `target`. It goes on from `warm`, which must be from the
+    /// same columns and demands, unless it has other terms to start from or no local search.
+    pub fn run(
+        &self,
+        columns: &[Column],
+        target: Target,
+        warm: Option<&Warm>,
+        workers: Workers,
+    ) -> Result<Selection> {
         self.check(columns, &target)?;
-        let fewest = MIN_SAMPLE.0.max(MIN_SAMPLE.1 * target.outputs());
-        let limit =
-            Projection::max_rows(self.max_terms, target.outputs()).max(fewest).min(MAX_ROWS);
-        // A scorecard has no room for the rare rules that a rescan finds.
-        let rescans = self.grow && self.polish && self.lambda.is_none() && self.scaling.is_none();
-        let whole = (target.rows > limit && rescans).then(|| target.clone());
-        let mut sample = Sample::new(columns, &self.kinds, target, (limit, self.seed), workers)?;
-        if sample.binned.iter().any(Binned::is_grouped) {
-            let residuals = self.forest(&sample, |binned| !binned.is_grouped(), workers)?.residuals;
-            sample.regroup(&self.kinds, &residuals);
-        }
-        let factory = self.factory(&sample, workers)?;
-        let ranking = if self.grow { self.start(&sample, workers)? } else { Ranking::default() };
+        let is_free = self.grow && self.polish && self.lambda.is_none();
+        let warm = warm.filter(|_| is_free && self.given.iter().all(|given| given.required));
+        let (sample, ranking) = match warm {
+            Some(Warm { layout, ranking, .. }) => {
+                let sample = Sample::on(columns, layout.clone(), Cow::Borrowed(&target), workers)?;
+                (sample, ranking.clone())
+            }
+            None => self.survey(columns, &target, workers)?,
+        };
+        let (factory, warm) =
+            (self.factory(&sample, workers)?, warm.filter(|warm| !warm.shapes.is_empty()));
         // Interactions that grow from main effects recur from sample to sample, as a forest's do not.
-        let (first, later): (Vec<Rule>, Vec<Rule>) =
-            ranking.rules.into_iter().partition(|rule| !self.polish || rule.tests().len() == 1);
+        let (first, later): (Vec<&Rule>, _) =
+            ranking.rules.iter().partition(|rule| !self.polish || rule.tests().len() == 1);
+        let first = if warm.is_some() { Vec::new() } else { first };
         let mut candidates =
             self.rules(&factory, self.given(&factory, columns)?, first, workers)?;
         let n_rules = candidates.len();
         // Dense columns come last, so that a Gram row between rules needs only popcounts.
         candidates.extend(self.linear_terms(&factory, &ranking.columns, workers)?);
+        let (pool, lines) = candidates.split_at(n_rules);
+        let found = |terms: &[Candidate]| -> Vec<Found> {
+            terms.iter().filter_map(|term| self.to_found(term, &sample)).collect()
+        };
 
-        let (chosen, relaxation) = self.select(&candidates, &sample, workers)?;
+        let (chosen, sr3) = if let Some(Warm { shapes, sr3, .. }) = warm {
+            (shapes.iter().filter_map(|shape| factory.shaped(shape)).collect(), sr3.clone())
+        } else {
+            let (chosen, relaxation) = self.select(&candidates, &sample, workers)?;
+            (chosen, Sr3 { candidates: found(&candidates), relaxation })
+        };
         let mut members = self.first_members(&factory, &candidates, chosen);
-        let (mut trace, mut points) = (None, None);
+        let (mut trace, mut points, mut shapes) = (None, None, Vec::new());
+        let mut coefficients = Vec::new();
         if self.polish {
             let knots = |term: &Candidate| {
                 Knots::new(term.linear_column().filter(|_| !term.required)?, &factory)
             };
-            let lines = &candidates[n_rules..];
             let knots = workers.for_work(lines.len() * sample.rows() * 16).map(lines, knots)?;
             let budget = if self.lambda.is_some() { members.len() } else { 1 + self.max_terms };
             let reserve = self.rules(&factory, Vec::new(), later, workers)?;
+            // The number grows with the budget, unless it is zero.
+            let edited = self.tuning.edited_columns as usize;
+            let edited = edited.max(self.max_terms * edited.min(1)).min(ranking.columns.len());
+            let rounds = if warm.is_some() { self.tuning.warm_rounds } else { self.tuning.rounds };
             let mut search = LocalSearch {
                 reserve: &reserve,
-                rule_columns: &ranking.columns,
+                rule_columns: &ranking.columns[..edited],
                 knots: knots.into_iter().flatten().collect(),
                 max_conditions: self.max_conditions,
-                ..LocalSearch::among(&factory, &candidates[..n_rules], budget, workers)
+                rounds: rounds as usize,
+                ..LocalSearch::among(&factory, pool, budget, workers)
             };
-            let (better, end) = search.run_with_contrasts(members, lines)?;
-            (members, trace) = (better, Some(end));
+            let (state, end) = search.run_with_contrasts(members, lines)?;
+            (members, coefficients, trace) = (state.members, state.fit.coefficients, Some(end));
+            shapes = members.iter().map(|term| term.shape.clone()).collect();
             if let Some(scaling) = self.scaling {
                 let card = search.card(members, scaling)?;
                 (members, points) = (card.0, Some(card.1));
             }
         }
-        let found = |terms: &[Candidate]| -> Vec<Found> {
-            terms.iter().filter_map(|term| self.to_found(term, &sample)).collect()
-        };
-        let (mut terms, candidates) = (found(&members), found(&candidates));
-        if let Some(whole) = whole {
-            terms = self.rescan(
-                columns,
-                whole,
-                terms.into_iter().zip(&members[1..]).collect(),
-                workers,
-            )?;
+        let (mut terms, is_partial) = (found(&members), sample.rows() < target.rows);
+        let warm = Warm { layout: sample.into_layout(), ranking, shapes, sr3 };
+        drop(candidates);
+        // A scorecard has no room for the rare rules that a rescan finds.
+        if is_partial && is_free && self.scaling.is_none() {
+            terms = self.rescan(columns, target, terms, (members, coefficients), workers)?;
         }
-        Ok(Selection { terms, points, trace, candidates, relaxation })
+        Ok(Selection { terms, points, trace, warm })
     }
 
-    /// The intercept, the required terms, and then the incumbents or else SR3's choice.
+    /// The sample, and the forest's rules and ranking of columns, after any that it missed.
+    fn survey<'a>(
+        &self,
+        columns: &'a [Column],
+        target: &Target,
+        workers: Workers,
+    ) -> Result<(Sample<'a>, Ranking)> {
+        let fewest = MIN_SAMPLE.0.max(MIN_SAMPLE.1 * target.outputs());
+        let limit =
+            Projection::max_rows(self.max_terms, target.outputs()).max(fewest).min(MAX_ROWS);
+        let mut sample = Sample::new(columns, &self.kinds, target, (limit, self.seed), workers)?;
+        if sample.binned.iter().any(Binned::is_grouped) {
+            let residuals = self.forest(&sample, |binned| !binned.is_grouped(), workers)?.1;
+            sample.regroup(&self.kinds, &residuals);
+        }
+        if !self.grow {
+            return Ok((sample, Ranking::default()));
+        }
+        let (mut ranking, residuals) = self.forest(&sample, |_| true, workers)?;
+        if self.max_conditions > 1 {
+            let missed = quadrants(&sample, &ranking.columns, &residuals, workers)?;
+            let reads =
+                |column: usize| missed.iter().flat_map(Rule::tests).any(|it| it.column == column);
+            ranking.columns.sort_by_key(|&column| !reads(column));
+            ranking.rules.splice(0..0, missed);
+        }
+        Ok((sample, ranking))
+    }
+
+    /// The intercept, the required terms, and then the incumbents or else those `chosen`.
     fn first_members(
         &self,
         factory: &Factory,
         pool: &[Candidate],
-        chosen: Vec<usize>,
+        chosen: Vec<Candidate>,
     ) -> Vec<Candidate> {
         let mut members = vec![factory.intercept()];
-        let (required, mut optional): (Vec<_>, Vec<_>) =
-            chosen.into_iter().map(|term| &pool[term]).partition(|term| term.required);
-        members.extend(required.into_iter().cloned());
-        if pool.iter().any(Candidate::is_incumbent) {
-            optional = pool.iter().filter(|term| term.is_incumbent()).collect();
+        members.extend(pool.iter().filter(|term| term.required).cloned());
+        let mut optional: Vec<_> = pool.iter().filter(|term| term.is_incumbent()).collect();
+        if optional.is_empty() {
+            optional = chosen.iter().filter(|term| !term.required).collect();
         }
         for term in optional {
             let has_room = members.len() <= self.max_terms;
@@ -248,26 +319,10 @@ impl Search {
         sample: &Sample,
         uses: impl Fn(&Binned) -> bool,
         workers: Workers,
-    ) -> Result<Ranking> {
+    ) -> Result<(Ranking, Outputs)> {
         let columns = (0..sample.binned.len()).filter(|&at| uses(&sample.binned[at])).collect();
         let plan = (self.max_conditions, self.seed, &self.tuning);
         forest::grow(sample, columns, sample.residuals.clone(), plan, workers)
-    }
-
-    /// The rules to start from and the columns to edit on: the forest's, after any that it missed.
-    fn start(&self, sample: &Sample, workers: Workers) -> Result<Ranking> {
-        let mut ranking = self.forest(sample, |_| true, workers)?;
-        if self.max_conditions > 1 {
-            let missed = quadrants(sample, &ranking.columns, &ranking.residuals, workers)?;
-            let reads =
-                |column: usize| missed.iter().flat_map(Rule::tests).any(|it| it.column == column);
-            ranking.columns.sort_by_key(|&column| !reads(column));
-            ranking.rules.splice(0..0, missed);
-        }
-        // The number grows with the budget, unless it is zero.
-        let edited = self.tuning.edited_columns as usize;
-        ranking.columns.truncate(edited.max(self.max_terms * edited.min(1)));
-        Ok(ranking)
     }
 
     fn check(&self, columns: &[Column], target: &Target) -> Result<()> {
@@ -292,10 +347,10 @@ impl Search {
         &self,
         factory: &Factory,
         given: Vec<Candidate>,
-        grown: Vec<Rule>,
+        grown: Vec<&Rule>,
         workers: Workers,
     ) -> Result<Vec<Candidate>> {
-        let grown = grown.into_iter().filter_map(|rule| factory.rule(rule));
+        let grown = grown.into_iter().filter_map(|rule| factory.rule(rule.clone()));
         let limit = self.r_max + self.given.iter().filter(|it| it.required || it.incumbent).count();
         let mut rules: Vec<Candidate> = Vec::new();
         let mut keys = FxHashMap::default();
@@ -359,8 +414,8 @@ impl Search {
         candidates: &[Candidate],
         sample: &Sample,
         workers: Workers,
-    ) -> Result<(Vec<usize>, Relaxation)> {
-        let features: Vec<&Feature> = candidates.iter().map(|term| &term.feature).collect();
+    ) -> Result<(Vec<Candidate>, Relaxation)> {
+        let features: Vec<&Feature> = candidates.iter().map(|term| &*term.feature).collect();
         let factor = |term: &Candidate| {
             if term.required {
                 0.0
@@ -375,7 +430,7 @@ impl Search {
         let response = (&sample.target, sample.weighted_residuals());
         let mut path = Path::new(&features, response, &penalties, self.kappa, workers)?;
         let chosen = path.descend(self.max_terms, self.lambda, workers)?;
-        Ok((chosen, path.relaxation()))
+        Ok((chosen.into_iter().map(|at| candidates[at].clone()).collect(), path.relaxation()))
     }
 
     fn to_found(&self, term: &Candidate, sample: &Sample) -> Option<Found> {

@@ -41,7 +41,7 @@ impl Factory<'_> {
     /// Whether two of a column's own rules overlap in part, or differ in too few rows. Those that
     /// are nested or disjoint form a laminar family, which can be restated without overlap.
     fn cross(&self, first: &Candidate, second: &Candidate) -> bool {
-        let (Feature::Bits(one), Feature::Bits(other)) = (&first.feature, &second.feature) else {
+        let (Feature::Bits(one), Feature::Bits(other)) = (&*first.feature, &*second.feature) else {
             return false;
         };
         first.only_column.is_some() && first.only_column == second.only_column && {

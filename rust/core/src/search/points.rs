@@ -9,9 +9,11 @@
 use ndarray::Array2;
 
 use super::candidate::Candidate;
-use super::local_search::{LocalSearch, State};
+use super::local_search::LocalSearch;
 use super::projection::Projection;
+use super::propose::resting::Resting;
 use super::quadratic::Quadratic;
+use super::state::State;
 use super::stepwise::MIN_GAIN;
 use super::suppressor::{Suppression, Trend};
 use crate::Result;
@@ -81,13 +83,13 @@ impl LocalSearch<'_> {
         let (target, tuning) = (&self.factory.sample.target, self.factory.tuning);
         let first = self.fit(target, members, None, Shrinkage::usual(target, tuning))?;
         let shrinkage = first.shrinkage.after(&first.fit, target);
-        let state = self.fit(target, first.members, Some(first.fit.coefficients), shrinkage)?;
+        let state = self.fit(target, first.members.clone(), Some(first.guess()), shrinkage)?;
         let State { members, fit, .. } = &state;
         let quadratic = Quadratic::new(target, members, fit, shrinkage, self.workers)?;
         let mut edits = Vec::new();
         if members.len() > 1 && !self.rule_columns.is_empty() {
             let projection = Projection::new(members, fit, &quadratic, true, self.workers)?;
-            edits = self.rules(members, &projection)?;
+            edits = self.rules(members, &projection, &mut Resting::default())?;
             edits.retain(|edit| !self.barred.contains(&edit.key));
         }
         let problem = Problem::new(self, &state, &edits, &quadratic, scaling)?;
@@ -113,14 +115,14 @@ impl LocalSearch<'_> {
 impl<'a> Problem<'a> {
     fn new(
         search: &'a LocalSearch<'a>,
-        State { members, fit, shrinkage }: &'a State<'a>,
+        State { members, fit, shrinkage, .. }: &'a State<'a>,
         edits: &'a [Candidate],
         quadratic: &Quadratic,
         scaling: Scaling,
     ) -> Result<Self> {
         let (isa, output) = (search.workers.isa, &quadratic.outputs[0]);
         let all: Vec<&Candidate> = members.iter().chain(edits).collect();
-        let features: Vec<&Feature> = all.iter().map(|term| &term.feature).collect();
+        let features: Vec<&Feature> = all.iter().map(|term| &*term.feature).collect();
         let products =
             gram(&features, quadratic.target.weighing(&output.curvatures), search.workers)?;
         let pulls: Vec<f64> = features.iter().map(|it| it.dot(isa, &output.working)).collect();

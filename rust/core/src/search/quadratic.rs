@@ -46,7 +46,7 @@ impl<'a> Quadratic<'a> {
         shrinkage: Shrinkage<'a>,
         workers: Workers,
     ) -> Result<Self> {
-        let features: Vec<&Feature> = members.iter().map(|term| &term.feature).collect();
+        let features: Vec<&Feature> = members.iter().map(|term| &*term.feature).collect();
         let runs = fit.means.iter().zip(fit.coefficients.chunks_exact(members.len()));
         let workers = workers.for_work(fit.coefficients.len() * target.rows);
         let outputs = workers.map(runs.enumerate(), |(output, (means, weights))| {

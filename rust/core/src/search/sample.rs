@@ -3,11 +3,13 @@
 //! Real values are rounded here to about seven digits of their spread. A change of unit moves
 //! only digits far below those, so the search sees the same bits and makes the same choices.
 
+use std::borrow::Cow;
+
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::rule::Rule;
-use crate::binning::{Binned, Kind};
+use crate::binning::{Binned, COARSE_CUTS, Kind, MAX_CUTS};
 use crate::glm::{Feature, Outputs, Target, padded};
 use crate::simd::Isa;
 use crate::term::Clip;
@@ -20,8 +22,8 @@ pub struct Sample<'a> {
     /// The table's position of each binned column. They are sorted by content, so that the order
     /// of the table's columns changes nothing, and those that never vary are left out.
     pub positions: Vec<usize>,
-    /// The rows drawn, unless all were.
-    drawn: Option<Vec<usize>>,
+    /// The rows drawn, each with the chance that it had, unless all were.
+    drawn: Option<Vec<(usize, f64)>>,
     /// The target at those rows.
     pub target: Target,
     /// Its unweighted residuals under the constant model.
@@ -30,6 +32,20 @@ pub struct Sample<'a> {
     pub binned: Vec<Binned>,
     /// The instruction set for all work on them.
     pub isa: Isa,
+}
+
+/// A sample without its target, to serve for another target of the same table.
+#[derive(Debug, Clone)]
+pub struct Layout {
+    positions: Vec<usize>,
+    drawn: Option<Vec<(usize, f64)>>,
+    binned: Vec<Binned>,
+}
+
+impl Layout {
+    fn unbinned(columns: &[Column], drawn: Option<Vec<(usize, f64)>>) -> Self {
+        Self { positions: (0..columns.len()).collect(), drawn, binned: Vec::new() }
+    }
 }
 
 /// Rounds a value of about unit size.
@@ -43,34 +59,68 @@ impl<'a> Sample<'a> {
     pub fn new(
         columns: &'a [Column<'a>],
         kinds: &[Option<Kind>],
-        mut target: Target,
+        target: &Target,
         (limit, seed): (usize, u64),
         workers: Workers,
     ) -> Result<Self> {
-        let reals = target.values.iter_mut().chain(&mut target.offset).flatten();
-        reals.for_each(|value| *value = quantize(*value));
-        target.weights.iter_mut().for_each(|weight| *weight = f64::from(*weight as f32));
         let drawn =
-            (target.rows > limit).then(|| draw(&mut target, limit, seed, workers)).transpose()?;
+            (target.rows > limit).then(|| draw(target, limit, seed, workers)).transpose()?;
+        let layout = Layout::unbinned(columns, drawn);
+        Self::on(columns, layout, Cow::Borrowed(target), workers)?.binned(kinds, MAX_CUTS, workers)
+    }
+
+    /// All the rows, with coarse cuts only.
+    pub fn whole(
+        columns: &'a [Column<'a>],
+        kinds: &[Option<Kind>],
+        target: Target,
+        workers: Workers,
+    ) -> Result<Self> {
+        let layout = Layout::unbinned(columns, None);
+        Self::on(columns, layout, Cow::Owned(target), workers)?.binned(kinds, COARSE_CUTS, workers)
+    }
+
+    /// The rows and bins of a layout, with a target over the whole table.
+    pub fn on(
+        columns: &'a [Column<'a>],
+        Layout { positions, drawn, binned }: Layout,
+        whole: Cow<Target>,
+        workers: Workers,
+    ) -> Result<Self> {
+        let mut target = match &drawn {
+            Some(drawn) => inversely_weighted(&whole, drawn),
+            None => whole.into_owned(),
+        };
+        workers.isa.vectorize(
+            #[inline(always)]
+            || {
+                for reals in target.values.iter_mut().chain(&mut target.offset) {
+                    reals.iter_mut().for_each(|value| *value = quantize(*value));
+                }
+            },
+        );
+        target.weights.iter_mut().for_each(|weight| *weight = f64::from(*weight as f32));
         let residuals = target.null_residuals(workers)?;
-        let (positions, binned) = ((0..columns.len()).collect(), Vec::new());
-        let mut sample =
-            Self { columns, positions, drawn, target, residuals, binned, isa: workers.isa };
-        let work = columns.len() * sample.rows() * 16;
+        Ok(Self { columns, positions, drawn, target, residuals, binned, isa: workers.isa })
+    }
+
+    /// What is left without the target.
+    pub fn into_layout(self) -> Layout {
+        Layout { positions: self.positions, drawn: self.drawn, binned: self.binned }
+    }
+
+    fn binned(mut self, kinds: &[Option<Kind>], cuts: usize, workers: Workers) -> Result<Self> {
         let usable = kinds.iter().enumerate().filter_map(|(at, kind)| Some((at, kind.as_ref()?)));
-        let mut binned = workers.for_work(work).map(usable, |(column, kind)| {
-            let values = sample.values(column);
-            (
-                column,
-                Binned::new(&values, kind, || {
-                    sample.level_effects(&values, kind, sample.weighted_residuals())
-                }),
-            )
-        })?;
+        let bin = |(column, kind): (usize, &Kind)| {
+            let values = self.values(column);
+            let effects = || self.level_effects(&values, kind, self.weighted_residuals());
+            (column, Binned::new(&values, (kind, cuts), effects))
+        };
+        let mut binned = workers.for_work(kinds.len() * self.rows() * 16).map(usable, bin)?;
         binned.retain(|(_, binned)| binned.varies);
         binned.sort_by(|a, b| a.1.fine.bins.cmp(&b.1.fine.bins));
-        (sample.positions, sample.binned) = binned.into_iter().unzip();
-        Ok(sample)
+        (self.positions, self.binned) = binned.into_iter().unzip();
+        Ok(self)
     }
 
     /// Groups again the categories that share bins, by `residuals` free of the other columns' effects.
@@ -82,7 +132,7 @@ impl<'a> Sample<'a> {
                 let codes = self.values(column);
                 let effects =
                     || self.level_effects(&codes, kind, self.target.weighted(residuals.clone()));
-                self.binned[column] = Binned::new(&codes, kind, effects);
+                self.binned[column] = Binned::new(&codes, (kind, MAX_CUTS), effects);
             }
         }
     }
@@ -102,12 +152,13 @@ impl<'a> Sample<'a> {
         let column = &self.columns[self.positions[column]];
         self.drawn
             .as_ref()
-            .map_or_else(|| column.to_vec(), |rows| rows.iter().map(|&row| column[row]).collect())
+            .map_or_else(|| column.to_vec(), |rows| rows.iter().map(|row| column[row.0]).collect())
     }
 
     /// The part of a bit set over the whole table that falls in the sample.
     pub fn restrict(&self, set: &[u64]) -> Vec<u64> {
-        let pick = |rows: &Vec<usize>| bits::pack(rows.iter().map(|&row| bits::contains(set, row)));
+        let pick =
+            |rows: &Vec<(usize, _)>| bits::pack(rows.iter().map(|it| bits::contains(set, it.0)));
         self.drawn.as_ref().map_or_else(|| set.to_vec(), pick)
     }
 
@@ -159,27 +210,32 @@ impl<'a> Sample<'a> {
     }
 }
 
-/// Poisson importance sampling, which keeps rare classes and unusual values more often, with
-/// inverse-probability weights.
-fn draw(target: &mut Target, limit: usize, seed: u64, workers: Workers) -> Result<Vec<usize>> {
-    let (rows, influences) =
-        (target.rows, target.loss.influences(target, &target.null_residuals(workers)?));
-    let weighted = || target.weights.iter().zip(&influences).take(rows);
-    let typical = weighted().map(|(weight, by)| weight * by).sum::<f64>() / target.total_weight();
-    let importance: Vec<f64> =
-        weighted().map(|(weight, by)| weight * (typical + by + 1e-12)).collect();
-    let mut scale = limit as f64 / importance.iter().sum::<f64>();
-    for _ in 0..4 {
-        scale *= limit as f64
-            / importance.iter().map(|importance| (importance * scale).min(1.0)).sum::<f64>();
+/// Poisson importance sampling, which keeps rare classes and unusual values more often.
+fn draw(target: &Target, limit: usize, seed: u64, workers: Workers) -> Result<Vec<(usize, f64)>> {
+    let mut chances = target.loss.influences(target, &target.null_residuals(workers)?);
+    chances.truncate(target.rows);
+    let weights = &target.weights[..target.rows];
+    let typical = workers.isa.dot(&chances, weights) / target.total_weight();
+    chances
+        .iter_mut()
+        .zip(weights)
+        .for_each(|(own, weight)| *own = weight * (typical + *own + 1e-12));
+    // Holding chances at one leaves their total short, so it is scaled again until it is not.
+    for _ in 0..5 {
+        let scale = limit as f64 / chances.iter().sum::<f64>();
+        if (scale - 1.0).abs() < 1e-3 && chances.iter().all(|&chance| chance <= 1.0) {
+            break;
+        }
+        chances.iter_mut().for_each(|chance| *chance = (*chance * scale).min(1.0));
     }
-    let chance = |row: usize| (importance[row] * scale).min(1.0);
     let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
-    let drawn: Vec<usize> = (0..rows).filter(|&row| random.random::<f64>() < chance(row)).collect();
+    Ok(chances.into_iter().enumerate().filter(|row| random.random::<f64>() < row.1).collect())
+}
 
-    let mut weights = padded(drawn.iter().map(|&row| target.weights[row] / chance(row)));
+/// The target at the rows that were drawn, each weighted by the inverse of its chance.
+fn inversely_weighted(target: &Target, drawn: &[(usize, f64)]) -> Target {
+    let mut weights = padded(drawn.iter().map(|&(row, chance)| target.weights[row] / chance));
     let mean = weights.iter().sum::<f64>() / drawn.len() as f64;
     weights.iter_mut().for_each(|weight| *weight /= mean);
-    *target = target.restricted(&drawn, weights);
-    Ok(drawn)
+    target.restricted(&drawn.iter().map(|row| row.0).collect::<Vec<_>>(), weights)
 }

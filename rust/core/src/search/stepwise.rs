@@ -3,8 +3,11 @@
 //! A swept tableau holds every candidate's regression on the members, so the exact effect of any
 //! single move, with all other weights refitted, is a few operations and never touches the rows.
 
+use ndarray::Array2;
+
 use super::candidate::{Candidate, Factory};
 use super::quadratic::Quadratic;
+use super::state::Guess;
 use super::suppressor::{Suppression, Trend};
 use crate::Result;
 use crate::glm::Feature;
@@ -131,7 +134,7 @@ impl<'a> Stepwise<'a> {
         workers: Workers<'a>,
     ) -> Result<Self> {
         let isa = workers.isa;
-        let features: Vec<&Feature> = pool.iter().map(|term| &term.feature).collect();
+        let features: Vec<&Feature> = pool.iter().map(|term| &*term.feature).collect();
         let (outputs, target) = (&quadratic.outputs, quadratic.target);
         let workers = workers.for_work(pool.len() * outputs.len() * target.rows / 4);
         let tableaus = workers.map(outputs, |output| {
@@ -158,7 +161,7 @@ impl<'a> Stepwise<'a> {
             .iter()
             .map(|term| (term.penalty + quadratic.shrinkage.separation_penalty, term.sign))
             .unzip();
-        let suppressions = pool.iter().map(|term| trend.suppression(term)).collect();
+        let suppressions = workers.map(pool, |term| trend.suppression(term))?;
         Ok(Self {
             pool,
             features,
@@ -179,12 +182,15 @@ impl<'a> Stepwise<'a> {
         &self.members
     }
 
-    /// The members' weights under the quadratic model, a run for each output.
-    pub fn weights(&self) -> Vec<f64> {
-        self.tableaus
-            .iter()
-            .flat_map(|tableau| self.members.iter().map(|&member| tableau.response[member]))
-            .collect()
+    /// The members' weights and products under the quadratic model.
+    pub fn guess(&self) -> Guess {
+        let (members, tableaus) = (&self.members, self.tableaus.iter());
+        let gram = |tableau: &Tableau| {
+            let product = |(slot, other): (usize, usize)| tableau.products[slot][members[other]];
+            Array2::from_shape_fn((members.len(), members.len()), product)
+        };
+        let weights = tableaus.clone().flat_map(|it| members.iter().map(|&at| it.response[at]));
+        Guess { coefficients: weights.collect(), grams: tableaus.map(gram).collect() }
     }
 
     /// Carries out a move.

@@ -80,7 +80,7 @@ impl<'a> Trend<'a> {
 
     fn along_score(&self, term: &Candidate) -> f64 {
         let mean = |values| term.feature.dot(self.factory.sample.isa, values) / self.total_weight;
-        let spread = match term.feature {
+        let spread = match *term.feature {
             Feature::Bits(ref rows) => {
                 let target = self.quadratic.target;
                 let support = if target.uniform {

@@ -63,7 +63,7 @@ impl Problem {
         let columns: Vec<Column> = self.table.columns().into_iter().collect();
         let target = Target::new("squared_error", 1.0, &self.y, None).unwrap();
         let sample =
-            Sample::new(&columns, &Self::kinds(), target, (ROWS, 0), self.workers).unwrap();
+            Sample::new(&columns, &Self::kinds(), &target, (ROWS, 0), self.workers).unwrap();
         let tuning = &Tuning::DEFAULT;
         let complexity = Complexity::new(&sample, &[100.0; 3], 1.0, tuning);
         check(&Factory {
@@ -77,7 +77,7 @@ impl Problem {
     }
 
     fn fit(&self, members: &[&Candidate], target: &Target) -> Fit {
-        let features: Vec<&Feature> = members.iter().map(|term| &term.feature).collect();
+        let features: Vec<&Feature> = members.iter().map(|term| &*term.feature).collect();
         let shrinkage = Shrinkage::usual(target, &Tuning::DEFAULT);
         let priors = members.iter().map(|term| Prior { ridge: term.ridge(&shrinkage), sign: 0.0 });
 
@@ -189,7 +189,8 @@ fn moves_track_an_exact_refit_and_each_gains() {
                 let exact = problem.fit(&members, target);
                 assert!(
                     stepwise
-                        .weights()
+                        .guess()
+                        .coefficients
                         .iter()
                         .zip(&exact.coefficients)
                         .all(|(a, b)| (a - b).abs() < 1e-7)
@@ -228,9 +229,10 @@ fn projected_gains_are_those_of_an_exact_refit() {
                     + leaves.map_or(0.0, |at| members[at].penalty)
             };
             for new in &terms[8..] {
-                let Feature::Bits(set) = &new.feature else { unreachable!() };
+                let Feature::Bits(set) = &*new.feature else { unreachable!() };
                 let rows: Vec<u32> = bits::rows(set).map(|row| row as u32).collect();
-                let (whole, mut sums) = (Grid { bins: vec![0; ROWS], ends: vec![0] }, [Vec::new()]);
+                let (whole, mut sums) =
+                    (Grid { bins: vec![0; ROWS].into(), ends: vec![0] }, [Vec::new()]);
                 projection.histograms(&rows, [&whole], &mut sums);
                 let [sum] = sums;
                 let (added, replacing) =
@@ -258,7 +260,7 @@ fn the_search_gives_the_same_result_on_every_instruction_set() {
         let columns: Vec<Column> = problem.table.columns().into_iter().collect();
         let classes: Vec<f64> = problem.y.iter().map(|y| y.round().clamp(0.0, 2.0)).collect();
         let target = Target::new("softmax", 3.0, &classes, None).unwrap();
-        let selection = search.run(&columns, target, problem.workers).unwrap();
+        let selection = search.run(&columns, target, None, problem.workers).unwrap();
         assert!(selection.terms.len() >= 3);
         format!("{selection:?}")
     };

@@ -29,6 +29,18 @@ fn masked(word: u64, part: usize, values: __m256d) -> __m256d {
 }
 
 #[target_feature(enable = "avx2")]
+pub fn dot(first: &[[f64; LANES]], second: &[[f64; LANES]]) -> f64 {
+    let mut lanes = [_mm256_setzero_pd(); LANES / 4];
+    for (first, second) in first.iter().zip(second) {
+        let parts = first.as_chunks::<4>().0.iter().zip(second.as_chunks::<4>().0);
+        for (lane, (&a, &b)) in lanes.iter_mut().zip(parts) {
+            *lane = _mm256_add_pd(*lane, _mm256_mul_pd(cast(a), cast(b)));
+        }
+    }
+    total(cast(lanes))
+}
+
+#[target_feature(enable = "avx2")]
 pub fn sum_where(bits: &[u64], values: &[[f64; WORD]]) -> f64 {
     let mut lanes = [_mm256_setzero_pd(); LANES / 4];
     for (&word, values) in bits.iter().zip(values) {

@@ -22,6 +22,18 @@ pub fn vectorize<T>(kernel: impl FnOnce() -> T) -> T {
 }
 
 #[target_feature(enable = "avx512f,avx512dq")]
+pub fn dot(first: &[[f64; LANES]], second: &[[f64; LANES]]) -> f64 {
+    let mut lanes = [_mm512_setzero_pd(); LANES / 8];
+    for (first, second) in first.iter().zip(second) {
+        let parts = first.as_chunks::<8>().0.iter().zip(second.as_chunks::<8>().0);
+        for (lane, (&a, &b)) in lanes.iter_mut().zip(parts) {
+            *lane = _mm512_add_pd(*lane, _mm512_mul_pd(cast(a), cast(b)));
+        }
+    }
+    total(cast(lanes))
+}
+
+#[target_feature(enable = "avx512f,avx512dq")]
 pub fn sum_where(bits: &[u64], values: &[[f64; WORD]]) -> f64 {
     let mut lanes = [_mm512_setzero_pd(); LANES / 8];
     for (word, values) in bits.iter().zip(values) {

@@ -84,10 +84,9 @@ impl Isa {
     /// The sum of the products of two slices of one length.
     #[inline]
     pub fn dot(self, first: &[f64], second: &[f64]) -> f64 {
-        self.vectorize(
-            #[inline(always)]
-            || portable::dot(first, second),
-        )
+        let ((first, first_rest), (second, second_rest)) = (first.as_chunks(), second.as_chunks());
+        let whole = if first.is_empty() { 0.0 } else { dispatch!(self, dot(first, second)) };
+        first_rest.iter().zip(second_rest).fold(whole, |sum, (a, b)| sum + a * b)
     }
 
     /// Adds `factor` times `values` to `totals`.

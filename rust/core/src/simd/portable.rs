@@ -34,17 +34,14 @@ pub fn vectorize<T>(kernel: impl FnOnce() -> T) -> T {
     kernel()
 }
 
-#[inline(always)]
-pub fn dot(first: &[f64], second: &[f64]) -> f64 {
-    let (first, first_rest) = first.as_chunks::<LANES>();
-    let (second, second_rest) = second.as_chunks::<LANES>();
+pub fn dot(first: &[[f64; LANES]], second: &[[f64; LANES]]) -> f64 {
     let mut lanes = [0.0; LANES];
     for (first, second) in first.iter().zip(second) {
         for lane in 0..LANES {
             lanes[lane] += first[lane] * second[lane];
         }
     }
-    first_rest.iter().zip(second_rest).fold(total(lanes), |sum, (a, b)| sum + a * b)
+    total(lanes)
 }
 
 pub fn sum_where(bits: &[u64], values: &[[f64; WORD]]) -> f64 {

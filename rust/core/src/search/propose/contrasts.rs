@@ -16,7 +16,7 @@ pub fn best_contrast<'a>(
     means: &Outputs,
     isa: Isa,
 ) -> Option<[&'a Candidate; 2]> {
-    let values = |at: usize| match &lines[at].feature {
+    let values = |at: usize| match &*lines[at].feature {
         Feature::Dense(values) => &values[..],
         Feature::Bits(_) => unreachable!("a linear term is dense"),
     };

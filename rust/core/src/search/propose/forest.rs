@@ -17,14 +17,12 @@ use crate::{Result, bits};
 const MAX_DEPTH: usize = 6;
 
 /// What the trees found, each list from the most squared error removed to the least.
-#[derive(Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Ranking {
     /// The rule of each node.
     pub rules: Vec<Rule>,
     /// The columns.
     pub columns: Vec<usize>,
-    /// What the trees left of each output, unweighted.
-    pub residuals: Outputs,
 }
 
 /// One tree as it grows, and the tallies that it adds to.
@@ -41,26 +39,31 @@ struct Tree<'a> {
 }
 
 /// Boosts trees of depth `max_conditions` on the squared `residuals` of each output in turn.
-/// Each sees three quarters of the rows and of the `columns`.
+/// Each sees three quarters of the `columns` and of the rows, halved while those are too many.
+/// Also returns the residuals that are left.
 pub fn grow(
     sample: &Sample,
     mut columns: Vec<usize>,
     mut residuals: Outputs,
     (max_conditions, seed, tuning): (usize, u64, &Tuning),
     workers: Workers,
-) -> Result<Ranking> {
+) -> Result<(Ranking, Outputs)> {
     let (target, everyone) = (&sample.target, bits::all(sample.rows()));
     let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
     let share = (3 * columns.len()).div_ceil(4).max(columns.len().min(4));
     let (mut rule_gains, mut column_gains) = (FxHashMap::default(), vec![0.0; sample.binned.len()]);
     let trees = (tuning.trees * (target.outputs() as f64).sqrt()) as usize;
+    let halvings = (sample.rows() / tuning.tree_rows as usize).checked_ilog2().unwrap_or(0);
     for output in (0..target.outputs()).cycle().take(trees) {
+        let mut draw = || random.random::<u64>();
+        let bag =
+            everyone.iter().map(|_| (0..halvings).fold(draw() | draw(), |bag, _| bag & draw()));
         let mut tree = Tree {
+            bag: bag.collect(),
             sample,
             workers,
             learning_rate: tuning.learning_rate,
             columns: columns.partial_shuffle(&mut random, share).0,
-            bag: everyone.iter().map(|_| random.random::<u64>() | random.random::<u64>()).collect(),
             residuals: &mut residuals[output],
             rule_gains: &mut rule_gains,
             column_gains: &mut column_gains,
@@ -70,7 +73,7 @@ pub fn grow(
     let mut rules: Vec<(Rule, f64)> = rule_gains.into_iter().collect();
     rules.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
     columns.sort_unstable_by(|&a, &b| column_gains[b].total_cmp(&column_gains[a]).then(a.cmp(&b)));
-    Ok(Ranking { rules: rules.into_iter().map(|(rule, _)| rule).collect(), columns, residuals })
+    Ok((Ranking { rules: rules.into_iter().map(|(rule, _)| rule).collect(), columns }, residuals))
 }
 
 impl Tree<'_> {

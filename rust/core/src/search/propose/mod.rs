@@ -4,5 +4,6 @@ pub mod contrasts;
 pub mod forest;
 pub mod knots;
 pub mod pairs;
+pub(super) mod resting;
 pub mod rule_edits;
 pub mod split;

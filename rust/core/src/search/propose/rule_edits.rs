@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::resting::Resting;
 use super::split::{Node, Sums};
 use crate::binning::Binned;
 use crate::search::candidate::{Candidate, Factory};
@@ -30,17 +31,19 @@ pub fn propose(
     projection: &Projection,
     factory: &Factory,
     (columns, max_conditions): (&[usize], usize),
+    resting: &mut Resting,
     workers: Workers,
 ) -> Result<Vec<(f32, Rule)>> {
     let sample = factory.sample;
     let parents = parents(members, &sample.binned, max_conditions);
     let work = parents.len() * columns.len() * sample.rows() * projection.stride / 4;
-    let proposals = workers.for_work(work).map(&parents, |(parent, replaceable)| {
+    let scans = workers.for_work(work).map(&parents, |(parent, replaceable)| {
         let mut rows = Vec::with_capacity(sample.rows());
         bits::rows(&sample.cover(parent)).for_each(|row| rows.push(row as u32));
 
         let mut scan = Scan::new(projection, factory, &rows);
-        let mut proposals = Vec::new();
+        let (mut proposals, mut hopeful, kind) = (Vec::new(), Vec::new(), Some(parent.clone()));
+        let columns = resting.hopeful(&kind).unwrap_or(columns);
         // A replaced member's own test may move. On other columns, a test may replace the first one's.
         let own = replaceable
             .iter()
@@ -69,14 +72,25 @@ pub fn propose(
             let parent_penalty = factory.complexity.extension(&kept, column) as f32;
             let net = best.into_iter().flatten().map(|(gain, test)| (gain - parent_penalty, test));
             let promising = net.filter(|&(gain, _)| gain > -factory.tuning.near_miss as f32);
-            proposals.extend(promising.map(|(gain, test)| (gain, parent.and(test))));
+            for (gain, test) in promising {
+                proposals.push((gain, parent.and(test)));
+                hopeful.push(column);
+            }
         }
         if own.count() > 0 && !parent.tests().is_empty() {
             proposals.push((0.0, parent.clone()));
         }
-        Ok(proposals)
+        hopeful.sort_unstable();
+        hopeful.dedup();
+        Ok((proposals, kind, hopeful))
     })?;
-    Ok(proposals.into_iter().collect::<Result<Vec<_>>>()?.concat())
+    let mut all = Vec::new();
+    for scan in scans {
+        let (proposals, kind, hopeful) = scan?;
+        all.extend(proposals);
+        resting.note(kind, hopeful);
+    }
+    Ok(all)
 }
 
 /// Where a large model makes each scan dear, keeps the columns that best split the residuals of

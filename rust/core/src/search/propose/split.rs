@@ -63,11 +63,16 @@ impl Node {
             let column = |at: usize| columns[at.min(columns.len() - 1)];
             let bins = from_fn(|at| &sample.binned[column(at)].coarse.bins[..sample.rows()]);
             let histograms = self.histograms(bins);
-            let split = |at: usize| {
-                let &column = columns.get(at)?;
-                self.split(column, &sample.binned[column], &histograms[at])
-            };
-            from_fn::<_, GROUP, _>(split)
+            let mut splits = [None; GROUP];
+            sample.isa.vectorize(
+                #[inline(always)]
+                || {
+                    for (at, &column) in columns.iter().enumerate() {
+                        splits[at] = self.split(column, &sample.binned[column], &histograms[at]);
+                    }
+                },
+            );
+            splits
         })?;
         Ok(groups.into_iter().flatten().take(columns.len()).collect())
     }
@@ -83,51 +88,50 @@ impl Node {
         histograms
     }
 
+    #[inline(always)]
     fn split(&self, column: usize, binned: &Binned, histogram: &[Sums]) -> Option<(f32, Test)> {
-        let (ends, gaps) = (&binned.coarse.ends, histogram[0]);
-        let (mut best_fit, mut best) = (self.total.fit(), None);
-        let mut consider = |side: Sums, rest: Sums, bins: Bins, missing: bool| {
-            let fit = side.fit() + rest.fit();
-            if fit > best_fit && side.1.min(rest.1) > 0.0 {
-                (best_fit, best) = (fit, Some(Test { column, bins, missing }));
-            }
-        };
-        if binned.is_ordered() {
-            for_each_division(&histogram[1..ends.len()], |taken, side, rest| {
-                let bins = Bins::AtMost(ends[taken]);
-                consider(side, rest.plus(gaps), bins, false);
-                if binned.has_gaps {
-                    consider(side.plus(gaps), rest, bins, true);
-                }
-            });
+        let (ends, gaps, none) = (&binned.coarse.ends, histogram[0], Sums::default());
+        let (fit, bins, missing) = if binned.is_ordered() {
+            let values = &histogram[1..ends.len()];
+            let above = best_division(values, none, gaps);
+            let below = if binned.has_gaps { best_division(values, gaps, none) } else { above };
+            let (fit, taken) = if below.0 > above.0 { below } else { above };
+            (fit, Bins::AtMost(ends[taken]), below.0 > above.0)
         } else {
             // For squared error, the best set is a run of the categories ordered by their means.
             let mut order: Vec<_> = (0..ends.len()).filter(|&bin| histogram[bin].1 > 0.0).collect();
             order.sort_by(|&a, &b| histogram[a].mean().total_cmp(&histogram[b].mean()));
-            let (sorted, mut set) = (order.iter().map(|&bin| histogram[bin]), 0);
-            for_each_division(&sorted.collect::<Vec<_>>(), |taken, side, rest| {
-                consider(side, rest, Bins::Among(set & !1), set & 1 == 1);
-                set |= 1 << order[taken];
-            });
-        }
-        best.map(|test| (best_fit - self.total.fit(), test))
+            let sorted: Vec<Sums> = order.iter().map(|&bin| histogram[bin]).collect();
+            let (fit, taken) = best_division(&sorted, none, none);
+            let set = order[..taken].iter().fold(0, |set, bin| set | 1 << bin);
+            (fit, Bins::Among(set & !1), set & 1 == 1)
+        };
+        (fit > self.total.fit()).then(|| (fit - self.total.fit(), Test { column, bins, missing }))
     }
 }
 
-/// Visits each number of leading `bins` short of all, with their sums and those of the rest.
+/// The most squared error that two means remove, when the first takes `first` and some leading
+/// `bins`, and the other the rest and `last`; and the number of those bins.
 ///
-/// The rest is summed too: as a difference, a few rows among a million would be lost to rounding.
+/// Both sides are summed: as a difference, a few rows among a million would be lost to rounding.
 #[inline(always)]
-fn for_each_division(bins: &[Sums], mut visit: impl FnMut(usize, Sums, Sums)) {
-    let mut rests = [Sums::default(); MOST_BINS + 1];
-    for at in (0..bins.len()).rev() {
-        rests[at] = rests[at + 1].plus(bins[at]);
+fn best_division(bins: &[Sums], first: Sums, last: Sums) -> (f32, usize) {
+    let mut sides = [[Sums::default(); MOST_BINS]; 2];
+    let (mut side, mut rest) = (first, last);
+    for (at, from_end) in (0..bins.len()).zip((0..bins.len()).rev()) {
+        (sides[0][at], side) = (side, side.plus(bins[at]));
+        rest = rest.plus(bins[from_end]);
+        sides[1][from_end] = rest;
     }
-    let mut side = Sums::default();
-    for (taken, (&bin, &rest)) in bins.iter().zip(&rests).enumerate() {
-        visit(taken, side, rest);
-        side = side.plus(bin);
+    // A fit is not negative, so its bits order it. With the count below them, a maximum vectorises.
+    const COUNT: u32 = MOST_BINS as u32 - 1;
+    let mut best = COUNT;
+    for taken in 0..bins.len().next_multiple_of(MOST_BINS / 2).min(MOST_BINS) {
+        let (side, rest) = (sides[0][taken], sides[1][taken]);
+        let fit = if (side.1 > 0.0) & (rest.1 > 0.0) { side.fit() + rest.fit() } else { 0.0 };
+        best = best.max((fit.to_bits() | COUNT) - taken as u32);
     }
+    (f32::from_bits(best & !COUNT), (!best & COUNT) as usize)
 }
 
 /// Each column's best split of each output's weighted residuals, with its log-likelihood.

@@ -1,0 +1,31 @@
+//! Remembers where proposals were hopeless, so that the next rounds need not look there again.
+
+use rustc_hash::FxHashMap;
+
+use crate::search::rule::Rule;
+
+/// For each kind of term, the round of its last full scan, and the columns that then had hope.
+/// A kind is the rule that is extended, or none for linear terms.
+#[derive(Default)]
+pub struct Resting {
+    round: usize,
+    scans: FxHashMap<Option<Rule>, (usize, Vec<usize>)>,
+}
+
+impl Resting {
+    /// The columns to keep to, or none if all are to be scanned.
+    pub fn hopeful(&self, kind: &Option<Rule>) -> Option<&[usize]> {
+        self.scans.get(kind).map(|(_, columns)| &columns[..])
+    }
+
+    /// Notes the columns that had hope, unless the scan kept to some already.
+    pub fn note(&mut self, kind: Option<Rule>, hopeful: Vec<usize>) {
+        self.scans.entry(kind).or_insert((self.round, hopeful));
+    }
+
+    /// Ends a round, and forgets the scans that have served for `rest` more.
+    pub fn advance(&mut self, rest: usize) {
+        self.round += 1;
+        self.scans.retain(|_, (round, _)| *round + rest >= self.round);
+    }
+}
