@@ -15,7 +15,7 @@ _Trace: TypeAlias = tuple[float, int, bool]
 
 __all__ = [
     "LOSS_LINKS", "TUNING", "Scorer", "Term", "Warm", "__version__", "alternate", "concordance",
-    "fit_neurorule", "refit", "roundest", "search", "single_cut", "summarize", "survey",
+    "decode", "fit_neurorule", "refit", "roundest", "search", "single_cut", "summarize", "survey",
     "unpenalized", "widen",
 ]  # fmt: skip
 __version__: str
@@ -44,6 +44,7 @@ class Scorer:
 class Warm:
     def without_terms(self) -> Warm: ...
 
+def decode(levels: Sequence[float], codes: NDArray[np.signedinteger]) -> NDArray[np.float32]: ...
 def widen(values: NDArray[np.float32]) -> _Floats: ...
 def single_cut(cut: float) -> float: ...
 def survey(

@@ -152,3 +152,17 @@ def test_sql_and_report_take_a_model_for_each_group(run, data):
     page = run("report m.json data.csv --reference data.csv --by owner").out
     assert page.count("<h2>Drift</h2>") == out.count("log-odds of") > 2
     assert "purpose = car" in page
+
+
+@pytest.mark.parametrize(
+    ("rate", "note"), [(0.4, r"on a sample of \d\d\d rows, by site"), (0.02, "by site")]
+)
+def test_a_long_file_is_validated_on_a_sample_unless_its_outcome_is_rare(
+    run, rng, monkeypatch, rate, note
+):
+    monkeypatch.setattr("rulemill.measures.validation.AMPLE_ROWS", 800)
+    monkeypatch.setattr("rulemill.measures.validation.AMPLE_EVENTS", 80)
+    frame = pd.DataFrame({"x": rng.random(5000), "site": rng.integers(50, size=5000)})
+    frame.assign(y=frame.x < rate).to_csv("data.csv", index=False)
+    out = run("fit data.csv --target y --group site").out
+    assert re.search(rf"\(5 folds, {note}\): accuracy (0.99\d|1.000)", out)

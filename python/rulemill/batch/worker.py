@@ -59,14 +59,20 @@ def run_job(task: tuple[Recipe, int, Job]) -> tuple[int, Entry | Exception, list
     return position, outcome, [*held, *(warning.message for warning in caught)]
 
 
-def validate(estimator: Any, arguments: tuple[Any, ...], cv: Any, threads: int) -> Any:
+def validate(
+    estimator: Any, arguments: tuple[Any, ...], cv: Any, threads: int, *, may_sample: bool = False
+) -> Any:
     """Return the `Validation` of an estimator on a job's arguments."""
     from rulemill.measures.validation import Data, cross_validate  # it loads scikit-learn
 
     *data, times = arguments
-    read, seed = Data(estimator, *data), estimator.random_state
-    folds = read.folds(cv, seed if isinstance(seed, int) else 0, times)
-    return cross_validate(estimator, read, folds, threads)
+    read = Data(estimator, *data)
+    seed = estimator.random_state if isinstance(estimator.random_state, int) else 0
+    if may_sample and (rows := read.ample_rows(seed)) is not None:
+        others = (None if it is None else it[rows] for it in (read.groups, times))
+        found = validate(estimator, (*read.take(rows), *others), cv, threads)
+        return found._replace(measures=found.measures | {"rows": len(rows)})
+    return cross_validate(estimator, read, read.folds(cv, seed, times), threads)
 
 
 def _attempt(recipe: Recipe, key: Hashable, arguments: Any) -> Entry | Exception:

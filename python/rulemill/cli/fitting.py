@@ -129,7 +129,8 @@ def fit_and_print(
     size = f"{columns.n_rows:,} rows of {columns.n_columns - len(layout.special):,} inputs"
     tell(f"Fitted {size}. Task: {problem.task} (--task chooses).")
     if folds and not layout.by:
-        validation = validate(estimator, arguments, folds, count_threads(estimator.n_jobs))
+        threads = count_threads(estimator.n_jobs)
+        validation = validate(estimator, arguments, folds, threads, may_sample=True)
     if output is not None:
         result.save(output)
     if layout.by:

@@ -42,6 +42,7 @@ def describe_validation(validation: Any, layout: Layout) -> str:
             f"{error.upper()} {np.format_float_positional(found[error], 4, False, False, '-')}"
         )
     how = [f"{n_folds} folds"]
+    how += [f"on a sample of {found['rows']:,} rows"] if "rows" in found else []
     how += [f"forward in {layout.time}"] if layout.time else []
     how += [f"by {layout.groups}"] if layout.groups else []
     return f"Cross-validated ({', '.join(how)}): {', '.join(parts).replace(', (', ' (')}"

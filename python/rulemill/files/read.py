@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -21,6 +21,8 @@ from rulemill.files.rows import (
 )
 from rulemill.table import Column
 from rulemill.table.text.reader import SAMPLE_ROWS, TextReader, first_match
+
+JOINED_BATCHES = 64
 
 
 class DataFile:
@@ -121,7 +123,10 @@ class DataFile:
             return pa.table(typed)
 
     def _read_cells(self) -> dict[str, pa.ChunkedArray]:
-        batches = list(data_rows(self._grid))
+        # Small batches share pages of memory, which a column that is typed could not give back.
+        rows = iter(data_rows(self._grid))
+        runs = iter(lambda: list(islice(rows, JOINED_BATCHES)), [])
+        batches = [pa.concat_tables(run).combine_chunks() for run in runs]
         table = without_empty_rows(pa.concat_tables(batches or [pa.table({})]))
         if not len(table):
             raise ValueError("it has a header but no rows")

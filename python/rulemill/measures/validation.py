@@ -14,6 +14,7 @@ from rulemill.errors import InputError, Parameter, held_warnings
 from rulemill.measures.estimands import Predictions, predictions
 from rulemill.measures.metrics import classification_measures
 from rulemill.table import Table, read_table
+from rulemill.table.columns import lower_median
 from rulemill.table.groups import read_groups
 from rulemill.table.lifetimes import signed_times
 from rulemill.table.sources import open_source
@@ -22,6 +23,8 @@ from rulemill.table.vectors import match_labels, read_labels, read_vector
 from rulemill.training import read_weights
 
 Folds: TypeAlias = list[tuple[Rows, Rows]]
+AMPLE_ROWS = 500_000
+AMPLE_EVENTS = 50_000
 
 
 class Data:
@@ -52,6 +55,17 @@ class Data:
         """Return the `X`, `y` and `sample_weight` of some rows."""
         return self.X.take(rows), self.y[rows], None if self.weights is None else self.weights[rows]
 
+    def ample_rows(self, seed: int) -> Rows | None:
+        """Return a random part of very many rows, on which a small model scores as on them all."""
+        if self.n_rows <= 2 * AMPLE_ROWS:
+            return None
+        outcomes: Any = self.y if self.classes is None and not self.y.dtype.names else self.strata
+        events = int(np.count_nonzero(outcomes != lower_median(outcomes)))
+        share = max(AMPLE_ROWS / self.n_rows, AMPLE_EVENTS / max(events, 1))
+        # A stream of its own, as the seed's first may be the one that simulated a column.
+        drawn = np.random.default_rng(seed).spawn(1)[0].random(self.n_rows) < share
+        return np.flatnonzero(drawn) if share < 0.5 else None
+
     def folds(self, cv: Any, seed: int, times: Any = None) -> Folds:
         """Return the folds of a splitter or, for a number, shuffled ones that keep groups whole.
 
@@ -77,7 +91,10 @@ class Data:
 
 
 class Validation(NamedTuple):
-    """Cross-validated measures, the estimator's own first, or why there are none."""
+    """Cross-validated measures, the estimator's own first, or why there are none.
+
+    If they are from a sample, its size is among them as ``rows``.
+    """
 
     n_folds: int
     measures: dict[str, float]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rulemill import _core
 from rulemill.errors import InputError, RulemillWarning, each_or_all_errors, warn
 from rulemill.table.categories import UNSEEN, as_moment, spell
 from rulemill.table.cells import (
@@ -117,9 +118,9 @@ def _recode(column: Column, coded: Coded, source: Source, dtype: Any) -> Floats:
     # A level that no row has must not be warned of, or change how the others are read.
     if len(used) > len(column.categories) or UNSEEN in map(column.code_of, levels.values):
         used = np.flatnonzero(np.bincount(codes[codes >= 0]))
-    values = np.full(len(levels.values) + 1, np.nan, dtype)
+    values = np.full(len(levels.values), np.nan)
     values[used] = _convert(column, levels._replace(values=levels.values[used]), source)
-    return values.take(codes)
+    return _core.decode(values.tolist(), np.ascontiguousarray(codes)).astype(dtype, copy=False)
 
 
 def _convert(column: Column, raw: Raw, source: Source | None) -> Floats:

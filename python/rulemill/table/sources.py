@@ -126,15 +126,14 @@ class FrameSource(Source):
         series = self._series(position)
         if holds_numpy_numbers(series):
             return Raw(series.to_numpy())
-        series = _as_narwhals(series)
-        if str(series.dtype) == "String" and (coded := _encode(series)):
+        if str(_as_narwhals(series).dtype) == "String" and (coded := _encode(series)):
             # Rows then share their strings, which would otherwise take 50 bytes each.
             return Raw(np.append(coded.levels.values, np.array(None)).take(coded.codes))
         return series_to_raw(series)
 
     def coded(self, position: int) -> Coded | None:
         """Return a long column of categories or of Arrow's text, dictionary-encoded."""
-        return _encode(_as_narwhals(self._series(position)))
+        return _encode(self._series(position))
 
     def _series(self, position: int) -> Any:
         return self.data.get_column(self.keys[position])
@@ -173,11 +172,11 @@ def _encode(series: Any) -> Coded | None:
 
     if len(series) < CODED_ROWS:
         return None
-    native = series.to_native()
-    if series.implementation.is_pandas() and native.dtype == "category":
-        levels = native.array.from_codes(range(len(native.dtype.categories)), dtype=native.dtype)
-        return Coded(series_to_raw(type(native)(levels)), native.array.codes)
-    is_objects = series.implementation.is_pandas() and native.dtype.name == "object"
+    if _is_pandas(series, "Series") and series.dtype.name == "category":
+        levels = series.array.from_codes(range(len(series.dtype.categories)), dtype=series.dtype)
+        return Coded(series_to_raw(type(series)(levels)), series.array.codes)
+    is_objects = _is_pandas(series, "Series") and series.dtype.name == "object"
+    series = _as_narwhals(series)
     if is_objects or series.dtype not in (nw.String, nw.Categorical, nw.Enum):
         return None
     import pyarrow as pa
@@ -215,9 +214,9 @@ def series_to_raw(series: Any) -> Raw:
         return Raw(series.to_numpy())
     if dtype not in (nw.Categorical, nw.Enum):
         return Raw(np.fromiter(series.to_list(), object, len(series)))
-    levels = getattr(getattr(series.to_native(), "dtype", None), "categories", None)
+    levels = series.to_native().dtype.categories if series.implementation.is_pandas() else None
     # As Python's floats, float32 categories would gain digits.
-    is_single = series[:0].to_numpy().dtype == np.float32
+    is_single = (series[:0].to_numpy() if levels is None else levels).dtype == np.float32
     values = series.to_numpy() if is_single else np.fromiter(series.to_list(), object, len(series))
     return Raw(values, declared_categorical=True, order=_order(series), levels=levels)
 

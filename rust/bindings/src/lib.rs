@@ -27,7 +27,7 @@ mod _core {
         neurorule::fit_neurorule,
         score::{Scorer, concordance},
         sr4fit::{Warm, alternate, refit, search, summarize, unpenalized},
-        table::{roundest, single_cut, survey, widen},
+        table::{decode, roundest, single_cut, survey, widen},
         term::Term,
     };
 

@@ -58,6 +58,33 @@ pub fn widen<'py>(
     PyArray1::from_vec(py, wide)
 }
 
+/// A dictionary's codes, in any of the widths that pandas and Arrow give them.
+#[derive(FromPyObject)]
+pub enum Codes<'py> {
+    Byte(PyReadonlyArray1<'py, i8>),
+    Short(PyReadonlyArray1<'py, i16>),
+    Long(PyReadonlyArray1<'py, i32>),
+}
+
+/// The level at each code, or NaN where there is none. NumPy's `take` first widens the codes.
+#[pyfunction]
+pub fn decode<'py>(
+    py: Python<'py>,
+    levels: Vec<f32>,
+    codes: Codes<'py>,
+) -> PyResult<Bound<'py, PyArray1<f32>>> {
+    fn look_up<T: Copy + Into<i32>>(levels: &[f32], codes: &[T]) -> Vec<f32> {
+        let level = |&code: &T| levels.get(code.into() as usize).copied().unwrap_or(f32::NAN);
+        codes.iter().map(level).collect()
+    }
+    let values = match codes {
+        Codes::Byte(codes) => look_up(&levels, codes.as_slice()?),
+        Codes::Short(codes) => look_up(&levels, codes.as_slice()?),
+        Codes::Long(codes) => look_up(&levels, codes.as_slice()?),
+    };
+    Ok(PyArray1::from_vec(py, values))
+}
+
 /// The roundest number from `low` up to but not including `high`.
 #[pyfunction]
 pub fn roundest(low: f64, high: f64) -> f64 {

@@ -44,7 +44,8 @@ impl<'a> Design<'a> {
     ) -> Result<Self> {
         let (isa, total) = (workers.isa, target.total_weight());
         let sets = cover(terms, columns, target.rows, isa)?;
-        let weighted = target.weighted(target.values.clone());
+        let weighted = (!target.uniform).then(|| target.weighted(target.values.clone()));
+        let weighted = weighted.as_ref().unwrap_or(&target.values);
         let build = |(term, rows): (&Term, Vec<u64>)| match *term {
             Term::Rule(_) => {
                 let weight = isa.sum_where(&rows, &target.weights);

@@ -177,8 +177,10 @@ impl Search {
             }
             None => self.survey(columns, &target, workers)?,
         };
-        let (factory, warm) =
-            (self.factory(&sample, workers)?, warm.filter(|warm| !warm.shapes.is_empty()));
+        let (factory, warm) = (
+            self.factory(&sample, &self.marginal_gains(&sample, workers)?),
+            warm.filter(|warm| !warm.shapes.is_empty()),
+        );
         // Interactions that grow from main effects recur from sample to sample, as a forest's do not.
         let (first, later): (Vec<&Rule>, _) =
             ranking.rules.iter().partition(|rule| !self.polish || rule.tests().len() == 1);
@@ -290,7 +292,8 @@ impl Search {
         members
     }
 
-    fn factory<'a>(&'a self, sample: &'a Sample, workers: Workers) -> Result<Factory<'a>> {
+    /// What each column's best split gains alone.
+    fn marginal_gains(&self, sample: &Sample, workers: Workers) -> Result<Vec<f64>> {
         let mut gains = vec![0.0; sample.binned.len()];
         let mut residuals = sample.weighted_residuals();
         if sample.target.loss.scale(&self.tuning).is_amount {
@@ -300,18 +303,22 @@ impl Search {
         for (gain, test) in best_splits(sample, residuals, workers)? {
             gains[test.column] += gain;
         }
+        Ok(gains)
+    }
+
+    fn factory<'a>(&'a self, sample: &'a Sample, gains: &[f64]) -> Factory<'a> {
         // Fewer terms each gain more, so detail must cost more to weigh as much.
         let stability = self.stability * 20.0 / self.max_terms.max(10) as f64;
         let surcharge = self.tuning.newcomer * f64::from(self.given.iter().any(|it| it.incumbent));
-        Ok(Factory {
+        Factory {
             sample,
             tuning: &self.tuning,
-            complexity: Complexity::new(sample, &gains, stability, &self.tuning)
+            complexity: Complexity::new(sample, gains, stability, &self.tuning)
                 .with_surcharge(surcharge),
-            evidence: Complexity::new(sample, &gains, 0.0, &self.tuning),
+            evidence: Complexity::new(sample, gains, 0.0, &self.tuning),
             demands: sample.positions.iter().map(|&at| self.demands[at]).collect(),
             min_rows: self.min_rows,
-        })
+        }
     }
 
     fn forest(

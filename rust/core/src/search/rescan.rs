@@ -18,6 +18,9 @@ use crate::{Column, Result};
 
 /// Trees on the residuals, for the rare rules that need several conditions.
 const TREES: f64 = 2.0;
+/// To take a place, a rule must promise this many times what its holder gains. The sample has
+/// settled the close calls.
+const CLEAR_SWAP: f64 = 2.0;
 
 impl Search {
     /// Lets rules enter, or take the place of some of those `found`, on the evidence of all rows.
@@ -30,8 +33,10 @@ impl Search {
         (sampled, coefficients): (Vec<Candidate>, Vec<f64>),
         workers: Workers,
     ) -> Result<Vec<Found>> {
-        let sample = Sample::whole(columns, &self.kinds, target, workers)?;
-        let (factory, target) = (self.factory(&sample, workers)?, &sample.target);
+        let mut sample = Sample::whole(columns, &self.kinds, target, workers)?;
+        let gains = self.marginal_gains(&sample, workers)?;
+        sample.residuals.clear(); // They are as large as the target, and have served.
+        let (factory, target) = (self.factory(&sample, &gains), &sample.target);
         let terms: Vec<_> = found.iter().map(|(term, _)| term.clone()).collect();
         let features = Design::new(&terms, columns, target, workers)?.features;
         let mut members = vec![factory.intercept()];
@@ -61,17 +66,20 @@ impl Search {
             workers.map(rules, |rule| factory.rule(rule))?.into_iter().flatten().collect();
         let mut tests = vec![(0.0, 0.0); pool.len()];
         for (output, means) in means.iter().enumerate() {
-            let (residuals, curvatures) =
-                (target.residuals(output, means), target.curvatures(means));
-            let squares: Vec<f64> = residuals.iter().map(|value| value * value).collect();
-            workers.map(pool.iter().zip(&mut tests), |(term, test)| {
-                let sum = |values| term.feature.dot(workers.isa, values);
-                let score = sum(&residuals).powi(2);
-                *test = (test.0 + score / sum(&squares), test.1 + score / sum(&curvatures));
-            })?;
+            let sums =
+                |values: &[f64]| workers.map(&pool, |it| it.feature.dot(workers.isa, values));
+            let expected = sums(&target.curvatures(means))?;
+            let mut residuals = target.residuals(output, means);
+            let scores = sums(&residuals)?;
+            residuals.iter_mut().for_each(|residual| *residual *= *residual);
+            for (at, (test, observed)) in tests.iter_mut().zip(sums(&residuals)?).enumerate() {
+                let square = scores[at].powi(2);
+                *test = (test.0 + square / observed, test.1 + square / expected[at]);
+            }
         }
         let is_full = start.members.len() > self.max_terms;
-        let least = if is_full { 2.0 * cheapest_deletion(&start, workers.isa)? } else { 0.0 };
+        let least =
+            if is_full { 2.0 * CLEAR_SWAP * cheapest_deletion(&start, workers.isa)? } else { 0.0 };
         let mut tests = tests.into_iter();
         pool.retain(|term| {
             let needed = 2.0 * term.penalty.min(self.tuning.sandwich_test);

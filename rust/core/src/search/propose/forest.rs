@@ -87,6 +87,7 @@ impl Tree<'_> {
             self.sample.isa.add_where(covered, -step, self.residuals);
             return Ok(());
         };
+        drop(node);
         self.column_gains[test.column] += f64::from(gain);
         let binned = &self.sample.binned[test.column];
         for test in [test, test.opposite(binned)] {
