@@ -19,9 +19,9 @@ from rulemill.batch.worker import RUN_PARAMETERS, Recipe, run_job
 from rulemill.errors import FailedFitsWarning, warn
 
 # A small fit holds the GIL for about two fifths of its time, so only a few threads pay, but they
-# start at once. Processes take a second or two to start, which only many jobs repay.
+# start at once. Processes take a second or two to start, which more cores repay with fewer jobs.
 MOST_THREADS = 4
-MANY_JOBS = 500
+MANY_JOBS, VERY_MANY_JOBS = 500, 1_500
 NAMED_KEYS = 5
 
 
@@ -124,7 +124,10 @@ def _run(
     on_dask = "dask" in type(backend).__module__
     threads = 1 if on_dask or not n_total else max(1, cores // n_total)
     recipe = Recipe(work[0], threads, folder, _digest(*work) if folder else "", work[1])
-    needs_processes = cores > MOST_THREADS and (n_total is None or n_total >= MANY_JOBS)
+    if cores > MOST_THREADS:
+        needs_processes = n_total is None or n_total >= MANY_JOBS
+    else:
+        needs_processes = (n_total or 0) >= VERY_MANY_JOBS
     parallel = joblib.Parallel(
         n_jobs,
         prefer="processes" if needs_processes else "threads",

@@ -115,7 +115,8 @@ def _copy_for(template: Any, key: Hashable) -> Any:
 
 def _fit(estimator: Any, recipe: Recipe, arguments: tuple[Any, ...]) -> tuple[Any, Any]:
     own = {name: value for name, value in vars(estimator).items() if name in RUN_PARAMETERS}
-    estimator.set_params(**dict.fromkeys(own, False) | {"n_jobs": recipe.threads})
+    # `set_params` would inspect the signature each time, which shows beside a small fit.
+    vars(estimator).update(dict.fromkeys(own, False), n_jobs=recipe.threads)
     estimator.fit(*arguments[: 2 if arguments[2] is None else 3])
     validation = None
     if recipe.cv is not None:
@@ -123,7 +124,8 @@ def _fit(estimator: Any, recipe: Recipe, arguments: tuple[Any, ...]) -> tuple[An
             validation = tuple(validate(estimator, arguments, recipe.cv, recipe.threads))
         except ValueError as error:  # The model is good even where its rows allow no folds.
             validation = 0, {}, str(error)
-    return estimator.set_params(**own), validation
+    vars(estimator).update(own)
+    return estimator, validation
 
 
 def _count_rows(X: Any) -> int:

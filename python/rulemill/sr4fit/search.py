@@ -103,21 +103,21 @@ def fit_by_search(
         it.label for it in getattr(old, "terms", ())
     )
     # A column whose rules are all as the old model printed them keeps its bins.
-    renewed = {term.inputs for term in terms if term.conditions and term.label not in kept}
+    renewed = {it.inputs for it in terms if kept and it.conditions and it.label not in kept}
 
     def is_fixed(term: Term) -> bool:
         is_given = estimator.forest is not None and bool(term.conditions) and any(term.weights)
-        is_kept = term.label in kept and term.inputs not in renewed and any(term.weights)
-        return is_given or is_kept or demands.requires(term)
+        is_kept = any(term.weights) and kept and term.label in kept and term.inputs not in renewed
+        return is_given or bool(is_kept) or demands.requires(term)
 
     if card is not None:
         model = as_card(weigher, terms, *card, is_fixed, monotone=(*demands.directions.items(),))
         return Learned(model, *ending)
     model = weigher.as_printed(weighed, noise, is_fixed)
     if model.link_function.is_additive:
-        old_ends = {(term.label, term.bounds) for term in incumbents}
+        old_ends = {(term.inputs, term.bounds) for term in incumbents}
         terms = [
-            it if (it.label, it.bounds) in old_ends else _with_headroom(it, training.inputs)
+            it if (it.inputs, it.bounds) in old_ends else _with_headroom(it, training.inputs)
             for it in model.terms
         ]
         model = replace(model, terms=tuple(terms))

@@ -70,28 +70,19 @@ pub fn choose(sorted: &[f64], roundness: &Roundness, limit: usize) -> Vec<Cut> {
     };
     let size = least.abs().max(greatest.abs());
     let bound = roundest(size.next_up(), (size * 11.0).min(f64::MAX));
-    let mut spans = Vec::new();
-    let mut queue = BinaryHeap::new();
-    let mut pending = vec![Span { low: -bound, high: bound, start: 0, end: sorted.len() }];
-    let mut cuts = Vec::new();
-    while cuts.len() < limit {
-        for span in pending.drain(..) {
-            if let Some((value, split)) = divide(span, sorted, roundness) {
-                let (below, above) =
-                    (position(split) - position(span.start), position(span.end) - position(split));
-                queue.push(((below + above).to_bits(), spans.len()));
-                spans.push((
-                    span,
-                    split,
-                    Cut { value, prior_mass: 2.0 * below * above / (below + above) },
-                ));
-            }
-        }
-        let Some((_, index)) = queue.pop() else { break };
-        let (span, split, cut) = spans[index];
-        pending.push(Span { high: cut.value, end: split, ..span });
-        pending.push(Span { low: cut.value, start: split, ..span });
-        cuts.push(cut);
+    let mut spans = vec![Span { low: -bound, high: bound, start: 0, end: sorted.len() }];
+    let (mut widest, mut cuts) = (BinaryHeap::from([(0, 0)]), Vec::new());
+    while cuts.len() < limit
+        && let Some((_, index)) = widest.pop()
+    {
+        let span = spans[index];
+        let Some((value, split)) = divide(span, sorted, roundness) else { continue };
+        let [start, middle, end] = [span.start, split, span.end].map(position);
+        let (below, above) = (middle - start, end - middle);
+        cuts.push(Cut { value, prior_mass: 2.0 * below * above / (below + above) });
+        widest.extend([(below.to_bits(), spans.len()), (above.to_bits(), spans.len() + 1)]);
+        spans.push(Span { high: value, end: split, ..span });
+        spans.push(Span { low: value, start: split, ..span });
     }
     cuts
 }

@@ -76,6 +76,17 @@ pub fn combine(first: &[Lanes], factor: f32, second: &[Lanes], result: &mut [Lan
     }
 }
 
+/// Calls `task`, compiled once for each usual length of `vector`, which then stays in registers.
+#[inline(always)]
+pub fn with_constant_length(vector: &[Lanes], mut task: impl FnMut(&[Lanes])) {
+    match *vector {
+        [a] => task(&[a]),
+        [a, b] => task(&[a, b]),
+        [a, b, c] => task(&[a, b, c]),
+        _ => task(vector),
+    }
+}
+
 /// What the model would give up with one member.
 struct Deletion {
     /// For each output, the unit vector that only this member spans.
@@ -215,21 +226,17 @@ impl Projection {
         let mut sums = sums.iter_mut();
         let mut columns =
             grids.map(|grid| (&grid.bins[..], &mut sums.next().expect("there is room")[..]));
-        #[inline(always)]
-        fn add<const N: usize>(vector: &[Lanes], row: usize, to: &mut [(&[u8], &mut [Lanes]); N]) {
-            for (bins, sums) in to {
-                let bin = usize::from(bins[row]) * vector.len();
-                add_scaled(1.0, vector, &mut sums[bin..][..vector.len()]);
-            }
-        }
         for &row in rows {
-            // A constant length keeps the vector in registers, for the usual sizes of one output.
-            match *self.row(row as usize) {
-                [a] => add(&[a], row as usize, &mut columns),
-                [a, b] => add(&[a, b], row as usize, &mut columns),
-                [a, b, c] => add(&[a, b, c], row as usize, &mut columns),
-                ref vector => add(vector, row as usize, &mut columns),
-            }
+            with_constant_length(
+                self.row(row as usize),
+                #[inline(always)]
+                |vector| {
+                    for (bins, sums) in &mut columns {
+                        let bin = usize::from(bins[row as usize]) * vector.len();
+                        add_scaled(1.0, vector, &mut sums[bin..][..vector.len()]);
+                    }
+                },
+            );
         }
     }
 
@@ -309,12 +316,12 @@ fn add_feature(isa: Isa, feature: Part, vector: &[Lanes], rows: &mut [Lanes], st
     }
     isa.vectorize(
         #[inline(always)]
-        // A constant length keeps the vector in registers.
-        || match *vector {
-            [a] => add(feature, &[a], rows, stride),
-            [a, b] => add(feature, &[a, b], rows, stride),
-            [a, b, c] => add(feature, &[a, b, c], rows, stride),
-            _ => add(feature, vector, rows, stride),
+        || {
+            with_constant_length(
+                vector,
+                #[inline(always)]
+                |vector| add(feature, vector, rows, stride),
+            )
         },
     );
 }

@@ -8,7 +8,9 @@ use std::ops::Range;
 use crate::binning::Scale;
 use crate::glm::LINEAR_SPREAD;
 use crate::search::candidate::Factory;
-use crate::search::projection::{COUNT, CURVATURE, Lanes, Projection, add_scaled, combine};
+use crate::search::projection::{
+    COUNT, CURVATURE, Lanes, Projection, add_scaled, combine, with_constant_length,
+};
 use crate::search::sample::quantize;
 use crate::term::Clip;
 
@@ -99,8 +101,14 @@ impl Knots {
         let mut squares = vec![0.0; count * outputs];
         for (row, (&value, &span)) in self.values.iter().zip(&self.spans).enumerate() {
             let (vector, span) = (projection.row(row), usize::from(span));
-            add_scaled(1.0, vector, &mut plain[span * stride..]);
-            add_scaled(value, vector, &mut scaled[span * stride..]);
+            with_constant_length(
+                vector,
+                #[inline(always)]
+                |vector| {
+                    add_scaled(1.0, vector, &mut plain[span * stride..][..vector.len()]);
+                    add_scaled(value, vector, &mut scaled[span * stride..][..vector.len()]);
+                },
+            );
             for output in 0..outputs {
                 squares[span * outputs + output] +=
                     value * value * projection.scalar(vector, output, CURVATURE);
