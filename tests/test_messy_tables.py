@@ -8,7 +8,13 @@ from scipy.special import expit
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import r2_score, roc_auc_score
 
-from rulemill import NeuroRuleClassifier, SR4FitClassifier, SR4FitRegressor, load
+from rulemill import (
+    NeuroRuleClassifier,
+    ScorecardClassifier,
+    SR4FitClassifier,
+    SR4FitRegressor,
+    load,
+)
 from rulemill.table import read_table
 from rulemill.table.counts import are_counts
 from rulemill.table.redundancy import copies, row_numbers
@@ -236,3 +242,21 @@ def test_a_sum_stays_a_sum_and_stops_at_zero(rng):
     assert LinearRegression().fit(X, y).predict(new) < -0.5
     assert model.link == "identity" and model.predict(new) == 0
     assert "A prediction is never below 0." in str(model)
+
+
+@pytest.mark.parametrize("Learner", [SR4FitClassifier, SR4FitRegressor, ScorecardClassifier])
+def test_two_gaps_do_not_decide_where_later_gaps_go(Learner):
+    for rng in generators(3):
+        X = pd.DataFrame({"dose": rng.random(800), "habit": np.where(rng.random(800) < 0.2, *"sn")})
+        y = 1.0 * (3 * (X.dose > 0.7) + 3 * (X.habit == "s") - 2 > rng.logistic(size=800))
+        X.loc[np.flatnonzero(y * (X.dose > 0.7))[:2], "dose"] = None
+        X.loc[np.flatnonzero(y * (X.habit == "s"))[-2:], "habit"] = None
+        model = Learner().fit(X, y).model_
+        rows = pd.DataFrame({"dose": [None, *[X.dose.median()] * 2], "habit": ["n", None, "n"]})
+        assert np.ptp(model.scores(rows)) < 0.1 * np.ptp(model.scores(X))
+
+
+def test_a_slope_on_an_ordinary_measurement_ends_near_its_largest_value(rng):
+    kilos = np.append(rng.normal(70, 12, 1500), 170)
+    model = SR4FitRegressor().fit(kilos[:, None], rng.normal(0, 3, len(kilos)) - kilos).model_
+    assert [term.high for term in model.terms if term.bounds] == [170]

@@ -11,6 +11,7 @@ from rulemill.model import RuleTerm, Term
 from rulemill.model.terms import from_kernel, to_kernel
 from rulemill.sr4fit.cards import as_card
 from rulemill.sr4fit.constraints import Demands, read_demands
+from rulemill.sr4fit.gaps import as_if_filled, filled, usual_values
 from rulemill.sr4fit.incumbents import read_incumbents, read_start, still_standing
 from rulemill.sr4fit.response import Response
 from rulemill.sr4fit.selection import Candidates, Learned, Selection
@@ -25,6 +26,8 @@ from rulemill.training import Training
 
 LONG_TAIL = 5
 """The standard deviations from the mean to the largest value."""
+SKEW = 8
+"""How many times as far from the least value as the mean the largest must also lie."""
 HEADROOM = 4
 """How many times that distance a slope on such a column reaches."""
 
@@ -146,8 +149,9 @@ def _choose(
         for at, (it, bound) in enumerate(zip(given, to_kernel(given, columns), strict=True))
     ]
     inputs = [_input(at, training, demands) for at in range(len(columns))]
+    values = filled(table, usual).values if (usual := usual_values(table)) else table.values
     chosen, card, trace, candidates, (beta, w, factors, lam, n_iter), warm = _core.search(
-        table.values, inputs, response, offers, weigher.settings, memory.start(response.loss)
+        values, inputs, response, offers, weigher.settings, memory.start(response.loss)
     )
     if not incumbents:
         memory.starts[response.loss] = warm
@@ -159,9 +163,9 @@ def _choose(
         if term.bounds:
             term = lines.get((term.label, term.bounds), term)
         elif at is None or at >= first + len(incumbents):
+            rule = as_if_filled(term.conditions, usual) if at is None else term.conditions
             # A card's points are for the side that the search took.
-            side = plainer_side(term.conditions) if card is None else term.conditions
-            term = RuleTerm(tidy(side) or term.conditions)
+            term = RuleTerm(tidy(plainer_side(rule) if card is None else rule) or rule)
         terms.append(term)
     if absent := demands.slopes - {term.label for term in terms if term.bounds}:
         raise ValueError(f"the required slope of {min(absent)!r} needs rows that differ in it")
@@ -205,8 +209,15 @@ def _with_headroom(term: Any, table: Table) -> Term:
         return term
     values = table.values[table.columns.index(term.column)]
     further = float(f"{mean + HEADROOM * (term.high - mean):.2g}")
-    is_last = term.low <= lower_median(values) and term.high >= values[np.isfinite(values)].max()
-    return replace(term, high=further) if is_last and term.high < further < np.inf else term
+    values = values[np.isfinite(values)]
+    is_last = term.low <= lower_median(values) and term.high >= values.max()
+    with np.errstate(over="ignore", invalid="ignore"):
+        is_skewed = np.ptp(values) > SKEW * (values.mean() - values.min())
+    return (
+        replace(term, high=further)
+        if is_last and is_skewed and term.high < further < np.inf
+        else term
+    )
 
 
 def _forest_rules(
