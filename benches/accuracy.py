@@ -45,6 +45,7 @@ ABLATIONS = {
     "the prior against columns without marginal signal": {
         "weak_column": 0,
         "weak_column_per_class": 0,
+        "weak_column_per_row": 0,
         "weak_set_share": 0,
         "weak_set": 0,
     },

@@ -67,7 +67,7 @@ tuning! {
     condition_detail = 2.0, "each further condition,";
     list_detail = 3.0, "a list, times the log of its length,";
     suppressor_detail = 2.0, "and a term that works against the score.";
-    plain_resolution = 1.5, "Cuts up to this log resolution count as no detail.";
+    plain_resolution = 1.0, "Cuts up to this log resolution count as no detail.";
     // The ridge: an empirical-Bayes normal prior on the weights.
     amount_precision = 10.0, "The usual precision of a rule's weight on a standardised amount.";
     log_odds_precision = 1.0, "That of a weight on log-odds.";

@@ -16,6 +16,7 @@ mod quadratic;
 mod rescan;
 mod rule;
 pub mod sample;
+mod start;
 mod state;
 mod stepwise;
 mod suppressor;
@@ -29,32 +30,20 @@ pub use candidate::{Demands, Given};
 use complexity::Complexity;
 use local_search::LocalSearch;
 pub use points::{Points, Scaling};
-use projection::Projection;
-use propose::forest::{self, Ranking};
+use propose::forest::Ranking;
 use propose::knots::Knots;
-use propose::pairs::quadrants;
 use propose::split::best_splits;
 use rule::{Rule, Test};
-use rustc_hash::FxHashMap;
 use sample::{Layout, Sample};
 
-use crate::binning::{Binned, Kind, Roundness};
+use crate::binning::Kind;
 use crate::error::require;
-use crate::glm::{Feature, Outputs, Target, Trace, clip_outliers};
-use crate::score::cover;
+use crate::glm::{Target, Trace, clip_outliers};
 use crate::sr3::Relaxation;
-use crate::sr3::path::{Path, Penalty};
 use crate::term::Term;
 use crate::tuning::Tuning;
 use crate::workers::Workers;
 use crate::{Column, Result};
-
-/// Terms are chosen on at most about this many rows; their weights are then fitted on all.
-const MAX_ROWS: usize = 1 << 16;
-/// Many classes or terms lower that number, but not below this many, or this many for each class.
-const MIN_SAMPLE: (usize, usize) = (1 << 13, 100);
-/// At least this many columns may have linear terms.
-const LINEAR_COLUMNS: usize = 64;
 
 /// What to search for.
 #[derive(Debug, Clone)]
@@ -175,16 +164,14 @@ impl Search {
                 let sample = Sample::on(columns, layout.clone(), Cow::Borrowed(&target), workers)?;
                 (sample, ranking.clone())
             }
-            None => self.survey(columns, &target, workers)?,
+            None => self.sample_and_forest(columns, &target, workers)?,
         };
-        let (factory, warm) = (
-            self.factory(&sample, &self.marginal_gains(&sample, workers)?),
-            warm.filter(|warm| !warm.shapes.is_empty()),
-        );
+        let factory = self.factory(&sample, &self.marginal_gains(&sample, workers)?);
+        let resumed = warm.filter(|warm| !warm.shapes.is_empty());
         // Interactions that grow from main effects recur from sample to sample, as a forest's do not.
         let (first, later): (Vec<&Rule>, _) =
             ranking.rules.iter().partition(|rule| !self.polish || rule.tests().len() == 1);
-        let first = if warm.is_some() { Vec::new() } else { first };
+        let first = if resumed.is_some() { Vec::new() } else { first };
         let mut candidates =
             self.rules(&factory, self.given(&factory, columns)?, first, workers)?;
         let n_rules = candidates.len();
@@ -195,7 +182,7 @@ impl Search {
             terms.iter().filter_map(|term| self.to_found(term, &sample)).collect()
         };
 
-        let (chosen, sr3) = if let Some(Warm { shapes, sr3, .. }) = warm {
+        let (chosen, sr3) = if let Some(Warm { shapes, sr3, .. }) = resumed {
             (shapes.iter().filter_map(|shape| factory.shaped(shape)).collect(), sr3.clone())
         } else {
             let (chosen, relaxation) = self.select(&candidates, &sample, workers)?;
@@ -214,7 +201,8 @@ impl Search {
             // The number grows with the budget, unless it is zero.
             let edited = self.tuning.edited_columns as usize;
             let edited = edited.max(self.max_terms * edited.min(1)).min(ranking.columns.len());
-            let rounds = if warm.is_some() { self.tuning.warm_rounds } else { self.tuning.rounds };
+            let rounds =
+                if resumed.is_some() { self.tuning.warm_rounds } else { self.tuning.rounds };
             let mut search = LocalSearch {
                 reserve: &reserve,
                 rule_columns: &ranking.columns[..edited],
@@ -239,57 +227,6 @@ impl Search {
             terms = self.rescan(columns, target, terms, (members, coefficients), workers)?;
         }
         Ok(Selection { terms, points, trace, warm })
-    }
-
-    /// The sample, and the forest's rules and ranking of columns, after any that it missed.
-    fn survey<'a>(
-        &self,
-        columns: &'a [Column],
-        target: &Target,
-        workers: Workers,
-    ) -> Result<(Sample<'a>, Ranking)> {
-        let fewest = MIN_SAMPLE.0.max(MIN_SAMPLE.1 * target.outputs());
-        let limit =
-            Projection::max_rows(self.max_terms, target.outputs()).max(fewest).min(MAX_ROWS);
-        let mut sample = Sample::new(columns, &self.kinds, target, (limit, self.seed), workers)?;
-        if sample.binned.iter().any(Binned::is_grouped) {
-            let residuals = self.forest(&sample, |binned| !binned.is_grouped(), workers)?.1;
-            sample.regroup(&self.kinds, &residuals);
-        }
-        if !self.grow {
-            return Ok((sample, Ranking::default()));
-        }
-        let (mut ranking, residuals) = self.forest(&sample, |_| true, workers)?;
-        if self.max_conditions > 1 {
-            let missed = quadrants(&sample, &ranking.columns, &residuals, workers)?;
-            let reads =
-                |column: usize| missed.iter().flat_map(Rule::tests).any(|it| it.column == column);
-            ranking.columns.sort_by_key(|&column| !reads(column));
-            ranking.rules.splice(0..0, missed);
-        }
-        Ok((sample, ranking))
-    }
-
-    /// The intercept, the required terms, and then the incumbents or else those `chosen`.
-    fn first_members(
-        &self,
-        factory: &Factory,
-        pool: &[Candidate],
-        chosen: Vec<Candidate>,
-    ) -> Vec<Candidate> {
-        let mut members = vec![factory.intercept()];
-        members.extend(pool.iter().filter(|term| term.required).cloned());
-        let mut optional: Vec<_> = pool.iter().filter(|term| term.is_incumbent()).collect();
-        if optional.is_empty() {
-            optional = chosen.iter().filter(|term| !term.required).collect();
-        }
-        for term in optional {
-            let has_room = members.len() <= self.max_terms;
-            if has_room && !members.iter().any(|member| factory.clash(member, term)) {
-                members.push(term.clone());
-            }
-        }
-        members
     }
 
     /// What each column's best split gains alone.
@@ -321,123 +258,12 @@ impl Search {
         }
     }
 
-    fn forest(
-        &self,
-        sample: &Sample,
-        uses: impl Fn(&Binned) -> bool,
-        workers: Workers,
-    ) -> Result<(Ranking, Outputs)> {
-        let columns = (0..sample.binned.len()).filter(|&at| uses(&sample.binned[at])).collect();
-        let plan = (self.max_conditions, self.seed, &self.tuning);
-        forest::grow(sample, columns, sample.residuals.clone(), plan, workers)
-    }
-
     fn check(&self, columns: &[Column], target: &Target) -> Result<()> {
         require(
             self.kinds.len() == columns.len() && self.demands.len() == columns.len(),
             "wrong number of columns",
         )?;
         require(columns.iter().all(|column| column.len() == target.rows), "ragged columns")
-    }
-
-    /// The caller's rules, but for any that divide too few rows from the rest.
-    fn given(&self, factory: &Factory, columns: &[Column]) -> Result<Vec<Candidate>> {
-        let terms: Vec<Term> = self.given.iter().map(|given| given.term.clone()).collect();
-        let rows = columns.first().map_or(1, Column::len);
-        let sets = cover(&terms, columns, rows, factory.sample.isa)?;
-        let given = self.given.iter().zip(&sets).enumerate();
-        Ok(given.filter_map(|(at, (given, rows))| factory.given(at, given, rows)).collect())
-    }
-
-    /// The first rules that divide the rows in different ways; of those alike, the cheapest.
-    fn rules(
-        &self,
-        factory: &Factory,
-        given: Vec<Candidate>,
-        grown: Vec<&Rule>,
-        workers: Workers,
-    ) -> Result<Vec<Candidate>> {
-        let grown = grown.into_iter().filter_map(|rule| factory.rule(rule.clone()));
-        let limit = self.r_max + self.given.iter().filter(|it| it.required || it.incumbent).count();
-        let mut rules: Vec<Candidate> = Vec::new();
-        let mut keys = FxHashMap::default();
-        for rule in given.into_iter().chain(grown) {
-            workers.check()?;
-            let position = *keys.entry(rule.key).or_insert(rules.len());
-            if position == rules.len() || rule.required {
-                rules.push(rule);
-            } else if rule.penalty < rules[position].penalty && !rules[position].required {
-                rules[position] = rule;
-            }
-            if rules.len() == limit {
-                break;
-            }
-        }
-        Ok(rules)
-    }
-
-    /// A term for each number column; of many, those that the forest used or that follow the target.
-    fn linear_terms(
-        &self,
-        factory: &Factory,
-        favoured: &[usize],
-        workers: Workers,
-    ) -> Result<Vec<Candidate>> {
-        let Sample { target, binned, positions, isa, .. } = factory.sample;
-        // A rule says more plainly what a line through two values would.
-        let least_cuts = if self.grow { 2 } else { 1 };
-        let is_eligible = |&column: &usize| {
-            self.linear
-                && matches!(self.kinds[positions[column]], Some(Kind::Ordered(Roundness::Decimal)))
-                && binned[column].cuts().len() >= least_cuts
-        };
-        let (required, others): (Vec<usize>, Vec<usize>) =
-            (0..binned.len()).partition(|&column| factory.demands[column].slope);
-        let mut columns: Vec<usize> = others.into_iter().filter(is_eligible).collect();
-        let limit = LINEAR_COLUMNS.max(2 * self.max_terms);
-        let workers = workers.for_work(columns.len() * target.rows * 4);
-        if columns.len() > limit {
-            let residuals = factory.sample.weighted_residuals();
-            let mut ranked = workers.map(columns, |column| {
-                let covariance = |term: Candidate| {
-                    residuals.iter().map(|values| term.feature.dot(*isa, values).powi(2)).sum()
-                };
-                let covariance: f64 = factory.linear(column, None).map_or(0.0, covariance);
-                (std::cmp::Reverse((favoured.contains(&column), covariance.to_bits())), column)
-            })?;
-            ranked.sort_unstable();
-            columns = ranked[..limit].iter().map(|&(_, column)| column).collect();
-        }
-        columns.extend(required);
-        Ok(workers
-            .map(columns, |column| factory.linear(column, None))?
-            .into_iter()
-            .flatten()
-            .collect())
-    }
-
-    fn select(
-        &self,
-        candidates: &[Candidate],
-        sample: &Sample,
-        workers: Workers,
-    ) -> Result<(Vec<Candidate>, Relaxation)> {
-        let features: Vec<&Feature> = candidates.iter().map(|term| &*term.feature).collect();
-        let factor = |term: &Candidate| {
-            if term.required {
-                0.0
-            } else {
-                (1.0 + term.penalty.max(0.0) / self.tuning.sr3_penalty_unit).sqrt()
-            }
-        };
-        let penalties: Vec<Penalty> = candidates
-            .iter()
-            .map(|term| Penalty { factor: factor(term), sign: term.sign })
-            .collect();
-        let response = (&sample.target, sample.weighted_residuals());
-        let mut path = Path::new(&features, response, &penalties, self.kappa, workers)?;
-        let chosen = path.descend(self.max_terms, self.lambda, workers)?;
-        Ok((chosen.into_iter().map(|at| candidates[at].clone()).collect(), path.relaxation()))
     }
 
     fn to_found(&self, term: &Candidate, sample: &Sample) -> Option<Found> {

@@ -126,8 +126,8 @@ fn best_division(bins: &[Sums], first: Sums, last: Sums) -> (f32, usize) {
     // A fit is not negative, so its bits order it. With the count below them, a maximum vectorises.
     const COUNT: u32 = MOST_BINS as u32 - 1;
     let mut best = COUNT;
-    for taken in 0..bins.len().next_multiple_of(MOST_BINS / 2).min(MOST_BINS) {
-        let (side, rest) = (sides[0][taken], sides[1][taken]);
+    let whole_vectors = 0..bins.len().next_multiple_of(MOST_BINS / 2);
+    for ((taken, side), rest) in whole_vectors.zip(&sides[0]).zip(&sides[1]) {
         let fit = if (side.1 > 0.0) & (rest.1 > 0.0) { side.fit() + rest.fit() } else { 0.0 };
         best = best.max((fit.to_bits() | COUNT) - taken as u32);
     }
