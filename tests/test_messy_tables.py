@@ -260,3 +260,21 @@ def test_a_slope_on_an_ordinary_measurement_ends_near_its_largest_value(rng):
     kilos = np.append(rng.normal(70, 12, 1500), 170)
     model = SR4FitRegressor().fit(kilos[:, None], rng.normal(0, 3, len(kilos)) - kilos).model_
     assert [term.high for term in model.terms if term.bounds] == [170]
+
+
+@pytest.mark.parametrize("n_rows", [36_000, 60_000, 200_004])
+def test_a_column_that_cycles_down_a_long_table_can_be_cut_anywhere(rng, n_rows):
+    month = np.arange(n_rows) % 12 + 1.0
+    y = 3.0 * (month == 5) + 2.0 * (month == 8) + rng.normal(size=n_rows)
+    predicted = SR4FitRegressor().fit(month[:, None], y).predict(month[:12, None])
+    np.testing.assert_allclose(predicted, [0, 0, 0, 0, 3, 0, 0, 2, 0, 0, 0, 0], atol=0.15)
+
+
+def test_hours_and_codes_that_come_at_a_fixed_period_are_found(rng):
+    n_rows = 50_001  # Every third row is surveyed.
+    shifts = pd.date_range("1980-01-01", periods=n_rows, freq="8h")
+    level = np.where(np.arange(n_rows) % 3 == 1, 9999, rng.normal(50, 5, n_rows))
+    X = pd.DataFrame({"shift": shifts, "level": level})
+    model = SR4FitRegressor().fit(X, (shifts.hour == 16) + rng.normal(size=n_rows)).model_
+    assert model.columns[1].special == (9999,)
+    assert "hour of shift" in str(model)

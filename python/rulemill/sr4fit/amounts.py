@@ -12,6 +12,7 @@ from rulemill.model import RuleEnsemble
 from rulemill.sr4fit.response import Response, number_response
 from rulemill.sr4fit.selection import Learned
 from rulemill.table import Floats
+from rulemill.table.columns import spread_rows
 from rulemill.training import Training
 
 JUDGED_ROWS = 20_000
@@ -26,7 +27,7 @@ TERM_COST = 4.0
 
 def fit_amount(training: Training, added: Learned, fit: Callable[[Response], Learned]) -> Learned:
     """Return the fit whose terms add or, if it fits better, one whose terms multiply."""
-    rows = np.arange(0, training.table.n_rows, -(-training.table.n_rows // JUDGED_ROWS))
+    rows = spread_rows(training.table.n_rows, JUDGED_ROWS)
     table, y = training.table.take(rows), training.y[rows]
     if np.ptp(y) == 0 or len(np.unique(y)) <= 2:
         return added

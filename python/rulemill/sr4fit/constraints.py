@@ -12,6 +12,7 @@ from rulemill.sr4fit.response import Response
 from rulemill.sr4fit.settings import Settings
 from rulemill.sr4fit.terms import Conditions, cover, rule_tidier
 from rulemill.table import Table
+from rulemill.table.columns import spread_rows
 from rulemill.table.infer import find_column, find_columns
 from rulemill.training import Training
 
@@ -104,7 +105,7 @@ def _check_class_meant(
     if not directions or training.classes is None or training.positive is not None:
         return
     table = training.inputs
-    rows = slice(None, None, -(-table.n_rows // JUDGED_ROWS))
+    rows = spread_rows(table.n_rows, JUDGED_ROWS)
     weights = None if response.weights is None else response.weights[rows]
     errors = response.values[rows] - np.average(response.values[rows], weights=weights)
     errors *= 1.0 if weights is None else weights

@@ -9,6 +9,7 @@ import numpy as np
 from rulemill.model import RuleEnsemble
 from rulemill.model.links import MOST_EXPONENT, Link
 from rulemill.table import Floats, Table
+from rulemill.table.columns import spread_rows
 
 TERM_ERROR = 0.01
 """How far rounding may move what a term adds, in standard deviations of the noise. Twenty such
@@ -56,8 +57,7 @@ def with_short_weights(
     elif link.is_relative:
         intercept = -lows @ short
     elif terms:
-        rows = np.arange(0, table.n_rows, -(-table.n_rows // BALANCED_ROWS))
-        table = table if len(rows) == table.n_rows else table.take(rows)
+        table = table.take(rows := spread_rows(table.n_rows, BALANCED_ROWS))
         values, offsets = model.term_values(table), model.offset_of(table)
         before = model.intercept + values @ model.weights + offsets
         after = intercept + values @ short + offsets

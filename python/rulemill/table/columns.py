@@ -18,8 +18,8 @@ CalendarPart: TypeAlias = Literal["hour", "weekday", "month"]
 TextFormat: TypeAlias = Literal[".", ",", "dmy", "mdy", "ymd"]
 
 SECONDS: dict[DurationUnit, int] = {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
-MEDIAN_ROWS = 50_000
-"""A much longer column's median is that of a random draw of this many of its values."""
+MEDIAN_ROWS = 100_000
+"""A longer column's median is that of about this many of its values."""
 
 
 @dataclass(frozen=True)
@@ -169,17 +169,26 @@ class Table:
     orders: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     held: Mapping[str, Floats] = field(default_factory=dict)
 
-    def take(self, rows: NDArray[Any]) -> "Table":
-        """Return some rows, by mask or position, under the same column types."""
+    def take(self, rows: slice | NDArray[Any]) -> "Table":
+        """Return some rows, by slice, mask or position, under the same column types."""
         values = [column[rows] for column in self.values]
         return replace(self, values=values, n_rows=len(values[0]), held={})
 
     def median(self, position: int) -> float:
         """Return a column's finite median, which stands in for a gap that training never had."""
-        values = self.values[position]
-        if self.n_rows > 2 * MEDIAN_ROWS:
-            values = values[np.random.default_rng(0).integers(self.n_rows, size=MEDIAN_ROWS)]
-        return lower_median(values)
+        return lower_median(self.values[position][spread_rows(self.n_rows, MEDIAN_ROWS)])
+
+
+def spread_rows(n_rows: int, most: int) -> slice | NDArray[np.intp]:
+    """Return all the rows or, of over `most`, one from each of about that many equal runs.
+
+    Its place in the run moves by the golden ratio: a fixed step could keep time with a cycle.
+    """
+    if n_rows <= most:
+        return slice(None)
+    step = -(-n_rows // most)
+    runs = np.arange(n_rows // step)
+    return runs * step + (runs * 0.6180339887 % 1 * step).astype(np.intp)
 
 
 def lower_median(values: Floats) -> float:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rulemill.table.categories import spell
-from rulemill.table.columns import CalendarPart, Column, Floats, Table
+from rulemill.table.columns import CalendarPart, Column, Floats, Table, spread_rows
 from rulemill.table.dates import DAY, HOUR, to_wall_clock
 
 # Not the names that `calendar` has, which follow the locale.
@@ -80,7 +80,7 @@ def find_parts(column: Column, values: Floats) -> list[Part]:
     """Return a column's codes, and those parts of its dates whose cycle the rows go round."""
     if column.kind != "date":
         return [Part.of(column, code) for code in column.special]
-    sample = values[:: len(values) // SURVEYED_ROWS + 1]
+    sample = values[spread_rows(len(values), SURVEYED_ROWS)]
     clock = np.unique(to_wall_clock(sample[np.isfinite(sample)], column.zone))
     days = np.unique(clock // DAY)
     if len(days) < 3:

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 
-from rulemill.table.columns import Column, Floats, Table
+from rulemill.table.columns import Column, Floats, Table, spread_rows
 
 FEWEST_ROWS = 30
 """In a smaller table, a measurement can look like a row number, or like a copy, by chance."""
@@ -64,7 +65,7 @@ def copies(
     """
     if table.n_rows < FEWEST_ROWS:
         return []
-    probe = slice(None, None, -(-table.n_rows // PROBE_ROWS))
+    probe = spread_rows(table.n_rows, PROBE_ROWS)
     shapes = _shapes(table, range(len(table.columns)), probe)
     # Copies have the same projection, up to its sign, so sorting by it brings them together.
     order = np.argsort(np.abs(shapes @ np.cos(np.arange(shapes.shape[1]) ** 2.0)), kind="stable")
@@ -95,7 +96,7 @@ def _is_copy(table: Table, first: int, second: int) -> bool:
     return bool(np.abs(one - np.sign(one @ other) * other).max() <= 3 * tolerance)
 
 
-def _shapes(table: Table, positions: Collection[int], rows: slice) -> Floats:
+def _shapes(table: Table, positions: Collection[int], rows: Any) -> Floats:
     """Return some rows of each column, standardised, and zero where they are not finite."""
     shapes = np.array(
         [

@@ -22,6 +22,15 @@ pub mod workers;
 
 pub use error::{Error, Result};
 
+/// One row from each whole run of `step`. Its place in the run moves by the golden ratio: a fixed
+/// step could keep time with a cycle, such as of months.
+fn spread_rows(rows: usize, step: usize) -> impl Iterator<Item = usize> {
+    const GOLDEN: u32 = 0x9E37_79B9;
+    let place =
+        move |run: usize| (u64::from((run as u32).wrapping_mul(GOLDEN)) * step as u64) >> 32;
+    (0..rows / step).map(move |run| run * step + place(run) as usize)
+}
+
 /// One column of a table, with any stride, so that a caller's matrix is never copied.
 // `ArrayView1` spelled out: that alias is invariant in its lifetime.
 pub type Column<'a, T = f64> = ndarray::ArrayBase<ndarray::ViewRepr<&'a T>, ndarray::Ix1, T>;

@@ -1,6 +1,6 @@
 //! What a number column's values say of it: which are codes, and whether it has only two.
 
-use crate::Column;
+use crate::{Column, spread_rows};
 
 /// Codes are looked for among about this many rows.
 const SURVEYED_ROWS: usize = 20_000;
@@ -23,7 +23,7 @@ pub fn two_values(column: &Column) -> Option<(f64, f64)> {
 
 /// The values that are plainly codes, such as 999 for "unknown", and not amounts; sorted.
 pub fn special_values(column: &Column) -> Vec<f64> {
-    let rows = column.iter().step_by(column.len() / SURVEYED_ROWS + 1);
+    let rows = spread_rows(column.len(), column.len() / SURVEYED_ROWS + 1).map(|row| column[row]);
     let mut sorted: Vec<f64> = rows.filter(|it| it.is_finite()).map(|it| it + 0.0).collect();
     if !may_have_codes(&sorted) {
         return Vec::new();

@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use crate::bits::{WORD, words_for};
 use crate::decimal::roundest;
+use crate::spread_rows;
 
 /// The bin of categories that have none of their own, unseen ones among them.
 pub const OTHERS: u8 = 1;
@@ -191,17 +192,17 @@ fn bins_of<const N: usize>(values: [f64; N], (edges, count): (&[f64; 256], usize
     std::array::from_fn(|at| if values[at].is_nan() { 0 } else { 1 + below[at] as u8 })
 }
 
-/// The values that are present. Of very many, some evenly spaced ones and the extremes, where rare
+/// The values that are present. Of very many, a sample and the extremes, where rare
 /// rules hide.
 fn sorted_sample(values: &[f64]) -> Vec<f64> {
-    let present = || values.iter().filter(|value| !value.is_nan()).map(|value| value + 0.0);
-    let step = (present().count() / SORTED_ROWS).max(1);
-    let mut kept: Vec<f64> = present().step_by(step).collect();
+    let step = (values.iter().filter(|value| !value.is_nan()).count() / SORTED_ROWS).max(1);
+    let sample = spread_rows(values.len(), step).map(|row| values[row] + 0.0);
+    let mut kept: Vec<f64> = sample.filter(|value| !value.is_nan()).collect();
     sort(&mut kept);
-    if step > 1 {
+    if step > 1 && kept.len() > 2 * END_ROWS {
         let (low, high) = (kept[END_ROWS], kept[kept.len() - 1 - END_ROWS]);
         kept.retain(|value| (low..=high).contains(value));
-        kept.extend(present().filter(|&value| value < low || value > high));
+        kept.extend(values.iter().filter(|&&it| (it < low) | (it > high)).map(|it| it + 0.0));
         sort(&mut kept);
     }
     kept

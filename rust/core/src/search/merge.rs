@@ -4,12 +4,12 @@ use super::candidate::Candidate;
 use super::local_search::LocalSearch;
 use super::rule::{Bins, Rule, Test};
 use super::state::State;
-use crate::Result;
-use crate::glm::Target;
+use crate::glm::{Feature, Target};
+use crate::{Result, bits};
 
 /// Weights whose sizes differ by more than this factor are not worth a trial fit.
 const LIKE_WEIGHTS: f64 = 1.6;
-/// Nor are those whose tie would cost about this many times the penalties of both.
+/// Nor are those whose tie would cost about this many times the penalty that it frees.
 const LEEWAY: f64 = 2.0;
 
 impl<'a> LocalSearch<'a> {
@@ -21,11 +21,14 @@ impl<'a> LocalSearch<'a> {
                 (0..state.members.len()).flat_map(|a| (0..a).map(move |b| (b, a)))
             {
                 let Some(term) = self.either(&state, first, second) else { continue };
-                let cost = |sign| state.cost_of_tying(&covariances, (first, sign, second));
-                let freed = state.members[first].penalty + state.members[second].penalty;
-                let worth = freed + 2.0 * state.shrinkage.separation_penalty;
-                if cost(1.0).min(cost(-1.0)) > LEEWAY * worth.max(1.0) * state.shrinkage.dispersion
-                {
+                let (one, other) = (&state.members[first], &state.members[second]);
+                let is_new = state.members.iter().all(|member| member.key != term.key);
+                let freed = one.penalty + other.penalty - f64::from(is_new) * term.penalty;
+                let worth = (freed + state.shrinkage.separation_penalty).max(1.0);
+                // Where one rule lies within the other, their weights must cancel; if not, be equal.
+                let factor = if Self::are_nested(one, other) { 1.0 } else { -1.0 };
+                let cost = state.cost_of_tying(&covariances, (first, factor, second));
+                if cost > LEEWAY * worth * state.shrinkage.dispersion {
                     continue;
                 }
                 let mut members = state.members.clone();
@@ -45,6 +48,13 @@ impl<'a> LocalSearch<'a> {
             }
             return Ok(state);
         }
+    }
+
+    fn are_nested(one: &Candidate, other: &Candidate) -> bool {
+        let (Feature::Bits(a), Feature::Bits(b)) = (&*one.feature, &*other.feature) else {
+            return false;
+        };
+        bits::is_subset(a, b) || bits::is_subset(b, a)
     }
 
     /// The rule for the rows on which two members differ, if they are such a pair.
