@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from printout import scores_from
 from scipy.special import expit
@@ -278,3 +280,19 @@ def test_hours_and_codes_that_come_at_a_fixed_period_are_found(rng):
     model = SR4FitRegressor().fit(X, (shifts.hour == 16) + rng.normal(size=n_rows)).model_
     assert model.columns[1].special == (9999,)
     assert "hour of shift" in str(model)
+
+
+@pytest.mark.parametrize("kind", ["pandas", "pandas dictionary", "arrow", "dictionary", "polars"])
+def test_long_text_that_was_joined_from_parts_is_read_as_one_column(rng, kind):
+    parts = [rng.choice(words, 1500).tolist() for words in (["n", "s", None], ["w", "n"])]
+    whole = pd.DataFrame({"region": pd.Series(parts[0] + parts[1], dtype=object)})
+    chunks = [pa.array(part, pa.string()) for part in (parts[0], [], parts[1])]
+    chunks = [it.dictionary_encode() for it in chunks] if "dictionary" in kind else chunks
+    X = pa.table({"region": pa.chunked_array(chunks)})
+    if "pandas" in kind:
+        X = X.to_pandas(types_mapper=pd.ArrowDtype)
+    elif kind == "polars":
+        X = pl.from_arrow(X, rechunk=False)
+    y = 2.0 * (whole.region == "w") + whole.region.isna() + rng.normal(size=3000)
+    expected = SR4FitRegressor().fit(whole, y).predict(whole)
+    np.testing.assert_array_equal(SR4FitRegressor().fit(X, y).predict(X), expected)

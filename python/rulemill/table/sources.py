@@ -182,6 +182,7 @@ def _encode(series: Any) -> Coded | None:
     import pyarrow as pa
 
     texts = series.to_arrow().dictionary_encode()
+    texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
     if texts.type.value_type not in (pa.string(), pa.large_string()):
         return None
     codes = texts.indices.cast(pa.int32()).fill_null(-1).to_numpy()
@@ -214,7 +215,8 @@ def series_to_raw(series: Any) -> Raw:
         return Raw(series.to_numpy())
     if dtype not in (nw.Categorical, nw.Enum):
         return Raw(np.fromiter(series.to_list(), object, len(series)))
-    levels = series.to_native().dtype.categories if series.implementation.is_pandas() else None
+    is_pandas = series.implementation.is_pandas()
+    levels = getattr(series.to_native().dtype, "categories", None) if is_pandas else None
     # As Python's floats, float32 categories would gain digits.
     is_single = (series[:0].to_numpy() if levels is None else levels).dtype == np.float32
     values = series.to_numpy() if is_single else np.fromiter(series.to_list(), object, len(series))
