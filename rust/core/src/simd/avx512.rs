@@ -59,8 +59,8 @@ pub fn add_where(bits: &[u64], amount: f64, totals: &mut [[f64; WORD]]) {
 pub fn keep_between(values: &[[f64; WORD]], low: f64, high: f64, missing: bool, bits: &mut [u64]) {
     let (low, high) = (_mm512_set1_pd(low), _mm512_set1_pd(high));
     for (word, values) in bits.iter_mut().zip(values) {
-        let mut kept = [0; 8];
-        for (kept, &values) in kept.iter_mut().zip(values.as_chunks::<8>().0) {
+        let mut kept = 0;
+        for (part, &values) in values.as_chunks::<8>().0.iter().enumerate() {
             let values: __m512d = cast(values);
             // NaN fails an ordered comparison and passes an unordered one.
             let above = if missing {
@@ -68,8 +68,9 @@ pub fn keep_between(values: &[[f64; WORD]], low: f64, high: f64, missing: bool, 
             } else {
                 _mm512_cmp_pd_mask::<_CMP_GT_OQ>(values, low)
             };
-            *kept = _mm512_mask_cmp_pd_mask::<_CMP_NGT_UQ>(above, values, high);
+            let inside = _mm512_mask_cmp_pd_mask::<_CMP_NGT_UQ>(above, values, high);
+            kept |= u64::from(inside) << (8 * part);
         }
-        *word &= u64::from_le_bytes(kept);
+        *word &= kept;
     }
 }
