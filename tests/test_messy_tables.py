@@ -258,6 +258,14 @@ def test_two_gaps_do_not_decide_where_later_gaps_go(Learner):
         assert np.ptp(model.scores(rows)) < 0.1 * np.ptp(model.scores(X))
 
 
+def test_a_required_rule_on_a_few_gaps_gets_their_points(rng):
+    X = normal_frame(rng, 600, "ab")
+    X.loc[:3, "b"] = np.nan
+    y = (X.a - 3 > rng.logistic(size=600)) | X.b.isna()
+    card = ScorecardClassifier(required_rules=["b is missing"]).fit(X, y)
+    assert card.predict_proba(X[:4])[:, 1].mean() > 2 * y.mean()
+
+
 def test_a_slope_on_an_ordinary_measurement_ends_near_its_largest_value(rng):
     kilos = np.append(rng.normal(70, 12, 1500), 170)
     model = SR4FitRegressor().fit(kilos[:, None], rng.normal(0, 3, len(kilos)) - kilos).model_

@@ -1,6 +1,6 @@
 """Gaps that are too few to learn from. Otherwise one row would decide where all later gaps go."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -13,11 +13,11 @@ MOST_GAPS = 4
 MOST_SHARE = 0.02
 
 
-def usual_values(table: Table) -> dict[Column, float]:
+def usual_values(table: Table, spared: Collection[Column]) -> dict[Column, float]:
     """Return the median, or the commonest category, of each column with very few gaps."""
     usual, most = {}, min(MOST_GAPS, MOST_SHARE * table.n_rows)
     for at, column in enumerate(table.columns):
-        if not column.has_gaps or column.special:
+        if not column.has_gaps or column.special or column in spared:
             continue
         gaps = np.isnan(values := table.values[at])
         if np.count_nonzero(gaps) > most:

@@ -8,7 +8,7 @@ import numpy as np
 
 from rulemill import _core
 from rulemill.model import RuleTerm, Term
-from rulemill.model.terms import from_kernel, to_kernel
+from rulemill.model.terms import from_kernel, inputs_of, to_kernel
 from rulemill.sr4fit.cards import as_card
 from rulemill.sr4fit.constraints import Demands, read_demands
 from rulemill.sr4fit.gaps import as_if_filled, filled, usual_values
@@ -149,7 +149,9 @@ def _choose(
         for at, (it, bound) in enumerate(zip(given, to_kernel(given, columns), strict=True))
     ]
     inputs = [_input(at, training, demands) for at in range(len(columns))]
-    values = filled(table, usual).values if (usual := usual_values(table)) else table.values
+    # A required rule says itself where its gaps go.
+    usual = usual_values(table, spared=inputs_of(given[:first]))
+    values = filled(table, usual).values if usual else table.values
     chosen, card, trace, candidates, (beta, w, factors, lam, n_iter), warm = _core.search(
         values, inputs, response, offers, weigher.settings, memory.start(response.loss)
     )
