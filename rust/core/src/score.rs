@@ -9,6 +9,7 @@ use crate::decimal::single_cut;
 use crate::error::require;
 use crate::simd::{Isa, prefetch};
 use crate::term::{Condition, Term, Values};
+use crate::workers::Workers;
 use crate::{Column, Result};
 
 /// Rows in a block: a block of a row-major matrix of a few dozen columns stays in the first cache.
@@ -68,13 +69,34 @@ pub struct Rows<'a> {
 }
 
 /// The rows of a whole table that each term covers; a linear term covers all.
-pub fn cover(terms: &[Term], table: &[Column], count: usize, isa: Isa) -> Result<Vec<Vec<u64>>> {
-    let (scorer, words) = (Scorer::new(terms.to_vec(), isa), bits::words_for(count));
-    let read = scorer.columns.iter().filter_map(|&at| table.get(at).copied());
-    let columns: Vec<Input> = read.map(Input::Double).collect();
-    let mut sets = vec![0; words * terms.len()];
-    scorer.cover(Rows { columns: &columns, count }, &mut sets)?;
-    Ok(sets.chunks(words).map(<[u64]>::to_vec).collect())
+pub fn cover(
+    terms: &[Term],
+    table: &[Column],
+    count: usize,
+    workers: Workers,
+) -> Result<Vec<Vec<u64>>> {
+    const STRIP: usize = 1 << 16;
+    require(table.iter().all(|column| column.len() == count), "ragged columns")?;
+    let as_rule = |term: &Term| match term {
+        Term::Linear(..) => Term::Rule(Vec::new()),
+        rule => rule.clone(),
+    };
+    let scorer = Scorer::new(terms.iter().map(as_rule).collect(), workers.isa);
+    let strips = workers.map((0..count).step_by(STRIP), |start| {
+        let rows = start..count.min(start + STRIP);
+        let read = scorer.columns.iter().filter_map(|&at| table.get(at));
+        let columns: Vec<Input> =
+            read.map(|it| Input::Double(it.slice_axis(Axis(0), rows.clone().into()))).collect();
+        let mut sets = vec![0; bits::words_for(rows.len()) * terms.len()];
+        scorer.cover(Rows { columns: &columns, count: rows.len() }, &mut sets).map(|_| sets)
+    })?;
+    let mut sets = vec![Vec::with_capacity(bits::words_for(count)); terms.len()];
+    for strip in strips {
+        let strip = strip?;
+        let words = (strip.len() / terms.len().max(1)).max(1);
+        sets.iter_mut().zip(strip.chunks(words)).for_each(|(set, part)| set.extend(part));
+    }
+    Ok(sets)
 }
 
 impl Scorer {

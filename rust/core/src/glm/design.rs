@@ -43,7 +43,7 @@ impl<'a> Design<'a> {
         workers: Workers<'a>,
     ) -> Result<Self> {
         let (isa, total) = (workers.isa, target.total_weight());
-        let sets = cover(terms, columns, target.rows, isa)?;
+        let sets = cover(terms, columns, target.rows, workers)?;
         let weighted = (!target.uniform).then(|| target.weighted(target.values.clone()));
         let weighted = weighted.as_ref().unwrap_or(&target.values);
         let build = |(term, rows): (&Term, Vec<u64>)| match *term {

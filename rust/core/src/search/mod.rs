@@ -172,8 +172,8 @@ impl Search {
         let (first, later): (Vec<&Rule>, _) =
             ranking.rules.iter().partition(|rule| !self.polish || rule.tests().len() == 1);
         let first = if resumed.is_some() { Vec::new() } else { first };
-        let mut candidates =
-            self.rules(&factory, self.given(&factory, columns)?, first, workers)?;
+        let given = self.given(&factory, columns, workers)?;
+        let mut candidates = self.rules(&factory, given, first, workers)?;
         let n_rules = candidates.len();
         // Dense columns come last, so that a Gram row between rules needs only popcounts.
         candidates.extend(self.linear_terms(&factory, &ranking.columns, workers)?);

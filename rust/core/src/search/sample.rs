@@ -4,6 +4,7 @@
 //! only digits far below those, so the search sees the same bits and makes the same choices.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
@@ -15,6 +16,8 @@ use crate::simd::Isa;
 use crate::term::Clip;
 use crate::workers::Workers;
 use crate::{Column, Result, bits};
+
+const KEPT_COLUMNS: usize = 64;
 
 /// Rows, their target and their bins.
 pub struct Sample<'a> {
@@ -30,6 +33,8 @@ pub struct Sample<'a> {
     pub residuals: Outputs,
     /// The columns at those rows.
     pub binned: Vec<Binned>,
+    /// The first columns' values, kept for linear terms since a draw is dear to gather.
+    kept: Vec<OnceLock<Vec<f64>>>,
     /// The instruction set for all work on them.
     pub isa: Isa,
 }
@@ -101,7 +106,8 @@ impl<'a> Sample<'a> {
         );
         target.weights.iter_mut().for_each(|weight| *weight = f64::from(*weight as f32));
         let residuals = target.null_residuals(workers)?;
-        Ok(Self { columns, positions, drawn, target, residuals, binned, isa: workers.isa })
+        let kept = vec![OnceLock::new(); drawn.as_ref().map_or(0, |_| KEPT_COLUMNS)];
+        Ok(Self { columns, positions, kept, drawn, target, residuals, binned, isa: workers.isa })
     }
 
     /// What is left without the target.
@@ -173,7 +179,11 @@ impl<'a> Sample<'a> {
 
     /// A column clipped and standardised, with the mean and deviation removed.
     pub fn standardized(&self, column: usize, clip: Clip) -> (Vec<f64>, f64, f64) {
-        let values = self.values(column).into_iter().map(|value| clip.apply(value));
+        let values = match self.kept.get(column) {
+            Some(kept) => Cow::Borrowed(kept.get_or_init(|| self.values(column))),
+            None => Cow::Owned(self.values(column)),
+        };
+        let values = values.iter().map(|&value| clip.apply(value));
         let (mut values, mean, spread) = Feature::standardized(values, &self.target.weights);
         self.isa.vectorize(
             #[inline(always)]

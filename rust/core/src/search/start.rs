@@ -89,10 +89,15 @@ impl Search {
     }
 
     /// The caller's rules, but for any that divide too few rows from the rest.
-    pub(super) fn given(&self, factory: &Factory, columns: &[Column]) -> Result<Vec<Candidate>> {
+    pub(super) fn given(
+        &self,
+        factory: &Factory,
+        columns: &[Column],
+        workers: Workers,
+    ) -> Result<Vec<Candidate>> {
         let terms: Vec<Term> = self.given.iter().map(|given| given.term.clone()).collect();
         let rows = columns.first().map_or(1, Column::len);
-        let sets = cover(&terms, columns, rows, factory.sample.isa)?;
+        let sets = cover(&terms, columns, rows, workers)?;
         let given = self.given.iter().zip(&sets).enumerate();
         Ok(given.filter_map(|(at, (given, rows))| factory.given(at, given, rows)).collect())
     }
