@@ -48,7 +48,7 @@ class Demands(NamedTuple):
 
     def requires(self, term: Term) -> bool:
         """Return whether the model must have a term."""
-        return term.inputs[0].name in self.slopes if term.bounds else term.conditions in self.rules
+        return term.label in self.slopes if term.bounds else term.conditions in self.rules
 
     def isolates(self, term: Term) -> bool:
         """Return whether a term joins a column that must stand alone to another."""

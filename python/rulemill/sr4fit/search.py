@@ -155,7 +155,7 @@ def _choose(
     chosen, card, trace, candidates, (beta, w, factors, lam, n_iter), warm = _core.search(
         values, inputs, response, offers, weigher.settings, memory.start(response.loss)
     )
-    if not incumbents:
+    if not incumbents:  # A search without them must not start from their terms.
         memory.starts[response.loss] = warm
 
     tidy, lines = rule_tidier(table), {(it.label, it.bounds): it for it in incumbents if it.bounds}
@@ -215,11 +215,8 @@ def _with_headroom(term: Any, table: Table) -> Term:
     is_last = term.low <= lower_median(values) and term.high >= values.max()
     with np.errstate(over="ignore", invalid="ignore"):
         is_skewed = np.ptp(values) > SKEW * (values.mean() - values.min())
-    return (
-        replace(term, high=further)
-        if is_last and is_skewed and term.high < further < np.inf
-        else term
-    )
+    goes_on = is_last and is_skewed and term.high < further < np.inf
+    return replace(term, high=further) if goes_on else term
 
 
 def _forest_rules(

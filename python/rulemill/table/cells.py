@@ -32,15 +32,16 @@ def kind_of(cell: Any) -> str:
         return "text"
     if isinstance(cell, bool | np.bool_):
         return "boolean"
-    if isinstance(cell, dt.date | np.datetime64) or _is_period(cell):
+    if isinstance(cell, dt.date | np.datetime64) or is_pandas(cell, "Period"):
         return "date"
     if isinstance(cell, dt.timedelta | dt.time | np.timedelta64):
         return "duration"
     return "number" if isinstance(cell, Real | Decimal) else "other"
 
 
-def _is_period(cell: Any) -> bool:
-    return isinstance(cell, getattr(sys.modules.get("pandas"), "Period", ()))
+def is_pandas(data: Any, kind: str) -> bool:
+    """Return whether something is of pandas' class of this name, without importing pandas."""
+    return isinstance(data, getattr(sys.modules.get("pandas"), kind, ()))
 
 
 def unsupported(type_name: str, name: str) -> Exception:
@@ -136,7 +137,7 @@ def number_to_float(cell: Any) -> float:
 
 def date_to_float(cell: Any) -> float:
     """Return a date, a time stamp or the start of a period as microseconds since 1970."""
-    if _is_period(cell):
+    if is_pandas(cell, "Period"):
         day = cell.asfreq("s", "start")
         cell = dt.datetime(day.year, day.month, day.day, day.hour, day.minute, day.second)
     if getattr(cell, "tzinfo", None) is not None:

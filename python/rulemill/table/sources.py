@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulemill.limits import MAX_COLUMNS
-from rulemill.table.cells import Cells
+from rulemill.table.cells import Cells, is_pandas
 from rulemill.table.dates import known_zone, to_datetime, to_microseconds
 
 if TYPE_CHECKING:
@@ -153,12 +153,8 @@ class PandasSource(FrameSource):
 
 def holds_numpy_numbers(series: Any) -> bool:
     """Return whether it is a pandas series of NumPy's own numbers or booleans."""
-    dtype = series.dtype if _is_pandas(series, "Series") else None
+    dtype = series.dtype if is_pandas(series, "Series") else None
     return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
-
-
-def _is_pandas(data: Any, kind: str) -> bool:
-    return isinstance(data, getattr(sys.modules.get("pandas"), kind, ()))
 
 
 def _as_narwhals(series: Any) -> Any:
@@ -172,10 +168,10 @@ def _encode(series: Any) -> Coded | None:
 
     if len(series) < CODED_ROWS:
         return None
-    if _is_pandas(series, "Series") and series.dtype.name == "category":
+    if is_pandas(series, "Series") and series.dtype.name == "category":
         levels = series.array.from_codes(range(len(series.dtype.categories)), dtype=series.dtype)
         return Coded(series_to_raw(type(series)(levels)), series.array.codes)
-    is_objects = _is_pandas(series, "Series") and series.dtype.name == "object"
+    is_objects = is_pandas(series, "Series") and series.dtype.name == "object"
     series = _as_narwhals(series)
     if is_objects or series.dtype not in (nw.String, nw.Categorical, nw.Enum):
         return None
@@ -215,8 +211,8 @@ def series_to_raw(series: Any) -> Raw:
         return Raw(series.to_numpy())
     if dtype not in (nw.Categorical, nw.Enum):
         return Raw(np.fromiter(series.to_list(), object, len(series)))
-    is_pandas = series.implementation.is_pandas()
-    levels = getattr(series.to_native().dtype, "categories", None) if is_pandas else None
+    native = series.to_native()
+    levels = getattr(native.dtype, "categories", None) if is_pandas(native, "Series") else None
     # As Python's floats, float32 categories would gain digits.
     is_single = (series[:0].to_numpy() if levels is None else levels).dtype == np.float32
     values = series.to_numpy() if is_single else np.fromiter(series.to_list(), object, len(series))
@@ -270,7 +266,7 @@ def open_source(X: Any) -> Source:
 def _open_frame(X: Any) -> Source | None:
     if isinstance(X, np.ndarray | list | tuple):
         return None
-    if _is_pandas(X, "DataFrame"):
+    if is_pandas(X, "DataFrame"):
         return PandasSource(X)
     import narwhals.stable.v2 as nw
 

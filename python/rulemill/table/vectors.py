@@ -1,7 +1,6 @@
 """The values that come one for each row: target, weights and exposure."""
 
 import datetime as dt
-import sys
 from numbers import Real
 from typing import Any, Literal
 
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from rulemill.errors import InputError
 from rulemill.limits import MAX_CLASSES
 from rulemill.table.categories import Matcher, spell
-from rulemill.table.cells import Cells, number_to_float, numbers_to_floats
+from rulemill.table.cells import Cells, is_pandas, number_to_float, numbers_to_floats
 from rulemill.table.columns import Floats
 from rulemill.table.sources import as_array, holds_numpy_numbers, is_sparse, series_to_raw
 
@@ -116,8 +115,7 @@ def object_label_type(label: Any) -> Literal["moment", "interval"] | None:
     """Return which of the objects that come back as they were given a label is, if any."""
     if isinstance(label, dt.datetime) and label.tzinfo is not None:
         return "moment"
-    is_interval = isinstance(label, getattr(sys.modules.get("pandas"), "Interval", ()))
-    return "interval" if is_interval and isinstance(label.left, Real) else None
+    return "interval" if is_pandas(label, "Interval") and isinstance(label.left, Real) else None
 
 
 def parse_object_label(text: str, label_type: str) -> Any:

@@ -1,8 +1,7 @@
 //! Runs a kernel without the GIL, and turns its errors into Python's.
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
@@ -40,16 +39,16 @@ pub fn interruptible<T: Send>(
     kernel: impl FnOnce(Workers) -> Result<T> + Send,
 ) -> PyResult<T> {
     let cells: usize = columns.iter().map(Column::len).sum();
-    let (raised, start, looks) = (OnceLock::new(), Instant::now(), AtomicU32::new(1));
+    let raised = OnceLock::new();
+    let next_look = Mutex::new(Instant::now() + SIGNAL_INTERVAL);
     let should_stop = || {
-        if start.elapsed() >= SIGNAL_INTERVAL * looks.load(Ordering::Relaxed) {
+        if let Ok(mut next_look) = next_look.lock()
+            && Instant::now() >= *next_look
+        {
             if let Err(error) = Python::attach(|py| py.check_signals()) {
                 raised.get_or_init(|| error);
             }
-            looks.store(
-                start.elapsed().div_duration_f32(SIGNAL_INTERVAL) as u32 + 1,
-                Ordering::Relaxed,
-            );
+            *next_look = Instant::now() + SIGNAL_INTERVAL;
         }
         raised.get().is_some()
     };

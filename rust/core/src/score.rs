@@ -90,7 +90,7 @@ pub fn cover(
         let mut sets = vec![0; bits::words_for(rows.len()) * terms.len()];
         scorer.cover(Rows { columns: &columns, count: rows.len() }, &mut sets).map(|_| sets)
     })?;
-    let mut sets = vec![Vec::with_capacity(bits::words_for(count)); terms.len()];
+    let mut sets = vec![Vec::new(); terms.len()];
     for strip in strips {
         let strip = strip?;
         let words = (strip.len() / terms.len().max(1)).max(1);

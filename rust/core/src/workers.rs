@@ -127,13 +127,20 @@ mod tests {
         for threads in [1, 3] {
             let done = AtomicUsize::new(0);
             let should_stop = || done.load(Ordering::Relaxed) >= 10;
-            let task = |_| {
-                std::thread::sleep(Duration::from_millis(1));
-                done.fetch_add(1, Ordering::Relaxed)
-            };
-            let result = with_threads(threads, &should_stop, |it| it.map(0..100_000, task));
+            let pool = ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            let result = pool.install(|| {
+                Workers::new(threads, &should_stop)
+                    .map(0..1000, |_| done.fetch_add(1, Ordering::Relaxed))
+            });
             assert_eq!(result, Err(Error::Interrupted));
-            assert!(done.into_inner() < 100_000);
+            assert!(done.into_inner() < 20);
         }
+    }
+
+    #[test]
+    fn the_callers_stop_request_reaches_the_pool() {
+        let task = |_| std::thread::sleep(Duration::from_millis(1));
+        let result = with_threads(3, &|| true, |workers| workers.map(0..100_000, task));
+        assert_eq!(result, Err(Error::Interrupted));
     }
 }

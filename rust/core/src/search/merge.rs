@@ -34,7 +34,7 @@ impl<'a> LocalSearch<'a> {
                 let mut members = state.members.clone();
                 members.remove(second);
                 members.remove(first);
-                if members.iter().all(|member| member.key != term.key) {
+                if is_new {
                     if members.iter().any(|member| self.factory.clash(member, &term)) {
                         continue;
                     }
