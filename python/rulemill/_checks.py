@@ -37,16 +37,18 @@ def check_number(
     """Return a parameter as a finite float of at least, or `above`, `least`."""
     number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
     if not (math.isfinite(number) and least <= number <= most) or (above and number == least):
-        limit = "" if most == math.inf else f" and at most {most:g}"
-        bound = f"{'above' if above else 'of at least'} {least:g}{limit}"
-        raise ValueError(f"{name} must be a finite number {bound}, not {value!r}")
+        # With fewer digits, a bound just short of 1 would read as 1.
+        limit = "" if most == math.inf else f" and at most {most:,.15g}"
+        bound = f"{'above' if above else 'of at least'} {least:,.15g}{limit}"
+        raise InputError(Parameter(name), f" must be a finite number {bound}, not {value!r}")
     return number
 
 
 def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
     """Raise an error that lists the choices unless a parameter is one of them."""
     if not isinstance(value, str | bool | np.bool_ | None) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+        listed = ", ".join(map(repr, choices))
+        raise InputError(Parameter(name), f" must be one of {listed}, not {value!r}")
 
 
 def _is_whole(value: Any) -> bool:
