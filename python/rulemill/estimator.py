@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
@@ -15,6 +16,7 @@ from rulemill._checks import check_integer, count_threads
 from rulemill.errors import InputError, Parameter, warn
 from rulemill.measures.estimands import Estimand
 from rulemill.model import Model
+from rulemill.model.threshold import read_threshold
 from rulemill.table import Floats
 from rulemill.table.sources import is_sparse
 from rulemill.table.vectors import match_labels, read_vector
@@ -68,6 +70,9 @@ class RuleEstimator(TableEstimator):
     def feature_importances_(self) -> Floats:
         """Each column's share of the terms' importance."""
         return self._fitted_model().column_importances()
+
+    def _check_parameters(self) -> None:
+        """Refuse settings that no data could be fitted with. It may draw from `random_state`."""
 
     def _fit_sizes(self, sizes: Sequence[int], *data: Any) -> list[Self]:
         """Return a fitted copy for each of some rising values of `max_terms`."""
@@ -132,6 +137,12 @@ class RuleClassifier(ClassifierMixin, RuleEstimator):
 
     threshold: float | None
     costs: Any
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.threshold is not None or self.costs is not None:
+            two_classes = SimpleNamespace(classes=(0, 1), class_weights=None)
+            read_threshold(two_classes, self.threshold, self.costs)
 
     def _adopt(self, model: Model, **fitted: Any) -> None:
         if self.threshold is not None or self.costs is not None:

@@ -271,6 +271,10 @@ class NeuroRuleClassifier(RuleClassifier):
         self._fitted_model()
         return plot_network(self.network_, ax)
 
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._settings(n_classes=2)
+
     def _settings(self, n_classes: int) -> Settings:
         def count(name: str, least: int, most: int) -> int | None:
             value = getattr(self, name)

@@ -49,6 +49,11 @@ class RuleSearch(TransformerMixin, RuleEstimator):
     include, method, polish, kappa, tol = "rules", "refined", True, 1.0, 1e-4
     forest = r_max = lam = cast(Any, None)
 
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._settings()
+        self._estimand()
+
     def _settings(self) -> Settings:
         return read_settings(self)
 

@@ -104,7 +104,7 @@ class SR4FitRegressor(RegressorMixin, SR4Fit):
         return tags
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
-        check_choice("loss", self.loss, ("auto", *REGRESSION_LOSSES))
+        self._loss()  # A mistyped loss is refused before the table is read.
         options = {"categorical_features": self.categorical_features}
         training = read_training(X, y, sample_weight, task="regression", **options)
         training = exposed_rows(training.with_roles(exposure=self.exposure, offset=self.offset))
@@ -113,6 +113,7 @@ class SR4FitRegressor(RegressorMixin, SR4Fit):
         return without_strays(training) if is_swayed and self._is_plain() else training
 
     def _loss(self) -> str:
+        check_choice("loss", self.loss, ("auto", *REGRESSION_LOSSES))
         usual = "squared_error" if self.exposure is None else "poisson"
         return usual if self.loss == "auto" else self.loss
 
