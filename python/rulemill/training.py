@@ -170,7 +170,7 @@ def read_training(
     if source.n_rows == 0:
         raise ValueError("X has no rows")
     if task == "survival":
-        values: NDArray[Any] = read_lifetimes(y, source.n_rows)
+        values: NDArray[Any] = read_lifetimes(y, source.n_rows, pos_label)
         name = (values.dtype.names or ("time",))[-1]
     else:
         name, values = _read_target(y, source.n_rows)

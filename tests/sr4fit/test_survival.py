@@ -17,7 +17,7 @@ from statsmodels.duration.hazard_regression import PHReg
 from statsmodels.duration.survfunc import SurvfuncRight
 from tables import labels, patients
 
-from rulemill import SR4FitSurvival, load
+from rulemill import SR4FitSurvival, fit_many, load
 from rulemill.measures.survival import concordance, cumulative_hazard, kaplan_meier
 from rulemill.review import selection_frequency, size_curve
 from rulemill.table.lifetimes import read_lifetimes
@@ -141,11 +141,61 @@ def test_each_form_of_the_target_gives_one_model():
     forms = [
         y.to_records(index=False),
         y[["days", "died"]],
+        y[["days", "died"]].astype(float),
+        y.assign(died=np.where(y.died, "Yes", "No")),
         pl.from_pandas(y),
         y.assign(days=pd.to_timedelta(y.days, "D"), died=y.died.astype("boolean")),
     ]
     model = SR4FitSurvival().fit(X, y).model_
     assert all(SR4FitSurvival().fit(X, form).model_ == model for form in forms)
+
+
+@pytest.mark.parametrize(
+    ("name", "event", "other", "label"),
+    [
+        ("status", "Dead", "Alive", "Dead"),
+        ("status", 2.0, 1.0, "2"),
+        ("status", 1, 2, 1),
+        ("OS_STATUS", "1:DECEASED", "0:LIVING", "1:DECEASED"),
+        ("relapse", "N", "Y", "N"),
+        ("censored", False, True, False),
+        ("censored", False, True, "0"),
+        ("cens", 1, 0, 1),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:these are the rows that chose")
+def test_pos_label_names_the_event_wherever_the_target_is_read(name, event, other, label, tmp_path):
+    X, y, _ = patients(300)
+    coded = pd.DataFrame({"days": y.days, name: np.where(y.died, event, other)})
+    plain, named = SR4FitSurvival(max_terms=2), SR4FitSurvival(max_terms=2, pos_label=label)
+    assert named.fit(X, coded).score(X, coded) == plain.fit(X, y).score(X, y) > 0.6
+    assert f"hazard ratio for {name} = " in str(named.model_)
+    named.model_.save(tmp_path / "model.json")
+    model = load(tmp_path / "model.json")
+    pd.testing.assert_frame_equal(model.inference(X, coded), plain.model_.inference(X, y))
+    lasted = ~y.died
+    pd.testing.assert_frame_equal(
+        model.profile(X[lasted], coded[lasted]).rules,
+        plain.model_.profile(X[lasted], y[lasted]).rules,
+    )
+    assert "Kaplan-Meier" in model.to_html(X, coded)
+    pd.testing.assert_frame_equal(
+        size_curve(named, X, coded, sizes=[2], cv=2), size_curve(plain, X, y, sizes=[2], cv=2)
+    )
+    fits = fit_many(named, X.join(coded), target="days", event=name, folder=tmp_path / "fits")
+    assert list(fits.models.values()) == [model]
+
+
+def test_a_pos_label_that_the_column_lacks_is_refused():
+    X, y, _ = patients(100)
+    with pytest.raises(ValueError, match=r"holds 'Alive' and 'Dead', but .* is 'Died'"):
+        SR4FitSurvival(pos_label="Died").fit(X, y.assign(died=np.where(y.died, "Dead", "Alive")))
+
+
+def test_scikit_survivals_arrays_say_which_rows_had_the_event():
+    X, y, _ = patients(300)
+    y = y.rename(columns={"died": "cens"})
+    assert SR4FitSurvival().fit(X, y.to_records(index=False)).score(X, y) > 0.6
 
 
 def test_it_has_what_the_other_estimators_have(estimator):
@@ -183,7 +233,13 @@ def test_noise_seldom_gets_a_term():
         (lambda y: y.assign(days=y.days.mask(y.index == 3)), "'days' holds a missing value"),
         (lambda y: y.assign(died=False), "'died' never happens"),
         (lambda y: y.assign(died=y.died.astype("boolean").mask(y.index == 3)), "'died' holds a"),
-        (lambda y: y.astype(float), "do not show which is which"),
+        (lambda y: y.assign(days=~y.died), "do not show which is which"),
+        (lambda y: y.assign(died=y.died + 1), "'died' holds '1' and '2'; set pos_label"),
+        (lambda y: y.assign(died=y.index % 3), "competing risks are not supported"),
+        (lambda y: y.assign(died=np.where(y.died, "yes", " ")), "'died' holds a missing"),
+        (lambda y: y.rename(columns={"died": "is_censored"}), "set pos_label"),
+        (lambda y: y.astype(float).rename(columns={"died": "CNSR"}), "set pos_label"),
+        (lambda y: y.rename(columns={"died": "censored"}).to_records(index=False), "pos_label"),
         (lambda y: y.to_numpy(float), "structured array"),
         (lambda y: y.days, "structured array"),
         (lambda y: y[:50], "50 values"),

@@ -171,11 +171,13 @@ class Hazard(Estimand):
     """The logarithm of a hazard ratio. A group's outcome is its survival to the `horizon`."""
 
     horizon: float = math.nan
+    pos_label: Any = None
+    event: str | None = None
     criterion = "concordance"
     is_absolute = False
 
     def read(self, y: Any, n_rows: int) -> NDArray[Any]:
-        return read_lifetimes(y, n_rows)
+        return read_lifetimes(y, n_rows, self.pos_label, self.event)
 
     def strata(self, y: NDArray[Any]) -> NDArray[np.intp]:
         return events_and_times(y)[0].astype(np.intp)
@@ -193,17 +195,19 @@ class Hazard(Estimand):
 
 
 def estimand_for(loss: str | None, parameter: float | None = None) -> Estimand:
-    """Return what is predicted under a loss, given its power, level or horizon."""
+    """Return what is predicted under a loss, given its power or level."""
     value = TWEEDIE_POWERS.get(loss or "", math.nan if parameter is None else parameter)
     kinds = dict.fromkeys([*TWEEDIE_POWERS, "tweedie"], Rate(value))
-    others = {"quantile": Quantile(value), "huber": Typical(), "cox": Hazard(value)}
+    others = {"quantile": Quantile(value), "huber": Typical()}
     return {**kinds, **others}.get(loss or "", Estimand())
 
 
 def estimand_of(model: Any) -> Estimand:
     """Return what a model of numbers predicts."""
+    if model.link_function.is_relative:
+        return Hazard(model.horizon, model.event_label, model.event)
     loss = model.loss or ("poisson" if model.link == "log" else None)
-    return estimand_for(loss, getattr(model, "horizon", model.loss_parameter))
+    return estimand_for(loss, model.loss_parameter)
 
 
 def predictions(model: RuleEnsemble, X: Any, y: Any, weights: Any = None) -> Predictions:

@@ -104,6 +104,7 @@ class SurvivalRecord(EnsembleRecord, tag="survival"):
     event: str
     horizon: float
     baseline: Annotated[tuple[tuple[float, float], ...], Meta(max_length=1000)]
+    event_label: str | None = None
 
 
 class ScorecardRecord(EnsembleRecord, tag="scorecard"):

@@ -26,7 +26,9 @@ class SurvivalEnsemble(RuleEnsemble):
     Attributes
     ----------
     event : str
-        The event's name.
+        The name of the event's column.
+    event_label : str or None
+        The value there that means the event, if `pos_label` named one.
     horizon : float
         The time to which each rule's survival is stated, and exports give it by default.
     baseline : tuple of (float, float)
@@ -35,12 +37,14 @@ class SurvivalEnsemble(RuleEnsemble):
     """
 
     event: str
+    event_label: str | None = None
     horizon: float
     baseline: tuple[tuple[float, float], ...]
 
     @property
     def score_name(self) -> str:
-        return f"log of hazard ratio for {format_name(self.event)}"
+        value = "" if self.event_label is None else f" = {format_name(self.event_label)}"
+        return f"log of hazard ratio for {format_name(self.event)}{value}"
 
     @property
     def prediction_name(self) -> str:

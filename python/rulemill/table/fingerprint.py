@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rulemill.table.columns import Table
-from rulemill.table.lifetimes import is_lifetimes, read_lifetimes
+from rulemill.table.lifetimes import is_lifetimes, lifetime_fields
 from rulemill.table.sources import open_source
 from rulemill.table.vectors import read_vector
 
@@ -22,8 +22,8 @@ def fingerprint(settings: str, X: Any, y: Any, weights: Any = None) -> str:
         parts += [(at, raw.order) for at, raw in enumerate(raws) if raw.order]
     parts += [getattr(y, "name", None), str(getattr(y, "columns", ""))]
     if is_lifetimes(y):
-        y = read_lifetimes(y, X.n_rows)
-        parts.append(y.dtype.names)
+        parts += [it for field in lifetime_fields(y) for it in (field.name, field.values)]
+        y = None
     for what, vector in (("the target y", y), ("sample_weight", weights)):
         is_single = vector is None or np.isscalar(vector)
         parts.append(vector if is_single else read_vector(vector, what, X.n_rows))
