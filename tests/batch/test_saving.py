@@ -1,4 +1,5 @@
 import datetime as dt
+import errno
 import pickle
 import signal
 import subprocess
@@ -8,7 +9,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rulemill import SR4FitClassifier, SR4FitRegressor, fit_many, load
+from rulemill import (
+    NeuroRuleClassifier,
+    ScorecardClassifier,
+    SR4FitClassifier,
+    SR4FitRegressor,
+    fit_many,
+    load,
+)
 from rulemill.batch import Fits
 
 KEYS = ["../x", "a/b", "a-b", "A/B", "/etc/x", "", "..", "CON", "x" * 999, "\0", "é", "e\u0301"]
@@ -113,3 +121,119 @@ def test_a_rerun_resumes_after_a_kill(data_set, tmp_path):
     fits = fit_many(SR4FitClassifier(), data, folder=tmp_path)
     assert statuses(fits) == ["reused"] * 5 + ["fitted"] * 3
     assert dict(fits.models) == dict(fit_many(SR4FitClassifier(), data).models)
+
+
+@pytest.fixture
+def batches(data_set):
+    """Two months of data for the same keys, which give other models."""
+    return [{key: data_set(key + month) for key in range(5)} for month in (0, 1)]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def stopping(data, at):
+    yield from list(data.items())[:at]
+    raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize(
+    ("estimator", "options", "cause"),
+    [
+        (SR4FitRegressor(loss="gama"), {}, "loss must be one of"),
+        (SR4FitRegressor(power=1.2), {}, "power does nothing"),
+        (SR4FitClassifier(max_terms=0), {}, "max_terms must be"),
+        (SR4FitClassifier(threshold=1), {}, r"at most 0\.999999999, not 1$"),
+        (ScorecardClassifier(pdo=-20), {}, "pdo must be"),
+        (NeuroRuleClassifier(extraction="layers"), {}, "extraction must be"),
+        (NeuroRuleClassifier(costs=(1, 2, 3)), {}, "costs must be"),
+        (SR4FitClassifier(), {"cv": "five"}, "cv"),
+        (SR4FitClassifier(), {"n_jobs": 0}, "n_jobs"),
+    ],
+)
+def test_a_wrong_setting_is_refused_before_any_work(tmp_path, estimator, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        fit_many(estimator, stopping({}, 0), folder=tmp_path / "out", **options)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.filterwarnings("ignore:.*fits failed")
+@pytest.mark.parametrize("n_sets", [0, 5])
+def test_a_run_that_fits_nothing_replaces_nothing(batches, tmp_path, n_sets):
+    first = dict(fit_many(SR4FitClassifier(), batches[0], folder=tmp_path).models)
+    before, data = contents(tmp_path), dict(list(batches[1].items())[:n_sets])
+    with pytest.warns(UserWarning, match="keeps its last finished run"):
+        fits = fit_many(SR4FitClassifier(monotone={"absent": 1}), data, folder=tmp_path)
+    assert len(fits.errors) == n_sets
+    assert contents(tmp_path) == before
+    assert dict(Fits.load(tmp_path).models) == first
+
+
+def test_a_stopped_run_leaves_the_last_one_and_its_claim_to_reuse(batches, tmp_path):
+    first = dict(fit_many(SR4FitClassifier(), batches[0], folder=tmp_path).models)
+    before = contents(tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        fit_many(SR4FitClassifier(), stopping(batches[1], 3), folder=tmp_path, n_jobs=1)
+    assert dict(Fits.load(tmp_path).models) == first
+    assert statuses(fit_many(SR4FitClassifier(), batches[0], folder=tmp_path)) == ["reused"] * 5
+    assert contents(tmp_path) == before
+
+
+def test_a_folder_that_retrains_from_itself_resumes(batches, tmp_path):
+    def retrain(data):
+        estimator = SR4FitClassifier(start_from=Fits.load(tmp_path))
+        return fit_many(estimator, data, folder=tmp_path, n_jobs=1)
+
+    first = fit_many(SR4FitClassifier(), batches[0], folder=tmp_path)
+    files = first.summary()["file"].tolist()
+    expected = dict(fit_many(SR4FitClassifier(start_from=first), batches[1]).models)
+    with pytest.raises(KeyboardInterrupt):
+        retrain(stopping(batches[1], 3))
+    second = retrain(batches[1])
+    assert statuses(second) == ["reused"] * 3 + ["fitted"] * 2
+    assert second.summary()["file"].tolist() == files
+    assert dict(enumerate(map(load, files))) == dict(Fits.load(tmp_path).models) == expected
+
+
+def test_a_run_may_stop_at_any_rename(batches, tmp_path, monkeypatch):
+    old, new = (dict(fit_many(SR4FitClassifier(), data).models) for data in batches)
+    assert all(old[key] != new[key] for key in old)
+    replace, found = Path.replace, []
+    for n_allowed in range(16):  # five models, the index, and five stamps and models moved
+        folder, allowed = tmp_path / str(n_allowed), iter(range(n_allowed))
+        fit_many(SR4FitClassifier(), batches[0], folder=folder)
+
+        def limited(source, target, allowed=allowed):
+            if next(allowed, None) is None:
+                raise KeyboardInterrupt
+            return replace(source, target)
+
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(Path, "replace", limited)
+            fit_many(SR4FitClassifier(), batches[1], folder=folder, n_jobs=1)
+        loaded = Fits.load(folder)
+        found.append(dict(loaded.models))
+        assert dict(enumerate(map(load, loaded.summary()["file"]))) == found[-1]
+        resumed = fit_many(SR4FitClassifier(), batches[1], folder=folder)
+        assert statuses(resumed).count("reused") == min(n_allowed, 5)
+        assert dict(resumed.models) == new
+    assert found == [old] * 6 + [new] * 10
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_a_full_disk_stops_the_run_at_once(batches, data_set, tmp_path, monkeypatch, n_jobs):
+    first = dict(fit_many(SR4FitClassifier(), batches[0], folder=tmp_path).models)
+    attempts = []
+
+    def full(path, content):
+        attempts.append(path)
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", full)
+    data = {key: data_set(key + 1) for key in range(200)}
+    with pytest.raises(OSError, match="No space left") as raised:
+        fit_many(SR4FitClassifier(), data, folder=tmp_path, n_jobs=n_jobs)
+    assert (raised.value.errno, raised.value.filename) == (errno.ENOSPC, str(tmp_path))
+    assert len(attempts) < 20
+    assert dict(Fits.load(tmp_path).models) == first

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Hashable, Iterator, Mapping
+from copy import copy, deepcopy
 from itertools import islice
 from numbers import Integral
 from pathlib import Path
@@ -10,7 +11,6 @@ from typing import Any
 import rulemill
 from rulemill._checks import check_integer, count_threads
 from rulemill.batch.entries import Entry, Settings
-from rulemill.batch.file import write_batch
 from rulemill.batch.folder import Folder
 from rulemill.batch.jobs import Job, Layout, plan_jobs
 from rulemill.batch.keys import to_plain
@@ -44,7 +44,8 @@ def fit_many(
     """Fit a copy of an estimator for each data set, each group of a frame, or each target.
 
     Each model is the one that a single fit of its data gives. A data set that cannot be fitted
-    has its error kept under its key, and one warning says how many there were.
+    has its error kept under its key, and one warning says how many there were. A setting that no
+    data could be fitted with, or a folder that cannot be written to, raises its error at once.
 
     Parameters
     ----------
@@ -73,7 +74,8 @@ def fit_many(
         `joblib.parallel_config` chooses another backend, such as Dask.
     folder : str or path, optional
         Where each model is written as it finishes, instead of being kept in memory. A rerun
-        reuses those whose data and settings are unchanged.
+        reuses those whose data and settings are unchanged. The last finished run stays usable until
+        another finishes with a model.
     progress : bool, optional
         Whether to show a progress bar on standard error; by default, if that is a terminal.
 
@@ -86,23 +88,38 @@ def fit_many(
     template = clone(estimator)
     settings = Settings.of(template)
     layout = Layout.of(target, by, sample_weight, event, groups, time)
-    if pool_below is not None:
-        check_integer("pool_below", pool_below, 1, 2**62)
-    if isinstance(cv, Integral):
-        check_integer("cv", cv, 2, 100_000)
+    _check_settings(template, pool_below, cv, n_jobs)
     jobs, n_total = plan_jobs(data, layout, template, pool_below)
     output = None if folder is None else Folder(Path(folder).resolve())
     if output is not None:
         output.start()
     outcomes = _run((template, cv), jobs, n_total, n_jobs, output, progress)
     fits = Fits(outcomes, layout, settings, output)
-    if output is not None:
-        write_batch(output.index, outcomes, layout, settings)
+    if output is not None and (fits.models or not output.index.exists()):
+        output.finish(outcomes, layout, settings)
+    elif output is not None:
+        warn(FailedFitsWarning(f"nothing was fitted, so {folder} keeps its last finished run"))
     if fits.errors:
         key, error = next(iter(fits.errors.items()))
         topic = f"{len(fits.errors):,} of {len(outcomes):,} fits failed with the causes in .errors"
         warn(FailedFitsWarning(topic, f"{key!r}: {error}"))
     return fits
+
+
+def _check_settings(template: Any, pool_below: int | None, cv: Any, n_jobs: int | None) -> None:
+    """Refuse once what would otherwise be an error of every fit."""
+    count_threads(n_jobs)
+    trial = copy(template)
+    trial.random_state, trial.n_jobs = deepcopy(template.random_state), 1
+    trial._check_parameters()
+    if pool_below is not None:
+        check_integer("pool_below", pool_below, 1, 2**62)
+    if isinstance(cv, Integral):
+        check_integer("cv", cv, 2, 100_000)
+    elif not isinstance(cv, Iterator | None):  # The check would use up an iterator.
+        from sklearn.model_selection import check_cv
+
+        check_cv(cv)
 
 
 def _run(

@@ -113,7 +113,11 @@ class Fits:
             pairs = (own.get(key, (None, np.nan)) for key in self._outcomes)
             frame["scoring"], frame["score"] = zip(*pairs, strict=True)
         if self._folder is not None:
-            files = {key: str(self._folder.path(self._holder(key))) for key in self._entries}
+            holders = {key: self._holder(key) for key in self._entries}
+            files = {
+                key: str(self._folder.path(holder, self._entries[holder].held))
+                for key, holder in holders.items()
+            }
             frame["file"] = list(map(files.get, self._outcomes))
         return frame.astype({"n_rows": "Int64", "n_terms": "Int64"})
 

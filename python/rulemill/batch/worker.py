@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rulemill.batch.entries import Entry
-from rulemill.batch.folder import Folder
+from rulemill.batch.folder import Folder, SaveError
 from rulemill.batch.jobs import Job, Pooled
 from rulemill.errors import held_warnings
 from rulemill.model.file import to_json
@@ -82,6 +82,8 @@ def _attempt(recipe: Recipe, key: Hashable, arguments: Any) -> Entry | Exception
         if isinstance(arguments, Pooled):
             return Entry(arguments.n_rows, 0, None)
         return _fit_or_reuse(recipe, key, arguments)
+    except SaveError:
+        raise
     except Exception as error:
         # A traceback would keep the whole data set alive.
         error.__cause__ = error.__context__ = None
