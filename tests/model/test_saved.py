@@ -1,6 +1,7 @@
 """Files of every format version open whole. The files in `saved/` are never rewritten."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from tables import output
 
 from rulemill import load
 from rulemill.batch import Fits
-from rulemill.model.file import VERSION
+from rulemill.model.file import VERSION, from_json, to_json
 
 SAVED = Path(__file__).parent / "saved"
 EXPECTED = json.loads((SAVED / "expected.json").read_text("utf-8"))
@@ -26,11 +27,15 @@ def test_a_saved_model_predicts_and_reads_as_it_did(name, tmp_path):
     assert load(tmp_path / name) == model
 
 
-@pytest.mark.parametrize("name", ["v1-batch.json", "v1-folder"])
-def test_a_saved_batch_predicts_as_it_did(name):
+@pytest.mark.parametrize("holder", ["batch.json", "folder"])
+@pytest.mark.parametrize(
+    ("version", "expected"),
+    [(1, [0.13843098790267594, 1.5461375666579602]), (2, [0.0, 2.0])],
+)
+def test_a_saved_batch_predicts_as_it_did(holder, version, expected):
     rows = pd.DataFrame({"age": [30, 60], "region": "N", "shop": ["a", "b"]})
-    predicted = Fits.load(SAVED / name).predict(rows)
-    np.testing.assert_allclose(predicted, [0.13843098790267594, 1.5461375666579602], rtol=1e-12)
+    predicted = Fits.load(SAVED / f"v{version}-{holder}").predict(rows)
+    np.testing.assert_allclose(predicted, expected, rtol=1e-12)
 
 
 def test_a_migrated_model_knows_its_loss():
@@ -63,3 +68,11 @@ def test_a_file_holds_no_categories_of_columns_that_it_does_not_use():
     unused = [c for c in columns if c["kind"] == "category" and c["name"] not in used]
     assert unused
     assert not any(column["categories"] for column in unused)
+
+
+def test_the_order_of_classes_is_kept_and_checked():
+    model = load(SAVED / "v3-softmax.json")
+    assert model.classes[list(model.class_order)].tolist() == ["none", "mild", "high"]
+    assert load(SAVED / "v2-logit.json").class_order is None
+    with pytest.raises(ValueError, match="order of the classes"):
+        from_json(to_json(replace(model, class_order=(0, 0, 1))))

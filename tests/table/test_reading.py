@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from rulemill import _core
 from rulemill.table import Column, conform, read_table, roundest_cut
+from rulemill.table.vectors import read_class_order, read_labels, read_vector
 from rulemill.training import read_training
 
 NUMBERS = [str(value / 4) for value in range(30)]
@@ -214,3 +215,39 @@ def test_a_record_batch_and_a_stream_of_them_go_by_name():
     swapped = pa.table({"b": [3, 4], "a": [1, 2]})
     for X in (swapped.to_batches()[0], swapped.to_reader()):
         assert np.array(conform(X, columns, True).values).tolist() == [[1, 2], [3, 4]]
+
+
+def ordered(kind, levels, codes):
+    """Return an ordered column in one library's way."""
+    categorical = pd.Categorical.from_codes(codes, levels, ordered=True)
+    arrow = pa.chunked_array([pa.DictionaryArray.from_arrays(codes, levels, ordered=True)])
+    return {
+        "categorical": categorical,
+        "pandas": pd.Series(categorical),
+        "frame": pd.DataFrame({"y": categorical}),
+        "arrow": arrow,
+        "arrow in pandas": pd.Series(pd.arrays.ArrowExtensionArray(arrow)),
+        "polars": pl.Series(list(categorical), dtype=pl.Enum(levels)),
+    }[kind]
+
+
+@pytest.mark.parametrize(
+    "kind", ["categorical", "pandas", "frame", "arrow", "arrow in pandas", "polars"]
+)
+def test_a_targets_declared_order_is_read(kind):
+    y = ordered(kind, ["low", "absent", "mid", "high"], [3, 0, 2, 0])
+    classes, _ = read_labels(read_vector(y, "y", 4), "y")
+    assert classes.tolist() == ["high", "low", "mid"]
+    assert read_class_order(y, classes) == (1, 2, 0)
+
+
+def test_a_target_without_an_order_has_none():
+    labels = ["b", "a"]
+    unordered = pd.Categorical(labels, labels)
+    for y in (labels, pd.Series(labels), unordered, pd.Series(unordered), pa.array(labels)):
+        assert read_class_order(y, np.array(["a", "b"])) is None
+
+
+def test_an_ordered_arrow_dictionary_keeps_its_order_inside_pandas():
+    frame = ordered("arrow in pandas", ["low", "mid", "high"], [2, 0, 1]).to_frame("x")
+    assert read_table(frame).orders == {"x": ["low", "mid", "high"]}

@@ -48,6 +48,8 @@ class Model(ABC):
         The target's name.
     classes : ndarray or None
         The labels, sorted, as they were given. None for regression.
+    class_order : tuple of int or None
+        The positions in `classes` in the order in which to show them, if the target had one.
     terms : tuple of Term
     class_weights : ClassWeights or None
     positive : int
@@ -62,6 +64,7 @@ class Model(ABC):
     named: bool
     target: str
     classes: NDArray[Any] | None
+    class_order: tuple[int, ...] | None = None
     terms: tuple[Term, ...]
     class_weights: ClassWeights | None = None
     positive: int = 1

@@ -29,7 +29,12 @@ def _term_from_1(term: Stored) -> Stored:
     return term
 
 
-_STEPS: list[Callable[[Stored], Stored]] = [_from_1]
+def _from_2(model: Stored) -> Stored:
+    """Show the classes as they are sorted. A column's new keys have defaults."""
+    return model | {"class_order": None}
+
+
+_STEPS: list[Callable[[Stored], Stored]] = [_from_1, _from_2]
 VERSION = len(_STEPS) + 1
 
 

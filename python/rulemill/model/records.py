@@ -1,7 +1,7 @@
 """Models to the records of the file, and back with their sense checked."""
 
 import math
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -50,6 +50,12 @@ def to_record(part: Any) -> Any:
     if type(part) not in _RECORDS:
         return part
     values = {field.name: to_record(getattr(part, field.name)) for field in fields(part)}
+    if "columns" in values:  # A file tells no more of training's values than predicting needs.
+        used = {column.name for column in part.used_columns}
+        values["columns"] = tuple(
+            it if it.name in used else replace(it, usual_range=None, has_zeros=False)
+            for it in part.columns
+        )
     if "column" in values:
         values["column"] = part.column.origin.name
     if "operator" in values:
@@ -69,6 +75,8 @@ def from_record(record: schema.ModelRecord) -> Model:
     _require(n_flags <= MAX_CATEGORY_FLAGS, "its conditions span too many categories")
     weights, n_classes = model.class_weights, len(record.classes.labels if record.classes else ())
     _require(not weights or len(weights.factors) == n_classes > 0, "the class weights do not fit")
+    is_order = model.class_order is None or sorted(model.class_order) == [*range(n_classes)]
+    _require(is_order, "the order of the classes does not fit them")
     is_plain = model.positive == 1 and model.threshold is None
     _require(is_plain or n_classes == 2, "only two classes have a positive one")
     if isinstance(model, RuleList):

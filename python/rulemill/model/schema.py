@@ -74,6 +74,7 @@ class ModelRecord(Record):
 
     target: str
     classes: ClassesRecord | None
+    class_order: tuple[int, ...] | None
     named: bool
     columns: Annotated[tuple[Column, ...], Meta(min_length=1, max_length=MAX_COLUMNS)]
     class_weights: ClassWeights | None

@@ -42,7 +42,7 @@ class Column:
     unit : {"D", "s", "ms", "us", "ns"} or None
         The resolution that the dates came in.
     zone : str or None
-        The dates' time zone.
+        The dates' time zone: an IANA name, or a fixed offset such as ``+05:30``.
     central_year : int or None
         The year of the median date. A two-digit year is read as the nearest to it.
     duration_unit : {"days", "hours", "minutes", "seconds"} or None
@@ -57,6 +57,13 @@ class Column:
         Numbers that are codes, not amounts. To cuts and slopes they are missing.
     two_values : (float, float) or None
         The only numbers that training had, if they were two.
+    text_marks : tuple of str or None
+        If training read it from text that was not plain digits or ISO dates, the symbols and
+        separators of that text, such as ``%`` or ``/``.
+    usual_range : (float, float) or None
+        Round bounds on most of training's numbers other than zero.
+    has_zeros : bool
+        Whether zero is usual too, if it has a `usual_range`.
     """
 
     name: str
@@ -73,6 +80,10 @@ class Column:
     ordinal: bool = False
     special: tuple[float, ...] = ()
     two_values: tuple[float, float] | None = None
+    # Columns that differ only in these give a condition the same meaning.
+    text_marks: tuple[str, ...] | None = field(default=None, compare=False)
+    usual_range: tuple[float, float] | None = field(default=None, compare=False)
+    has_zeros: bool = field(default=False, compare=False)
 
     def __hash__(self) -> int:
         return hash(self.name)

@@ -216,12 +216,14 @@ def series_to_raw(series: Any) -> Raw:
     # As Python's floats, float32 categories would gain digits.
     is_single = (series[:0].to_numpy() if levels is None else levels).dtype == np.float32
     values = series.to_numpy() if is_single else np.fromiter(series.to_list(), object, len(series))
-    return Raw(values, declared_categorical=True, order=_order(series), levels=levels)
+    return Raw(values, declared_categorical=True, order=declared_order(series), levels=levels)
 
 
-def _order(series: Any) -> list[Any] | None:
-    """Return the categories of an ordered categorical or an Enum."""
+def declared_order(series: Any) -> list[Any] | None:
+    """Return the categories of a narwhals series that is an ordered categorical or an Enum."""
     native = series.to_native()
+    if is_pandas(native.dtype if is_pandas(native, "Series") else None, "ArrowDtype"):
+        native = native.array.__arrow_array__()
     if getattr(getattr(native, "type", None), "ordered", False):
         return list(native.unify_dictionaries().combine_chunks().dictionary.to_pylist())
     if getattr(getattr(native, "dtype", None), "ordered", False):

@@ -9,10 +9,16 @@ from numpy.typing import NDArray
 
 from rulemill.errors import InputError
 from rulemill.limits import MAX_CLASSES
-from rulemill.table.categories import Matcher, spell
+from rulemill.table.categories import UNSEEN, Matcher, spell
 from rulemill.table.cells import Cells, is_pandas, number_to_float, numbers_to_floats
 from rulemill.table.columns import Floats
-from rulemill.table.sources import as_array, holds_numpy_numbers, is_sparse, series_to_raw
+from rulemill.table.sources import (
+    as_array,
+    declared_order,
+    holds_numpy_numbers,
+    is_sparse,
+    series_to_raw,
+)
 
 
 def read_vector(data: Any, what: str, n_rows: int) -> NDArray[Any]:
@@ -21,12 +27,8 @@ def read_vector(data: Any, what: str, n_rows: int) -> NDArray[Any]:
         raise TypeError(f"{what} is sparse; make it a dense array")
     if holds_numpy_numbers(data):
         data = data.to_numpy()
-    elif not isinstance(data, np.ndarray | list | tuple):
-        import narwhals.stable.v2 as nw
-
-        series = nw.from_native(data, allow_series=True, pass_through=True)
-        if isinstance(series, nw.Series):
-            data = series_to_raw(series).cells()
+    elif (series := _as_series(data)) is not None:
+        data = series_to_raw(series).cells()
     values = as_array(data)
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
@@ -35,6 +37,39 @@ def read_vector(data: Any, what: str, n_rows: int) -> NDArray[Any]:
     if len(values) != n_rows:
         raise ValueError(f"{what} has {len(values)} values, but X has {n_rows} rows")
     return values
+
+
+def _as_series(data: Any) -> Any:
+    """Return a series, or a frame's only column, as a narwhals series; anything else as None."""
+    if isinstance(data, np.ndarray | list | tuple):
+        return None
+    import narwhals.stable.v2 as nw
+
+    found = nw.from_native(data, allow_series=True, pass_through=True)
+    if isinstance(found, nw.DataFrame) and len(found.columns) == 1:
+        return found[:, 0]
+    return found if isinstance(found, nw.Series) else None
+
+
+def read_class_order(y: Any, classes: NDArray[Any]) -> tuple[int, ...] | None:
+    """Return the positions in `classes` in the target's own order, or None if they are in it.
+
+    An ordered categorical or an Enum declares one, as does anything with an ``order`` that lists
+    its labels.
+    """
+    if holds_numpy_numbers(y):
+        return None
+    if is_pandas(y, "Categorical"):
+        order = y.categories.to_numpy() if y.ordered else None
+    elif (series := _as_series(y)) is not None:
+        order = declared_order(series)
+    else:
+        order = getattr(y, "order", None)
+    if order is None:
+        return None
+    ranks = [*map(Matcher.of(order).code, classes)]
+    is_plain = UNSEEN in ranks or ranks == sorted(ranks)
+    return None if is_plain else tuple(np.argsort(ranks).tolist())
 
 
 def read_numbers(values: NDArray[Any], what: str) -> Floats:
