@@ -89,6 +89,51 @@ def test_predicted_survival_is_near_the_truth(n):
     assert np.corrcoef(model.predict(X), np.log(ratios))[0, 1] > 0.98
 
 
+@pytest.mark.parametrize(
+    ("shape", "least_concordance"), [(0.01, 0.45), (1, 0.65), (3, 0.82), (7, 0.91), (25, 0.97)]
+)
+@pytest.mark.parametrize(
+    ("unit", "start", "censored"), [(1e-5, 0, 0.01), (1e7, 0, 0.5), (30, 0, 0.8), (5, 1990, 0.3)]
+)
+def test_mean_survival_follows_kaplan_meier(shape, least_concordance, unit, start, censored, rng):
+    X = pd.DataFrame({"stress": rng.normal(size=4000)})
+    lives = (rng.exponential(size=4000) * np.exp(-0.8 * shape * X.stress)) ** (1 / max(shape, 1))
+    seen = np.quantile(lives, 1 - rng.random(4000) ** (1 / censored - 1))
+    y = pd.DataFrame({"broke": lives <= seen, "age": start + unit * np.minimum(lives, seen)})
+    estimator, curve = SR4FitSurvival().fit(X, y), SurvfuncRight(y.age, y.broke)
+    assert estimator.score(X, y) > least_concordance
+    shown = np.flatnonzero(curve.n_risk > 400)[::10]
+    predicted = estimator.predict_survival(X, curve.surv_times[shown]).mean(axis=0)
+    np.testing.assert_allclose(predicted, curve.surv_prob[shown], atol=0.02)
+
+
+def test_a_rare_event_keeps_the_shape_of_its_curve(rng):
+    lives = 100 * rng.weibull(4, 50_000)
+    y = pd.DataFrame({"broke": lives < 25, "age": lives.clip(max=25)})
+    model = SR4FitSurvival().fit(np.zeros((50_000, 1)), y)
+    broken = 1 - model.predict_survival([[0]], [15, 20])[0]
+    np.testing.assert_allclose(broken, [np.mean(lives < 15), np.mean(lives < 20)], rtol=0.3)
+
+
+def test_hazard_ratios_past_the_range_of_floats_are_refused(rng):
+    X = pd.DataFrame({"noise": rng.normal(size=20_000), "billed": rng.uniform(1, 9, 20_000)})
+    with pytest.raises(ValueError, match="'billed' gives the time 'days' away"):
+        SR4FitSurvival().fit(X, pd.DataFrame({"left": True, "days": 30 * X.billed}))
+
+
+def test_scikit_survivals_brier_scorer_reads_the_curves():
+    metrics = pytest.importorskip("sksurv.metrics")
+    X, frame, _ = patients(500)
+    y, times = frame[["died", "days"]].to_records(index=False), np.array([50.0, 200, 600])
+    scorer = metrics.as_integrated_brier_score_scorer(SR4FitSurvival(), times).fit(X, y)
+    survival = scorer.estimator_.predict_survival(X, times)
+    expected = metrics.integrated_brier_score(y, y, survival, times)
+    assert scorer.score(X, y) == pytest.approx(-expected)
+    curve = scorer.estimator_.predict_survival_function(X)[7]
+    assert curve(200) == pytest.approx(survival[7, 1])
+    np.testing.assert_allclose(curve.y, scorer.estimator_.predict_survival(X, curve.x)[7])
+
+
 def test_the_printout_is_the_model_and_holds_no_patients_time(estimator, tmp_path):
     X, y, _ = patients(3000)
     model, text = estimator.model_, " ".join(str(estimator.model_).split())

@@ -1,21 +1,24 @@
 """A survival model's baseline, at a few round times that are nobody's own."""
 
 import math
+from collections.abc import Callable
 from dataclasses import fields
-from decimal import ROUND_FLOOR, Context
+from decimal import ROUND_FLOOR, Context, Decimal
 
 import numpy as np
 
 from rulemill import _core
 from rulemill.measures.survival import cumulative_hazard
 from rulemill.model import RuleEnsemble, SurvivalEnsemble
+from rulemill.model.links import MOST_EXPONENT
 from rulemill.table import Floats
 from rulemill.table.lifetimes import events_and_times
 from rulemill.training import Training
 
-MOST_KNOTS = 12
-SURVIVAL_ERROR = 0.005
-"""How far straight lines may move a survival, unless the events are too few to tell."""
+SURVIVAL_ERROR = 0.01
+"""How far straight lines may move the rows' survival, as a share of its whole fall."""
+RISK_LEVELS = (np.arange(200) + 0.5) / 200
+"""The quantiles of the hazard ratio that stand for the training rows."""
 FEWEST_AT_RISK = 5
 
 
@@ -24,6 +27,12 @@ def with_baseline(
 ) -> SurvivalEnsemble:
     """Return a model of hazard ratios with the baseline that its training rows give."""
     y, scores = training.y, model.predict(training.table)
+    if np.abs(scores).max() > MOST_EXPONENT / 2:
+        leading = model.columns[model.column_importances().argmax()].name
+        raise ValueError(
+            f"column {leading!r} gives the time {model.target!r} away, so the hazard ratios are "
+            "too large to compute with; leave it out, or fit the time with SR4FitRegressor"
+        )
     events, times = events_and_times(y)
     ratios = np.exp(scores - scores.mean())
     jumps, hazards = cumulative_hazard(y, ratios, training.weights)
@@ -32,15 +41,22 @@ def with_baseline(
         # Tied times stand for the interval before them, so the hazard is spread over it.
         return np.interp(at, np.append(0.0, jumps), np.append(0.0, hazards))
 
-    end = _end_of_follow_up(times, jumps[0])
-    grid = _round_times(end)
-    low, high = np.quantile(ratios, [0.1, 0.9])
-    error = max(SURVIVAL_ERROR, 0.5 * math.sqrt(events.sum()) / len(y))
-    knots = grid[_fewest_knots(grid, hazard_at(grid), np.array([low, 1.0, high]), error)]
+    typical = np.quantile(ratios, RISK_LEVELS, weights=training.weights, method="inverted_cdf")
+
+    def survival(cumulative: Floats) -> Floats:
+        return np.exp(-np.outer(typical, cumulative))
+
+    # It is no use to follow the curve more closely than its own sampling error.
+    fall = 1 - survival(hazards[-1:]).mean()
+    error = fall * max(SURVIVAL_ERROR, 0.5 / math.sqrt(events.sum()))
+    last = _end_of_follow_up(times, jumps[0])
+    grid = _round_times(last, lambda at: survival(hazard_at(at)).mean(axis=0), error)
+    knots = _fewest_knots(grid, hazard_at(grid), survival, error)
     heights = [float(f"{it:.3g}") for it in hazard_at(knots) * math.exp(-scores.mean())]
     if horizon is None:
-        middle = min(float(np.quantile(times, 0.6)), end) or end
-        horizon = _core.roundest(0.7 * middle, 1.01 * middle)
+        early, middle = np.quantile(times, [0.1, 0.6]).clip(max=knots[-1])
+        middle = middle or knots[-1]
+        horizon = _core.roundest(max(0.7 * middle, early), 1.01 * middle)
     return SurvivalEnsemble(
         **{field.name: getattr(model, field.name) for field in fields(model)},
         event=(y.dtype.names or ("event",))[0],
@@ -50,32 +66,46 @@ def with_baseline(
 
 
 def _end_of_follow_up(times: Floats, first_event: float) -> float:
-    """Return a round time at which a few rows were still at risk, after the first event."""
+    """Return a time at which a few rows were still at risk, after the first event."""
     rank = max(len(times) - FEWEST_AT_RISK, len(times) // 2)
     last = float(np.partition(times, rank)[rank])
-    end = float(Context(2, ROUND_FLOOR).create_decimal(repr(last)))
-    return end if end > first_event else _core.roundest(first_event, 2 * first_event) * 2 or 1.0
+    return last if last > first_event else _core.roundest(first_event, 2 * first_event) * 2 or 1.0
 
 
-def _round_times(end: float) -> Floats:
-    """Return times of two digits up to `end`, and of one digit in the two decades below those."""
-    power = math.floor(math.log10(end))
-    steps = [(1, power - 3), (1, power - 2), (1, power - 1), (10, power - 2), (10, power - 1)]
-    round_times = {
-        float(f"{digits}e{exponent}")
-        for least, exponent in steps
-        for digits in range(least, 10 * least)
-    }
-    return np.array([0.0, *sorted(it for it in round_times if it < end), end])
+def _round_times(last: float, survival_at: Callable[[Floats], Floats], error: float) -> Floats:
+    """Return times from zero to about `last`, with more digits where survival falls faster."""
+    end = Decimal(repr(last))
+    found = {Decimal(0), Context(2, ROUND_FLOOR).create_decimal(end)}
+    starts, step = [Decimal(0)], Decimal(10) ** end.adjusted()
+    while starts:
+        starts = [start + step * digit for start in starts for digit in range(10)]
+        starts = [start for start in starts if start <= end]
+        found.update(starts)
+        lows = np.array(starts, float)
+        falls = survival_at(lows) - survival_at((lows + float(step)).clip(max=last))
+        starts = [start for start, fall in zip(starts, falls, strict=True) if fall > error / 2]
+        step /= 10
+    return np.unique(np.array(list(found), float))
 
 
-def _fewest_knots(grid: Floats, hazards: Floats, ratios: Floats, error: float) -> list[int]:
-    """Add the point furthest from the lines so far, as Douglas and Peucker do, in survival."""
-    knots, exact = [0, len(grid) - 1], np.exp(-np.outer(ratios, hazards))
-    while len(knots) < MOST_KNOTS:
-        straight = np.interp(grid, grid[knots], hazards[knots])
-        errors = np.abs(np.exp(-np.outer(ratios, straight)) - exact).max(axis=0)
-        if errors.max() <= error:
-            break
-        knots = sorted([*knots, int(errors.argmax())])
-    return knots
+def _fewest_knots(
+    grid: Floats, hazards: Floats, survival: Callable[[Floats], Floats], error: float
+) -> Floats:
+    """Add times where the lines so far stray most, as Douglas and Peucker do.
+
+    The measure is the root mean square of the rows' errors in survival.
+    """
+    digits = np.array([len(Decimal(str(time)).normalize().as_tuple().digits) for time in grid])
+    exact = survival(hazards)
+    knots, spans = [0, len(grid) - 1], [(0, len(grid) - 1)]
+    while spans:
+        first, last = spans.pop()
+        inside, ends = slice(first + 1, last), [first, last]
+        straight = survival(np.interp(grid[inside], grid[ends], hazards[ends]))
+        errors = np.sqrt(((straight - exact[:, inside]) ** 2).mean(axis=0))
+        if errors.max(initial=0) > error:
+            # Of the times that stray nearly as much, the roundest is the easiest to read.
+            order = np.lexsort((-errors, digits[inside], errors < errors.max() / 2))
+            knots.append(knot := first + 1 + int(order[0]))
+            spans += [(first, knot), (knot, last)]
+    return grid[sorted(knots)]

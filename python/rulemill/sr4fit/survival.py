@@ -1,14 +1,17 @@
 """SR4-Fit for the time to an event."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from sklearn.utils import Tags
 
 from rulemill._checks import check_number
 from rulemill.estimator import with_parameters
 from rulemill.measures.estimands import Estimand, Hazard
-from rulemill.model import RuleEnsemble
+from rulemill.model import RuleEnsemble, SurvivalEnsemble
+from rulemill.model.links import MOST_EXPONENT
 from rulemill.sr4fit.base import SR4Fit
 from rulemill.sr4fit.baseline import with_baseline
 from rulemill.sr4fit.docs import with_shared_docs
@@ -17,6 +20,29 @@ from rulemill.sr4fit.response import Response, hazard_response
 from rulemill.table import Floats
 from rulemill.table.categories import category_name
 from rulemill.training import Training, read_training
+
+
+@dataclass(frozen=True, eq=False)
+class SurvivalCurve:
+    """One row's probability of lasting beyond a time, as a function of that time."""
+
+    model: SurvivalEnsemble = field(repr=False)
+    score: float
+
+    def __call__(self, times: Any) -> Floats:
+        """Return the survival to a time, or to each of several."""
+        ratio = np.exp(np.clip(self.score, -MOST_EXPONENT / 2, MOST_EXPONENT / 2))
+        return np.exp(-ratio * self.model.cumulative_hazard(times)).reshape(np.shape(times))[()]
+
+    @property
+    def x(self) -> Floats:
+        """The baseline's times."""
+        return np.array([time for time, _ in self.model.baseline])
+
+    @property
+    def y(self) -> Floats:
+        """The survival to each of those."""
+        return self(self.x)
 
 
 @with_shared_docs
@@ -61,6 +87,20 @@ class SR4FitSurvival(SR4Fit):
         ndarray of shape (n_rows, n_times)
         """
         return self._model_for(X).predict_survival(X, times)
+
+    def predict_survival_function(self, X: Any) -> NDArray[Any]:
+        """Return each row's survival as a function of time, as scikit-survival's scorers ask.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix
+
+        Returns
+        -------
+        ndarray of SurvivalCurve, of shape (n_rows,)
+        """
+        model = self._model_for(X)
+        return np.array([SurvivalCurve(model, score) for score in model.predict(X)], object)
 
     def _estimand(self) -> Estimand:
         return Hazard(pos_label=self.pos_label)
