@@ -104,7 +104,10 @@ def test_a_later_date_is_no_drift_if_only_its_calendar_is_read():
 @pytest.mark.parametrize("kind", ["regression", "binary", "multiclass", "bedside", "credit"])
 def test_retraining_without_drift_keeps_the_terms_and_the_score(kind):
     task = "binary" if kind in ("bedside", "credit") else kind
-    cards = {"bedside": ScorecardClassifier(), "credit": ScorecardClassifier(pdo=20)}
+    cards = {
+        "bedside": ScorecardClassifier(),
+        "credit": ScorecardClassifier(pdo=20, pos_label="good"),
+    }
     estimator, kept, gaps = cards.get(kind, sr4fit_for(task)()), [], []
     new, truth = table(task, 10_000, seed=99)
 

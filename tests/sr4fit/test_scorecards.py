@@ -16,7 +16,7 @@ from tables import labels, loans, target_for, trips
 from rulemill import ScorecardClassifier, SR4FitClassifier, fit_many, load
 from rulemill.model import conjoin
 
-CREDIT = {"pdo": 20, "odds": 50, "points": 600}
+CREDIT = {"pdo": 20, "odds": 50, "points": 600, "pos_label": "good"}
 
 
 def table(make=loans, n=3000, seed=0):
@@ -29,7 +29,7 @@ def table(make=loans, n=3000, seed=0):
 @pytest.mark.parametrize("positive", ["bad", "good"])
 def test_the_printed_integers_are_the_model(make, scale, positive, tmp_path):
     X, y = table(make)
-    card = ScorecardClassifier(**scale, pos_label=positive).fit(X, y).model_
+    card = ScorecardClassifier(**scale | {"pos_label": positive}).fit(X, y).model_
     points, risk = card.points(X), card.predict_proba(X)[:, int(positive == "good")]
     assert points.dtype == np.int64
     text = re.sub(r"(?m)^  (any other|points|risk) .*\n", "", str(card))
@@ -41,6 +41,7 @@ def test_the_printed_integers_are_the_model(make, scale, positive, tmp_path):
         start, step = map(float, re.search(r"are (\S+) \+ (\S+) x points", text).groups())
         expected = expit(start + step * points)
     np.testing.assert_allclose(risk, expected, rtol=1e-12)
+    assert f"\n  risk of {positive} " in str(card)
     assert f"= {positive} (more points, {'less' if scale else 'more'} likely)" in text
     np.testing.assert_array_equal(card.risk_table().set_index("points").probability[points], risk)
     assert risk.mean() == pytest.approx((y == positive).mean(), abs=0.006)
@@ -75,6 +76,23 @@ def test_whole_points_cost_little_beside_real_weights():
     real = SR4FitClassifier(max_terms=10, include="rules").fit(X, y).decision_function(new)
     whole = ScorecardClassifier().fit(X, y).decision_function(new)
     assert roc_auc_score(truth, whole) > roc_auc_score(truth, real) - 0.005
+
+
+@pytest.mark.parametrize(("safe", "lost"), [("good", "bad"), ("Paid", "Default"), (1, 2), (-1, 1)])
+def test_a_credit_scorecard_asks_which_outcome_is_bad(safe, lost):
+    X, y = table(n=600)
+    coded = np.where(y == "bad", lost, safe)
+    with pytest.raises(ValueError, match="set pos_label to the bad outcome"):
+        ScorecardClassifier(pdo=20).fit(X, coded)
+    points = ScorecardClassifier(pdo=20, pos_label=lost).fit(X, coded).model_.points(X)
+    assert roc_auc_score(y == "good", points) > 0.7
+
+
+@pytest.mark.parametrize("kind", [bool, int, float, str])
+def test_one_and_true_are_the_bad_outcome(kind):
+    X, y = table(n=600)
+    points = ScorecardClassifier(pdo=20).fit(X, (y == "bad").astype(kind)).model_.points(X)
+    assert roc_auc_score(y == "good", points) > 0.7
 
 
 def test_a_credit_card_has_bins_that_do_not_overlap_and_prints_those_of_no_points():
@@ -131,7 +149,7 @@ def test_it_follows_scikit_learn_and_fits_in_batches():
         ({"pdo": -20}, "pdo must be"),
         ({"pdo": 20, "max_points": 3}, "max_points does nothing"),
         ({"required_rules": ["age"]}, "is a slope"),
-        ({"pdo": 20, "required_rules": ["age > 30 and owner is true"]}, "credit card"),
+        ({**CREDIT, "required_rules": ["age > 30 and owner is true"]}, "credit card"),
     ],
 )
 def test_bad_settings_are_refused(parameters, cause):

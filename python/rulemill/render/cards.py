@@ -22,6 +22,11 @@ def card_title(card: Scorecard) -> str:
     return f"points for {format_name(card.target)} = {_label(card)} (more points, {way})"
 
 
+def risk_name(card: Scorecard) -> str:
+    """Return the probability's name, with its class, which need not be the bad one."""
+    return f"risk of {_label(card)}"
+
+
 def scale_note(card: Scorecard) -> str:
     """Return the formula from a total to its probability, in words."""
     if (scale := card.scale) is None:

@@ -14,7 +14,7 @@ from rulemill.model import Model, RuleEnsemble, RuleList, Scorecard
 from rulemill.model.formatting import format_mean, format_name, percent
 from rulemill.model.links import MOST_EXPONENT
 from rulemill.model.program import Printout
-from rulemill.render.cards import card_title, risk_entries, with_zero_bins
+from rulemill.render.cards import card_title, risk_entries, risk_name, with_zero_bins
 from rulemill.render.lists import NamedLists
 from rulemill.render.pages import render_page
 from rulemill.render.text import notes, start_name, with_offset
@@ -70,9 +70,10 @@ def to_printout(model: Model) -> Printout:
     rows = [[it.words, *(cell.text for cell in it.cells.values())] for it in table.lines]
     if isinstance(model, RuleList):
         rows = [[f"{at}. {words}", *rest] for at, (words, *rest) in enumerate(rows, 1)]
-    entries = risk_entries(model) if isinstance(model, Scorecard) else []
-    risks = "; ".join(f"{risk} at {total}" for total, risk in entries)
-    below = [*table.lists, *notes(model), *[f"The risk is {risks} points."] * bool(risks)]
+    below = [*table.lists, *notes(model)]
+    if isinstance(model, Scorecard):
+        risks = "; ".join(f"{risk} at {total}" for total, risk in risk_entries(model))
+        below.append(f"The {risk_name(model)} is {risks} points.")
     return Printout(table.lead, table.headings, rows, below)
 
 

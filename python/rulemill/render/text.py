@@ -10,6 +10,7 @@ from rulemill.model.formatting import format_amount, format_name, format_number,
 from rulemill.render.cards import (
     card_title,
     risk_entries,
+    risk_name,
     scale_note,
     threshold_in_points,
     with_zero_bins,
@@ -54,7 +55,7 @@ def notes(model: Model) -> list[str]:
         lines.append(
             f"Classes were {how} ({listed}); shares and probabilities are under those weights."
         )
-    what = "risk" if hasattr(model, "points") else "score"
+    what = risk_name(model) if isinstance(model, Scorecard) else "score"
     for verb, sign in (("falls", 1), ("rises", -1)):
         if names := [name for name, way in getattr(model, "monotone", ()) if way == sign]:
             lines.append(
@@ -191,7 +192,7 @@ def _card_lines(card: Scorecard, lists: NamedLists, statistics: bool) -> list[st
     own = [at for at in order if len(card.terms[at].columns) == 1]
     blocks = [list(map(row, it)) for it in (with_zero_bins(card, own), order[len(own) :])]
     title = f"{card_title(card)}: {base}{', plus each line that holds' * bool(order)}"
-    table = lay_across(("points", "risk"), risk_entries(card)) if statistics else []
+    table = lay_across(("points", risk_name(card)), risk_entries(card)) if statistics else []
     return [*wrap(title), *lay_out(blocks), *table]
 
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from sklearn.utils import Tags
 
 from rulemill._checks import check_integer, check_number
+from rulemill.errors import InputError, Parameter
 from rulemill.estimator import RuleClassifier, with_parameters
 from rulemill.model import RuleEnsemble, Term
 from rulemill.model.scorecard import CreditScale
@@ -17,6 +18,7 @@ from rulemill.sr4fit.docs import with_shared_docs
 from rulemill.sr4fit.response import Response, class_response
 from rulemill.sr4fit.search import Memory, fit_by_search
 from rulemill.sr4fit.settings import Settings, read_settings
+from rulemill.table import spell
 from rulemill.training import Training, read_training
 
 USUAL_SCALE = {"pdo": 20.0, "odds": 50.0, "points": 600.0}
@@ -28,8 +30,9 @@ BEDSIDE_TERMS, CREDIT_TERMS = 10, 30
 class ScorecardClassifier(RuleClassifier, RuleSearch):
     """A few rules with whole points, whose total gives the probability of one of two classes.
 
-    By default it is a bedside score: small points, of which more mean more risk. Any of `pdo`,
-    `odds` and `points` makes it a credit card: bins for each column, and more points are safer.
+    By default it is a bedside score: small points, of which more make the positive class likelier.
+    Any of `pdo`, `odds` and `points` makes it a credit scorecard: bins for each column, and more
+    points are safer. That needs `pos_label` to name the bad outcome, unless it is 1 or true.
     Its `model_` is a `Scorecard`.
 
     Parameters
@@ -70,6 +73,14 @@ class ScorecardClassifier(RuleClassifier, RuleSearch):
             raise ValueError(
                 f"Only binary classification is supported by a scorecard, and the target "
                 f"{training.target!r} has more than two classes"
+            )
+        labels = [spell(label) for label in training.classes]
+        is_plain = [label.lower() for label in labels] in (["0", "1"], ["false", "true"])
+        if self._scale() is not None and self.pos_label is None and not is_plain:
+            raise InputError(
+                "a credit scorecard gives the safest rows most points, so set ",
+                Parameter("pos_label"),
+                f" to the bad outcome of {training.target!r}: {labels[0]!r} or {labels[1]!r}",
             )
         return training
 
