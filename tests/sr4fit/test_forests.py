@@ -16,7 +16,8 @@ from xgboost import XGBClassifier, XGBRegressor
 
 from rulemill import SR4FitRegressor
 from rulemill.model import Rule, Scorer
-from rulemill.sr4fit.forests.harvest import fitted_axes, read_trees
+from rulemill.sr4fit.forests.harvest import fitted_axes, forest_rules, read_trees
+from rulemill.sr4fit.terms import cover
 from rulemill.table import read_table
 
 
@@ -236,3 +237,28 @@ def test_an_unfitted_forests_class_weights_name_the_users_labels():
         for it in ({"bad": 50}, {"good": 1, "bad": 50}, {"good": 50})
     ]
     assert grown[0].selection_.labels == grown[1].selection_.labels != grown[2].selection_.labels
+
+
+@pytest.mark.parametrize(
+    "forest",
+    [
+        ensemble.ExtraTreesRegressor(4, max_depth=3, random_state=0),
+        XGBRegressor(n_estimators=4, max_depth=3),
+        LGBMRegressor(n_estimators=4, max_depth=3, verbose=-1),
+    ],
+    ids=lambda forest: type(forest).__name__,
+)
+def test_a_fitted_forests_cuts_are_short_and_cover_the_same_rows(forest):
+    X, y = awkward(False)
+    X = X.drop(columns="big number").round({"gappy": 2})
+    table, estimator = read_table(X), SR4FitRegressor(forest=forest.fit(X, y), max_conditions=9)
+    training = estimator._read(X, y, None)
+    short = forest_rules(forest, training, estimator._response(training), estimator._settings())
+    trees = read_trees(forest, fitted_axes(forest, table, range(X.shape[1])))
+    exact = [rule for tree in trees for _, rule in tree.rules(9)]
+    assert {it.tobytes() for it in cover(short, table)} == {
+        it.tobytes() for it in cover(exact, table)
+    }
+    cuts = [it.value for rule in short for it in rule if isinstance(it.value, float)]
+    assert cuts
+    assert cuts == [round(cut, 2) for cut in cuts]

@@ -1,7 +1,9 @@
 """Grow a forest if it is not fitted yet, and count its rules."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 from itertools import chain, zip_longest
 from typing import Any
 
@@ -13,6 +15,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from rulemill.measures.survival import cumulative_hazard
+from rulemill.model import Condition
 from rulemill.model.links import LINKS
 from rulemill.sr4fit.forests import boosters, scikit
 from rulemill.sr4fit.forests.axes import Axis, encode
@@ -21,7 +24,7 @@ from rulemill.sr4fit.forests.trees import Tree
 from rulemill.sr4fit.response import Response
 from rulemill.sr4fit.settings import Settings
 from rulemill.sr4fit.terms import Conditions, rule_tidier
-from rulemill.table import Floats, Table
+from rulemill.table import Column, Floats, Table, roundest_cut
 from rulemill.table.lifetimes import events_and_times
 from rulemill.training import Training, class_factors
 
@@ -35,7 +38,7 @@ def forest_rules(
     table = training.table
     inputs = [at for at in range(len(table.columns)) if at not in training.reserved]
     forest = forest.estimator if isinstance(forest, FrozenEstimator) else forest
-    if _is_fitted(forest):
+    if is_fitted := _is_fitted(forest):
         trees = list(read_trees(forest, fitted_axes(forest, table, inputs)))
     else:
         trees = _grow(forest, training, inputs, response, settings)
@@ -45,13 +48,34 @@ def forest_rules(
         for node, rule in tree.rules(settings.max_conditions)
         if not settings.published or tree.left[node] < 0
     )
-    tidy = rule_tidier(table)
+    tidy, shorten = rule_tidier(table), _cut_shortener(table)
     reserved = [table.columns[at] for at in training.reserved]
     tidied: Counter[Conditions] = Counter()
     for rule, count in counts.items():
-        if (routed := tidy(rule)) and all(part.column not in reserved for part in routed):
+        routed = tidy(map(shorten, rule) if is_fitted else rule)
+        if routed and all(part.column not in reserved for part in routed):
             tidied[routed] += count
     return [rule for rule, _ in tidied.most_common()]
+
+
+def _cut_shortener(table: Table) -> Callable[[Condition], Condition]:
+    """Return a function that moves a cut to the roundest number that splits the rows as it does."""
+
+    @cache
+    def distinct(column: Column) -> Floats:
+        values = table.values[table.columns.index(column)]
+        return np.unique(np.append(values[np.isfinite(values)], [-np.inf, np.inf]))
+
+    @cache
+    def shorten(condition: Condition) -> Condition:
+        if not isinstance(condition.value, float):
+            return condition
+        values = distinct(condition.column)
+        above = values.searchsorted(condition.value, "right")
+        low, high = values[above - 1 : above + 1].tolist()
+        return replace(condition, value=roundest_cut(condition.column, low, high))
+
+    return shorten
 
 
 def read_trees(forest: Any, axes: Sequence[Axis]) -> Iterator[Tree]:
