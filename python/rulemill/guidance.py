@@ -12,9 +12,12 @@ from rulemill import _core
 from rulemill.errors import InputError, Parameter
 from rulemill.model.parse import parse_value
 from rulemill.table import UNSEEN, Column, Floats, Table
+from rulemill.table.bands import band_order
 from rulemill.table.categories import Matcher, category_name
-from rulemill.table.infer import find_column
+from rulemill.table.infer import find_column, find_columns
 from rulemill.table.parts import find_parts
+from rulemill.table.ranges import with_usual_ranges
+from rulemill.table.text import Spelling
 from rulemill.training import Training
 
 PARAMETERS = ("ordered_features", "special_values", "cuts")
@@ -28,8 +31,21 @@ def describe_columns(training: Training, estimator: Any) -> Training:
     declared = {
         at: table.orders[it.name] for at, it in enumerate(columns) if it.name in table.orders
     }
-    if orders := declared | dict(_by_column(estimator, "ordered_features", table)):
+    orders = declared | dict(_by_column(estimator, "ordered_features", table))
+    names = [column.name for column in columns]
+    settled = {
+        *orders,
+        *find_columns(estimator.categorical_features, names, "categorical_features"),
+    }
+    bands = {
+        at: order
+        for at, it in enumerate(columns)
+        if it.kind == "category" and at not in settled and (order := band_order(it.categories))
+    }
+    if orders := orders | bands:
         values = list(values)
+        for at, order in bands.items():
+            columns[at], values[at] = _missing_unless_among(columns[at], values[at], order)
         for at, levels in orders.items():
             columns[at], values[at] = _in_order(columns[at], values[at], levels)
 
@@ -51,7 +67,6 @@ def describe_columns(training: Training, estimator: Any) -> Training:
             )
         columns[at] = _with_codes(columns[at], codes)
 
-    names = {column.name for column in columns}
     parts = [
         part
         for at, column in enumerate(columns)
@@ -59,7 +74,7 @@ def describe_columns(training: Training, estimator: Any) -> Training:
         for part in find_parts(column, values[at])
         if part.name not in names
     ]
-    table = replace(table, columns=tuple(columns), values=values)
+    table = with_usual_ranges(replace(table, columns=tuple(columns), values=values))
     return replace(training, table=table, parts=tuple(parts), cuts=cuts)
 
 
@@ -71,6 +86,15 @@ def _by_column(estimator: Any, parameter: str, table: Table) -> Iterator[tuple[i
         if isinstance(listed, str | set | frozenset) or not isinstance(listed, Iterable):
             raise TypeError(f"{parameter}[{key!r}] must be a list, not {listed!r}")
         yield find_column(key, names, parameter), list(listed)
+
+
+def _missing_unless_among(
+    column: Column, values: Floats, levels: Sequence[Any]
+) -> tuple[Column, Floats]:
+    others = [column.codes[it] for it in column.codes.keys() - set(levels)]
+    if not others:
+        return column, values
+    return replace(column, has_gaps=True), np.where(np.isin(values, others), np.nan, values)
 
 
 def _in_order(column: Column, values: Floats, levels: Sequence[Any]) -> tuple[Column, Floats]:
@@ -99,8 +123,9 @@ def _in_order(column: Column, values: Floats, levels: Sequence[Any]) -> tuple[Co
     ranked = np.full(len(values), np.nan)
     ranked[present] = np.array(ranks, float)[which]
     aliases = tuple(pair for pair in column.aliases if pair[1] in categories)
+    spelling = Spelling(column.text_format, column.text_marks)._asdict()
     ordered = Column(column.name, "category", tuple(categories), column.has_gaps, ordinal=True)
-    return replace(ordered, aliases=aliases), ranked
+    return replace(ordered, aliases=aliases, **spelling), ranked
 
 
 def _with_codes(column: Column, codes: Sequence[Any]) -> Column:

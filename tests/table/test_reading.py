@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from rulemill import _core
 from rulemill.table import Column, conform, read_table, roundest_cut
+from rulemill.table.parts import Part
 from rulemill.table.vectors import read_class_order, read_labels, read_vector
 from rulemill.training import read_training
 
@@ -251,3 +252,44 @@ def test_a_target_without_an_order_has_none():
 def test_an_ordered_arrow_dictionary_keeps_its_order_inside_pandas():
     frame = ordered("arrow in pandas", ["low", "mid", "high"], [2, 0, 1]).to_frame("x")
     assert read_table(frame).orders == {"x": ["low", "mid", "high"]}
+
+
+@pytest.mark.parametrize("offset", ["+05:30", "-03:00"])
+def test_a_fixed_offset_keeps_its_own_clock(offset):
+    texts = [f"2024-03-{day:02}T{day + 2:02}:15:00{offset}" for day in range(1, 22)]
+    stamps = pd.Series(pd.to_datetime(texts))
+    shift = stamps[0].utcoffset()
+    holders = [
+        texts,
+        [text.replace("-03-", "/03/").replace("T", " ") for text in texts],
+        stamps,
+        stamps.astype(object),
+        stamps.dt.tz_convert(tz.tzoffset(None, shift)),
+        stamps.dt.tz_convert(dt.timezone(shift, "CET")),
+        stamps.astype(pd.ArrowDtype(pa.timestamp("us", offset))),
+    ]
+    for frame in [*(pd.DataFrame({"t": it}) for it in holders), pa.table({"t": stamps})]:
+        table = read_table(frame)
+        assert table.columns[0].zone == offset
+        assert Part.of(table.columns[0], "hour").read(table.values[0]).tolist() == [*range(3, 24)]
+
+
+def test_several_offsets_are_read_in_utc():
+    frame = pd.DataFrame({"t": ["2024-01-01T12:00+01:00", "2024-07-01T12:00+02:00"]})
+    assert read_table(frame).columns[0].zone == "UTC"
+
+
+@pytest.mark.parametrize("texts", [["é", "b", "b ", ""], [f"{at}.5%" for at in range(20)]])
+def test_bytes_are_text(texts):
+    cells = [text.encode() for text in texts]
+    expected = read_table(pd.DataFrame({"x0": texts}))
+    for X in (pd.DataFrame({"x0": cells}), pa.table({"x0": cells}), np.array(cells)[:, None]):
+        for table in (read_table(X), conform(X, expected.columns, True)):
+            assert table.columns == expected.columns
+            np.testing.assert_array_equal(table.values, expected.values)
+    assert read_labels(np.array(cells), "y")[0].tolist() == sorted(texts)
+
+
+def test_bytes_that_are_not_text_are_refused():
+    with pytest.raises(ValueError, match=r"column 'x'.*not UTF-8"):
+        read_table(pd.DataFrame({"x": [b"caf\xe9", b"tea"]}))

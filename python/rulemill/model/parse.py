@@ -5,12 +5,11 @@ import json
 import math
 import re
 from collections.abc import Iterable, Sequence
-from zoneinfo import ZoneInfo
 
 from rulemill.model.conditions import Condition
 from rulemill.model.formatting import format_name, format_value
 from rulemill.table import UNSEEN, Column
-from rulemill.table.dates import from_datetime
+from rulemill.table.dates import from_datetime, time_zone
 from rulemill.table.parts import Part
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
@@ -59,7 +58,7 @@ def parse_value(column: Column, text: str) -> float:
     if column.kind == "date":
         moment = dt.datetime.fromisoformat(text)
         if column.zone is not None and moment.tzinfo is None:
-            moment = moment.replace(tzinfo=ZoneInfo(column.zone))
+            moment = moment.replace(tzinfo=time_zone(column.zone))
         return from_datetime(moment)
     value = float(text.removesuffix(column.duration_unit or ""))
     if not math.isfinite(value):
@@ -82,13 +81,29 @@ def _conditions(column: Column, match: re.Match[str]) -> list[Condition]:
         return [*conditions, absent if state == "missing" else ~absent]
     if operator in ("<", "<=", ">", ">="):
         return [*conditions, _cut(column, operator, match["value"], missing)]
-    if column.is_ordered:
+    is_negated = operator == "!=" or match["set_operator"] == "not in"
+    if column.is_ordered and not (column.ordinal and (is_negated or match["set_operator"])):
         return conditions + _equality(column, operator, match["value"], missing)
     items = _ITEM.findall(match["items"]) if match["set_operator"] else [state or match["value"]]
     codes = {_code(column, item.strip()) for item in items}
-    if operator == "!=" or match["set_operator"] == "not in":
+    if column.ordinal:
+        kept = set(range(len(column.categories))) - codes if is_negated else codes
+        return conditions + _run(column, kept, missing)
+    if is_negated:
         return [~Condition.among(column, codes, not missing)]
     return [Condition.among(column, codes, missing)]
+
+
+def _run(column: Column, codes: set[int], missing: bool) -> list[Condition]:
+    """Return the cuts that give some neighbouring categories of an ordered column."""
+    if not codes or max(codes) - min(codes) >= len(codes):
+        raise ValueError(
+            f"{column.name!r} holds ordered categories; compare it with <= or >, or list it in "
+            "categorical_features"
+        )
+    low = min(codes) - 1.0 if min(codes) else -math.inf
+    high = float(max(codes)) if max(codes) < len(column.categories) - 1 else math.inf
+    return list(Condition.between(column, low, high, missing))
 
 
 def _equality(column: Column, operator: str | None, text: str, missing: bool) -> list[Condition]:

@@ -136,6 +136,7 @@ def _check_column(column: Column) -> None:
         and all(category in column.codes for _, category in column.aliases)
         and (column.kind == "category" or not column.ordinal)
         and (column.kind == "number" or not (column.special or column.two_values))
+        and (column.usual_range is None or column.usual_range[0] <= column.usual_range[1])
         and (column.central_year is None or 0 < column.central_year < 10_000)
         and (column.zone is None or known_zone(column.zone) == column.zone)
     )

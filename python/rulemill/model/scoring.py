@@ -1,6 +1,7 @@
 """Evaluate terms on new rows."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ from numpy.typing import NDArray
 from rulemill import _core
 from rulemill.errors import warn
 from rulemill.model.terms import Term, inputs_of, to_kernel
-from rulemill.table import Column, Floats, conform
+from rulemill.table import Column, Floats, Table, conform
 from rulemill.table.parts import read_inputs
+from rulemill.table.ranges import LEAST_BATCH, RangeCheck
 
 _FLOAT64 = np.dtype(np.float64)
 
@@ -41,6 +43,12 @@ class Scorer:
     def __reduce__(self) -> tuple[Any, ...]:
         return Scorer, (self._terms, self._columns, self._named)
 
+    @cached_property
+    def _range_checks(self) -> list[tuple[int, RangeCheck]]:
+        """The place among the used columns of each that has a usual range, and its check."""
+        columns = (self._columns[position] for position in self._used)
+        return [(slot, RangeCheck(it)) for slot, it in enumerate(columns) if it.usual_range]
+
     def sum(self, X: Any, intercept: Floats, weights: Floats) -> Floats:
         """Return scores of shape (n_rows, n_outputs); `weights` is flat, a term at a time."""
         return self._run(self._kernel.sum, X, intercept, weights)
@@ -66,10 +74,17 @@ class Scorer:
             and X.flags.aligned
         ):
             result, with_gaps = kernel((X.T, self._used, len(X)), *arguments)
+            if len(X) >= LEAST_BATCH:
+                for slot, usual in self._range_checks:
+                    usual.check(X[:, self._used[slot]])
         else:
             table = conform(X, self._columns, self._named, self._used, keep_single=True)
             source = read_inputs(table, self._inputs), range(len(self._inputs)), table.n_rows
             result, with_gaps = kernel(source, *arguments)
+            # A table is one that this package made, of training rows or of rows to review.
+            if table.n_rows >= LEAST_BATCH and not isinstance(X, Table):
+                for slot, usual in self._range_checks:
+                    usual.check(table.values[slot])
         for column in (self._inputs[slot] for slot in with_gaps):
             if not column.has_gaps:
                 treated = "as its training median" if column.is_ordered else "as an unseen category"

@@ -29,7 +29,7 @@ def spell(value: Any) -> str:
         return "true" if value else "false"
     if isinstance(value, float | np.floating | Decimal):
         return str(int(value)) if float(value).is_integer() else repr(float(value))
-    return str(value)
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
 def category_name(cell: Any) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulemill import _core
-from rulemill.errors import RulemillWarning, warn
+from rulemill.errors import InputError, RulemillWarning, warn
 from rulemill.table.categories import category_name, merge_spellings, normalize
 from rulemill.table.columns import Floats
 from rulemill.table.dates import to_microseconds
@@ -54,6 +54,16 @@ def unsupported(type_name: str, name: str) -> Exception:
     )
 
 
+def _decode(cell: bytes, name: str) -> str:
+    try:
+        return cell.decode()
+    except UnicodeDecodeError:
+        raise InputError(
+            f"column {name!r} holds the bytes {cell[:40]!r}, which are not UTF-8 text; decode "
+            "them, or drop the column"
+        ) from None
+
+
 class Cells:
     """The distinct values of a column, so that work in Python is done once for each.
 
@@ -70,6 +80,9 @@ class Cells:
         except TypeError:
             odd = next(cell for cell in self._cells if type(cell).__hash__ is None)
             raise unsupported(type(odd).__name__, name) from None
+        if texts := {it: _decode(it, name) for it in self._distinct if isinstance(it, bytes)}:
+            self._cells = [texts.get(cell, cell) for cell in self._cells]
+            self._distinct = Counter(self._cells)
         self.present = [cell for cell in self._distinct if not is_missing(cell)]
         self.kinds = set(map(kind_of, self.present))
         if "other" in self.kinds and not any_type:

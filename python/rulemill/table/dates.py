@@ -16,6 +16,7 @@ MICROSECOND = dt.timedelta(microseconds=1)
 HOUR, DAY = 3_600e6, 86_400e6
 EARLIEST = (dt.datetime.min - EPOCH) / MICROSECOND
 LATEST = (dt.datetime.max.replace(microsecond=0) - EPOCH) / MICROSECOND
+_OFFSET = re.compile(r"([-+])([01][0-9]|2[0-3]):([0-5][0-9])")
 
 
 def to_microseconds(dates: NDArray[Any]) -> Floats:
@@ -25,13 +26,31 @@ def to_microseconds(dates: NDArray[Any]) -> Floats:
 
 
 def known_zone(zone: Any) -> str:
-    """Return a zone's IANA name; a bare offset has none, and its instants print in UTC."""
+    """Return a zone's IANA name, or its fixed offset such as ``+05:30``, or else UTC."""
+    offset = zone.utcoffset(None) if isinstance(zone, dt.tzinfo) else None
     # dateutil's zones are known by their file: tzfile('/usr/share/zoneinfo/Europe/Oslo').
     name = re.sub(r"^(dateutil/|tzfile\(')(.*zoneinfo/)?|'\)$", "", str(zone))
+    if offset is not None:
+        name = str(dt.timezone(offset))
+    if (seconds := fixed_offset(name := re.sub("^UTC(?=.)", "", name))) is not None:
+        return name if seconds else "UTC"
     try:
         return ZoneInfo(name).key
     except (ZoneInfoNotFoundError, ValueError, OSError):
         return "UTC"
+
+
+def fixed_offset(zone: str) -> int | None:
+    """Return the seconds by which a zone such as ``+05:30`` is ahead of UTC; None for a name."""
+    if not (match := _OFFSET.fullmatch(zone)):
+        return None
+    return int(f"{match[1]}1") * (3600 * int(match[2]) + 60 * int(match[3]))
+
+
+def time_zone(zone: str) -> dt.tzinfo:
+    """Return the zone that `known_zone` named."""
+    seconds = fixed_offset(zone)
+    return ZoneInfo(zone) if seconds is None else dt.timezone(dt.timedelta(seconds=seconds))
 
 
 def to_datetime(microseconds: float, zone: str | None) -> dt.datetime:
@@ -41,7 +60,7 @@ def to_datetime(microseconds: float, zone: str | None) -> dt.datetime:
         return moment
     utc = moment.replace(tzinfo=dt.UTC)
     # In the calendar's first and last year, a shift of zone can leave it.
-    return utc.astimezone(ZoneInfo(zone)) if dt.MINYEAR < utc.year < dt.MAXYEAR else utc
+    return utc.astimezone(time_zone(zone)) if dt.MINYEAR < utc.year < dt.MAXYEAR else utc
 
 
 def from_datetime(moment: dt.datetime) -> float:
@@ -59,6 +78,8 @@ def to_wall_clock(values: Floats, zone: str | None) -> Floats:
     """Return moments as the zone's clocks show them."""
     if zone in (None, "UTC"):
         return values
+    if (seconds := fixed_offset(str(zone))) is not None:
+        return values + 1e6 * seconds
     step = HOUR / 4  # Clocks change on a quarter hour.
     starts, which = np.unique(np.nan_to_num(values) // step * step, return_inverse=True)
     return values + np.array([utc_offset(start, str(zone)) for start in starts.tolist()])[which]

@@ -69,7 +69,8 @@ def read_source(source: Source, categorical_features: Iterable[str | int] | None
             orders[name] = raw.order
         if position in forced or raw.declared_categorical:
             return _read_categories(Cells(raw.cells(), name, any_type=True), keep_case=True)
-        return _read_column(name, raw, source)
+        column, values = _read_column(name, raw, source)
+        return replace(column, **raw.spelling._asdict()) if raw.spelling else column, values
 
     typed = each_or_all_errors(read, range(len(names)))
     columns = tuple(_note_gaps(column, values) for column, values in typed)
@@ -150,8 +151,7 @@ def _read_objects(cells: Cells, source: Source) -> Typed:
         typed = reader.infer(name, text)
         if typed is not text and not (raw := arrow_to_raw(typed)).declared_categorical:
             column, values = _read_column(name, raw, source)
-            shown: Any = reader.formats.get(name)
-            return replace(column, text_format=shown), values
+            return replace(column, **reader.spelling(name)._asdict()), values
     if "date" in cells.kinds:
         stray = next(cell for cell in cells.present if not isinstance(cell, dt.date))
         raise InputError(f"column {name!r} holds dates and also {stray!r}; make it missing")

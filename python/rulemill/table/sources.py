@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from rulemill.limits import MAX_COLUMNS
 from rulemill.table.cells import Cells, is_pandas
 from rulemill.table.dates import known_zone, to_datetime, to_microseconds
+from rulemill.table.text import Spelling
 
 if TYPE_CHECKING:
     from rulemill.table.text.reader import TextReader
@@ -32,6 +33,8 @@ class Raw(NamedTuple):
         An ordered categorical's categories.
     levels : sequence or None
         A pandas categorical's categories.
+    spelling : Spelling or None
+        How it was written, if it has already been read from text.
     """
 
     values: NDArray[Any]
@@ -39,6 +42,7 @@ class Raw(NamedTuple):
     zone: str | None = None
     order: Sequence[Any] | None = None
     levels: Sequence[Any] | None = None
+    spelling: Spelling | None = None
 
     def cells(self) -> NDArray[Any]:
         """Return the values, those with a time zone as objects that know it."""
@@ -84,11 +88,11 @@ class Source:
         def neighbours() -> Iterator[Any]:
             for position in range(self.n_columns):
                 values = self.column(position).values
-                if values.dtype.kind in "OUT":
+                if values.dtype.kind in "OSUT":
                     yield Cells(values[:1000], "", any_type=True).as_text()
 
         # An array of strings has one type for all its columns, so text was nobody's choice.
-        is_strings = isinstance(self.data, np.ndarray) and self.data.dtype.kind in "UT"
+        is_strings = isinstance(self.data, np.ndarray) and self.data.dtype.kind in "SUT"
         return TextReader(neighbours, typed=not is_strings)
 
     def take(self, rows: NDArray[np.intp]) -> "Source":
@@ -200,11 +204,13 @@ def series_to_raw(series: Any) -> Raw:
     elif dtype == nw.Date:
         return Raw(series.cast(nw.Datetime("ms")).to_numpy().astype("datetime64[D]"))
     elif dtype == nw.Datetime:
+        # pandas' own zone knows its offset, which its name may not tell.
+        zone = getattr(getattr(series.to_native(), "dtype", None), "tz", dtype.time_zone)
         # Arrow gives instants in UTC as they are; to drop its zone would need a zone database.
         if dtype.time_zone is not None and not series.implementation.is_pyarrow():
             series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         values = np.asarray(series.to_numpy(), f"datetime64[{dtype.time_unit}]")
-        return Raw(values, zone=dtype.time_zone and known_zone(dtype.time_zone))
+        return Raw(values, zone=zone and known_zone(zone))
     elif dtype == nw.Duration:
         return Raw(np.asarray(series.to_numpy(), f"timedelta64[{dtype.time_unit}]"))
     elif dtype == nw.Unknown and series[:0].to_numpy().dtype == np.float16:
@@ -246,7 +252,7 @@ def as_array(data: Any) -> NDArray[Any]:
             return data.filled(np.array("NaN" if data.dtype.kind == "f" else "NaT", data.dtype))
         return np.where(np.ma.getmaskarray(data), np.array(None), np.asarray(data))
     array = np.asarray(data)
-    is_mixed = array.dtype.kind == "U" and not isinstance(data, np.ndarray)
+    is_mixed = array.dtype.kind in "SU" and not isinstance(data, np.ndarray)
     return np.asarray(data, object) if is_mixed else array
 
 

@@ -132,7 +132,7 @@ def _read_object_labels(values: NDArray[Any], what: str) -> tuple[NDArray[Any], 
     codes = cells.map({label: code for code, label in enumerate(labels)}.__getitem__)
     _refuse_gaps_and_infinity(codes, what)
     if "text" in cells.kinds:
-        classes = np.array(labels, values.dtype)
+        classes = np.array(labels, str if values.dtype.kind == "S" else values.dtype)
     elif object_label_type(labels[0]):
         classes = np.fromiter(labels, object)
     elif isinstance(labels[0], dt.date | np.datetime64):

@@ -5,17 +5,32 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 MANY_VALUES = 10
 """A column of up to this many distinct values is harmless as categories, whatever they spell."""
 
-GAP = (
-    r"(?i)^(#?n/?a|n\.a\.?|<na>|na[nt]|null|none|nil|missing|unknown|#(div/0|value|num|ref)!|\\n"
-    "|[?.\N{EN DASH}\N{EM DASH}]|-*)$"
+GAP_WORDS = (
+    *("", "?", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "n.a", "n.a.", "<na>"),
+    *("nan", "nat", "null", "none", "nil", "missing", "unknown", "\\n"),
+    *("#na", "#n/a", "#div/0!", "#value!", "#num!", "#ref!"),
 )
-"""Marks of a missing value, which only a column of categories keeps."""
+"""Marks of a missing value, in lower case, which only a column of categories keeps."""
+GAP = f"(?i)^({'|'.join(map(re.escape, GAP_WORDS))}|-*)$"
 
 _TYPED = re.compile(r"(?i)(?<!\w)\d|^\s*(true|false)\s*$")
+
+
+class Spelling(NamedTuple):
+    """What a column's text showed, under the names that `Column` has for it."""
+
+    text_format: Any
+    text_marks: tuple[str, ...] | None
+
+
+def is_gap_word(cell: object) -> bool:
+    """Return whether a cell is text that marks a missing value."""
+    return isinstance(cell, str) and cell.strip().lower() in GAP_WORDS
 
 
 def may_be_typed(texts: Iterable[str]) -> bool:

@@ -9,6 +9,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rulemill.table.dates import known_zone
+
 ORDERS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y", "ymd": "%y-%m-%d"}
 """The orders that a date's three numbers can have, each with a format that gives it."""
 
@@ -121,8 +123,26 @@ def _cast(iso: pa.Array) -> pa.Array | None:
         days = moments.cast(pa.date32(), safe=False)
         return days if days.cast(moments.type).equals(moments) else moments
     with suppress(pa.ArrowInvalid):
-        return iso.cast(pa.timestamp("us", "UTC"))
+        moments = iso.cast(pa.timestamp("us", "UTC"))
+        return moments.cast(pa.timestamp("us", _common_zone(iso)))
     return None
+
+
+def _common_zone(iso: pa.Array) -> str:
+    """Return the offset that all of some time stamps have, or else UTC."""
+    endings = pc.unique(pc.replace_substring_regex(iso.drop_null(), r"^.*([-+Z][\d:]*)$", r"\1"))
+    zones = {
+        dt.datetime.fromisoformat(f"2000-01-01T00:00{it}").tzinfo for it in endings.to_pylist()
+    }
+    return known_zone(zones.pop()) if len(zones) == 1 else "UTC"
+
+
+def marks(text: pa.Array) -> tuple[str, ...] | None:
+    """Return what separates the numbers of days such as 31/03/2024, or None if all are ISO."""
+    if _cast(text) is not None:
+        return None
+    found = pc.struct_field(pc.extract_regex(text, r"^\d\d?(?P<mark>[-/.])\d"), "mark")
+    return tuple(sorted(pc.unique(found.drop_null()).to_pylist()))
 
 
 def _look_up(text: pa.Array, cells: list[str], values: list[str]) -> pa.Array:

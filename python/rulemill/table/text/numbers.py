@@ -13,6 +13,7 @@ _GROUPING = rf"{_SPACE}'\x{{2019}}"
 _CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|Rs\.?|kr\.?"
 # Other letters make a code, as in 860xx or 12A, unless they are a word of their own.
 _UNIT = rf"°[CF]?|[kKM]|bn|[mk]?g|lbs?|[mck]?m|ml|m?s|min|h|yrs?|[{_SPACE}][a-z][a-z/]{{1,11}}"
+_NO_MARK = rf"[^(){_GROUPING}\x{{2212}}]"
 NUMBER = (
     rf"^(?P<before>[-+(]?)(?:(?P<prefix>{_CURRENCY})[{_SPACE}]*(?P<sign>[-+(]?))?"
     rf"(?P<digits>[.,]?\d(?:[\d.,{_GROUPING}]*\d)?\.?(?:[eE][-+]?\d+)?|(?i:inf|infinity))"
@@ -44,6 +45,15 @@ def units(parts: pa.StructArray) -> set[str]:
     for unit in pc.unique(joined.filter(pc.invert(is_zero))).to_pylist():
         found.add(unit.strip().removesuffix("s") or unit.strip())
     return found if "%" in found else found - {""}
+
+
+def marks(text: pa.Array) -> tuple[str, ...]:
+    """Return the currencies, units, brackets and separators of thousands among some numbers."""
+    parts = split(text)
+    symbols = [pc.struct_field(parts, key) for key in ("prefix", "suffix", "unit")]
+    found = {it.strip() for cells in symbols for it in pc.unique(cells.drop_null()).to_pylist()}
+    others = pc.unique(pc.replace_substring_regex(text.drop_null(), _NO_MARK, "")).to_pylist()
+    return tuple(sorted(found.union(*others) - {""}))
 
 
 def parse(text: pa.Array, mark: str) -> pa.Array | None:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from rulemill.errors import InputError, Parameter, RulemillWarning, warn
 from rulemill.table.columns import Column
-from rulemill.table.text import GAP, MANY_VALUES, dates, numbers
+from rulemill.table.text import GAP, MANY_VALUES, Spelling, dates, numbers
 
 Text: TypeAlias = pa.Array | pa.ChunkedArray
 
@@ -46,6 +46,11 @@ class TextReader:
     def __init__(self, neighbours: Callable[[], Iterable[Text]], *, typed: bool) -> None:
         self._neighbours, self._typed = neighbours, typed
         self.formats: dict[str, str] = {}
+        self._marks: dict[str, tuple[str, ...] | None] = {}
+
+    def spelling(self, name: str) -> Spelling:
+        """Return how a column that `infer` has read was written."""
+        return Spelling(self.formats.get(name), self._marks.get(name))
 
     def advise(self, setting: str, choices: Sequence[str]) -> str:
         """Return how a user settles `decimal` or `date_format`."""
@@ -91,17 +96,32 @@ class TextReader:
         is_dated = pc.mean(pc.match_substring_regex(present, dates.DATE_LIKE)).as_py() > 0.5
         # A few values such as 2010-11 are seasons as likely as months.
         if is_given or (is_dated and (is_many or not _any_match(present, r"^\d{4}-\d\d$"))):
-            return self._dates(Column(name, "date"), cells)
+            moments = self._dates(Column(name, "date"), cells)
+            self._marks[name] = dates.marks(present)
+            if self.date_format and (order := dates.order_of(self.date_format)) in dates.ORDERS:
+                self.formats[name] = order
+            return moments
         parts = numbers.split(present)
         is_labelled = pc.any(pc.not_equal(pc.struct_field(parts, "unit"), "")).as_py()
         if parts.null_count == 0 and not _any_match(present, _VERSION):
             is_amount = is_many or not (is_labelled or _any_match(present, r"^\(\d+\)$|-$"))
-            return self._numbers(name, cells) if is_amount else None
+            return self._amounts(name, cells) if is_amount else None
         if is_many and (spans := dates.parse_durations(cells)) is not None:
+            self._marks[name] = ()
             return spans
         if 0 < parts.null_count < len(present):
             self._check_strays(name, present, parts.is_valid(), text, is_labelled)
         return None
+
+    def _amounts(self, name: str, cells: pa.Array) -> pa.Array:
+        """Return a column's numbers, and note how they were written unless that was plain."""
+        amounts, plain = self._numbers(name, cells), numbers.cast(cells)
+        if plain is None or not plain.equals(amounts):
+            self._marks[name] = numbers.marks(cells)
+            if name not in self.formats and _any_match(cells, r"[.,]\d"):
+                pointed = numbers.parse(cells, ".")
+                self.formats[name] = "." if pointed is not None and pointed.equals(amounts) else ","
+        return amounts
 
     def _conform(self, column: Column, cells: pa.Array) -> pa.Array | None:
         if column.duration_unit is not None:
