@@ -92,3 +92,16 @@ def test_survival_by_group(tmp_path):
     frame.loc[own.idxmax(), "died"] ^= 1
     statuses = fit_many(SR4FitSurvival(), frame, **options).summary()["status"]
     assert sorted(statuses) == ["fitted", "reused", "reused"]
+
+
+def test_an_event_is_read_as_the_whole_frame_codes_it():
+    X, y, _ = patients(600)
+    frame = X.assign(days=y.days, status=np.where(y.died & (X.stage != "I"), 2, 1))
+    options = {"target": "days", "event": "status", "by": "stage"}
+    with pytest.raises(ValueError, match="holds '1' and '2'; set pos_label"):
+        fit_many(SR4FitSurvival(), frame, **options)
+    with pytest.warns(UserWarning, match="1 of 3 fits failed"):
+        assert list(fit_many(SR4FitSurvival(pos_label=2), frame, **options).errors) == ["I"]
+    frame.loc[y.died & (X.stage == "I"), "status"] = 3
+    with pytest.raises(ValueError, match="competing risks"):
+        fit_many(SR4FitSurvival(pos_label=2), frame, **options)

@@ -62,6 +62,7 @@ def fit_many(
         The frame's column of row weights.
     event : str, optional
         For survival, the frame's column that says whether the time in `target` ended in the event.
+        The estimator's `pos_label` names its value for an event.
     pool_below : int, optional
         A group of fewer rows, or a new one, gets a model of all the rows, whose key is ``()``.
     cv : int or splitter, optional

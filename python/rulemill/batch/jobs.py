@@ -4,9 +4,13 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from rulemill.model.formatting import format_name
 from rulemill.table import read_table
-from rulemill.table.groups import Columns, group_rows
+from rulemill.table.cells import Cells
+from rulemill.table.groups import Columns, Vector, group_rows
+from rulemill.table.lifetimes import read_lifetimes
 
 Job = tuple[Hashable, Any]
 """A key, with the arguments of `fit` or with the exception that stands in for them.
@@ -122,6 +126,8 @@ def plan_jobs(
         columns.named_column(name)
     if not columns.n_rows:
         raise ValueError("the frame has no rows")
+    if layout.event is not None:
+        _check_event(columns.vector(layout.event), getattr(estimator, "pos_label", None))
     groups = group_rows(columns, layout.by)
 
     def jobs() -> Iterator[Job]:
@@ -135,6 +141,13 @@ def plan_jobs(
                 yield from _frame_jobs(key, part, layout, estimator)
 
     return jobs(), (len(groups) + (pool_below is not None)) * len(layout.targets)
+
+
+def _check_event(event: Vector, pos_label: Any) -> None:
+    """Check how the whole column is coded. Of 1 and 2, a group of only 1s would pass for events."""
+    endings = np.array(Cells(event.values, event.name, any_type=True).present, object)
+    times = Vector(f"time to {event.name}", np.ones(len(endings)), Vector(event.name, endings))
+    read_lifetimes(times, len(endings), pos_label)
 
 
 def _checked_job(item: Any) -> Job:

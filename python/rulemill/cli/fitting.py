@@ -16,7 +16,7 @@ from rulemill.cli.printing import describe_validation, print_groups
 from rulemill.errors import FailedFitsWarning
 from rulemill.files import ReadOptions
 from rulemill.files.read import DataFile
-from rulemill.files.target import as_labels, choose_task, one_spelling, refuse_gaps
+from rulemill.files.target import as_labels, choose_task, one_spelling, with_known_outcomes
 from rulemill.table.groups import Columns
 from rulemill.training import Task
 
@@ -31,11 +31,16 @@ class Roles(NamedTuple):
     by: list[str]
     drop: list[str]
     categorical: list[str]
-    numeric: list[str]
     weights: str | None
     event: str | None
     group: str | None
     time: str | None
+
+    @property
+    def names(self) -> list[str]:
+        """All of them."""
+        singles = filter(None, [self.target, self.weights, self.event, self.group, self.time])
+        return [*singles, *self.by, *self.drop, *self.categorical]
 
 
 class Problem(NamedTuple):
@@ -51,7 +56,7 @@ def read_problem(
     path: Path, reading: ReadOptions, roles: Roles, task: Task | None, parameters: dict[str, Any]
 ) -> Problem:
     """Read the file, and choose the task if it is not given."""
-    file = DataFile(path, reading)
+    file = DataFile(path, reading, roles.names)
     parameters = _with_the_files_names(parameters, file)
     target, drop, by = file.find(roles.target), file.find_all(roles.drop), file.find_all(roles.by)
     weights, event, group, time = (
@@ -70,12 +75,11 @@ def read_problem(
 
     is_amount = "exposure" in parameters or "loss" in parameters
     task = "survival" if event else task or ("regression" if is_amount else None)
-    numeric = [*file.find_all(roles.numeric), *amounts, *([target] * (task == "regression"))]
+    numeric = [*amounts, *([target] * (task == "regression"))]
     categorical = [*file.find_all(roles.categorical), *parameters.get("categorical_features", ())]
     categorical += [group] if group else []
     table = file.read(drop=drop, categorical=categorical, numeric=numeric, needed=named)
-    for name in filter(None, [] if by else [target, event]):
-        refuse_gaps(table[name], name)
+    table = with_known_outcomes(table, [target, *filter(None, [event])])
     task = task or choose_task(table[target])
     columns = dict(zip(table.column_names, table.columns, strict=True))
     columns |= {name: one_spelling(table[name], name) for name in by}

@@ -11,7 +11,10 @@ from typer import Argument, Option
 from rulemill.files import ReadOptions
 
 DataFile = Annotated[
-    Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet or xlsx file with a header.")
+    Path,
+    Argument(
+        metavar="DATA", help="A CSV, TSV, xlsx, Parquet, Feather, Stata, SPSS, SAS or ARFF file."
+    ),
 ]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model that `fit -o` saved.")]
 Output = Annotated[
@@ -44,6 +47,10 @@ _READING = {
     "sheet": Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet to read.")],
     "header_row": Annotated[
         int | None, Option(metavar="N", help="The line or row that holds the columns' names.")
+    ],
+    "numeric": Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Read this column as numbers, and its words as missing."),
     ],
 }
 

@@ -15,6 +15,7 @@ from rulemill.batch import Fits
 from rulemill.batch.file import is_batch
 from rulemill.batch.jobs import POOL
 from rulemill.batch.lowering import all_classes
+from rulemill.files import ReadOptions
 from rulemill.files.read import DataFile
 from rulemill.model import Model, load
 from rulemill.model.formatting import distinct
@@ -67,12 +68,15 @@ class Outputs:
 
 
 def score_file(
-    saved: Path, file: DataFile, ids: Sequence[str], wanted: Wanted
+    saved: Path, data: Path, reading: ReadOptions, ids: Sequence[str], wanted: Wanted
 ) -> Iterator[pa.Table]:
     """Yield batches of results, each row after its cells of the `ids` columns."""
     fits = load_groups(saved) if is_batch(saved) else None
-    models = [_by_name(load(saved), file)] if fits is None else list(fits.models.values())
+    models = [load(saved)] if fits is None else list(fits.models.values())
     reads = _columns_read(models) + ([] if fits is None else key_columns(fits))
+    file = DataFile(data, reading, [*ids, *(column.name for column in reads or models[0].columns)])
+    if fits is None:
+        models = [_by_name(models[0], file)]
     outputs = Outputs.of(models, wanted)
     with tqdm(unit=" rows", unit_scale=True, disable=None, leave=False, delay=1) as progress:
         for typed, cells in file.stream(reads, carry=ids):

@@ -5,6 +5,7 @@ the command line can describe its options without loading Arrow.
 """
 
 import codecs
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -23,9 +24,11 @@ class ReadOptions:
     date_format : str or None
         A `strptime` format. None takes the only one that fits the whole column.
     sheet : str or None
-        None takes a workbook's first visible sheet that holds a table.
+        None takes a workbook's first visible sheet that holds the columns asked for.
     header_row : int or None
         The header's line or row, from 1. None takes the first that fills most columns.
+    numeric : list of str or None
+        Columns that hold numbers whatever they look like. Any other text in them is missing.
     """
 
     encoding: str = "utf-8"
@@ -34,6 +37,7 @@ class ReadOptions:
     date_format: str | None = None
     sheet: str | None = None
     header_row: int | None = None
+    numeric: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         try:

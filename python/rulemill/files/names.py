@@ -13,7 +13,7 @@ def match_name(wanted: str, names: Sequence[str], what: str = "column") -> str:
     """Return the name that `wanted` is, or the only one that it fits but for case and spacing."""
     if wanted in names:
         return wanted
-    fitting = [name for name in names if _letters(name) == _letters(wanted)]
+    fitting = [name for name in names if loose_name(name) == loose_name(wanted)]
     if len(fitting) == 1:
         return fitting[0]
     close = fitting or difflib.get_close_matches(wanted, names, 1, cutoff=0.75)
@@ -24,5 +24,6 @@ def match_name(wanted: str, names: Sequence[str], what: str = "column") -> str:
     raise ValueError(f"no {what} is named {wanted!r}; there are {listed}{more}")
 
 
-def _letters(name: str) -> str:
+def loose_name(name: str) -> str:
+    """Return a name without its case, spaces and underscores."""
     return re.sub(r"[ _]", "", fold(name))

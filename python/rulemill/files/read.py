@@ -7,8 +7,9 @@ from itertools import chain, islice
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from rulemill.errors import InputError, each_or_all_errors, warn
+from rulemill.errors import InputError, RulemillWarning, each_or_all_errors, warn
 from rulemill.files import ReadOptions
 from rulemill.files.formats import Grid, open_grid
 from rulemill.files.names import match_name
@@ -20,18 +21,22 @@ from rulemill.files.rows import (
     without_empty_rows,
 )
 from rulemill.table import Column
-from rulemill.table.text.reader import SAMPLE_ROWS, TextReader, first_match
+from rulemill.table.text import GAP
+from rulemill.table.text.numbers import split
+from rulemill.table.text.reader import SAMPLE_ROWS, TextReader, first_match, tidy
 
 JOINED_BATCHES = 64
 
 
 class DataFile:
-    """A CSV, TSV, Parquet or xlsx file, to be read once by `read` or `stream`.
+    """A table in a file, to be read once by `read` or `stream`.
 
     Parameters
     ----------
     path : str or path
     options : ReadOptions, optional
+    wanted : list of str, optional
+        Columns that will be asked for, which show what sheet and which header are meant.
 
     Attributes
     ----------
@@ -39,14 +44,23 @@ class DataFile:
         The columns' names, less those of a pandas index, which only `find` knows.
     """
 
-    def __init__(self, path: str | os.PathLike[str], options: ReadOptions | None = None) -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        options: ReadOptions | None = None,
+        wanted: Collection[str] = (),
+    ) -> None:
         self._path, options = Path(path), options or ReadOptions()
+        wanted = [
+            it for name in (*wanted, *(options.numeric or ())) for it in {name, *name.split(",")}
+        ]
         with self._naming_the_file():
-            self._grid = open_grid(self._path, options)
+            self._grid = open_grid(self._path, options, wanted)
             self._all_names = column_names(self._grid)
         self.names = [name for name in self._all_names if name not in self._grid.index]
         self._aliases: dict[str, str] = {}
         self._reader = _FileTextReader(self._grid, options)
+        self._numeric = set(self.find_all(options.numeric or ()))
 
     def find(self, name: str) -> str:
         """Return the file's name for a column, which may differ in case and spacing."""
@@ -100,6 +114,7 @@ class DataFile:
         dropped, categories, numbers = (
             set(map(self.find, names)) for names in (drop, categorical, numeric)
         )
+        numbers |= self._numeric
         expected = {self.find(column.name): column for column in like}
         named = {*self.names, *categories, *numbers, *expected, *needed} - dropped
 
@@ -107,11 +122,14 @@ class DataFile:
             pa.default_memory_pool().release_unused()
             cells = texts.pop(name)  # Each column's text is freed once it is typed.
             if name in expected:
-                return expected[name].name, self._conform(expected[name], cells)
+                return expected[name].name, self._conform(expected[name], name, cells)
+            labels = None if name in numbers else self._grid.labels.get(name)
+            if labels and (name in categories or labels.make_categories(name, cells)):
+                return name, labels.apply(cells)
             if name in categories:
-                return name, (cells if self._grid.typed else _labels(cells)).dictionary_encode()
+                return name, (cells if self._grid.typed else _categories(cells)).dictionary_encode()
             if name in numbers:
-                return name, self._conform(Column(name, "number"), cells)
+                return name, self._as_numbers(name, cells)
             if cells.null_count == len(cells):
                 warn(f"column {name!r} is empty")
             return name, self._reader.infer(name, cells) if cells.type == pa.string() else cells
@@ -157,7 +175,7 @@ class DataFile:
         carried = self.find_all(carry)
 
         def read(pair: tuple[str, Column]) -> tuple[str, pa.ChunkedArray]:
-            return pair[1].name, self._conform(pair[1], cells[pair[0]])
+            return pair[1].name, self._conform(pair[1], pair[0], cells[pair[0]])
 
         with self._naming_the_file():
             batches = data_rows(self._grid)
@@ -168,8 +186,26 @@ class DataFile:
                 # A model without terms reads no column, but must still learn how many rows.
                 yield pa.table(typed or {"": pa.nulls(len(cells))}), cells.select(carried)
 
-    def _conform(self, column: Column, cells: pa.ChunkedArray) -> pa.ChunkedArray:
-        return self._reader.conform(column, cells) if cells.type == pa.string() else cells
+    def _as_numbers(self, name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        typed = self._conform(Column(name, "number"), name, cells)
+        if typed.null_count == len(cells) > cells.null_count:
+            raise InputError(
+                f"column {name!r} holds no numbers, but {cells.drop_null()[0].as_py()!r}"
+            )
+        return typed
+
+    def _conform(self, column: Column, name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        """Return the file's column `name` in the type of a model's `column`."""
+        # The model says whether codes or labels are meant, whichever values this file has.
+        if (labels := self._grid.labels.get(name)) and labels.are_used_by(column):
+            return labels.apply(cells)
+        if column.kind == "number" and pa.types.is_dictionary(cells.type):
+            cells = cells.cast(cells.type.value_type)
+        if cells.type != pa.string():
+            return cells
+        if name in self._numeric and column.kind == "number":
+            cells = _without_words(name, cells)
+        return self._reader.conform(column, cells)
 
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:
@@ -199,7 +235,21 @@ class _FileTextReader(TextReader):
         return f"pass --{setting.replace('_', '-')} {listed}"
 
 
-def _labels(text: pa.ChunkedArray) -> pa.ChunkedArray:
+def _without_words(name: str, text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return a column of numbers with null for any other text."""
+    distinct = pc.unique(text)
+    cells = tidy(pc.utf8_normalize(distinct, "NFKC"))
+    words = distinct.filter(
+        pc.and_not(split(cells).is_null(), pc.match_substring_regex(cells, GAP))
+    )
+    if not len(words):
+        return text
+    examples = " and ".join(repr(word[:40]) for word in words[:2].to_pylist())
+    warn(RulemillWarning(f"the text among the numbers of {name!r} is read as missing", examples))
+    return pc.if_else(pc.is_in(text, words), None, text)
+
+
+def _categories(text: pa.ChunkedArray) -> pa.ChunkedArray:
     """Return a column of categories: as integers if it plainly is, since 2.0 is also 2."""
     are_whole = first_match(text, r"^(0|-?[1-9]\d{0,14})(\.0)?$", invert=True) is None
     return text.cast(pa.float64()).cast(pa.int64()) if are_whole else text

@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import reduce
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulemill.errors import warn
+from rulemill.errors import RulemillWarning, warn
 from rulemill.files.formats import Grid
 from rulemill.table.text.numbers import PLAIN
 from rulemill.table.text.reader import tidy
@@ -39,6 +40,7 @@ def data_rows(grid: Grid) -> Iterator[pa.Table]:
         yield from map(pa.table, grid.batches)
         return
     header = _header(grid)
+    n_rows, n_filled = 0, np.zeros(len(header), int)
     held = None  # one batch is held back, so that the last is checked before it is used
     for batch in grid.batches:
         cells = list(map(tidy, batch.columns))
@@ -47,7 +49,9 @@ def data_rows(grid: Grid) -> Iterator[pa.Table]:
             continue
         if held is not None:
             yield held
-        _check_unnamed(header, cells)
+        n_rows += len(cells[0])
+        n_filled += [len(column) - column.null_count for column in cells]
+        _check_unnamed(header, cells, (n_filled > n_rows / 2).tolist())
         held = pa.table({name: c for name, c in zip(header, cells, strict=True) if name})
         _refuse_repeated_header(held)
         _refuse_swallowed_rows(held, grid.separator)
@@ -90,16 +94,22 @@ def _drop_dashes(cells: list[pa.Array]) -> list[pa.Array]:
     return [column[1:] for column in cells]
 
 
-def _check_unnamed(header: list[str], cells: list[pa.Array]) -> None:
+def _check_unnamed(header: list[str], cells: list[pa.Array], mostly_filled: list[bool]) -> None:
+    """Pass over row labels and stray cells, but stop at a column of data that has no name."""
     for position, (name, column) in enumerate(zip(header, cells, strict=True)):
         if name or column.null_count == len(column):
             continue
-        if any(header[:position]):
+        example = repr(column.drop_null()[0].as_py()[:60])
+        if not mostly_filled[position]:
+            topic = f"column {position + 1} has no name, so its stray cells are left out"
+            warn(RulemillWarning(topic, example))
+        elif any(header[:position]):
             raise ValueError(
-                f"column {position + 1} holds {column.drop_null()[0].as_py()!r} but has no name; "
+                f"column {position + 1} holds {example} but has no name; "
                 "the header must be one row that names every column"
             )
-        warn("the first column has no name, so it is taken for row labels and left out")
+        else:
+            warn("the first column has no name, so it is taken for row labels and left out")
 
 
 def _refuse_repeated_header(table: pa.Table) -> None:

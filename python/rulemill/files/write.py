@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from rulemill._atomic import atomic_path
-from rulemill.files.formats import PARQUET, WORKBOOKS
+from rulemill.files.formats import NOT_WRITTEN, PARQUET
 from rulemill.table.text.numbers import PLAIN
 
 FORMULA = r"(?s)^(\s*[-+=@].|[\t\r])"
@@ -37,7 +37,7 @@ def write_tables(tables: Iterable[Any], path: str | os.PathLike[str] | None) -> 
         _write_text(batches, sys.stdout.buffer, ",")
         return
     suffix = Path(path).suffix.lower()
-    if suffix in (*WORKBOOKS, ".gz", ".bz2", ".zst", ".zip"):
+    if suffix in NOT_WRITTEN:
         raise ValueError(f"cannot write {path}: use a name that ends in .csv, .tsv or .parquet")
     with atomic_path(path) as scratch, scratch.open("wb") as file:
         if suffix in PARQUET:

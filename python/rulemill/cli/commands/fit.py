@@ -41,7 +41,6 @@ def fit(
     settings: Annotated[Path | None, _file("Any of the estimator's parameters, in TOML.")] = None,
     drop: Annotated[list[str] | None, _column("Leave this column out.")] = None,
     categorical: Annotated[list[str] | None, _column("Read this column as categories.")] = None,
-    numeric: Annotated[list[str] | None, _column("Read this column as numbers.")] = None,
     weights: Annotated[str | None, _column("The column of row weights.")] = None,
     max_terms: Annotated[int | None, _number("The most terms in all.")] = None,
     max_conditions: Annotated[int | None, _number("The most conditions in a rule.")] = None,
@@ -57,7 +56,11 @@ def fit(
         Path | None, _file("Keep this model's terms where the data allows.")
     ] = None,
     pos_label: Annotated[
-        str | None, Option(metavar="CLASS", help="Of two classes, the one that weights speak of.")
+        str | None,
+        Option(
+            metavar="LABEL",
+            help="The class that weights speak of, or --event's value for an event.",
+        ),
     ] = None,
     balanced: Annotated[bool, Option("--balanced", help="Weight the classes equally.")] = False,
     threshold: Annotated[float | None, _number("Predict that class from this probability.")] = None,
@@ -114,7 +117,7 @@ def fit(
         **{"exposure": exposure, "offset": offset, "random_state": seed, "n_jobs": jobs},
     }
     parameters = {"n_jobs": -1} | read_parameters(settings, options)
-    lists = (it or [] for it in (by, drop, categorical, numeric))
+    lists = (it or [] for it in (by, drop, categorical))
     roles = fitting.Roles(target, *lists, weights, event, group, time)  # type: ignore[call-arg, arg-type]
     problem = fitting.read_problem(data, reading, roles, task, parameters)
     estimator = make_estimator(method, problem.task, published, problem.parameters)

@@ -42,11 +42,10 @@ def predict(
     Rows are read in batches, so the table need not fit in memory.
     """
     from rulemill.cli.predicting import Wanted, score_file
-    from rulemill.files.read import DataFile as Reader
     from rulemill.files.write import write_tables
 
     check_output(output, model, data)
     if toward is not None and not reasons:
         raise ValueError("--toward chooses among reasons; also pass --reasons N")
     wanted = Wanted(reasons, toward, times or None)
-    write_tables(score_file(model, Reader(data, reading), ids or [], wanted), output)
+    write_tables(score_file(model, data, reading, ids or [], wanted), output)

@@ -7,7 +7,7 @@ on a thread of its own, through Python, which hangs or aborts a process that end
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -25,11 +25,11 @@ COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 HEAD_CHARACTERS = 2 * MAX_COLUMNS * ROW_BYTES_PER_COLUMN
 
 
-def open_delimited(path: Path, options: ReadOptions) -> Grid:
+def open_delimited(path: Path, options: ReadOptions, wanted: Collection[str] = ()) -> Grid:
     """Open a file with the separator that gives its rows one length."""
     skipped, left = (options.header_row or 1) - 1, HEAD_CHARACTERS
     lines: list[str] = []
-    with _open(path, options.encoding, skipped) as file:
+    with open_text(path, options.encoding, skipped) as file:
         while len(lines) < 10 * HEAD_ROWS and (line := file.readline(left)):
             if "\0" in line:
                 raise ValueError(
@@ -41,7 +41,7 @@ def open_delimited(path: Path, options: ReadOptions) -> Grid:
     splits = {mark: _split(lines, mark) for mark in options.separator or SEPARATORS}
     separator = max(splits, key=lambda mark: _regularity(splits[mark][0]))
     rows, line_ends = splits[separator]
-    header = find_header(rows, options.header_row is not None)
+    header = find_header(rows, options.header_row is not None, wanted)
     width = usual_width(rows[header + 1 :] or rows[header:])
     names = rows[header] + [""] * (width - len(rows[header]))
     if any(name.strip() for name in names[width:]):
@@ -53,7 +53,8 @@ def open_delimited(path: Path, options: ReadOptions) -> Grid:
 
 
 @contextmanager
-def _open(path: Path, encoding: str, n_skipped: int) -> Iterator[TextIO]:
+def open_text(path: Path, encoding: str, n_skipped: int = 0) -> Iterator[TextIO]:
+    """Yield a file's text, decompressed, less its first lines."""
     stream = pa.input_stream(path, COMPRESSIONS.get(path.suffix.lower()))
     try:
         with io.TextIOWrapper(stream, encoding, newline="") as file:
@@ -91,7 +92,7 @@ def _batches(
     # A quote opens a cell only at the cell's start. This stops at one that is not closed yet.
     inside = rf"[^{re.escape(separator)}\r\n]"
     closed = re.compile(rf'(?:[^"]++|(?<={inside})"|"(?:[^"]++|"")*+")*+')
-    with _open(path, encoding, n_lines) as file:
+    with open_text(path, encoding, n_lines) as file:
         while block := file.read(size) + file.readline(size):
             end = 0 if '"' in block else len(block)
             while (end := closed.match(block, end).end()) < len(block):  # type: ignore[union-attr]

@@ -1,9 +1,10 @@
-"""A Parquet file, or a folder of them as Spark writes it."""
+"""Feather and Parquet files, and a folder of Parquet files as Spark writes it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.feather
 import pyarrow.parquet
 
 from rulemill.files.formats.grid import Grid
@@ -19,10 +20,18 @@ def open_parquet(path: Path) -> Grid:
         if not any(path.rglob("*.parquet")):
             raise ValueError("it is a folder, and holds no Parquet files")
         table = pyarrow.parquet.read_table(path, **_READING)
-        schema, batches = table.schema, table.to_batches()
-    else:
-        file = pyarrow.parquet.ParquetFile(path, **_READING)
-        schema, batches = file.schema_arrow, file.iter_batches()
+        return _as_grid(table.schema, table.to_batches())
+    file = pyarrow.parquet.ParquetFile(path, **_READING)
+    return _as_grid(file.schema_arrow, file.iter_batches())
+
+
+def open_feather(path: Path) -> Grid:
+    """Open a file whole."""
+    table = pyarrow.feather.read_table(path)
+    return _as_grid(table.schema, table.to_batches())
+
+
+def _as_grid(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Grid:
     pandas = schema.pandas_metadata or {}
     index = [name for name in pandas.get("index_columns", []) if isinstance(name, str)]
     names = [name for name in schema.names if not name.startswith("__index_level_")]
