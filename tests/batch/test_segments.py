@@ -105,3 +105,10 @@ def test_an_event_is_read_as_the_whole_frame_codes_it():
     frame.loc[y.died & (X.stage == "I"), "status"] = 3
     with pytest.raises(ValueError, match="competing risks"):
         fit_many(SR4FitSurvival(pos_label=2), frame, **options)
+
+
+def test_an_ordered_target_keeps_its_order_in_each_group(frame):
+    frame["y"] = pd.qcut(frame.y, 3, labels=["low", "mid", "high"])
+    fits = fit_many(SR4FitClassifier(max_terms=2), frame, target="y", by="owner")
+    own = frame[frame.owner].drop(columns="owner")
+    assert fits.models[True] == SR4FitClassifier(max_terms=2).fit(own.drop(columns="y"), own.y).model_

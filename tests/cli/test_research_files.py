@@ -159,6 +159,12 @@ def test_arff(tmp_path, name, rows):
     }
 
 
+def test_a_value_that_arff_did_not_declare_is_named(tmp_path):
+    (tmp_path / "t.arff").write_text(ARFF + "0,50%,?,?\n", "utf-8")
+    with pytest.raises(ValueError, match=r"50% not found.*line 8"):
+        read("t.arff")
+
+
 @pytest.mark.parametrize("ending", ["dta", "sav", "sas7bdat", "xpt", "feather", "arff"])
 @pytest.mark.parametrize("content", ["", "a,b\n" + "1,2\n" * 500])
 def test_a_file_that_is_not_its_format_is_named(tmp_path, ending, content):

@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Collection, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -61,20 +61,25 @@ class Columns(Source):
     def vector(self, name: str, event: str | None = None) -> "Vector":
         """Return one column as a target, with the column that says which times are events."""
         happened = None if event is None else self.vector(event)
-        return Vector(name, self.named_column(name).cells(), happened)
+        raw = self.named_column(name)
+        return Vector(name, raw.cells(), happened, raw.order)
 
 
 @dataclass(frozen=True)
 class Vector:
-    """An array with a name, which a model prints as its target's. Times have an `event`."""
+    """An array with a name, which a model prints as its target's.
+
+    Times have an `event`, and ordered classes their `order`.
+    """
 
     name: str
     values: NDArray[Any]
     event: "Vector | None" = None
+    order: Sequence[Any] | None = None
 
     def take(self, rows: NDArray[np.intp]) -> "Vector":
         """Return some of the rows."""
-        return Vector(self.name, self.values[rows], self.event and self.event.take(rows))
+        return replace(self, values=self.values[rows], event=self.event and self.event.take(rows))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self.values, dtype)

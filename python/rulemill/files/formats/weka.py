@@ -22,7 +22,9 @@ def open_arff(path: Path, options: ReadOptions) -> Grid:
         try:
             content = arff.load(_DATE.sub(r"\1string", it.removeprefix("\ufeff")) for it in file)
         except arff.ArffException as error:
-            raise ValueError(f"it is not a readable ARFF file: {error}") from None
+            # Its own `str` fails on a value that holds a percent sign.
+            cause = error.message.replace("%d", str(error.line), 1)
+            raise ValueError(f"it is not a readable ARFF file: {cause}") from None
     names = [name for name, _ in content["attributes"]]
     columns = [
         _to_arrow([row[at] for row in content["data"]], kind)
