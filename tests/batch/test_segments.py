@@ -111,4 +111,6 @@ def test_an_ordered_target_keeps_its_order_in_each_group(frame):
     frame["y"] = pd.qcut(frame.y, 3, labels=["low", "mid", "high"])
     fits = fit_many(SR4FitClassifier(max_terms=2), frame, target="y", by="owner")
     own = frame[frame.owner].drop(columns="owner")
-    assert fits.models[True] == SR4FitClassifier(max_terms=2).fit(own.drop(columns="y"), own.y).model_
+    assert (
+        fits.models[True] == SR4FitClassifier(max_terms=2).fit(own.drop(columns="y"), own.y).model_
+    )

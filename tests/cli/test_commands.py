@@ -156,6 +156,18 @@ def test_a_model_for_each_group(run, frame, saved):
 
 
 @pytest.mark.parametrize(
+    ("slip", "cause"),
+    [("--loss gama", "error: --loss must be one of"), ("--require 'sise > 1'", "no group could")],
+)
+def test_a_failed_run_by_group_leaves_the_last_one(run, frame, slip, cause):
+    line = "fit data.csv --target price --by region --folds 0 --folder models -o all.json"
+    run(line)
+    before = run("show models").out
+    assert cause in run(f"{line} {slip}", 1).err
+    assert run("show models").out == run("show all.json").out == before
+
+
+@pytest.mark.parametrize(
     ("line", "status", "cause"),
     [
         ("fit absent.csv --target y", 1, "absent.csv: No such file"),

@@ -1,6 +1,7 @@
 """What stands around a table in a real file, and rows or cells that nobody filled in."""
 
 import io
+import re
 
 import numpy as np
 import openpyxl
@@ -96,7 +97,8 @@ def test_numeric_makes_words_missing_for_fit_and_predict(run, flats):
     flats["area"] = pd.to_numeric(typed.area, errors="coerce")
     assert "missing, such as 'big' and 'ask Jo'" in run(f"fit t.csv {FIT} --numeric area").err
     assert load("m.json") == fitted(flats)
-    assert "'big'" in run("predict m.json t.csv", 1).err
+    for line in ("predict m.json t.csv", f"fit t.csv {FIT}"):
+        assert re.search("'big'.*--numeric", run(line, 1).err)
     scored = pd.read_csv(io.StringIO(run("predict m.json t.csv --numeric area").out))
     np.testing.assert_allclose(scored["prediction"], fitted(flats).predict(flats))
     assert "'lift' holds no numbers" in run(f"fit t.csv {FIT} --numeric area,lift", 1).err

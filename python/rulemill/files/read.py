@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import chain, islice
 from pathlib import Path
 
@@ -23,7 +23,7 @@ from rulemill.files.rows import (
 from rulemill.table import Column
 from rulemill.table.text import GAP
 from rulemill.table.text.numbers import split
-from rulemill.table.text.reader import SAMPLE_ROWS, TextReader, first_match, tidy
+from rulemill.table.text.reader import SAMPLE_ROWS, Text, TextReader, first_match, tidy
 
 JOINED_BATCHES = 64
 
@@ -230,18 +230,39 @@ class _FileTextReader(TextReader):
         self.decimal, self.date_format = options.decimal, options.date_format
         self.doubts_points = grid.separator == ";"  # the separator that goes with decimal commas
 
+    def infer(self, name: str, text: Text) -> Text:
+        with _offering_numeric(text):
+            return super().infer(name, text)
+
+    def conform(self, column: Column, text: Text) -> Text:
+        with _offering_numeric(text) if column.kind == "number" else nullcontext():
+            return super().conform(column, text)
+
     def advise(self, setting: str, choices: Sequence[str]) -> str:
         listed = " or ".join(map(repr, choices)) or "with their format"
         return f"pass --{setting.replace('_', '-')} {listed}"
 
 
-def _without_words(name: str, text: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Return a column of numbers with null for any other text."""
+@contextmanager
+def _offering_numeric(text: Text) -> Iterator[None]:
+    """Add --numeric to the cures of an error, if the column has both numbers and words."""
+    try:
+        yield
+    except InputError as error:
+        if len(_words(text)) and split(text).null_count < len(text):
+            raise InputError(*error.args, "; --numeric reads such text as missing") from None
+        raise
+
+
+def _words(text: Text) -> pa.Array:
+    """Return the distinct cells that are neither numbers nor marks of a missing value."""
     distinct = pc.unique(text)
     cells = tidy(pc.utf8_normalize(distinct, "NFKC"))
-    words = distinct.filter(
-        pc.and_not(split(cells).is_null(), pc.match_substring_regex(cells, GAP))
-    )
+    return distinct.filter(pc.and_not(split(cells).is_null(), pc.match_substring_regex(cells, GAP)))
+
+
+def _without_words(name: str, text: pa.ChunkedArray) -> pa.ChunkedArray:
+    words = _words(text)
     if not len(words):
         return text
     examples = " and ".join(repr(word[:40]) for word in words[:2].to_pylist())
