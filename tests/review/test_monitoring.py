@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from review.handmade import KINDS, make_frame, make_model
+from review.handmade import KINDS, additive, make_frame, make_model
 from scipy.special import expit
+from scipy.stats import chi2_contingency
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 from tables import labels, loans, patients, sr4fit_for, target_for, trips
@@ -18,6 +19,7 @@ from rulemill import (
     load,
 )
 from rulemill.review import diff
+from rulemill.review.rows import read_used
 
 
 def table(task="binary", n=3000, seed=0, make=loans):
@@ -88,8 +90,43 @@ def test_the_index_is_the_usual_one_and_sees_slopes_and_sparse_columns(rng):
     edges = [-np.inf, *np.quantile(then.x, np.arange(1, 10) / 10, method="lower"), np.inf]
     before, after = (pd.cut(it.x, edges).value_counts(normalize=True) for it in (then, now))
     found = model.drift(then, now.assign(claims=now.claims * 100))["psi"]
-    assert found["x"] == pytest.approx(((after - before) * np.log(after / before)).sum())
+    # An edge lies between a decile and the next value, so a few later rows may change bins.
+    assert found["x"] == pytest.approx(((after - before) * np.log(after / before)).sum(), rel=0.01)
     assert found["claims"] > 0.25
+
+
+@pytest.mark.parametrize(
+    ("n_then", "n_now"), [(2500, 5), (2500, 25), (2500, 70), (2500, 250), (50, 50), (40, 2500)]
+)
+def test_chance_is_seldom_called_a_shift(n_then, n_now):
+    model = make_model("logit")
+    pool = read_used(model, make_frame(60_000, seed=n_now))
+    draws = (np.random.default_rng(seed).choice(60_000, n_then + n_now) for seed in range(60))
+    found = [model.drift(pool.take(it[:n_then]), pool.take(it[n_then:])) for it in draws]
+    assert sum(it["shift"].isin(["moderate", "large"]).any() for it in found) <= 3
+
+
+def test_a_small_batch_still_shows_a_real_shift():
+    model, now = make_model("logit"), make_frame(50, seed=3)
+    found = model.drift(make_frame(2500), now.assign(income=now.income + 12))
+    assert found.index[1:][found["shift"][1:] == "large"].tolist() == ["income"]
+    assert "within chance" in found["shift"].tolist()
+
+
+def test_the_p_value_is_the_likelihood_ratio_tests():
+    counts = np.array([[500, 300, 200], [20, 25, 15]])
+    then, now = (pd.DataFrame({"x": np.repeat(list("abc"), it)}) for it in counts)
+    found = additive(then, [("in", ("a",), False)]).drift(then, now)
+    assert found["p"]["x"] == pytest.approx(chi2_contingency(counts, lambda_=0).pvalue)
+
+
+@pytest.mark.parametrize("values", [[0, 0, 0, 0, 0, 0, 2], [0.1, 0.2, 0.3], [-4e6, 1e6], [7]])
+@pytest.mark.parametrize("hair", [-1e-9, 1e-12, 1e-3])
+def test_a_hair_on_a_column_of_few_values_is_no_shift(values, hair, rng):
+    X = pd.DataFrame({"x": rng.choice(np.array(values, float), 900)})
+    model = additive(X, linear=[0.7])
+    assert (model.drift(X, X + hair)["psi"] == 0).all()
+    assert (model.drift(X, X + 2 * X.abs().max())["shift"] == "large").all()
 
 
 def test_a_later_date_is_no_drift_if_only_its_calendar_is_read():

@@ -12,7 +12,7 @@ from rulemill.figures import page_axes, plain, to_data_uri
 from rulemill.render import plots
 from rulemill.review import performance
 from rulemill.review.effects import column_effect
-from rulemill.review.rows import read_sample
+from rulemill.review.rows import read_sample, read_weighted
 
 FRAME = make_frame()
 
@@ -51,7 +51,7 @@ def test_a_list_is_drawn_down_to_the_deciding_rule():
 def test_an_effect_is_the_mean_prediction_with_the_column_set(kind):
     model = make_model(kind)
     predict = model.predict if model.classes is None else model.predict_proba
-    effect = column_effect(model, FRAME, "income")
+    effect = column_effect(model, *read_weighted(model, FRAME, None), "income")
     assert {30.1, np.nextafter(30.1, 99)} < set(effect.values)
     assert np.isnan(effect.values[-1])
     expected = [predict(FRAME.assign(income=value)).mean(axis=0) for value in effect.values]
@@ -87,7 +87,7 @@ def test_a_model_that_is_right_lies_on_the_line_and_a_wrong_one_does_not(kind):
     def share_on_line(y):
         sample = read_sample(model, frame, y)
         measure = performance.bias if model.classes is None else performance.calibration
-        groups = measure(model, sample.used, sample.target)
+        groups = measure(model, sample)
         lines = [{"identity": 0, "log": 1}.get(kind, centre) for centre, _ in groups]
         return np.mean(
             [e.low <= line <= e.high for line, (_, e) in zip(lines, groups, strict=True)]
@@ -101,7 +101,8 @@ def test_a_model_that_is_right_lies_on_the_line_and_a_wrong_one_does_not(kind):
 def test_a_cycle_has_its_own_effect_and_effects_share_a_scale():
     X, score = trips()
     model = SR4FitRegressor(loss="squared_error").fit(X, score).model_
-    effects = [column_effect(model, X, name) for name in ("hour of departs", "grade", "months")]
+    rows = read_weighted(model, X, None)
+    effects = [column_effect(model, *rows, name) for name in ("hour of departs", "grade", "months")]
     hours, grades, months = (effect.means[:, 0] for effect in effects)
     np.testing.assert_allclose(hours - hours[0], 1.5 * (np.arange(24) >= 17), atol=0.1)
     np.testing.assert_allclose(grades - grades[0], 1.5 * (np.arange(9) >= 4), atol=0.1)

@@ -8,6 +8,7 @@ from scipy import stats
 
 from rulemill.measures.intervals import mean_estimate, rate_estimate, share_estimate
 from rulemill.review.profiles import format_mean
+from rulemill.table.counts import RowWeights
 
 FRAME = make_frame()
 FIRST_RULE = (FRAME["age"].between(31, 45) & FRAME["owner"]).fillna(False).to_numpy(bool)
@@ -16,13 +17,14 @@ FIRST_RULE = (FRAME["age"].between(31, 45) & FRAME["owner"]).fillna(False).to_nu
 @pytest.mark.parametrize(("count", "n_rows"), [(0, 7), (3, 10), (12, 12), (400, 9000)])
 def test_shares_have_wilsons_interval(count, n_rows):
     expected = stats.binomtest(count, n_rows).proportion_ci(method="wilson")
-    assert share_estimate(count, n_rows) == pytest.approx((count / n_rows, *expected))
+    found = share_estimate(np.arange(n_rows) < count, RowWeights.equal(n_rows))
+    assert found == pytest.approx((count / n_rows, *expected))
 
 
 def test_means_have_students_interval():
     values = np.array([1.0, 4.0, 2.5, 9.0])
     expected = stats.ttest_1samp(values, 0).confidence_interval()
-    assert mean_estimate(values) == pytest.approx((4.125, *expected))
+    assert mean_estimate(values, RowWeights.equal(4)) == pytest.approx((4.125, *expected))
 
 
 @pytest.mark.parametrize("clump", [1, 8])
@@ -30,7 +32,7 @@ def test_rate_intervals_cover_the_rate_even_when_events_come_in_clumps(clump):
     rng = np.random.default_rng(0)
     exposure = rng.uniform(0.1, 2, 300)
     counts = clump * rng.poisson(2 / clump * exposure, (1000, 300)).astype(float)
-    estimates = [rate_estimate(draw, exposure) for draw in counts]
+    estimates = [rate_estimate(draw, exposure, RowWeights.equal(300)) for draw in counts]
     assert 0.93 < np.mean([low <= 2 <= high for _, low, high in estimates]) < 0.975
 
 

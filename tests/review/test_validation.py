@@ -15,6 +15,7 @@ from tables import loans, target_for
 from rulemill import SR4FitClassifier, SR4FitRegressor
 from rulemill.review import selection_frequency, size_curve
 from rulemill.review.decisions import Risks, decision_curve, gains, ranking_measures
+from rulemill.table.counts import RowWeights
 from rulemill.table.splits import deal_groups, forward_folds
 
 ROWS = st.lists(st.tuples(st.integers(0, 6), st.integers(0, 9)), min_size=1, max_size=40)
@@ -60,7 +61,7 @@ def test_any_splitter_gives_scikit_learns_score(splitter):
 def test_the_measures_of_decisions_match_their_definitions(rng):
     predicted = expit(rng.normal(-1, 1.5, 2000).round(1))
     happened = rng.random(2000) < expit(0.7 * logit(predicted))
-    risks = Risks(predicted, happened)
+    risks = Risks(predicted, happened, RowWeights.equal(2000))
     slope = sm.Logit(happened, sm.add_constant(logit(predicted))).fit(disp=False).params[1]
     ks = ks_2samp(predicted[happened], predicted[~happened]).statistic
     expected = {"gini": 2 * roc_auc_score(happened, predicted) - 1, "ks": ks, "slope": slope}

@@ -20,6 +20,7 @@ from tables import labels, patients
 from rulemill import SR4FitSurvival, fit_many, load
 from rulemill.measures.survival import concordance, cumulative_hazard, kaplan_meier
 from rulemill.review import selection_frequency, size_curve
+from rulemill.review.small_samples import sandwich_correction
 from rulemill.table.lifetimes import read_lifetimes
 
 
@@ -46,7 +47,9 @@ def test_the_sandwich_is_the_infinitesimal_jackknife_even_with_ties(estimator):
     found = model.inference(X, y)
     nudged = [model.inference(X, y, 1 + step * (X.index == row))["estimate"] for row in X.index]
     influences = (np.array(nudged) - found["estimate"].to_numpy()) / step
-    np.testing.assert_allclose(found["error"], np.linalg.norm(influences, axis=0), rtol=5e-3)
+    factors, _ = sandwich_correction(model.term_values(X), None, None, None)
+    expected = factors * np.linalg.norm(influences, axis=0)
+    np.testing.assert_allclose(found["error"], expected, rtol=5e-3)
 
 
 @given(

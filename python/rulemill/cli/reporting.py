@@ -12,11 +12,12 @@ from rulemill.batch.lowering import all_classes
 from rulemill.cli.messages import tell
 from rulemill.files import ReadOptions
 from rulemill.files.read import DataFile
-from rulemill.files.target import refuse_gaps
+from rulemill.files.target import with_known_outcomes
 from rulemill.model import Model
-from rulemill.table import Column
+from rulemill.table import Column, Floats
 from rulemill.table.categories import category_name
 from rulemill.table.groups import Columns
+from rulemill.table.vectors import read_numbers
 
 
 class Extra(NamedTuple):
@@ -24,42 +25,69 @@ class Extra(NamedTuple):
 
     keys: Sequence[Column]
     named: Sequence[str]
+    weights: str | None
+
+
+class FileRows(NamedTuple):
+    """A file's inputs, and its target and weights if it has those."""
+
+    X: Columns
+    y: Any
+    weights: Floats | None
 
 
 def read_rows(
     models: Sequence[Model], path: Path, options: ReadOptions, target: str | None, extra: Extra
-) -> tuple[Columns, Any]:
-    """Return those of some models' columns that a file has, and their target if it has that."""
-    file, first = DataFile(path, options), models[0]
+) -> FileRows:
+    """Return those of some models' columns that a file has, in the rows that have an outcome."""
+    first, weights = models[0], [*filter(None, [extra.weights])]
+    file = _open(models, path, options, [*extra.named, *weights, target or first.target])
     name = _find_target(file, target, first.target)
     event = file.find(first.event) if name is not None and hasattr(first, "event") else None
     outcomes = {it: _target_column(models, it) for it in filter(None, [name])}
-    found = _inputs(models, file, [*outcomes, event, *map(file.find, extra.named)], everything=True)
+    named = [(file.find(it), it) for it in [*extra.named, *weights, *filter(None, [event])]]
+    found = _inputs(models, file, [*outcomes, *dict(named)], everything=True)
     if name in found:
         raise ValueError(f"the column {name!r} is an input of the model, so it is not the target")
     found |= {file.find(column.name): column for column in extra.keys}
-    named = {file.find(it): it for it in [*extra.named, *filter(None, [event])]}
     like = found | outcomes
-    table = file.read(drop=set(file.names) - {*like, *named}, like=list(like.values()))
-    for own, typed in named.items():
+    drop = set(file.names) - {*like, *dict(named)}
+    table = file.read(drop=drop, numeric=weights, like=list(like.values()))
+    for own, typed in named:
         if typed not in table.column_names:
             table = table.append_column(typed, table[like[own].name if own in like else own])
-    for outcome in filter(None, [name, event]):
-        refuse_gaps(table[outcome], outcome)
+    if name is not None:
+        table = with_known_outcomes(table, [name, *filter(None, [event])])
     columns = Columns.of(table)
-    return columns, None if name is None else columns.vector(name, event)
+    y = None if name is None else columns.vector(name, event)
+    return FileRows(columns, y, _read_weights(columns, extra.weights, path))
 
 
 def read_inputs(
-    models: Sequence[Model], path: Path, options: ReadOptions, keys: Sequence[Column] = ()
-) -> Columns:
-    """Return the columns of a file that some models read, and those that choose among them."""
-    file = DataFile(path, options)
-    found = _inputs(models, file, [it.target for it in models], everything=False)
+    models: Sequence[Model],
+    path: Path,
+    options: ReadOptions,
+    keys: Sequence[Column] = (),
+    weights: str | None = None,
+) -> FileRows:
+    """Return the columns of a file that some models read, and those that choose among them.
+
+    Of two files that are compared, often only one is a weighted sample, so `weights` may be absent.
+    """
+    file, own = _open(models, path, options, []), None
+    if weights is not None:
+        try:
+            own = file.find(weights)
+        except ValueError:
+            tell(f"{path} has no column {weights!r}, so each of its rows counts once")
+    found = _inputs(models, file, [own, *(it.target for it in models)], everything=False)
     found |= {file.find(column.name): column for column in keys}
     if not found:
         raise ValueError("the model reads no column, so there is nothing to compare")
-    return Columns.of(file.read(drop=set(file.names) - found.keys(), like=list(found.values())))
+    if own is not None:
+        own = found.setdefault(own, Column(own, "number")).name
+    columns = Columns.of(file.read(drop=set(file.names) - found.keys(), like=list(found.values())))
+    return FileRows(columns, None, _read_weights(columns, own, path))
 
 
 def by_name(model: Model) -> Model:
@@ -75,6 +103,20 @@ def write_text(text: str, output: Path | None) -> None:
         return
     with atomic_path(output) as scratch:
         scratch.write_bytes(encoded)
+
+
+def _open(
+    models: Sequence[Model], path: Path, options: ReadOptions, others: Sequence[str]
+) -> DataFile:
+    """Open a file, at the sheet that has the models' columns if it has several."""
+    used = [column.name for model in models if model.named for column in model.used_columns]
+    return DataFile(path, options, list(dict.fromkeys([*used, *others])))
+
+
+def _read_weights(columns: Columns, name: str | None, path: Path) -> Floats | None:
+    if name is None:
+        return None
+    return read_numbers(columns.vector(name).values, f"{path}: the column of weights {name!r}")
 
 
 def _inputs(

@@ -19,6 +19,7 @@ from rulemill.measures.metrics import regression_measures
 from rulemill.measures.survival import concordance, kaplan_meier, survival_estimate
 from rulemill.model import RuleEnsemble
 from rulemill.table import Floats
+from rulemill.table.counts import RowWeights
 from rulemill.table.lifetimes import events_and_times, read_lifetimes
 from rulemill.table.vectors import read_numbers, read_vector
 from rulemill.training import read_weights
@@ -75,13 +76,13 @@ class Estimand:
         """Return how well the rows are predicted."""
         return regression_measures(rows.y, rows.predicted, rows.weights)
 
-    def estimate(self, y: NDArray[Any], exposure: Floats) -> Estimate:
+    def estimate(self, y: NDArray[Any], exposure: Floats, weights: RowWeights) -> Estimate:
         """Return its value for some rows, with an interval."""
-        return mean_estimate(y)
+        return mean_estimate(y, weights)
 
-    def check(self, rows: Predictions) -> Estimate:
+    def check(self, rows: Predictions, weights: RowWeights) -> Estimate:
         """Return a figure that shows bias in a group of rows."""
-        return mean_estimate(rows.y - rows.predicted)
+        return mean_estimate(rows.y - rows.predicted, weights)
 
     def outcome(self, y: NDArray[Any], weights: Floats | None) -> tuple[float, ...]:
         """Return what a rule records of its training rows, where that is not their mean."""
@@ -113,11 +114,11 @@ class Rate(Estimand):
             found["d2"] = float(metrics.d2_tweedie_score(*rates, **options))
         return found
 
-    def estimate(self, y: NDArray[Any], exposure: Floats) -> Estimate:
-        return rate_estimate(y, exposure, are_counts=self.power == 1 and not (y % 1).any())
+    def estimate(self, y: NDArray[Any], exposure: Floats, weights: RowWeights) -> Estimate:
+        return rate_estimate(y, exposure, weights, are_counts=self.power == 1 and not (y % 1).any())
 
-    def check(self, rows: Predictions) -> Estimate:
-        return self.estimate(rows.y, rows.predicted)
+    def check(self, rows: Predictions, weights: RowWeights) -> Estimate:
+        return self.estimate(rows.y, rows.predicted, weights)
 
 
 @dataclass(frozen=True)
@@ -137,11 +138,11 @@ class Quantile(Estimand):
         d2 = metrics.d2_pinball_score(y, predicted, sample_weight=weights, alpha=self.level)
         return {"d2": float(d2), "coverage": float(np.average(y <= predicted, weights=weights))}
 
-    def estimate(self, y: NDArray[Any], exposure: Floats) -> Estimate:
-        return quantile_estimate(y, self.level)
+    def estimate(self, y: NDArray[Any], exposure: Floats, weights: RowWeights) -> Estimate:
+        return quantile_estimate(y, self.level, weights)
 
-    def check(self, rows: Predictions) -> Estimate:
-        return share_estimate(int((rows.y <= rows.predicted).sum()), len(rows.y))
+    def check(self, rows: Predictions, weights: RowWeights) -> Estimate:
+        return share_estimate(rows.y <= rows.predicted, weights)
 
     def outcome(self, y: NDArray[Any], weights: Floats | None) -> tuple[float, ...]:
         return (float(np.quantile(y, self.level, weights=weights, method="inverted_cdf")),)
@@ -162,8 +163,8 @@ class Typical(Quantile):
         error = np.average(np.abs(rows.y - rows.predicted), weights=rows.weights)
         return {"d2": super().measures(rows)["d2"], "mae": float(error)}
 
-    def check(self, rows: Predictions) -> Estimate:
-        return quantile_estimate(rows.y - rows.predicted, self.level)
+    def check(self, rows: Predictions, weights: RowWeights) -> Estimate:
+        return quantile_estimate(rows.y - rows.predicted, self.level, weights)
 
 
 @dataclass(frozen=True)
@@ -185,8 +186,8 @@ class Hazard(Estimand):
     def measures(self, rows: Predictions) -> dict[str, float]:
         return {"concordance": concordance(rows.y, rows.predicted, rows.weights)}
 
-    def estimate(self, y: NDArray[Any], exposure: Floats) -> Estimate:
-        return survival_estimate(y, self.horizon)
+    def estimate(self, y: NDArray[Any], exposure: Floats, weights: RowWeights) -> Estimate:
+        return survival_estimate(y, self.horizon, weights)
 
     def outcome(self, y: NDArray[Any], weights: Floats | None) -> tuple[float, ...]:
         """Return the survival, or -1 if no row was followed that long, and the events."""

@@ -1,13 +1,15 @@
-"""Means, shares, quantiles and rates with 95% confidence intervals."""
+"""Means, shares, quantiles and rates with 95% confidence intervals, under any weights."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import gammaincinv, ndtri, stdtrit
 from scipy.stats import binom
 
 from rulemill.table import Floats
+from rulemill.table.counts import RowWeights
 
 TAIL = 0.025
 Z = float(ndtri(1 - TAIL))
@@ -21,45 +23,59 @@ class Estimate(NamedTuple):
     high: float = math.nan
 
 
-def share_estimate(count: int, n_rows: int) -> Estimate:
+def share_estimate(happened: NDArray[np.bool_], weights: RowWeights) -> Estimate:
     """Return a share with Wilson's interval, which stays useful at none and at all."""
-    if n_rows == 0:
+    if not len(happened):
         return Estimate()
-    z, share = Z, count / n_rows
-    centre = (count + z**2 / 2) / (n_rows + z**2)
-    reach = z * math.sqrt(count * (1 - share) + z**2 / 4) / (n_rows + z**2)
-    return Estimate(share, centre - reach if count else 0.0, centre + reach if share < 1 else 1.0)
+    if happened.any() and not happened.all():
+        # The number of equal rows that would give this share the same variance.
+        share = weights.mean(happened)
+        size = share * (1 - share) * weights.total**2 / weights.squared_sum((happened - share) ** 2)
+    else:
+        # Rows of the other outcome may be missing because few were kept, each of a large weight.
+        share, size = float(happened[0]), min(weights.effective_rows, weights.total / weights.unit)
+    centre = (share * size + Z**2 / 2) / (size + Z**2)
+    reach = Z * math.sqrt(size * share * (1 - share) + Z**2 / 4) / (size + Z**2)
+    return Estimate(share, centre - reach if share else 0.0, centre + reach if share < 1 else 1.0)
 
 
-def mean_estimate(values: Floats) -> Estimate:
+def mean_estimate(values: Floats, weights: RowWeights) -> Estimate:
     """Return a mean with Student's interval."""
-    if len(values) < 2:
-        return Estimate(*values.tolist())
-    mean = values.mean()
-    reach = stdtrit(len(values) - 1, 1 - TAIL) * values.std(ddof=1) / math.sqrt(len(values))
+    if not len(values):
+        return Estimate()
+    mean, size = weights.mean(values), weights.effective_rows
+    if size <= 1:
+        return Estimate(mean)
+    error = math.sqrt(weights.squared_sum((values - mean) ** 2) * size / (size - 1)) / weights.total
+    reach = stdtrit(size - 1, 1 - TAIL) * error
     return Estimate(mean, mean - reach, mean + reach)
 
 
-def quantile_estimate(values: Floats, level: float) -> Estimate:
+def quantile_estimate(values: Floats, level: float, weights: RowWeights) -> Estimate:
     """Return a quantile between the order statistics that the binomial law gives."""
     if not len(values):
         return Estimate()
-    low, high = binom.ppf([TAIL, 1 - TAIL], len(values), level).astype(int)
-    ordered = np.concatenate([[math.nan], np.sort(values), [math.nan]])
-    return Estimate(ordered[math.ceil(level * len(values))], ordered[low], ordered[high + 1])
+    size = round(weights.effective_rows)
+    ranks = binom.ppf([TAIL, 1 - TAIL], size, level) + np.array([0, 1])
+    value, *ends = weights.quantile(values, [level, *((ranks - 0.5) / size).clip(0, 1)])
+    return Estimate(value, *np.where((ranks >= 1) & (ranks <= size), ends, math.nan))
 
 
-def rate_estimate(totals: Floats, exposure: Floats, *, are_counts: bool = True) -> Estimate:
+def rate_estimate(
+    totals: Floats, exposure: Floats, weights: RowWeights, *, are_counts: bool = True
+) -> Estimate:
     """Return a total per unit of exposure, with the exact Poisson interval.
 
     Where counts vary more than Poisson's law allows, the interval widens to match. That of other
     amounts follows their variance alone.
     """
-    total, time = totals.sum(), exposure.sum()
+    total, time = float(weights.values @ totals), float(weights.values @ exposure)
     if time == 0:
         return Estimate()
     rate = total / time
-    dispersion = max(((totals - rate * exposure) ** 2).sum() / (total or 1.0), float(are_counts))
+    dispersion = weights.squared_sum((totals - rate * exposure) ** 2) / (total or 1.0)
+    if are_counts:
+        dispersion = max(dispersion, weights.squared_sum(totals) / total if total else weights.unit)
     if dispersion == 0:
         return Estimate(rate)
     low = gammaincinv(total / dispersion, TAIL) if total else 0.0

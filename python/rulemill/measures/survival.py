@@ -8,6 +8,7 @@ import numpy as np
 from rulemill import _core
 from rulemill.measures.intervals import Estimate, Z
 from rulemill.table import Floats
+from rulemill.table.counts import RowWeights
 from rulemill.table.lifetimes import Lifetimes, events_and_times, signed_times, time_order
 
 
@@ -29,14 +30,21 @@ def kaplan_meier(y: Lifetimes, at: Any, weights: Floats | None = None) -> Floats
     return np.where((np.asarray(at) > times.max(initial=-1)) & (shares > 0), np.nan, shares)
 
 
-def survival_estimate(y: Lifetimes, at: float) -> Estimate:
-    """Return the Kaplan-Meier share at a time, with Greenwood's interval on the log-log scale."""
-    share = float(kaplan_meier(y, at))
+def survival_estimate(y: Lifetimes, at: float, weights: RowWeights) -> Estimate:
+    """Return the Kaplan-Meier share at a time, with an interval on the log-log scale.
+
+    The variance is the infinitesimal jackknife's, which for equal weights is Greenwood's.
+    """
+    share = float(kaplan_meier(y, at, weights.values))
     if not 0 < share < 1:
         return Estimate(share)
-    events, times = events_and_times(y[time_order(y)])
-    at_risk = np.arange(len(y), 0, -1.0)[events & (times <= at)]
-    reach = math.exp(Z * math.sqrt((1 / (at_risk * (at_risk - 1))).sum()) / -math.log(share))
+    order = time_order(y)
+    (events, times), weights = events_and_times(y[order]), weights.take(order)
+    at_risk = weights.values[::-1].cumsum()[::-1]
+    left = np.append(at_risk[1:], np.inf)
+    own = (events & (times <= at)) / left
+    influences = own - (own * weights.values / at_risk).cumsum()
+    reach = math.exp(Z * math.sqrt(weights.squared_sum(influences**2)) / -math.log(share))
     return Estimate(share, share**reach, share ** (1 / reach))
 
 

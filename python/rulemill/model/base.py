@@ -239,14 +239,16 @@ class Model(ABC):
 
         return reasons(self, X, n, toward)
 
-    def profile(self, X: Any, y: Any = None) -> "Profile":
+    def profile(self, X: Any, y: Any = None, sample_weight: Any = None) -> "Profile":
         """Return, for each rule, the rows it covers: their number, outcome and unusual columns.
 
         Parameters
         ----------
         X : data frame, array or sparse matrix
-            Training rows or new ones. Each counts once, whatever the weights in training.
+            Training rows or new ones.
         y : array-like, optional
+        sample_weight : array-like, optional
+            As for `fit`. Without it each row counts once, whatever the weights in training.
 
         Returns
         -------
@@ -255,7 +257,7 @@ class Model(ABC):
         """
         from rulemill.review.profiles import profile
 
-        return profile(self, X, y)
+        return profile(self, X, y, sample_weight)
 
     def inference(
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, level: float = 0.95
@@ -277,32 +279,40 @@ class Model(ABC):
         -------
         pandas.DataFrame
             For each term's label its ``estimate`` on the scale of the score, per unit for a slope,
-            the interval from ``low`` to ``high``, ``p`` and the sandwich standard ``error``.
-            Under a link, ``ratio``, ``ratio_low`` and ``ratio_high`` give the odds, rate or hazard
-            ratio. Of several classes, each is set against the first. What these rows cannot
-            tell is NaN.
+            the interval from ``low`` to ``high``, ``p``, the sandwich standard ``error`` and its
+            degrees of freedom ``df``. Under a link, ``ratio``, ``ratio_low`` and ``ratio_high``
+            give the odds, rate or hazard ratio. Of several classes, each is set against the first.
+            What these rows cannot tell is NaN.
         """
         from rulemill.review.inference import inference
 
         return inference(self, X, y, sample_weight, groups, level)
 
-    def drift(self, X_then: Any, X_now: Any) -> "pd.DataFrame":
+    def drift(
+        self, X_then: Any, X_now: Any, *, weight_then: Any = None, weight_now: Any = None
+    ) -> "pd.DataFrame":
         """Return the population stability index of the score and of each column that is read.
 
         Parameters
         ----------
         X_then, X_now : data frame, array or sparse matrix
             Rows from the time of training, and later ones.
+        weight_then, weight_now : array-like, optional
+            Their sample weights.
 
         Returns
         -------
         pandas.DataFrame
-            For "score" and each column, its ``psi``, the customary reading of that ``shift``
-            ("slight" below 0.1, "moderate" below 0.25, or "large"), and its ``largest_change``.
+            For "score" and each column, its ``psi``, the ``shift`` in words, its
+            ``largest_change``, and the ``p`` of the test that nothing changed. Less what chance
+            adds to it, an index is "slight" below 0.1, "moderate" below 0.25, or else "large". One
+            of 0.1 or more that so few rows could give by chance is "within chance".
         """
         from rulemill.review.drift import drift
+        from rulemill.review.rows import read_weighted
 
-        return drift(self, X_then, X_now)
+        then = read_weighted(self, X_then, weight_then, "X_then")
+        return drift(self, then, read_weighted(self, X_now, weight_now, "X_now"))
 
     def plot_importance(self, *, ax: "Axes | None" = None) -> "Axes":
         """Plot the importance of the terms (see `to_frame`), or of the 20 most important."""
@@ -320,25 +330,32 @@ class Model(ABC):
 
         return plot_explanation(self, X, row, ax)
 
-    def plot_effect(self, X: Any, column: str | int, *, ax: "Axes | None" = None) -> "Axes":
+    def plot_effect(
+        self, X: Any, column: str | int, *, sample_weight: Any = None, ax: "Axes | None" = None
+    ) -> "Axes":
         """Plot the mean prediction for `X` as one column varies: its partial dependence.
 
-        `column` may also be a part that the model reads, such as ``"hour of departs"``.
+        `column` may also be a part that the model reads, such as ``"hour of departs"``. The mean
+        is under any `sample_weight`.
         """
         from rulemill.render.plots import plot_effect
         from rulemill.review.effects import column_effect
+        from rulemill.review.rows import read_weighted
 
-        return plot_effect(self, column_effect(self, X, column), ax)
+        effect = column_effect(self, *read_weighted(self, X, sample_weight), column)
+        return plot_effect(self, effect, ax)
 
     def to_html(
         self,
         X: Any = None,
         y: Any = None,
+        sample_weight: Any = None,
         *,
         held_out: bool = False,
         groups: Any = None,
         by: Any = None,
         reference: Any = None,
+        reference_weight: Any = None,
         title: str | None = None,
         estimator: Any = None,
         frequency: "pd.DataFrame | None" = None,
@@ -352,6 +369,8 @@ class Model(ABC):
             Adds the rules' profiles and the columns' effects.
         y : array-like, optional
             Adds outcomes, scores, and calibration or residuals.
+        sample_weight : array-like, optional
+            As for `fit`. Every figure and plot of these rows follows it.
         held_out : bool, default False
             Declares that these rows played no part in fitting, and adds the intervals of
             `inference`. Otherwise the page says to read its scores as training scores.
@@ -361,6 +380,8 @@ class Model(ABC):
             A column of `X`, or a value for each row. Adds the results within each subgroup.
         reference : data frame, array or sparse matrix, optional
             Earlier rows. Adds the `drift` from them to `X`.
+        reference_weight : array-like, optional
+            Their sample weights.
         title : str, optional
         estimator : NeuroRuleClassifier, optional
             The estimator that made this model. Adds its pruned network, which no model holds.
@@ -369,8 +390,8 @@ class Model(ABC):
         """
         from rulemill.render.html import Evidence, to_html
 
-        evidence = Evidence(X, y, held_out, groups, by, reference, estimator, frequency, curve)
-        return to_html(self, evidence, title)
+        rows = X, y, sample_weight, held_out, groups, by, reference, reference_weight
+        return to_html(self, Evidence(*rows, estimator, frequency, curve), title)
 
     def to_sql(
         self,

@@ -30,7 +30,7 @@ _SHARES = {
     "taken": "rows so far",
     "caught": "cases so far",
 }
-_OTHERS = {"psi": "PSI", "largest_change": "largest change", "bias": "mean error"}
+_OTHERS = {"psi": "PSI", "p": "p-value", "largest_change": "largest change", "bias": "mean error"}
 
 
 class Grid(NamedTuple):

@@ -16,20 +16,22 @@ from rulemill.model.formatting import format_name
 from rulemill.model.terms import inputs_of
 from rulemill.render import checks, plots
 from rulemill.render.cards import risk_entries
-from rulemill.render.grids import format_scores, to_grid
+from rulemill.render.grids import Grid, format_scores, to_grid
 from rulemill.render.pages import render_page
 from rulemill.render.rule_table import rule_table
 from rulemill.render.text import notes
 from rulemill.review import performance
 from rulemill.review.decisions import Risks, decision_curve, gains, ranking_measures
+from rulemill.review.drift import drift
 from rulemill.review.effects import column_effect
 from rulemill.review.inference import infer
 from rulemill.review.profiles import profile_sample
 from rulemill.review.resampling import plot_size_curve
-from rulemill.review.rows import FEWEST_ROWS, Sample, read_sample
+from rulemill.review.rows import FEWEST_ROWS, Sample, read_sample, read_weighted
 from rulemill.review.subgroups import subgroups
 from rulemill.table.groups import read_groups
 from rulemill.table.splits import Rows
+from rulemill.training import read_weights
 
 MOST_EFFECTS = 9
 FEWEST_RANKED = 40
@@ -41,10 +43,12 @@ class Evidence(NamedTuple):
 
     X: Any = None
     y: Any = None
+    sample_weight: Any = None
     held_out: bool = False
     groups: Any = None
     by: Any = None
     reference: Any = None
+    reference_weight: Any = None
     estimator: Any = None
     frequency: pd.DataFrame | None = None
     curve: pd.DataFrame | None = None
@@ -65,14 +69,14 @@ def to_html(model: Model, evidence: Evidence, title: str | None) -> str:
 
 def batch_to_html(fits: Fits, evidence: Evidence, title: str | None) -> str:
     """Return one page with a part for each group's model, on the rows that it scores."""
-    now, then = (_rows_by_model(fits, X) for X in (evidence.X, evidence.reference))
+    now = _rows_by_model(fits, evidence.X, evidence.sample_weight)
+    then = _rows_by_model(fits, evidence.reference, evidence.reference_weight)
     parts = []
     for key in (key for key in fits.models if key not in fits.pooled):
         own = Evidence()
         if key in now:
-            X, y, groups = (_take(it, now[key]) for it in (evidence.X, evidence.y, evidence.groups))
-            earlier = evidence.reference.take(then[key]) if key in then else None
-            own = evidence._replace(X=X, y=y, groups=groups, reference=earlier)
+            own = _take(evidence, ["X", "y", "sample_weight", "groups"], now[key])
+            own = _take(own, ["reference", "reference_weight"], then.get(key))
         parts.append(_part(fits.models[key], own) | {"heading": fits.layout.describe(key)})
     summary = fits.summary().rename(columns={"n_rows": "rows", "n_terms": "terms"})
     summary.index = [fits.layout.describe(key) for key in summary.pop("key")]
@@ -83,31 +87,39 @@ def batch_to_html(fits: Fits, evidence: Evidence, title: str | None) -> str:
     return render_page("report.html", title=title, overview=to_grid(overview, "Group"), parts=parts)
 
 
-def _rows_by_model(fits: Fits, X: Any) -> dict[Hashable, Rows]:
-    found = defaultdict(list)
-    for key, rows in () if X is None else fits.route_keys(X):
-        found[key].append(rows)
+def _rows_by_model(fits: Fits, X: Any, sample_weight: Any) -> dict[Hashable, Rows]:
+    """Return the rows that each model scores, unless they have no weight."""
+    if X is None:
+        return {}
+    found, weights = defaultdict(list), read_weights(sample_weight, X.n_rows)
+    for key, rows in fits.route_keys(X):
+        if weights is None or weights[rows].any():
+            found[key].append(rows)
     return {key: np.sort(np.concatenate(rows)) for key, rows in found.items()}
 
 
-def _take(data: Any, rows: Rows) -> Any:
-    return None if data is None else data.take(rows)
+def _take(evidence: Evidence, names: list[str], rows: Rows | None) -> Evidence:
+    given = {name: it for name in names if (it := getattr(evidence, name)) is not None}
+    taken: Any = {name: None if rows is None else it.take(rows) for name, it in given.items()}
+    return evidence._replace(**taken)
 
 
 def _part(model: Model, evidence: Evidence) -> dict[str, Any]:
     """Return all that the page shows of one model."""
     for library in ("jinja2", "matplotlib"):
         import_extra(library, "report")
-    X, y, held_out, groups, by, reference, estimator, frequency, curve = evidence
-    if X is None and any(it is not None for it in (y, groups, by, reference)):
-        raise ValueError("y, groups, by or reference was given without X")
+    X, y, weights, held_out, groups, by, reference, earlier, estimator, frequency, curve = evidence
+    if X is None and any(it is not None for it in (y, weights, groups, by, reference)):
+        raise ValueError("y, sample_weight, groups, by or reference was given without X")
+    if reference is None and earlier is not None:
+        raise ValueError("reference_weight was given without reference")
     if not isinstance(held_out, bool | np.bool_):
         raise TypeError(f"held_out must be True or False, not {held_out!r}")
-    sample = None if X is None else read_sample(model, X, y)
+    sample = None if X is None else read_sample(model, X, y, weights)
     profile = None if sample is None else profile_sample(model, sample)
-    ample = sample if sample is not None and sample.used.n_rows >= FEWEST_ROWS else None
-    risks = ample and Risks.of(model, ample.used, ample.target)
-    risks = risks if risks and len(risks.happened) >= FEWEST_RANKED else None
+    ample = sample if sample is not None and sample.weights.n_rows >= FEWEST_ROWS else None
+    risks = ample and Risks.of(model, ample)
+    risks = risks if risks and risks.weights.n_rows >= FEWEST_RANKED else None
     intervals = _intervals(model, ample, groups) if held_out else None
     name, results = subgroups(model, ample, X, by) if ample and by is not None else ("", ())
     return {
@@ -115,7 +127,8 @@ def _part(model: Model, evidence: Evidence) -> dict[str, Any]:
         "model": model,
         "notes": notes(model),
         "is_list": isinstance(model, RuleList),
-        "n_rows": sample and sample.used.n_rows,
+        "n_rows": sample and sample.weights.n_rows,
+        "counting": sample and _counting(sample),
         "has_target": y is not None,
         "held_out": held_out,
         "has_frequency": frequency is not None,
@@ -127,9 +140,7 @@ def _part(model: Model, evidence: Evidence) -> dict[str, Any]:
         "gains": risks and to_grid(gains(risks)),
         "benefit": risks and _benefit(model, risks),
         "subgroups": to_grid(results, name) if len(results) else None,
-        "drift": to_grid(model.drift(reference, X), "Column")
-        if ample and reference is not None
-        else None,
+        "drift": _drift(model, ample, reference, earlier),
         "importance": _importance(model),
         "effects": _effects(model, ample),
         "curve": _curve(curve),
@@ -137,14 +148,29 @@ def _part(model: Model, evidence: Evidence) -> dict[str, Any]:
     }
 
 
+def _counting(sample: Sample) -> str:
+    if sample.weights.n_rows > sample.used.n_rows:
+        return "The table is grouped, so its weights were read as counts."
+    if np.ptp(sample.weights.values):
+        return "Figures are weighted, but numbers of rows and events are not."
+    return "Each counts once."
+
+
+def _drift(model: Model, sample: Sample | None, reference: Any, weights: Any) -> Grid | None:
+    if sample is None or reference is None:
+        return None
+    then = read_weighted(model, reference, weights, "reference")
+    return to_grid(drift(model, then, (sample.used, sample.weights)), "Column")
+
+
 def _intervals(model: Model, sample: Sample | None, groups: Any) -> pd.DataFrame | None:
     """Return `inference` for a sum with one score, unless the rows do not allow it."""
     if sample is None or sample.target is None or len(getattr(model, "intercept", ())) != 1:
         return None
     if groups is not None:
-        groups = read_groups(groups, sample.used.n_rows)
+        groups = read_groups(groups, sample.n_given)
     try:
-        found = infer(model, sample, None, groups)
+        found = infer(model, sample, groups)
     except ValueError:  # They have one class, say, or no event.
         return None
     return found if found["error"].notna().any() else None
@@ -164,7 +190,7 @@ def _picture(description: str, size: tuple[float, float], draw: Callable[[Any], 
 def _scores(model: Model, sample: Sample | None, risks: Risks | None) -> dict[str, str]:
     if sample is None or sample.target is None:
         return {}
-    found = performance.scores(model, sample.used, sample.target)
+    found = performance.scores(model, sample)
     return format_scores(found | (ranking_measures(risks) if risks else {}))
 
 
@@ -175,7 +201,7 @@ def _fit(model: Any, sample: Sample | None) -> Picture | None:
     measure: Any = performance.bias if model.classes is None else performance.calibration
     if hasattr(model, "baseline"):
         measure, draw = performance.risk_groups, checks.plot_survival
-    groups = measure(model, sample.used, sample.target)
+    groups = measure(model, sample)
     description = "Outcomes against predictions, in groups of rows"
     return _picture(description, (5.2, 3.8), partial(draw, model, groups))
 
@@ -199,7 +225,9 @@ def _effects(model: Model, sample: Sample | None) -> list[Picture]:
         for it in inputs
         if it.origin.name == model.columns[at].name
     ]
-    effects = [column_effect(model, sample.used, name) for name in dict.fromkeys(names)]
+    effects = [
+        column_effect(model, sample.used, sample.weights, name) for name in dict.fromkeys(names)
+    ]
     return [
         _picture(
             f"The effect of {format_name(effect.column.name)}",

@@ -1,22 +1,29 @@
 """The population stability index of a model's score and of each column that it reads."""
 
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import chdtrc, xlogy
 
+from rulemill import _core
 from rulemill.model import Model, RuleEnsemble, RuleList
 from rulemill.model.formatting import distinct, format_mean, format_name, format_value, percent
 from rulemill.model.terms import inputs_of
-from rulemill.review.rows import FEWEST_ROWS, read_used, rule_names
-from rulemill.table import Column, Floats
+from rulemill.review.rows import FEWEST_ROWS, rule_names
+from rulemill.table import Column, Floats, Table
 from rulemill.table.cells import numbers_to_floats
+from rulemill.table.counts import RowWeights
 
 LEVELS = {0.25: "large", 0.1: "moderate", 0.0: "slight"}
 """The customary reading of an index."""
+FALSE_ALARMS = 0.01
+"""The share of batches from an unchanged population that may show a shift anywhere."""
 DECILES = np.arange(1, 10) / 10
+ROUNDING = 1e-7
+"""Values nearer than this share of their spread differ only by rounding."""
 LEAST_SHARE = 0.02
 """Rarer categories share a bin, since many thin bins add up to an index by chance alone."""
 
@@ -24,63 +31,98 @@ Bins = tuple[NDArray[np.intp], NDArray[np.intp], list[str]]
 """Each earlier row's bin, each later row's, and the bins' names."""
 
 
-def drift(model: Model, X_then: Any, X_now: Any) -> pd.DataFrame:
-    """Return the frame that `Model.drift` describes."""
-    then, now = read_used(model, X_then), read_used(model, X_now)
-    if not (then.n_rows and now.n_rows):
-        raise ValueError(f"{'X_now' if then.n_rows else 'X_then'} has no rows")
-    binnings = [_score_bins(model, then, now)]
+class Change(NamedTuple):
+    """The index, the part of it that chance gives on average, its p-value and its largest move."""
+
+    psi: float
+    chance: float
+    p: float
+    largest: str
+
+
+def drift(
+    model: Model, earlier: tuple[Table, RowWeights], later: tuple[Table, RowWeights]
+) -> pd.DataFrame:
+    """Return the frame that `Model.drift` describes, of rows from `read_weighted`."""
+    (then, weights), (now, later_weights) = earlier, later
+    binnings = [_score_bins(model, then, now, weights)]
     for column in model.used_columns:
         at = model.columns.index(column)
         values = numbers_to_floats(then.values[at]), numbers_to_floats(now.values[at])
         parts = [it for it in inputs_of(model.terms) if it.cycle and it.origin == column]
+        own = [
+            _column_bins(model, it, it.read(values[0]), it.read(values[1]), weights) for it in parts
+        ]
         # Dates move on by nature, so one that is read only through its calendar counts by that.
-        own = [_column_bins(model, column, *values)] * (
-            not parts or column in inputs_of(model.terms)
-        )
-        binnings.append(own + [_column_bins(model, it, *map(it.read, values)) for it in parts])
-    rows = [max(map(_compare, each)) for each in binnings]
+        if not parts or column in inputs_of(model.terms):
+            own.append(_column_bins(model, column, *values, weights))
+        binnings.append(own)
+    level, rows = FALSE_ALARMS / sum(map(len, binnings)), []
+    for own in binnings:
+        changes = [_compare(bins, weights, later_weights) for bins in own]
+        change = max(changes, key=lambda it: (_reading(it, level) in ("moderate", "large"), it.psi))
+        rows.append((change.psi, _reading(change, level), change.largest, change.p))
     names = distinct(["score", *(column.name for column in model.used_columns)])
-    frame = pd.DataFrame(rows, pd.Index(names, name="column"), ["psi", "largest_change"])
-    levels = [next(name for least, name in LEVELS.items() if it >= least) for it in frame["psi"]]
-    frame.insert(1, "shift", levels)
-    return frame
+    return pd.DataFrame(
+        rows, pd.Index(names, name="column"), ["psi", "shift", "largest_change", "p"]
+    )
 
 
-def _compare(bins: Bins) -> tuple[float, str]:
-    """Return the index, and in words the bin that moved most."""
+def _reading(change: Change, level: float) -> str:
+    """Return the customary word for what chance leaves of an index."""
+    if change.p >= level and _customary(change.psi) != "slight":
+        return "within chance"
+    return _customary(max(change.psi - change.chance, 0))
+
+
+def _customary(psi: float) -> str:
+    return next(name for least, name in LEVELS.items() if psi >= least)
+
+
+def _compare(bins: Bins, *weights: RowWeights) -> Change:
     *rows, names = bins
-    counts = np.array([np.bincount(it, minlength=len(names)) for it in rows])
-    sizes = counts.sum(axis=1, keepdims=True)
+    pairs = list(zip(rows, weights, strict=True))
+    shares = np.array([np.bincount(it, own.values, len(names)) / own.total for it, own in pairs])
+    seen = sum(np.bincount(it, own.copies, len(names)) for it, own in pairs)
     # An empty bin counts as half a row of the larger table, which keeps the logarithm finite.
-    then, now = (counts / sizes).clip(0.5 / sizes.max())
-    parts = (now - then) * np.log(now / then)
-    most = np.argmax(np.abs(now - then) * (counts.sum(axis=0) >= FEWEST_ROWS))
-    shares = " to ".join(map(percent, (counts / sizes)[:, most]))
-    return float(parts.sum()), f"{names[most]}: {shares}" if parts.any() else ""
+    then, now = shares.clip(0.5 / max(own.n_rows for own in weights))
+    psi = float((now - then) @ np.log(now / then))
+    most = np.argmax(np.abs(now - then) * (seen >= FEWEST_ROWS))
+    largest = f"{names[most]}: {' to '.join(map(percent, shares[:, most]))}" if psi else ""
+
+    # By chance, the index is a scaled chi-squared. The likelihood-ratio statistic has the same
+    # limit, and keeps to it in small batches, where each empty bin throws the index far out.
+    sizes, filled = np.array([own.effective_rows for own in weights]), shares[:, seen > 0]
+    pooled, freedom = sizes @ filled / sizes.sum(), len(filled[0]) - 1
+    statistic = 2 * sizes @ xlogy(filled, filled / pooled).sum(axis=1)
+    p = float(chdtrc(freedom, max(statistic, 0))) if freedom else 1.0
+    return Change(psi, float(freedom * (1 / sizes).sum()), p, largest)
 
 
-def _score_bins(model: Model, then: Any, now: Any) -> list[Bins]:
+def _score_bins(model: Model, then: Table, now: Table, weights: RowWeights) -> list[Bins]:
     if isinstance(model, RuleList):
         return [(model.deciding_rule(then), model.deciding_rule(now), rule_names(model))]
     assert isinstance(model, RuleEnsemble)
     score = getattr(model, "points", lambda X: model.link_function.identify(model.scores(X).T))
     pairs = zip(np.atleast_2d(score(then)), np.atleast_2d(score(now)), strict=True)
-    return [_number_bins(Column("score", "number"), *pair, []) for pair in pairs]
+    return [_number_bins(Column("score", "number"), *pair, [], weights) for pair in pairs]
 
 
-def _column_bins(model: Model, column: Column, then: Floats, now: Floats) -> Bins:
+def _column_bins(
+    model: Model, column: Column, then: Floats, now: Floats, weights: RowWeights
+) -> Bins:
     tests = [it for term in model.terms for it in term.conditions if it.column == column]
     if not column.categories:
         cuts = [it.value for it in tests if isinstance(it.value, int | float)]
-        return _number_bins(column, then, now, cuts)
+        return _number_bins(column, then, now, cuts, weights)
     n_categories = len(column.categories)
-    shares = np.bincount(then[then >= 0].astype(np.intp), minlength=n_categories) / len(then)
+    known = then >= 0
+    totals = np.bincount(then[known].astype(np.intp), weights.values[known], n_categories)
     # Rare categories are pooled only with those that the same rules list.
     sets = [] if column.ordinal else [test.codes for test in tests]
     keys: list[Any] = [
         (code,) if share >= LEAST_SHARE else (*(code in codes for codes in sets), None)
-        for code, share in enumerate(shares)
+        for code, share in enumerate(totals / weights.total)
     ]
     numbers = {key: at for at, key in enumerate(dict.fromkeys(keys))}
     names = [
@@ -95,21 +137,15 @@ def _column_bins(model: Model, column: Column, then: Floats, now: Floats) -> Bin
     return before, after, [*names, "missing", "new categories"]
 
 
-def _number_bins(column: Column, then: Floats, now: Floats, cuts: list[float]) -> Bins:
+def _number_bins(
+    column: Column, then: Floats, now: Floats, cuts: list[float], weights: RowWeights
+) -> Bins:
     """Bin at the model's cuts and the earlier deciles, with each code and the gaps apart."""
     amounts = column.read(then.astype(float))
-    amounts = amounts[np.isfinite(amounts)]
-    edges = np.array(cuts, float)
-    if len(amounts) and (column.kind != "date" or not cuts):
-        deciles = np.quantile(amounts, DECILES, method="lower")
-        values, counts = np.unique(deciles, return_counts=True)
-        # Where one value fills several deciles, such as zero, the other values get their own.
-        if counts.max() > len(DECILES) / 2 and len(
-            rest := amounts[amounts != values[counts.argmax()]]
-        ):
-            quartiles = np.quantile(rest, [0.25, 0.5, 0.75], method="lower")
-            deciles = np.append(deciles, quartiles)
-        edges = np.append(edges, deciles)
+    known, edges = np.isfinite(amounts), np.array(cuts, float)
+    if known.any() and (column.kind != "date" or not cuts):
+        own = _quantiles(amounts[known], weights.take(known))
+        edges = np.append(edges, own if column.kind == "date" else _in_gaps(own, amounts[known]))
     edges = np.unique(edges)
     is_score = column.name == "score" and not cuts and (edges % 1).any()
     texts = [
@@ -128,3 +164,29 @@ def _number_bins(column: Column, then: Floats, now: Floats, cuts: list[float]) -
 
     codes = [f"the code {format_value(column, code)}" for code in column.special]
     return bins(then), bins(now), [*names, "missing", *codes]
+
+
+def _quantiles(amounts: Floats, weights: RowWeights) -> Floats:
+    """Return the deciles. Where one value fills most, such as zero, the rest get quartiles too."""
+    values, counts = np.unique(weights.quantile(amounts, DECILES), return_counts=True)
+    rest = amounts != values[counts.argmax()]
+    if counts.max() <= len(DECILES) / 2 or not rest.any():
+        return values
+    return np.union1d(values, weights.take(rest).quantile(amounts[rest], [0.25, 0.5, 0.75]))
+
+
+def _in_gaps(edges: Floats, amounts: Floats) -> list[float]:
+    """Move each edge to a round number well between its value and the next.
+
+    An edge on a value that many rows share would make a shift of the least change in them.
+    """
+    values = np.unique(amounts)
+    size = np.ptp(edges) or np.abs(edges).max()
+    above = values.searchsorted(edges + ROUNDING * size, "right")
+    moved = []
+    for edge, at in zip(edges, above, strict=True):
+        below = values.searchsorted(edge - ROUNDING * size)
+        last_gap = edge - values[below - 1] if below else abs(edge) or 1.0
+        gap = values[at] - edge if at < len(values) else last_gap
+        moved.append(_core.roundest(edge + gap / 4, edge + 3 * gap / 4))
+    return moved

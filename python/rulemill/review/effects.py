@@ -8,8 +8,9 @@ import numpy as np
 
 from rulemill.model import Condition, Model, RuleEnsemble
 from rulemill.model.terms import inputs_of
-from rulemill.review.rows import FEWEST_ROWS, read_used
+from rulemill.review.rows import FEWEST_ROWS
 from rulemill.table import UNSEEN, Column, Floats, Table, spell
+from rulemill.table.counts import RowWeights
 from rulemill.table.infer import find_column
 from rulemill.table.parts import read_inputs
 
@@ -38,46 +39,48 @@ class Effect:
     means: Floats
 
 
-def column_effect(model: Model, X: Any, name: Any) -> Effect:
-    """Return the effect of a column, given by name or position, over the rows of `X`."""
+def column_effect(model: Model, table: Table, weights: RowWeights, name: Any) -> Effect:
+    """Return the effect of a column, given by name or position, over rows from `read_weighted`."""
     parts = [it for it in inputs_of(model.terms) if it.cycle]
     columns = [*model.columns, *parts]
     column = columns[find_column(name, [column.name for column in columns], "column")]
     if column.origin not in model.used_columns:
         raise ValueError(f"the model does not use the column {column.name!r}, so it has no effect")
-    table = read_used(model, X)
-    if table.n_rows == 0:
-        raise ValueError("X has no rows")
+    values = _values_to_try(model, column, read_inputs(table, [column])[0], weights)
     if table.n_rows > AVERAGED_ROWS:
-        table = table.take(np.random.default_rng(0).choice(table.n_rows, AVERAGED_ROWS, False))
-    values = _values_to_try(model, column, read_inputs(table, [column])[0])
+        shares = weights.values / weights.total
+        table = table.take(np.random.default_rng(0).choice(table.n_rows, AVERAGED_ROWS, p=shares))
+        weights = RowWeights.equal(AVERAGED_ROWS)
     # A date's own effect is its trend, with each row's hour, weekday and month as they were.
     has_trend = column in inputs_of(model.terms)
     held = dict(zip((it.name for it in parts), read_inputs(table, parts), strict=True))
     table = replace(table, held=held if has_trend else {})
-    means = [_mean_prediction(model, table, column, value) for value in values]
-    return Effect(column, values, np.array(means))
+    means = [np.average(_predict_at(model, table, column, it), 0, weights.values) for it in values]
+    return Effect(column, values, np.array(means).reshape(len(values), -1))
 
 
-def _values_to_try(model: Model, column: Column, seen: Floats) -> Floats:
+def _values_to_try(model: Model, column: Column, seen: Floats, weights: RowWeights) -> Floats:
     tests = [test for term in model.terms for test in term.conditions if test.column == column]
     if column.ordinal or column.cycle:
         values = [*map(float, range(len(column.categories)))]
     elif column.is_ordered:
         bounds = [at for term in model.terms if column in term.columns for at in term.bounds]
         named = [it.code for it in inputs_of(model.terms) if it.origin == column]
-        values = _grid(tests, bounds, seen[np.isfinite(seen)])
+        known = np.isfinite(seen)
+        usual = (
+            weights.take(known).quantile(seen[known], [0.01, 0.99]).tolist() if known.any() else []
+        )
+        values = _grid(tests, bounds, usual)
         values = [it for it in values if it not in column.special]
         values += [code for code in column.special if code in named]
     else:
-        values = _codes(column, tests, seen)
+        values = _codes(column, tests, seen, weights.copies)
     is_exposure = isinstance(model, RuleEnsemble) and model.exposure == column.name
     return np.array([*values, math.nan] if column.has_gaps and not is_exposure else values, float)
 
 
-def _grid(tests: list[Condition], bounds: list[float], seen: Floats) -> list[float]:
+def _grid(tests: list[Condition], bounds: list[float], usual: list[float]) -> list[float]:
     cuts = [test.value for test in tests if isinstance(test.value, int | float)]
-    usual = np.quantile(seen, [0.01, 0.99]).tolist() if len(seen) else []
     low, high = min([*usual, *cuts] or bounds or [0]), max([*usual, *cuts] or bounds or [0])
     # A cut at the edge needs room beyond it, or its step would not show.
     margin = (high - low or abs(high) or 1) / 20
@@ -86,18 +89,18 @@ def _grid(tests: list[Condition], bounds: list[float], seen: Floats) -> list[flo
     return sorted({*np.linspace(low, high, GRID_POINTS), *corners})
 
 
-def _codes(column: Column, tests: list[Condition], seen: Floats) -> list[float]:
+def _codes(column: Column, tests: list[Condition], seen: Floats, copies: Floats) -> list[float]:
     listed = [test.value for test in tests if isinstance(test.value, tuple)]
     named = {column.codes[spell(category)] for group in listed for category in group}
     rest = [code for code in range(len(column.categories)) if code not in named]
     # The rest all act alike, and a rare one's name may identify a person.
     are_shown = column.kind == "boolean" or (
-        len(rest) <= FEW_CATEGORIES and all((seen == code).sum() >= FEWEST_ROWS for code in rest)
+        len(rest) <= FEW_CATEGORIES and all(copies @ (seen == code) >= FEWEST_ROWS for code in rest)
     )
     return [*sorted(named), *(rest if are_shown else [UNSEEN])]
 
 
-def _mean_prediction(model: Model, table: Table, column: Column, value: float) -> Floats:
+def _predict_at(model: Model, table: Table, column: Column, value: float) -> Floats:
     values, everywhere = list(table.values), np.full(table.n_rows, value)
     if column.origin is column:
         values[model.columns.index(column)] = everywhere
@@ -105,4 +108,4 @@ def _mean_prediction(model: Model, table: Table, column: Column, value: float) -
     else:
         changed = replace(table, held={**table.held, column.name: everywhere})
     predict = model.predict if model.classes is None else model.predict_proba
-    return np.atleast_1d(predict(changed).mean(axis=0))
+    return predict(changed)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import ndtr, ndtri
+from scipy.special import stdtr, stdtrit
 
 from rulemill import _core
 from rulemill._checks import check_number
@@ -14,6 +14,7 @@ from rulemill.errors import RulemillWarning, warn
 from rulemill.model import Model, RuleEnsemble, Term
 from rulemill.model.terms import inputs_of, to_kernel
 from rulemill.review.rows import FEWEST_ROWS, Sample, read_sample
+from rulemill.review.small_samples import FEWEST_DEGREES, sandwich_correction, with_density
 from rulemill.sr4fit.response import (
     Response,
     class_response,
@@ -21,16 +22,18 @@ from rulemill.sr4fit.response import (
     hazard_response,
     number_response,
 )
-from rulemill.table import Floats, Table
+from rulemill.table import Floats
 from rulemill.table.cells import numbers_to_floats
+from rulemill.table.counts import repeats_for
 from rulemill.table.groups import read_groups
 from rulemill.table.parts import read_inputs
-from rulemill.training import Training, read_weights
+from rulemill.training import Training
 
 ALIASED = 1e-9
 """The share of a term's variance that earlier terms must leave, for it to have an estimate."""
 SEPARATED = 1e4
 """A variance this many times one row's means that the likelihood has no maximum in that term."""
+MOST_REPEATED_ROWS = 1_000_000
 
 
 def inference(
@@ -43,58 +46,69 @@ def inference(
         )
     if y is None:
         raise ValueError("inference needs the rows' outcomes, y")
-    sample = read_sample(model, X, y)
-    clusters = None if groups is None else read_groups(groups, sample.used.n_rows)
-    found = infer(model, sample, read_weights(weights, sample.used.n_rows), clusters, level)
+    sample = read_sample(model, X, y, weights)
+    clusters = None if groups is None else read_groups(groups, sample.n_given)
+    found = infer(model, sample, clusters, level)
     if len(unknown := found.index[found["error"].isna()]):
-        topic = "some terms get no interval: these rows are too few, or too alike, on one side"
+        units = "rows" if groups is None else "rows or their groups"
+        topic = f"some terms get no interval: these {units} are too few, or too alike, on one side"
         warn(RulemillWarning(topic, repr(unknown[0])))
     return found
 
 
-def infer(
-    model: Any, sample: Sample, weights: Floats | None, clusters: Any, level: float = 0.95
-) -> pd.DataFrame:
+def infer(model: Any, sample: Sample, clusters: Any, level: float = 0.95) -> pd.DataFrame:
     """Return `inference` for rows that are already read."""
-    z = ndtri(0.5 + check_number("level", level, 0.5, 1 - 1e-9) / 2)
-    training, clusters = _counted_rows(model, sample, weights, clusters)
+    level = check_number("level", level, 0.5, 1 - 1e-9)
+    training, clusters, copies = _counted_rows(model, sample, clusters)
     values = model.term_values(training.table)
     _warn_if_training_rows(model, values, training)
     kept = _identified(model, values)
-    estimates, errors = np.full((2, len(model.intercept), len(model.terms)), np.nan)
+    results = np.full((3, len(model.intercept), len(model.terms)), np.nan)
     if kept:
         terms = [model.terms[at] for at in kept]
-        estimates[:, kept], errors[:, kept] = _fit(model, terms, training, clusters)
+        results[:, :, kept] = _fit(model, terms, values[:, kept], training, clusters)
     names = [term.label for term in model.terms]
     index = pd.Index(names, name="term")
-    if model.classes is not None and len(estimates) > 1:
-        estimates, errors = estimates[1:], errors[1:]
+    if model.classes is not None and len(model.intercept) > 1:
+        results = results[:, 1:]
         index = pd.MultiIndex.from_product([model.classes[1:], names], names=["class", "term"])
 
-    estimate, error = estimates.ravel(), errors.ravel()
-    found = {"estimate": estimate, "low": estimate - z * error, "high": estimate + z * error}
+    estimate, error, degrees = (it.ravel() for it in results)
+    if clusters is None:
+        error = error / np.sqrt(copies)
+    reach = stdtrit(degrees, 0.5 + level / 2) * error
+    found = {"estimate": estimate, "low": estimate - reach, "high": estimate + reach}
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        found |= {"p": 2 * ndtr(-np.abs(estimate / error)), "error": error}
+        found |= {"p": 2 * stdtr(degrees, -np.abs(estimate / error)), "error": error}
         if not model.link_function.is_additive:
             ratios = {"ratio": "estimate", "ratio_low": "low", "ratio_high": "high"}
             found |= {name: np.exp(found[source]) for name, source in ratios.items()}
-    return pd.DataFrame(found, index)
+    return pd.DataFrame(found | {"df": degrees}, index)
 
 
 def _counted_rows(
-    model: RuleEnsemble, sample: Sample, weights: Floats | None, clusters: Any
-) -> tuple[Training, NDArray[np.intp] | None]:
-    """Return the rows that have a weight, an exposure and a known class, and their clusters."""
-    used, _, target, exposure = sample
+    model: RuleEnsemble, sample: Sample, clusters: Any
+) -> tuple[Training, NDArray[np.intp] | None, float]:
+    """Return the rows that have an exposure and a known class, and their clusters.
+
+    A grouped table's rows are repeated. The last result is the fewest observed rows that one of
+    those then stands for, which is one unless the counts are very large.
+    """
+    used, target, weights = sample.used, sample.target, sample.weights
     assert target is not None
+    repeats = repeats_for(weights.copies, MOST_REPEATED_ROWS)
+    rows = np.repeat(np.arange(used.n_rows), repeats)
+    rows = rows if model.classes is None else rows[target[rows] >= 0]
     table = replace(used, values=[numbers_to_floats(values) for values in used.values])
-    training = Training(table, model.target, target, model.classes, weights, None, model.positive)
+    shared = weights.values / repeats
+    training = Training(table, model.target, target, model.classes, shared, None, model.positive)
     training = training.with_roles(exposure=model.exposure, offset=model.offset)
-    counts = np.ones(table.n_rows, bool) if weights is None else weights > 0
-    if model.classes is not None:
-        counts &= target >= 0
-    clusters = None if clusters is None else clusters[counts & (exposure > 0)]
-    return exposed_rows(training.take(np.flatnonzero(counts))), clusters
+    if clusters is not None:
+        clusters = clusters[sample.positions[rows[sample.exposure[rows] > 0]]]
+        clusters = np.unique(clusters, return_inverse=True)[1]
+        if not clusters.any():
+            raise ValueError("clustered intervals need at least two groups")
+    return exposed_rows(training.take(rows)), clusters, float((weights.copies / repeats).min())
 
 
 def _response(model: RuleEnsemble, training: Training) -> Response:
@@ -135,13 +149,18 @@ def _identified(model: RuleEnsemble, values: Floats) -> list[int]:
 
 
 def _fit(
-    model: RuleEnsemble, terms: list[Term], training: Training, clusters: NDArray[np.intp] | None
-) -> tuple[Floats, Floats]:
-    """Return estimates and standard errors, a row for each score, less those of the first."""
+    model: RuleEnsemble,
+    terms: list[Term],
+    values: Floats,
+    training: Training,
+    clusters: NDArray[np.intp] | None,
+) -> Floats:
+    """Return estimates, standard errors and degrees of freedom, each with a row for each score.
+
+    Each score's estimates are less those of the first.
+    """
     response, n_rows, inputs = _response(model, training), len(training.y), inputs_of(terms)
-    numbered = (
-        np.arange(n_rows) if clusters is None else np.unique(clusters, return_inverse=True)[1]
-    )
+    numbered = np.arange(n_rows) if clusters is None else clusters
     (weights, *matrices), summaries = _core.unpenalized(
         read_inputs(training.table, inputs),
         to_kernel(terms, inputs),
@@ -158,29 +177,23 @@ def _fit(
     hessian, meat = (matrix.reshape(weights.size, -1)[free] for matrix in matrices)
     per_row = hessian.diagonal().max() / n_rows
     bread = np.linalg.inv(hessian + 1e-12 * per_row * np.eye(len(hessian)))
-    variances = (bread @ meat @ bread).diagonal() * _correction(numbered, clusters, len(hessian))
+    variances = (bread @ meat @ bread).diagonal()
     errors = np.zeros(weights.shape)
     errors[is_free] = np.sqrt(variances.clip(0))
     is_separated = np.zeros(weights.shape, bool)
     is_separated[is_free] = ~(np.abs(bread.diagonal()) * per_row < SEPARATED)
     weights[is_separated] = errors[is_separated] = np.nan
-    errors[:, 1:][:, _are_thin(model, terms, training.table)] = np.nan
     units = np.array([response.weight_unit / (spread or 1.0) for _, _, spread, _ in summaries])
-    return weights[:, 1:] * units, errors[:, 1:] * units
+
+    factors, degrees = sandwich_correction(values, training.weights, training.exposures, clusters)
+    if response.loss == "quantile" and response.parameter is not None:
+        degrees = with_density(degrees, values, training.weights, response.parameter)
+    errors = errors[:, 1:] * units * factors
+    errors[:, _are_thin(values) | ~(degrees >= FEWEST_DEGREES)] = np.nan
+    return np.array([weights[:, 1:] * units, errors, np.where(np.isnan(errors), np.nan, degrees)])
 
 
-def _correction(numbered: NDArray[np.intp], clusters: Any, n_parameters: int) -> float:
-    """Return the usual small-sample factor of a clustered variance."""
-    n_rows, n_clusters = len(numbered), numbered.max() + 1
-    if clusters is None:
-        return 1.0
-    if n_clusters < 2 or n_rows <= n_parameters:
-        raise ValueError("clustered intervals need at least two groups, and more rows than terms")
-    return float(n_clusters / (n_clusters - 1) * (n_rows - 1) / (n_rows - n_parameters))
-
-
-def _are_thin(model: RuleEnsemble, terms: list[Term], table: Table) -> NDArray[np.bool_]:
-    """Return which terms set so few rows apart that a sandwich would be far too narrow."""
-    values = replace(model, terms=tuple(terms)).term_values(table)
+def _are_thin(values: Floats) -> NDArray[np.bool_]:
+    """Return which terms set so few rows apart that a result would all but show them."""
     apart = [(values != end).sum(axis=0) for end in (values.min(axis=0), values.max(axis=0))]
     return np.minimum(*apart) < FEWEST_ROWS

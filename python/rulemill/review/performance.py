@@ -10,9 +10,10 @@ from rulemill.measures.intervals import Estimate, share_estimate
 from rulemill.measures.metrics import classification_measures
 from rulemill.measures.survival import kaplan_meier
 from rulemill.model import Model, SurvivalEnsemble
-from rulemill.review.rows import FEWEST_ROWS
-from rulemill.table import Floats, Table
-from rulemill.table.lifetimes import Lifetimes, events_and_times
+from rulemill.review.rows import FEWEST_ROWS, Sample
+from rulemill.table import Floats
+from rulemill.table.counts import RowWeights
+from rulemill.table.lifetimes import events_and_times
 from rulemill.table.vectors import match_labels
 
 MOST_GROUPS = 10
@@ -30,59 +31,70 @@ class RiskGroup(NamedTuple):
     predicted: Floats
 
 
-def scores(model: Any, table: Table, target: NDArray[Any]) -> dict[str, float]:
-    """Return the usual measures of these rows, given as in a `Sample`."""
+def scores(model: Any, sample: Sample) -> dict[str, float]:
+    """Return the usual measures of some rows."""
+    table, target, weights = sample.used, sample.target, sample.weights.values
     if model.classes is None:
-        return estimand_of(model).measures(predictions(model, table, target))
+        return estimand_of(model).measures(predictions(model, table, target, weights))
     shares = model.predict_proba(table)
     decided = match_labels(model.predict(table), model.classes)
-    return classification_measures(target, decided, shares, np.arange(shares.shape[1]))
+    classes = np.arange(shares.shape[1])
+    return classification_measures(target, decided, shares, classes, weights=weights)
 
 
-def calibration(model: Model, table: Table, target: NDArray[Any]) -> list[tuple[float, Estimate]]:
+def calibration(model: Model, sample: Sample) -> list[tuple[float, Estimate]]:
     """Return the mean probability and the observed share in groups of like probability.
 
     The probability is the positive class's or, of more than two, each row's predicted class's.
     """
-    shares = model.predict_proba(table)
-    chosen = np.full_like(target, model.positive) if shares.shape[1] == 2 else shares.argmax(axis=1)
-    predicted, happened = shares[np.arange(len(target)), chosen], target == chosen
+    shares = model.predict_proba(sample.used)
+    chosen = np.full(len(shares), model.positive) if shares.shape[1] == 2 else shares.argmax(axis=1)
+    predicted, happened = shares[np.arange(len(shares)), chosen], chosen == sample.target
     return [
-        (predicted[rows].mean(), share_estimate(happened[rows].sum(), len(rows)))
-        for rows in like_groups(predicted)
+        (own.mean(predicted[rows]), share_estimate(happened[rows], own))
+        for rows, own in like_groups(predicted, sample.weights)
     ]
 
 
-def bias(model: Any, table: Table, target: Floats) -> list[tuple[float, Estimate]]:
+def bias(model: Any, sample: Sample) -> list[tuple[float, Estimate]]:
     """Return the mean prediction and its estimand's check, in groups of like prediction."""
-    rows = predictions(model, table, target)
-    rows = rows.take(rows.exposure > 0)
+    exposed = sample.exposure > 0
+    rows = predictions(model, sample.used, sample.target).take(exposed)
     rates, check = rows.predicted / rows.exposure, estimand_of(model).check
-    return [(rates[group].mean(), check(rows.take(group))) for group in like_groups(rates)]
+    return [
+        (own.mean(rates[group]), check(rows.take(group), own))
+        for group, own in like_groups(rates, sample.weights.take(exposed))
+    ]
 
 
-def risk_groups(model: SurvivalEnsemble, table: Table, target: Lifetimes) -> list[RiskGroup]:
+def risk_groups(model: SurvivalEnsemble, sample: Sample) -> list[RiskGroup]:
     """Return groups from the lowest risk up. A curve ends where few of its rows are left."""
+    assert sample.target is not None
     grid, groups = np.linspace(0, model.baseline[-1][0], CURVE_POINTS), []
-    scores, hazards = model.predict(table), model.cumulative_hazard(grid)
-    for rows in like_groups(scores, RISK_GROUPS):
-        last = np.sort(events_and_times(target[rows])[1])[-min(FEWEST_ROWS, len(rows))]
-        ratios, times = np.exp(scores[rows]), grid[grid <= last]
-        predicted = np.array([np.exp(-ratios * it).mean() for it in hazards[: len(times)]])
-        groups.append(RiskGroup(len(rows), times, kaplan_meier(target[rows], times), predicted))
+    scores, hazards = model.predict(sample.used), model.cumulative_hazard(grid)
+    for rows, own in like_groups(scores, sample.weights, RISK_GROUPS):
+        target, ratios = sample.target[rows], np.exp(scores[rows])
+        seen = events_and_times(target)[1]
+        times = grid[[own.copies @ (seen >= it) >= min(FEWEST_ROWS, own.n_rows) for it in grid]]
+        predicted = np.array([own.mean(np.exp(-ratios * it)) for it in hazards[: len(times)]])
+        observed = kaplan_meier(target, times, own.values)
+        groups.append(RiskGroup(own.n_rows, times, observed, predicted))
     return groups
 
 
-def like_groups(predicted: Floats, most: int = MOST_GROUPS) -> list[NDArray[np.intp]]:
-    """Return rows in groups of about equal size that never part equal predictions."""
+def like_groups(
+    predicted: Floats, weights: RowWeights, most: int = MOST_GROUPS
+) -> list[tuple[NDArray[np.intp], RowWeights]]:
+    """Return groups of about equal weight that never part equal predictions, and their weights."""
     order = np.argsort(predicted, kind="stable")
-    ranked, n_rows = predicted[order], len(order)
-    n_groups = min(n_rows // GROUP_ROWS, most)
+    ranked, reached = predicted[order], weights.values[order].cumsum()
+    before = np.append(0, weights.copies[order].cumsum())
+    n_groups = min(weights.n_rows // GROUP_ROWS, most)
     ends = [0]
     for group in range(1, n_groups):
-        value = ranked[group * n_rows // n_groups]
+        value = ranked[reached.searchsorted(group * reached[-1] / n_groups, "right")]
         for end in (ranked.searchsorted(value, "left"), ranked.searchsorted(value, "right")):
-            if min(end - ends[-1], n_rows - end) >= GROUP_ROWS:
+            if min(before[end] - before[ends[-1]], before[-1] - before[end]) >= GROUP_ROWS:
                 ends.append(int(end))
                 break
-    return np.split(order, ends[1:])
+    return [(rows, weights.take(rows)) for rows in np.split(order, ends[1:]) if len(rows)]

@@ -16,6 +16,7 @@ from rulemill.model.formatting import format_mean, format_name, format_value, pe
 from rulemill.model.scoring import unpack
 from rulemill.review.rows import FEWEST_ROWS, Sample, read_sample
 from rulemill.table import Column, Floats, Table
+from rulemill.table.counts import RowWeights
 from rulemill.table.dates import DAY
 from rulemill.table.lifetimes import events_and_times
 
@@ -61,22 +62,27 @@ class Contrast(NamedTuple):
     summary: str
 
 
-def profile(model: Model, X: Any, y: Any) -> Profile:
+def profile(model: Model, X: Any, y: Any, sample_weight: Any) -> Profile:
     """Return the profile that `Model.profile` describes."""
-    return profile_sample(model, read_sample(model, X, y))
+    return profile_sample(model, read_sample(model, X, y, sample_weight))
 
 
 def profile_sample(model: Model, sample: Sample) -> Profile:
     """Return the profile of rows that are already read."""
-    used, whole, target, exposure = sample
-    summaries = list(map(_ColumnSummary, whole.columns, whole.values))
-    rules, columns, total = [], [], exposure.sum() or 1.0
-    for position, rule, rows in _covered_rows(model, used):
-        head = position, rule.label or "otherwise"
-        outcome = () if target is None else _outcome(model, rule, target[rows], exposure[rows])
-        rules.append((*head, len(rows), exposure[rows].sum() / total, rule.support, *outcome))
+    whole, target, weights = sample.whole, sample.target, sample.weights
+    summaries = [
+        _ColumnSummary(*it, weights) for it in zip(whole.columns, whole.values, strict=True)
+    ]
+    sizes = sample.exposure * weights.values
+    rules, columns, total = [], [], sizes.sum() or 1.0
+    for position, rule, rows in _covered_rows(model, sample.used):
+        head, own = (position, rule.label or "otherwise"), weights.take(rows)
+        outcome: tuple[Any, ...] = ()
+        if target is not None:
+            outcome = _outcome(model, rule, target[rows], sample.exposure[rows], own)
+        rules.append((*head, own.n_rows, sizes[rows].sum() / total, rule.support, *outcome))
         tested = {column.name for column in rule.columns}
-        found = [(each.column.name, one) for each in summaries for one in each.contrasts(rows)]
+        found = [(each.column.name, one) for each in summaries for one in each.contrasts(rows, own)]
         for name, contrast in sorted(found, key=lambda pair: -abs(pair[1].difference)):
             columns.append((*head, name, name in tested, *contrast))
     names = ["position", "rule", "column", "in_rule", *Contrast._fields]
@@ -103,55 +109,65 @@ def _covered_rows(model: Model, table: Table) -> Iterator[tuple[int, Term, Rows]
         yield position, term, np.flatnonzero(unpack(covered[None], table.n_rows))
 
 
-def _outcome(model: Model, rule: Term, target: NDArray[Any], exposure: Floats) -> tuple[Any, ...]:
+def _outcome(
+    model: Model, rule: Term, target: NDArray[Any], exposure: Floats, weights: RowWeights
+) -> tuple[Any, ...]:
     shown, recorded = model.shown_outcome(rule)
     if model.classes is not None:
-        estimate = share_estimate(int((target == shown).sum()), len(target))
+        estimate = share_estimate(target == shown, weights)
         return model.classes[shown], *estimate, recorded
-    events = [int(events_and_times(target)[0].sum())] if target.dtype.names else []
-    return *events, *estimand_of(model).estimate(target, exposure), recorded
+    events = [int(weights.copies @ events_and_times(target)[0])] if target.dtype.names else []
+    return *events, *estimand_of(model).estimate(target, exposure, weights), recorded
+
+
+def _present(values: Floats, weights: RowWeights) -> tuple[Floats, RowWeights]:
+    finite = np.isfinite(values)
+    return (values, weights) if finite.all() else (values[finite], weights.take(finite))
 
 
 class _ColumnSummary:
     """A column over the whole table, to compare rules' rows with."""
 
-    def __init__(self, column: Column, values: Floats) -> None:
+    def __init__(self, column: Column, values: Floats, weights: RowWeights) -> None:
         self.column, self._name = column, format_name(column.name)
         self._values = values = column.read(values)
-        present = values[np.isfinite(values)]
-        self._gap_share = float(np.isnan(values).mean())
+        present, known = _present(values, weights)
+        gaps = np.isnan(values)
+        self._gap_share = 1.0 if gaps.all() else weights.mean(gaps)
         if column.kind in ("category", "boolean"):
-            self._shares = self._counts(present) / len(values)
+            self._shares = self._totals(present, known.values) / weights.total
+            self._varies = len(present) < len(values) or present.min() < present.max()
         elif len(present) and present.min() < present.max():
-            self._mean, self._spread = present.mean(), present.std()
+            self._mean = known.mean(present)
+            self._spread = math.sqrt(known.mean((present - self._mean) ** 2))
         else:
             self._mean, self._spread = math.nan, 0.0
 
-    def contrasts(self, rows: Rows) -> Iterator[Contrast]:
+    def contrasts(self, rows: Rows, weights: RowWeights) -> Iterator[Contrast]:
         """Yield the mean or the most telling category, then the share of gaps, where they vary."""
-        if len(rows) < FEWEST_ROWS:
+        if weights.n_rows < FEWEST_ROWS:
             return
         values = self._values[rows]
-        present = values[np.isfinite(values)]
-        if len(present) >= FEWEST_ROWS:
+        present, known = _present(values, weights)
+        if known.n_rows >= FEWEST_ROWS:
             if self.column.kind in ("category", "boolean"):
-                yield from self._category(present, len(rows))
+                yield from self._category(present, known, weights.total)
             elif self._spread:
-                yield self._means(present.mean())
+                yield self._means(known.mean(present))
         if 0 < self._gap_share < 1:
-            yield self._share("is missing", np.isnan(values).mean(), self._gap_share)
+            yield self._share("is missing", weights.mean(np.isnan(values)), self._gap_share)
 
-    def _counts(self, codes: Floats) -> NDArray[np.intp]:
-        known = codes[codes >= 0].astype(np.intp)
-        return np.bincount(known, minlength=len(self.column.categories))
+    def _totals(self, codes: Floats, amounts: Floats) -> NDArray[Any]:
+        # `UNSEEN` is -1, and so takes the first place.
+        return np.bincount(codes.astype(np.intp) + 1, amounts, len(self.column.categories) + 1)[1:]
 
-    def _category(self, codes: Floats, n_rows: int) -> Iterator[Contrast]:
-        counts = self._counts(codes)
-        named = np.flatnonzero((counts >= FEWEST_ROWS) & (self._shares < 1))
-        if len(named):
-            code = named[np.argmax(counts[named] / n_rows - self._shares[named])]
+    def _category(self, codes: Floats, weights: RowWeights, total: float) -> Iterator[Contrast]:
+        named = np.flatnonzero(self._totals(codes, weights.copies) >= FEWEST_ROWS)
+        if len(named) and self._varies:
+            shares = self._totals(codes, weights.values) / total
+            code = named[np.argmax(shares[named] - self._shares[named])]
             phrase = f"= {format_name(self.column.categories[code])}"
-            yield self._share(phrase, counts[code] / n_rows, self._shares[code])
+            yield self._share(phrase, shares[code], self._shares[code])
 
     def _share(self, phrase: str, covered: float, overall: float) -> Contrast:
         difference = (covered - overall) / math.sqrt(overall * (1 - overall))

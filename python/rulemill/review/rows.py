@@ -12,8 +12,11 @@ from rulemill.model import Model, RuleEnsemble, RuleList
 from rulemill.table import UNSEEN, Floats, Table, conform, spell
 from rulemill.table.categories import Matcher
 from rulemill.table.cells import Cells
+from rulemill.table.counts import RowWeights, are_counts
 from rulemill.table.sources import open_source
+from rulemill.table.splits import Rows
 from rulemill.table.vectors import match_labels, read_vector
+from rulemill.training import read_weights
 
 FEWEST_ROWS = 5
 """A summary of fewer rows than this would all but show them, so none is given."""
@@ -32,21 +35,52 @@ class Sample(NamedTuple):
         Floats, `Lifetimes`, or positions in the model's classes.
     exposure : ndarray
         Ones if the model has none.
+    weights : RowWeights
+    positions : ndarray
+        Each row's place in `X`, since those of weight zero are left out.
+    n_given : int
+        The rows of `X`.
     """
 
     used: Table
     whole: Table
     target: NDArray[Any] | None
     exposure: Floats
+    weights: RowWeights
+    positions: Rows
+    n_given: int
+
+    def take(self, rows: Rows) -> "Sample":
+        """Return some of the rows, to score but not to describe."""
+        target = None if self.target is None else self.target[rows]
+        used, others = self.used.take(rows), (self.weights.take(rows), self.positions[rows])
+        return Sample(used, used, target, self.exposure[rows], *others, self.n_given)
 
 
-def read_sample(model: Model, X: Any, y: Any) -> Sample:
-    """Read and check rows, and their target if it is given."""
+def read_sample(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Sample:
+    """Read and check rows, and any target and weights, as `fit` does."""
+    used = read_used(model, X)
+    if (n_rows := used.n_rows) == 0:
+        raise ValueError("X has no rows")
+    whole, target = _read_all(model, X), None if y is None else _read_target(model, y, n_rows)
+    given, weights, kept = _weigh(sample_weight, n_rows)
+    if len(kept) < n_rows:
+        used, whole = used.take(kept), whole.take(kept)
+        target = None if target is None else target[kept]
+    if given is not None and target is not None and are_counts(whole, target, given):
+        weights = RowWeights(given, given)
+    return Sample(used, whole, target, _exposure_of(model, used), weights, kept, n_rows)
+
+
+def read_weighted(
+    model: Model, X: Any, sample_weight: Any, name: str = "X"
+) -> tuple[Table, RowWeights]:
+    """Return `read_used` of the rows that have some weight, and their weights."""
     used = read_used(model, X)
     if used.n_rows == 0:
-        raise ValueError("X has no rows")
-    target = None if y is None else _read_target(model, y, used.n_rows)
-    return Sample(used, _read_all(model, X), target, _exposure_of(model, used))
+        raise ValueError(f"{name} has no rows")
+    _, weights, kept = _weigh(sample_weight, used.n_rows)
+    return used.take(kept) if len(kept) < used.n_rows else used, weights
 
 
 def read_used(model: Model, X: Any) -> Table:
@@ -72,6 +106,14 @@ def class_position(model: Model, label: Any) -> int:
 def rule_names(model: RuleList) -> list[str]:
     """Return the label of each rule of a list, and a name for the default."""
     return [rule.label or "otherwise" for rule in model.rules]
+
+
+def _weigh(sample_weight: Any, n_rows: int) -> tuple[Floats | None, RowWeights, Rows]:
+    """Return the weights above zero as given and as a sample's, and their rows."""
+    if (given := read_weights(sample_weight, n_rows)) is None:
+        return None, RowWeights.equal(n_rows), np.arange(n_rows)
+    kept = np.flatnonzero(given)
+    return given[kept], RowWeights.sampling(given[kept]), kept
 
 
 def _read_all(model: Model, X: Any) -> Table:

@@ -24,5 +24,5 @@ def diff(
     from rulemill.cli.reporting import by_name, read_inputs
 
     models = [load(old), load(new)]
-    X = None if data is None else read_inputs(models, data, reading)
+    X = None if data is None else read_inputs(models, data, reading).X
     print(review.diff(by_name(models[0]), by_name(models[1]), X))

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from rulemill.cli.options import ModelFile, Output, check_output, with_reading_options
 from rulemill.files import ReadOptions
@@ -16,6 +16,9 @@ def drift(
     now: Annotated[Path, Argument(metavar="NOW", help="Later rows.")],
     *,
     output: Output = None,
+    weights: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column of row weights, in either file.")
+    ] = None,
     reading: ReadOptions,
 ) -> None:
     """Print the population stability index of the score and of each column that a model reads.
@@ -29,7 +32,12 @@ def drift(
 
     check_output(output, model, then, now)
     fitted = load(model)
-    found = by_name(fitted).drift(*(read_inputs([fitted], path, reading) for path in (then, now)))
+    earlier, later = (read_inputs([fitted], path, reading, (), weights) for path in (then, now))
+    if weights is not None and earlier.weights is None and later.weights is None:
+        raise ValueError(f"neither file has the column {weights!r} that --weights names")
+    found = by_name(fitted).drift(
+        earlier.X, later.X, weight_then=earlier.weights, weight_now=later.weights
+    )
     if output is not None:
         write_tables([found.reset_index()], output)
     else:

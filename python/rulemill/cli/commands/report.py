@@ -20,6 +20,9 @@ def report(
     target: Annotated[
         str | None, Option(metavar="COLUMN", help="The outcome, if not named as in training.")
     ] = None,
+    weights: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column of row weights, as for fit.")
+    ] = None,
     held_out: Annotated[
         bool, Option("--held-out", help="Declare that these rows played no part in fitting.")
     ] = False,
@@ -43,7 +46,7 @@ def report(
     from rulemill.render.html import Evidence, batch_to_html, to_html
 
     check_output(output, model, data, reference)
-    if data is None and (target or held_out or group or by or reference):
+    if data is None and (target or weights or held_out or group or by or reference):
         raise ValueError(
             "all options but --title and -o describe a data file; name one after the model"
         )
@@ -51,10 +54,12 @@ def report(
     models = [load(model)] if fits is None else list(fits.models.values())
     evidence, keys = Evidence(held_out=held_out), [] if fits is None else key_columns(fits)
     if data is not None:
-        extra = reporting.Extra(keys, [name for name in (group, by) if name is not None])
-        X, y = reporting.read_rows(models, data, reading, target, extra)
-        then = reference and reporting.read_inputs(models, reference, reading, keys)
-        evidence = Evidence(X, y, held_out, group and X.vector(group), by, then)
+        extra = reporting.Extra(keys, [name for name in (group, by) if name is not None], weights)
+        rows = reporting.read_rows(models, data, reading, target, extra)
+        evidence = Evidence(*rows, held_out, group and rows.X.vector(group), by)
+    if reference is not None:
+        then = reporting.read_inputs(models, reference, reading, keys, weights)
+        evidence = evidence._replace(reference=then.X, reference_weight=then.weights)
     if fits is None:
         reporting.write_text(to_html(reporting.by_name(models[0]), evidence, title), output)
     else:
