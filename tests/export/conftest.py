@@ -5,6 +5,7 @@ import os
 import shutil
 import sqlite3
 import subprocess
+import sys
 import tempfile
 import time
 import warnings
@@ -85,6 +86,37 @@ def mariadb():
                     yield connection
             finally:
                 process.kill()
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    """Yield a local session that listens only on loopback."""
+    find_program("java")
+    from pyspark.sql import SparkSession
+
+    options = {
+        "spark.ui.enabled": "false",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",  # It starts sooner.
+        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("spark")),
+        "spark.sql.session.timeZone": "America/Lima",
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        session = SparkSession.builder.master("local[1]").config(map=options).getOrCreate()
+    yield session
+    session.stop()
+
+
+def run_in_spark(session, frame, sql):
+    with tempfile.TemporaryDirectory() as folder:
+        table = pa.Table.from_pandas(frame, preserve_index=False)
+        pq.write_table(table, f"{folder}/t.parquet", coerce_timestamps="us")
+        session.read.parquet(f"{folder}/t.parquet").createOrReplaceTempView("t")
+        result = session.sql(sql)
+        return pd.DataFrame(map(tuple, result.collect()), columns=result.columns)
 
 
 def run_in_duckdb(frame, sql):
@@ -173,7 +205,7 @@ def fetch(cursor):
     return pd.DataFrame(cursor.fetchall(), columns=[column[0] for column in cursor.description])
 
 
-DIALECTS = ["duckdb", "sqlite", "postgres", "mysql", "clickhouse"]
+DIALECTS = ["duckdb", "sqlite", "postgres", "mysql", "clickhouse", "spark"]
 
 
 @pytest.fixture(params=DIALECTS)
@@ -192,6 +224,8 @@ def database(dialect, request):
         return partial(run_in_postgres, request.getfixturevalue("postgres"))
     if dialect == "mysql":
         return partial(run_in_mariadb, request.getfixturevalue("mariadb"))
+    if dialect == "spark":
+        return partial(run_in_spark, request.getfixturevalue("spark"))
     return {"duckdb": run_in_duckdb, "sqlite": run_in_sqlite}.get(dialect, run_in_clickhouse)
 
 

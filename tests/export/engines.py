@@ -1,10 +1,12 @@
 """Each file format's real engine, fed as the manual says to feed it."""
 
+import atexit
 import datetime as dt
 import json
 import math
 import subprocess
 import tempfile
+import warnings
 from functools import cache
 from unittest.mock import patch
 
@@ -47,7 +49,8 @@ def run_onnx(model, frame, path, times):
         it.name: (as_trimmed if it.type == "tensor(string)" else as_numbers)(frame[it.name])
         for it in session.get_inputs()
     }
-    results = (np.broadcast_to(it, len(frame)) for it in session.run(None, feeds))
+    results = session.run(None, feeds)
+    assert all(it.shape == (len(frame),) for it in results)
     result = pd.DataFrame(
         dict(zip((it.name for it in session.get_outputs()), results, strict=True))
     )
@@ -71,6 +74,40 @@ def run_pmml(model, frame, path, times, everything=False):
     ]
     text = json.dumps(rows).replace("Infinity", "1e999")
     result = pd.DataFrame(json.loads(engine.predict(text)))
+    return result if everything else result[list(model.lower(times).outputs_apart())]
+
+
+@cache
+def jpmml_backend():
+    """Start Java in a process of its own: within this one it would take over the signals."""
+    find_program("java")
+    from jpmml_evaluator.py4j import Py4JBackend
+
+    atexit.register(Py4JBackend.destroyGateway)
+    return Py4JBackend()
+
+
+def load_in_jpmml(model, path, times=None):
+    backend = jpmml_backend()
+    from jpmml_evaluator import make_evaluator
+
+    model.export(path := path.with_suffix(".pmml"), times=times)
+    return make_evaluator(str(path), backend).verify()
+
+
+def run_jpmml(model, frame, path, times, everything=False):
+    engine = load_in_jpmml(model, path, times)
+    columns = {
+        it.name: (as_text if it.dataType == "string" else as_numbers)(frame[it.name])
+        for it in engine.getInputFields()
+    }
+    rows = pd.DataFrame(columns or {"unread": np.zeros(len(frame))}, dtype=object)
+    rows[::2] = rows[::2].where(rows[::2].notna(), None)  # A gap may be a null or a NaN.
+    with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):
+        result, errors = engine.evaluateAll(
+            rows, nan_as_missing=False, error_col=None, parallelism=1
+        )
+    assert errors is None, errors.dropna().iloc[0]
     return result if everything else result[list(model.lower(times).outputs_apart())]
 
 
@@ -141,4 +178,4 @@ def run_workbook(model, frame, path, times, everything=False):
     return result if everything else result.iloc[:, : len(model.lower(times).outputs)]
 
 
-ENGINES = {"onnx": run_onnx, "pmml": run_pmml, "xlsx": run_workbook}
+ENGINES = {"onnx": run_onnx, "pmml": run_pmml, "jpmml": run_jpmml, "xlsx": run_workbook}

@@ -1,4 +1,4 @@
-"""One model gives one answer: in five databases, onnxruntime, a PMML engine and LibreOffice."""
+"""One model gives one answer: in six databases, onnxruntime, two PMML engines and LibreOffice."""
 
 import datetime as dt
 from dataclasses import replace
@@ -20,7 +20,7 @@ from tables import loans, patients, target_for, trips
 
 from rulemill import NeuroRuleClassifier, ScorecardClassifier, SR4FitRegressor, SR4FitSurvival
 from rulemill.table import read_table
-from rulemill.table.dates import from_datetime
+from rulemill.table.dates import from_datetime, time_zone
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -194,6 +194,13 @@ def test_categories_keep_their_case_and_their_other_spellings(check):
     check(additive(frame, [("in", ("Aa", "a b", "e"), False), ("not in", ("aa",), False)]), frame)
 
 
+def test_letter_case_counts_only_between_twins(check, target):
+    known = pd.DataFrame({"x": ["Yes", "no", "Élan", "Aa", "aa", "New York"]}, dtype="category")
+    model = additive(known, [("in", ("Yes", "Élan", "Aa"), False), ("not in", ("no",), False)])
+    texts = [*known["x"], "yes", " YES", "No", "élan", "ÉLAN", "AA", "other", None]
+    check(model, pd.DataFrame({"x": texts + ["yEs"] * (target != "onnx")}))
+
+
 def test_a_code_that_is_stored_as_a_number(check):
     frame = pd.DataFrame({"x": ["0042", "0310", "5120"]})
     check(additive(frame, [("in", ("0042", "5120"), False)]), frame.astype(int))
@@ -216,7 +223,7 @@ def test_infinity_lies_beyond_every_cut(check, target):
 def test_durations(check, target):
     frame = pd.DataFrame({"x": pd.to_timedelta([360, 361, 7200, 9000, 90_000, None], "s")})
     model = additive(frame, cuts_at([0.1, 2, 24]), linear=[2.0])
-    if target in ("sqlite", "clickhouse"):
+    if target in ("sqlite", "clickhouse", "spark"):
         with pytest.raises(ValueError, match="has no durations"):
             model.to_sql("t", target)
     else:
@@ -224,8 +231,8 @@ def test_durations(check, target):
 
 
 def test_many_terms_and_many_classes(check, target):
-    # A sheet is slow, and these are past its limits on a formula's length and nesting.
-    n_terms, n_classes = (400, 70) if target == "xlsx" else (1100, 200)
+    # Spark and a sheet are slow. These are past a sheet's limits on a formula's length and nesting.
+    n_terms, n_classes = {"xlsx": (400, 70), "spark": (150, 20)}.get(target, (1100, 200))
     frame = pd.DataFrame({"x": np.arange(0, n_terms, 25)})
     check(additive(frame, cuts_at(range(n_terms))), frame)
     model = make_model("softmax", np.arange(n_classes))
@@ -248,10 +255,11 @@ def test_any_text_stays_text(check, target):
     holds()
 
 
-@pytest.mark.parametrize("zone", [None, "UTC", "America/New_York", "Australia/Adelaide"])
+@pytest.mark.parametrize("zone", [None, "UTC", "America/New_York", "Australia/Adelaide", "-03:30"])
 def test_orders_codes_and_calendars(check, zone):
     X, score = trips(2500)
     if zone:
+        zone = time_zone(zone)
         X["departs"] = X.departs.dt.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
     new = X[:600].astype({"grade": object, "months": float})
     new.loc[:9, "grade"] = "unseen"

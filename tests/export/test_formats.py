@@ -8,13 +8,23 @@ import onnx
 import openpyxl
 import pandas as pd
 import pytest
-from export.engines import ENGINES, as_in_a_sheet, convert, run_onnx, run_pmml, run_workbook
+from export.engines import (
+    ENGINES,
+    as_in_a_sheet,
+    convert,
+    fill_workbook,
+    load_in_jpmml,
+    run_onnx,
+    run_workbook,
+)
 from lxml import etree
 from review.handmade import HOSTILE, KINDS, additive, cuts_at, make_frame, make_model
 from tables import loans, target_for
 
 from rulemill import ScorecardClassifier, SR4FitClassifier, fit_many
 from rulemill.cli import main
+from rulemill.model import RuleTerm
+from rulemill.model.scorecard import Scorecard
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +77,11 @@ def test_an_input_named_as_an_output_numbers_the_output(ending, tmp_path):
 @pytest.mark.parametrize(
     ("ending", "values", "test", "cause"),
     [
-        *((it, [2**53 + 1, 3], ("in", (2**53 + 1,), False), "no double is") for it in ENGINES),
+        *(
+            (it, [2**53 + 1, 3], ("in", (2**53 + 1,), False), "no double is")
+            for it in ("onnx", "pmml", "xlsx")
+        ),
+        ("xlsx", [10**15 + 1, 3], ("in", (10**15 + 1,), False), "keeps 15 digits"),
         ("pmml", ["a\x01b", "c"], ("in", ("a\x01b",), False), "XML cannot hold"),
         ("xlsx", [0.0, 1.0], ("<=", 5e-324, False), "cannot hold the number"),
     ],
@@ -79,14 +93,69 @@ def test_what_a_format_cannot_express_is_refused(ending, values, test, cause, tm
     assert not any(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("engine", ["pmml", "jpmml"])
 @pytest.mark.parametrize("scale", [{"max_conditions": 1}, {"pdo": 20}], ids=["bedside", "credit"])
-def test_a_pmml_scorecard_gives_the_models_reasons(table, scale, tmp_path):
+def test_a_pmml_scorecard_gives_the_models_reasons(table, scale, engine, tmp_path):
     card, X = ScorecardClassifier(**scale, pos_label="bad").fit(*table).model_, table[0][:200]
-    found = run_pmml(card, X, tmp_path / "card.pmml", None, everything=True)
+    found = ENGINES[engine](card, X, tmp_path / "card.pmml", None, everything=True)
     assert etree.parse(tmp_path / "card.pmml").find("{*}Scorecard") is not None
     assert found["total"].tolist() == card.points(X).tolist()
     reasons = card.reasons(X, 1, toward="bad")["reason_1"].dropna()
     assert found["reason_1"][reasons.index].tolist() == [it.split()[0] for it in reasons]
+
+
+@pytest.mark.parametrize("engine", ["pmml", "jpmml"])
+@pytest.mark.parametrize("step", [0.3, -0.3])
+def test_a_pmml_scorecard_shares_an_interaction_among_its_columns(step, engine, tmp_path):
+    frame, model = make_frame(200), make_model("logit")
+    rules = [it.conditions for it in model.terms[:8]]
+    rules = [*rules[:4], rules[0] + rules[1][:1], rules[7]]
+    terms = [
+        RuleTerm(rule, 0.1 + 0.07 * at, (step * points,), (0.5, 0.5))
+        for at, (rule, points) in enumerate(zip(rules, [3, -5, 7, 2, 11, -4], strict=True))
+    ]
+    card = Scorecard(
+        **{name: getattr(model, name) for name in ("columns", "named", "target", "classes")},
+        link="logit",
+        intercept=(0.0,),
+        terms=tuple(terms),
+        step=step,
+    )
+    found = ENGINES[engine](card, frame, tmp_path / "card.pmml", None, everything=True)
+    assert found["total"].tolist() == card.points(frame).tolist()
+    reasons = card.reasons(frame, 9, toward="good")
+    for row, own in reasons.iterrows():
+        pairs = own.dropna().to_numpy().reshape(-1, 2)
+        effects = {reason.partition(" is ")[0]: effect for reason, effect in pairs}
+        # Columns of equal effect may come in either order.
+        named = found.loc[row, ["reason_1", "reason_2", "reason_3"]][: len(effects)]
+        assert [effects[it] for it in named] == pytest.approx([*effects.values()][:3])
+
+
+def test_jpmml_takes_empty_text_as_missing_and_refuses_other_text(tmp_path):
+    model = additive(pd.DataFrame({"x": ["1.5%", "3%"]}), [(">", 2.0, True)])
+    engine = load_in_jpmml(model, tmp_path / "model.pmml")
+    assert [engine.evaluate({"x": it})["prediction"] for it in ("", "NaN", "1.5")] == [1, 1, 0]
+    with pytest.raises(Exception, match="ValueCheckException"):
+        engine.evaluate({"x": "1.5%"})
+
+
+def test_pmml_uses_no_function_that_came_after_its_version(tmp_path):
+    make_model("softmax").export(tmp_path / "model.pmml")
+    functions = set(etree.parse(tmp_path / "model.pmml").xpath("//@function"))
+    assert "trimBlanks" in functions
+    assert "stringLength" not in functions
+
+
+def test_a_percentage_counts_as_the_workbook_shows_it(tmp_path):
+    model = additive(pd.DataFrame({"x": ["1.5%", "30%"]}), cuts_at([17.74]), linear=[1.0])
+    path = tmp_path / "model.xlsx"
+    fill_workbook(model, pd.DataFrame({"x": [0.1774, 17.74, "17.74%"]}), path)
+    book = openpyxl.load_workbook(path)
+    book["Score"]["B2"].number_format = "0.00%"
+    book.save(path)
+    sheet = openpyxl.load_workbook(convert(path, "xlsx"), data_only=True)["Score"]
+    assert [it.value for it in sheet["C"][1:]] == [pytest.approx(18.74)] * 2 + ["#N/A"]
 
 
 def test_a_list_is_a_pmml_rule_set(tmp_path):

@@ -57,6 +57,7 @@ def _tests(name: str, keys: Sequence[Any]) -> list[Expr]:
     are_flags = all(isinstance(key, bool | None) for key in keys)
     table = read_table(Columns({name: cells}, len(keys)), None if are_flags else [name])
     (column,), codes = table.columns, table.values[0]
-    value = lower_column(column, ())
     listed = ([] if np.isnan(code) else [int(code)] for code in codes)
-    return [lower_condition(Condition.among(column, own, not own), value) for own in listed]
+    conditions = [Condition.among(column, own, not own) for own in listed]
+    value = lower_column(column, conditions)
+    return [lower_condition(condition, value) for condition in conditions]

@@ -47,7 +47,7 @@ def encode(program: Program) -> bytes:
         helper.make_tensor_value_info(
             name, onnx.TensorProto.STRING if holds_text(it) else _DOUBLE, ["rows"], it.describe()
         )
-        for name, it in program.inputs.items()
+        for name, it in program.counting_inputs.items()
     ]
     model = helper.make_model(
         helper.make_graph(graph.nodes, "rules", inputs, outputs, graph.constants),
@@ -63,11 +63,11 @@ class _Graph:
     """Nodes in order. A test is a tensor of booleans, and a missing number is NaN."""
 
     def __init__(self, program: Program) -> None:
-        if "" in program.inputs:
+        if "" in program.counting_inputs:
             raise ValueError("ONNX cannot name an input with the empty text; rename that column")
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
-        self._inputs, self._written = program.inputs, dict[Expr, str]()
+        self._inputs, self._written = program.counting_inputs, dict[Expr, str]()
         # Longer than any of the user's names starts, so that no name of ours is one of theirs.
         self._prefix = "_" * (
             1 + max((len(it) - len(it.lstrip("_")) for it in self._inputs), default=0)
@@ -76,6 +76,7 @@ class _Graph:
     def output(self, name: str, value: Expr) -> Any:
         """Add an output, in the type of its labels if it has such, and return its description."""
         labels, kind = possible_values(value), result_type(value)
+        rows = self._add("Shape", next(iter(self._inputs)))
         if (
             labels is not None
             and kind is not float
@@ -84,14 +85,14 @@ class _Graph:
             texts = np.array(["" if it is None else spell(it) for it in labels], object)
             array = np.array(labels) if kind in (int, bool) else texts
             position = self._add("Cast", self._position(value, labels), to=_INT64)
-            result, dtype = self._add("Gather", self._constant(array), position), array.dtype
+            # Older runtimes can neither expand text, nor gather it at a single position.
+            sources = [self._constant(array), self._add("Expand", position, rows)]
+            operator, dtype = "Gather", array.dtype
         else:
-            result, dtype = self._write(value), np.dtype(float)
-        first = next(iter(self._inputs), None)
-        rows = self._constant(np.array([1])) if first is None else self._add("Shape", first)
-        self.nodes.append(onnx.helper.make_node("Expand", [result, rows], [name]))
+            sources, operator, dtype = [self._write(value), rows], "Expand", np.dtype(float)
+        self.nodes.append(onnx.helper.make_node(operator, sources, [name]))
         element = onnx.helper.np_dtype_to_tensor_dtype(dtype)
-        return onnx.helper.make_tensor_value_info(name, element, [1 if first is None else "rows"])
+        return onnx.helper.make_tensor_value_info(name, element, ["rows"])
 
     def _position(self, value: Expr, labels: list[Any]) -> str:
         def numbered(node: Any) -> Expr:
@@ -126,7 +127,10 @@ class _Graph:
                 present = self._is_present(inner)
                 return present if negated else self._add("Not", present)
             case Among(inner, listed, negated):
-                found = self._is_among(inner, listed)
+                # StringNormalizer needs a system locale, so the usual cases are listed instead.
+                cases = (str.lower, str.upper, str.title, str.capitalize)
+                others = [case(text) for text in value.caseless for case in cases]
+                found = self._is_among(inner, (*listed, *others))
                 return (
                     self._add("And", self._add("Not", found), self._is_present(inner))
                     if negated

@@ -5,6 +5,7 @@ The model element gives the total or the deciding rule, and the outputs follow f
 
 import math
 import re
+from collections.abc import Iterator
 from functools import reduce
 from itertools import groupby
 from typing import Any, TypeAlias
@@ -24,13 +25,14 @@ from rulemill.model.expression import (
     Missing,
     Shared,
     call,
+    choose,
     holds_text,
     may_be_missing,
     possible_values,
     result_type,
 )
 from rulemill.model.formatting import distinct
-from rulemill.model.program import Program
+from rulemill.model.program import Program, TermForm
 from rulemill.table import spell
 
 etree = import_extra("lxml.etree", "pmml")
@@ -40,6 +42,10 @@ E = import_extra("lxml.builder", "pmml").ElementMaker(
 
 Element: TypeAlias = Any
 N_REASONS = 3
+MOST_NESTED = 16
+"""Parsers limit how deep XML may be."""
+POINT_STEP = 2.0**-24
+"""Shares of a rule's points are multiples of this, so that they add up without rounding."""
 _COMPARISONS = {"<": "lessThan", "<=": "lessOrEqual", "=": "equal", ">": "greaterThan"}
 _TYPES = {float: "double", int: "integer", bool: "boolean"}
 
@@ -75,6 +81,7 @@ class _Document:
         program = self._program
         fields = [
             E.DataField(
+                *(E.Value(value=gap, property="missing") for gap in _gaps(it)),
                 name=name,
                 displayName=f"{name} ({it.describe()})",
                 **_typed(str if holds_text(it) else float),
@@ -99,24 +106,30 @@ class _Document:
 
     def _sums(self) -> Element:
         program = self._program
-        values = [self._field(Shared(term.label, term.value)) for term in program.terms]
-        offsets = [] if program.offset is None else [self._field(program.offset)]
+        values: list[Expr] = [Shared(term.label, term.value) for term in program.terms]
+        offsets = [] if program.offset is None else [program.offset]
         tables = []
         for at, start in enumerate(program.starts):
             weights = [term.weights[at] for term in program.terms] + [1.0] * len(offsets)
-            predictors = (
-                E.NumericPredictor(name=name, coefficient=_number(weight))
-                for name, weight in zip(values + offsets, weights, strict=True)
-                if weight
-            )
+            pairs = [pair for pair in zip(values + offsets, weights, strict=True) if pair[1]]
+            predictors = [
+                E.NumericPredictor(name=self._field(value), coefficient=_number(weight))
+                for value, weight in pairs
+            ]
             tables.append(E.RegressionTable(*predictors, intercept=_number(start)))
+            # The outputs add the terms again. An engine adds a table's in an order of its own,
+            # which can decide a tie, and gives no sum for a class or where the offset is missing.
+            again = call("+", float(start), *(value * weight for value, weight in pairs))
+            name = f"sum for {self._labels[at]}" if self._labels else "sum of terms"
+            self._fields[program.totals[at]] = self._field(Shared(name, again))
         if len(tables) == 1:
-            output = self._output(self._total(program.totals[0], "sum"))
+            total = E.OutputField(
+                name=self._fresh("sum"), feature="predictedValue", **_typed(float)
+            )
+            output = self._output(total)
             return E.RegressionModel(self._schema(), output, *tables, functionName="regression")
-        # Such a model gives no output for a table's sum, so the outputs add the terms again.
-        for table, label, total in zip(tables, self._labels, program.totals, strict=True):
+        for table, label in zip(tables, self._labels, strict=True):
             table.set("targetCategory", label)
-            self._fields[total] = self._field(Shared(f"sum for {label}", total))
         own = {"functionName": "classification", "normalizationMethod": "softmax"}
         return E.RegressionModel(self._schema(), self._output(), *tables, **own)
 
@@ -124,6 +137,10 @@ class _Document:
         program, characteristics = self._program, []
         for _, run in groupby(program.terms, lambda term: term.group):
             bins = list(run)
+            column, *others = bins[0].sides
+            if others:
+                characteristics += [it for term in bins for it in self._shared_out(term)]
+                continue
             attributes = [
                 E.Attribute(self._predicate(it.test), partialScore=_number(it.weights[0]))
                 for it in bins
@@ -132,11 +149,12 @@ class _Document:
                 E.Characteristic(
                     *attributes,
                     E.Attribute(E("True"), partialScore="0"),
-                    name=bins[0].label if len(bins) == 1 else bins[0].reason,
-                    reasonCode=bins[0].reason,
+                    name=bins[0].label if len(bins) == 1 else column,
+                    reasonCode=column,
                     baselineScore=_number(sum(it.mean * it.weights[0] for it in bins)),
                 )
             )
+        n_columns = len({column for term in program.terms for column in term.sides})
         reasons = [
             E.OutputField(
                 name=self._fresh(f"reason_{rank}"),
@@ -144,10 +162,11 @@ class _Document:
                 rank=str(rank),
                 **_typed(str),
             )
-            for rank in range(1, min(N_REASONS, len(characteristics)) + 1)
+            for rank in range(1, min(N_REASONS, n_columns) + 1)
         ]
         everyone = E.Characteristic(E.Attribute(E("True"), partialScore="0"), name="everyone")
-        total = self._total(program.totals[0], "total")
+        name = self._fields[program.totals[0]] = self._fresh("total")
+        total = E.OutputField(name=name, feature="predictedValue", **_typed(float))
         return E.Scorecard(
             self._schema(),
             self._output(total, *reasons),
@@ -158,6 +177,35 @@ class _Document:
             reasonCodeAlgorithm="pointsAbove" if program.more_is_risk else "pointsBelow",
             baselineMethod="mean",
         )
+
+    def _shared_out(self, term: TermForm) -> Iterator[Element]:
+        """Yield a characteristic for each column of an interaction, so that reasons name columns.
+
+        As in `Model.reasons`, a rule that holds shares its effect equally, and one that fails lays
+        it on the columns that fail it. The shares add up to its points, or to none.
+        """
+        points, n_sides = term.weights[0], len(term.sides)
+        failures = (choose([side], [0, 1]) for side in term.sides.values())
+        n_failed = Shared(f"columns that fail {term.label}", call("+", *failures))
+        unit = POINT_STEP * math.lcm(*range(1, n_sides + 1))
+        mean = round(term.mean * points / unit) * unit
+        share, baseline = round(points / n_sides / POINT_STEP) * POINT_STEP, mean / n_sides
+        shares = [points - share * (n_sides - 1), *[share] * (n_sides - 1)]
+        for (column, side), own in zip(term.sides.items(), shares, strict=True):
+            scores: list[tuple[Expr | None, float]] = [
+                (call("=", n_failed, 0), own),
+                (side, baseline),
+            ]
+            scores += [(call("=", n_failed, n), baseline - mean / n) for n in range(1, n_sides)]
+            yield E.Characteristic(
+                *(
+                    E.Attribute(self._predicate(test), partialScore=_number(score))
+                    for test, score in [*scores, (None, 0.0)]
+                ),
+                name=f"share of {column} in {term.label}",
+                reasonCode=column,
+                baselineScore=_number(baseline),
+            )
 
     def _rule_set(self) -> Element:
         """Return the rules, with the default as one that always holds."""
@@ -181,11 +229,6 @@ class _Document:
         inputs = (E.MiningField(name=name) for name in self._program.inputs)
         return E.MiningSchema(*inputs, E.MiningField(name=self._target, usageType="target"))
 
-    def _total(self, total: Expr, name: str) -> Element:
-        """Return the field of the model element's prediction, which stands for `total` from now."""
-        self._fields[total] = self._fresh(name)
-        return E.OutputField(name=self._fields[total], feature="predictedValue", **_typed(float))
-
     def _output(self, *first: Element) -> Element:
         self._is_result = True
         for name, value in self._outputs.items():
@@ -205,14 +248,14 @@ class _Document:
         if (
             isinstance(value, Shared)
             and isinstance(value.value, Input)
-            and value.value.type != "text"
+            and _is_as_given(value.value)
         ):
             return value.value.name
         if value not in self._fields:
             inner = value.value if isinstance(value, Shared) else value
             content, kind = self._write(inner), str if holds_text(value) else float
             name = getattr(value, "name", "value")
-            name = self._fields[value] = self._fresh(f"{name} trimmed" if kind is str else name)
+            name = self._fields[value] = self._fresh(f"{name} as read" if kind is str else name)
             if self._is_result:
                 own = {"feature": "transformedValue", "isFinalResult": "false", **_typed(kind)}
                 self._results.append(E.OutputField(content, name=name, **own))
@@ -226,15 +269,8 @@ class _Document:
         match value:
             case Constant(constant):
                 return _constant(constant if as_label or constant is None else as_number(constant))
-            case Input(name, "text"):
-                trimmed = [_apply("trimBlanks", E.FieldRef(field=name)) for _ in range(2)]
-                return _apply(
-                    "if",
-                    _apply("greaterThan", _apply("stringLength", trimmed[0]), _constant(0)),
-                    trimmed[1],
-                )
             case Input(name):
-                return E.FieldRef(field=name)
+                return E.FieldRef(field=name) if _is_as_given(value) else self._text(value)
             case Clip() | Calendar():
                 return self._write(spelled_out(value))
             case Missing(inner, negated):
@@ -251,7 +287,40 @@ class _Document:
                 return self._case(branches, default, as_label)
         raise NotImplementedError(value)
 
+    def _text(self, column: Input) -> Element:
+        """Return a text trimmed, missing if nothing is left, and in its category's letter case."""
+
+        def text() -> Element:
+            given = E.FieldRef(field=column.name)
+            return _apply("trimBlanks", given) if column.type == "text" else given
+
+        def matched(keys: list[str]) -> Element:
+            """Return the category of a text that is among `keys`, by halving them."""
+            if len(keys) == 1:
+                return _constant(column.caseless[keys[0]])
+            first, rest = keys[: len(keys) // 2], keys[len(keys) // 2 :]
+            return _apply("if", is_among(first), matched(first), matched(rest))
+
+        def is_among(keys: list[str]) -> Element:
+            return _apply("isIn", _apply("lowercase", text()), *map(_constant, keys))
+
+        keys = list(column.caseless)
+        result = _apply("if", is_among(keys), matched(keys), text()) if keys else text()
+        # Engines differ on an empty constant, and stringLength came only with PMML 4.4.1.
+        is_filled = _apply("notEqual", _apply("concat", text(), _constant(".")), _constant("."))
+        is_given = _apply("isNotMissing", E.FieldRef(field=column.name))
+        return _apply("if", is_given, _apply("if", is_filled, result))
+
     def _call(self, function: str, arguments: tuple[Expr, ...]) -> Element:
+        if function in ("floor", "exp", "ln", "abs") and may_be_missing(arguments[0]):
+            # JPMML raises an error where these meet a missing value.
+            name = self._field(arguments[0])
+            is_present = _apply("isNotMissing", E.FieldRef(field=name))
+            return _apply("if", is_present, _apply(function, E.FieldRef(field=name)))
+        while function == "+" and len(arguments) > MOST_NESTED:
+            so_far = Shared("sum so far", call("+", *arguments[:MOST_NESTED]))
+            self._field(so_far)
+            arguments = (so_far, *arguments[MOST_NESTED:])
         values = [*map(self._write, arguments)]
         if function in _COMPARISONS:
             return self._if_present(arguments, _apply(_COMPARISONS[function], *values))
@@ -261,8 +330,8 @@ class _Document:
         return values[0] if is_idle else _apply(function, *values)
 
     def _case(self, branches: list[tuple[Expr, Expr]], default: Expr, as_label: bool) -> Element:
-        """Return nested tests; many are halved first, since parsers limit how deep XML may be."""
-        if len(branches) > 16:
+        """Return nested tests; many are halved first."""
+        if len(branches) > MOST_NESTED:
             first, rest = branches[: len(branches) // 2], branches[len(branches) // 2 :]
             any_first = call("or", *(test for test, _ in first))
             return self._case(
@@ -294,6 +363,15 @@ class _Document:
             case Among(value, _, negated):
                 return _set_predicate(self._field(value), _listed(test), negated)
         return E("False")  # the one other test: of a set that lists nothing
+
+
+def _is_as_given(column: Input) -> bool:
+    return column.type != "text" and not column.caseless
+
+
+def _gaps(column: Input) -> tuple[str, ...]:
+    """Return the values that JPMML calls invalid unless a field lists them as missing."""
+    return () if holds_text(column) else ("", "NaN")
 
 
 def _set_predicate(field: str, listed: list[Any], negated: bool) -> Element:

@@ -23,9 +23,9 @@ from rulemill.model.expression import (
     Input,
     Missing,
     Shared,
-    holds_text,
     may_be_missing,
     result_type,
+    text_input,
 )
 from rulemill.model.program import Program
 from rulemill.table import spell
@@ -101,10 +101,16 @@ def _write_model(book: Any, program: Program) -> None:
         styles = (bold, heading) if row == 3 else (wrapped, right)
         for at, text in enumerate(cells):
             sheet.write_string(row, at, text, styles[at > 0])
-    inputs = [f"{name}: {HINTS.get(it.type, 'a number')}" for name, it in program.inputs.items()]
+    inputs = [f"{name}: {_hint(it)}" for name, it in program.inputs.items()]
     lines = (line for text in [*notes, " ", HOW_TO, *inputs] for line in wrap(text, 120) or [""])
     for row, line in enumerate(lines, len(rows) + 5):
         sheet.write_string(row, 0, line)
+
+
+def _hint(column: Input) -> str:
+    if column.is_percentage:
+        return "a percentage, which counts as its cell shows it, so 8.9% is 8.9"
+    return HINTS.get(column.type, "a number")
 
 
 def _write_scores(book: Any, program: Program, formulas: "_Formulas") -> None:
@@ -208,8 +214,8 @@ class _Formulas:
         match value:
             case Constant(constant):
                 return self._constant(constant, as_label)
-            case Input(name, kind):
-                return _read(f"${self._inputs[name]}{ROW}", kind)
+            case Input(name):
+                return _read(f"${self._inputs[name]}{ROW}", value)
             case Shared(_, inner):
                 return self._write(inner)
             case Clip() | Calendar():
@@ -248,14 +254,24 @@ class _Formulas:
     def _count(self, test: Among) -> str:
         """Return how many of some values a cell equals. The sign = ignores case and last digits."""
         cell = self._write(test.value)
-        if holds_text(test.value):
-            is_trimmed = getattr(test.value, "value", test.value).type == "text"  # type: ignore[union-attr]
-            # TRIM also narrows a run of spaces within a text, as reading a table does.
-            texts = (
-                " ".join(filter(None, it.split(" "))) if is_trimmed else it
-                for it in map(spell, test.listed)
-            )
-            return f"SUMPRODUCT(--EXACT({cell},{self._stored(*texts)}))"
+        if column := text_input(test.value):
+
+            def count(text: str, listed: Any) -> str:
+                # TRIM also narrows a run of spaces within a text, as reading a table does.
+                texts = (
+                    " ".join(filter(None, it.split(" "))) if column.type == "text" else it
+                    for it in map(spell, listed)
+                )
+                return f"SUMPRODUCT(--EXACT({text},{self._stored(*texts)}))"
+
+            exact, caseless = count(cell, test.listed), test.caseless
+            return f"({exact}+{count(f'LOWER({cell})', caseless)})" if caseless else exact
+        for number in test.listed:
+            if isinstance(number, int) and float(f"{as_number(number):.15g}") != number:
+                raise ValueError(
+                    f"Excel keeps 15 digits of a number, so the category {number} could never "
+                    "match; fit on that column as text, or use SQL"
+                )
         parts = [f"DELTA({cell},{self._constant(it, False)})" for it in test.listed]
         return self._joined("+", parts)
 
@@ -287,16 +303,20 @@ class _Formulas:
         return formula
 
 
-def _read(cell: str, kind: str) -> str:
+def _read(cell: str, column: Input) -> str:
     """Return a cell as an input's value. What is not of its type gives #N/A, as an error should."""
-    if "text" in kind:
+    if "text" in (kind := column.type):
         return f'TRIM({cell}&"")' if kind == "text" else f'{cell}&""'
     gap = f'IF(TRIM({cell}&"")="","",NA())'
     if kind == "boolean":
         text = f'LOWER(TRIM({cell}&""))'
         spelled = f'IF(OR({text}="true",{text}="1"),1,IF(OR({text}="false",{text}="0"),0,{gap}))'
         return f"IF(ISLOGICAL({cell}),IF({cell},1,0),{spelled})"
-    days = {"duration": cell}.get(kind, f"({cell}-{DAYS_TO_1970})" if "moment" in kind else None)
+    # Excel counts a 29 February 1900, so its earlier days are numbered one lower than others'.
+    since_1970 = f"({cell}-{DAYS_TO_1970}+IF({cell}<61,2-DATE(1900,1,1),0))"
+    days = {"duration": cell}.get(kind, since_1970 if "moment" in kind else None)
     # A sheet's times are good to a millisecond.
     number = cell if days is None else f"ROUND({days}*86400000,0)*1000"
+    if column.is_percentage:  # A cell that shows 8.9% holds 0.089.
+        number = f'IF(LEFT(CELL("format",{cell}))="P",ROUND({cell}*100,10),{cell})'
     return f"IF(ISNUMBER({cell}),{number},{gap})"

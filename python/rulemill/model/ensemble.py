@@ -256,6 +256,7 @@ class RuleEnsemble(Model):
             self.intercept,
             next(iter(offsets), None),
             shares,
+            columns=self.columns,
         )
 
     def _lower_link(

@@ -4,10 +4,12 @@ Gaps, new categories, dates, links and float32 are settled before this, so an ex
 these nodes. A value is missing where an operand is, and a test of a missing value is false.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from rulemill.table.columns import CalendarPart
+from rulemill.table.text import Spelling
 
 InputType: TypeAlias = Literal[
     "number",  # a double; NaN is missing, and a float32 counts as it prints
@@ -41,15 +43,34 @@ class Expr:
 
 @dataclass(eq=False)
 class Input(Expr):
-    """A column of the table."""
+    """A column of the table.
+
+    Attributes
+    ----------
+    name : str
+    type : InputType
+    caseless : dict
+        By its lower case, each category that `predict` matches in any letter case.
+    spelling : Spelling or None
+        How training's text was written, if it was more than plain digits or ISO dates.
+    """
 
     name: str
     type: InputType
+    caseless: Mapping[str, str] = field(default_factory=dict)
+    spelling: Spelling | None = None
+
+    @property
+    def is_percentage(self) -> bool:
+        """Whether training read ``8.9%`` as 8.9."""
+        return self.spelling is not None and "%" in (self.spelling.text_marks or ())
 
     def describe(self) -> str:
         """Return what it holds, in a format that has only numbers and text."""
         if "moment" in self.type:
             return f"microseconds since 1970{', in UTC' * (self.type == 'zoned moment')}"
+        if self.is_percentage:
+            return "a number, 8.9 for 8.9%"
         own = {"boolean": "1 or 0", "duration": "microseconds"}
         return own.get(self.type, "text" if holds_text(self) else "a number")
 
@@ -93,6 +114,12 @@ class Among(Expr):
     value: Expr
     listed: tuple[Any, ...]
     negated: bool
+
+    @property
+    def caseless(self) -> list[str]:
+        """In lower case, the listed texts that match in any letter case."""
+        column = text_input(self.value)
+        return [key for key, it in column.caseless.items() if it in self.listed] if column else []
 
 
 @dataclass(eq=False)
@@ -160,10 +187,15 @@ def _results(node: Any) -> list[Expr]:
     )
 
 
+def text_input(value: Expr) -> Input | None:
+    """Return the column of text that a value is, if it is one."""
+    inner = value.value if isinstance(value, Shared) else value
+    return inner if isinstance(inner, Input) and inner.type in ("text", "exact text") else None
+
+
 def holds_text(value: Expr) -> bool:
     """Return whether a value is a column of text."""
-    inner = value.value if isinstance(value, Shared) else value
-    return isinstance(inner, Input) and inner.type in ("text", "exact text")
+    return text_input(value) is not None
 
 
 def may_be_missing(value: Expr) -> bool:

@@ -25,6 +25,7 @@ from rulemill.table import Column, Scalar, spell
 from rulemill.table.categories import as_moment, bare_number
 from rulemill.table.columns import SECONDS
 from rulemill.table.dates import to_datetime
+from rulemill.table.text import Spelling
 
 EXACT_INTEGERS = 2**53
 
@@ -34,7 +35,22 @@ def lower_column(column: Column, conditions: Sequence[Condition]) -> Expr:
     if column.duration_unit is not None:
         microseconds = Input(column.name, "duration")
         return Shared(column.name, microseconds / (SECONDS[column.duration_unit] * 1e6))
-    return Shared(column.name, Input(column.name, _input_type(column, conditions)))
+    kind = _input_type(column, conditions)
+    caseless = _caseless(column, conditions) if "text" in kind else {}
+    spelling = Spelling(column.text_format, column.text_marks)
+    is_plain = column.text_marks is None
+    return Shared(column.name, Input(column.name, kind, caseless, None if is_plain else spelling))
+
+
+def _caseless(column: Column, conditions: Sequence[Condition]) -> dict[str, str]:
+    """Return by their lower case the listed categories that differ from all others by more."""
+    sets = (test.value for test in conditions if isinstance(test.value, tuple))
+    listed = column.categories if column.ordinal else [it for own in sets for it in own]
+    return {
+        text.lower(): text
+        for text in map(str, listed)
+        if text.lower() != text.upper() and column.matcher.ignores_case_of(text)
+    }
 
 
 def lower_input(column: Column, stored: Expr) -> Expr:

@@ -8,9 +8,10 @@ from typing import Any, Literal, NamedTuple, Self
 from numpy.typing import NDArray
 
 from rulemill.errors import InputError, Parameter
-from rulemill.model.expression import Constant, Expr, Input, operands
+from rulemill.model.expression import Constant, Expr, Input, call, operands
 from rulemill.model.formatting import distinct
-from rulemill.table import spell
+from rulemill.model.lowering import lower_column, lower_condition
+from rulemill.table import Column, spell
 
 
 @dataclass(frozen=True)
@@ -19,8 +20,9 @@ class TermForm:
 
     Attributes
     ----------
-    label, reason : str
-        Its words, and the names of its columns.
+    label : str
+    sides : dict of str to Expr
+        For each column that a rule reads, whether the row meets its conditions on that.
     test : Expr or None
         Whether a rule holds.
     value : Expr
@@ -36,7 +38,7 @@ class TermForm:
     """
 
     label: str
-    reason: str
+    sides: Mapping[str, Expr]
     test: Expr | None
     value: Expr
     weights: tuple[float, ...]
@@ -49,9 +51,13 @@ class TermForm:
         """Return the form of a term of an ensemble or a list."""
         test = term.lower_test(inputs) if term.conditions else None
         value = term.lower(inputs, 1.0) if term.inputs else Constant(1.0)
-        reason = ", ".join(column.name for column in term.columns)
+        tests: dict[str, list[Expr]] = {}
+        for it in term.conditions:
+            own_test = lower_condition(it, inputs[it.column.name])
+            tests.setdefault(it.column.origin.name, []).append(own_test)
+        sides = {name: call("and", *side) for name, side in tests.items()}
         parts = {"weights": term.weights, "mean": term.moments[0], "group": group} | own
-        return cls(term.label, reason, test, value, **parts)
+        return cls(term.label, sides, test, value, **parts)
 
 
 class Printout(NamedTuple):
@@ -79,6 +85,8 @@ class Program:
         What each term adds, as it is printed, or the number of the deciding rule.
     more_is_risk : bool
         Whether a card's points rise with the positive class.
+    columns : sequence of Column
+        All those of training.
     """
 
     outputs: dict[str, Expr]
@@ -91,6 +99,7 @@ class Program:
     shares: Sequence[tuple[str, Expr]] = ()
     more_is_risk: bool = True
     printout: Printout | None = None
+    columns: Sequence[Column] = ()
 
     @cached_property
     def inputs(self) -> dict[str, Input]:
@@ -103,9 +112,17 @@ class Program:
                 pending += operands(node)[::-1]
         return {node.name: node for node in found if isinstance(node, Input)}
 
+    @cached_property
+    def counting_inputs(self) -> dict[str, Input]:
+        """The `inputs` or, if there are none, a column that tells how many rows there are."""
+        if self.inputs:
+            return self.inputs
+        column = min(self.columns, key=lambda it: (it.kind != "number", it.kind == "category"))
+        return Program({"": lower_column(column, ())}).inputs
+
     def outputs_apart(self) -> dict[str, Expr]:
         """Return the outputs, with any that has an input's name numbered."""
-        names = distinct([*self.inputs, *self.outputs])[len(self.inputs) :]
+        names = distinct([*self.counting_inputs, *self.outputs])[-len(self.outputs) :]
         return dict(zip(names, self.outputs.values(), strict=True))
 
 

@@ -94,5 +94,11 @@ class RuleList(Model):
             for at, (rule, label) in enumerate(zip(self.rules, columns[0], strict=True))
         ]
         return Program(
-            outputs, "list", self.target, terms, [deciding], shares=[("rule", deciding + 1)]
+            outputs,
+            "list",
+            self.target,
+            terms,
+            [deciding],
+            shares=[("rule", deciding + 1)],
+            columns=self.columns,
         )

@@ -131,5 +131,14 @@ class Scorecard(RuleEnsemble):
             for at in run
         ]
         return Program(
-            outputs, "card", self.target, terms, [total], [self.base], None, shares, self.step > 0
+            outputs,
+            "card",
+            self.target,
+            terms,
+            [total],
+            [self.base],
+            None,
+            shares,
+            self.step > 0,
+            columns=self.columns,
         )

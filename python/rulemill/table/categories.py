@@ -108,6 +108,10 @@ class Matcher:
                 return code
         return UNSEEN
 
+    def ignores_case_of(self, name: str) -> bool:
+        """Return whether a known category matches in any letter case, as no other is its twin."""
+        return self._index(_meaning)[_meaning(name)] != UNSEEN
+
     def _index_by(self, key: Callable[[str], str]) -> dict[str, int]:
         index: dict[str, int] = {}
         for name, code in self._codes.items():

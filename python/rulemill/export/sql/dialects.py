@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sqlglot.dialects import DIALECT_MODULE_NAMES
 
@@ -23,7 +23,9 @@ class Dialect:
         A time stamp's hour, weekday and month, each counted from zero.
     clock : str
         A zoned time stamp as the clocks of ``:zone`` show it. For a database that may know no
-        zones, ``:seconds`` is their offset from UTC.
+        zones, ``:seconds`` is their offset from UTC. Empty if it has no sound way.
+    type_name, lower : str
+        The name of a column's type, and a text that was read, in lower case.
     years : range
         Those that its time stamps can hold.
     fence : str
@@ -32,6 +34,12 @@ class Dialect:
         Whether every double needs an exponent, to be read as one.
     underflows : bool
         Whether a product that is too small for a double is an error.
+    barred : str
+        A pattern of the characters that the name of a result may not have.
+    has_variables : bool
+        Whether it replaces ``${name}`` anywhere in a statement, even within quotes.
+    written_in : str or None
+        The dialect of its templates, if no test runs it and that is not DuckDB's.
     """
 
     name: str
@@ -47,6 +55,8 @@ class Dialect:
         }
     )
     clock: str = ":x AT TIME ZONE :zone"
+    type_name: str = "TYPEOF(:x)"
+    lower: str = "LOWER(:x)"
     years: range = range(dt.MINYEAR, dt.MAXYEAR + 1)
     infinity: str = "CAST('Infinity' AS FLOAT8)"
     exp: str = "EXP(:x)"
@@ -54,7 +64,15 @@ class Dialect:
     marks_floats: bool = False
     underflows: bool = False
     ignores_case_of_names: bool = False
+    barred: str = "(?!)"
+    has_variables: bool = False
     is_tested: bool = True
+    written_in: str | None = None
+
+    @property
+    def language(self) -> str:
+        """The dialect in which its templates are written."""
+        return self.written_in or (self.name if self.is_tested else "duckdb")
 
 
 _BOOLEAN = """CASE WHEN LOWER({0}) IN ('true', '1', '1.0') THEN TRUE
@@ -65,7 +83,7 @@ STANDARD: dict[InputType, str] = {
     "number": _ANY_NUMBER,
     "exact text": "CAST(:x AS TEXT)",
     "text": "NULLIF(TRIM(CAST(:x AS TEXT)), '')",
-    "boolean": _BOOLEAN.format("CAST(:x AS TEXT)"),
+    "boolean": _BOOLEAN.format("TRIM(CAST(:x AS TEXT))"),
     "moment": "CAST(:x AS TIMESTAMP)",
     "zoned moment": "CAST(:x AS TIMESTAMPTZ)",
 }
@@ -87,6 +105,39 @@ def _numbers(is_single: str) -> dict[InputType, str]:
     }
 
 
+def _in_sqlite(read: str) -> str:
+    """Return a reading that fails on text with digits, where SQLite would give NULL."""
+    # A SELECT cannot raise an error, but that of a bad path quotes the path.
+    failure = "JSON_TYPE('{}', 'the model cannot read ' || :x)"
+    return f"COALESCE({read}, CASE WHEN :x GLOB '*[0-9]*' THEN {failure} END)"
+
+
+def _in_mysql(read: str, pattern: str) -> str:
+    """Return a reading that fails on other text with digits, of which MySQL would read a part."""
+    # A SELECT cannot raise an error, but that of an overflow quotes the expression.
+    failure = "EXP(1000 + LENGTH(CONCAT('the model cannot read', :x))) > 0"
+    holds = "REGEXP_INSTR(CAST(:x AS CHAR), '{}') > 0".format
+    return f"""CASE WHEN COLLATION(:x) = 'binary' OR {holds(f"^ *{pattern} *$")} THEN {read}
+        WHEN {holds("[0-9]")} AND {failure} THEN NULL END"""
+
+
+def _in_clickhouse(read: str, start: str = "[0-9]{4}-") -> str:
+    """Return a reading that fails on other text with digits, which ClickHouse would guess at."""
+    is_unread = f"""match(toString(:x), '[0-9]')
+        AND (isNull({read}) OR NOT match(toString(:x), '^ *{start}'))"""
+    failure = f"throwIf(COALESCE({is_unread}, FALSE), 'the model cannot read a text')"
+    return f"CASE WHEN {failure} = 0 THEN {read} END"
+
+
+def _in_spark(kind: str) -> str:
+    """Return a cast that fails on text with digits, even where ANSI mode is off."""
+    failure = "RAISE_ERROR(CONCAT('the model cannot read ', CAST(:x AS STRING)))"
+    unread = f"CASE WHEN CAST(:x AS STRING) RLIKE '[0-9]' THEN {failure} END"
+    return f"COALESCE(TRY_CAST(:x AS {kind}), {unread})"
+
+
+_NUMBER = "[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?"
+_MOMENT = "[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9:.]+)?"
 # ISO text in UTC. The fraction goes round STRFTIME, which keeps only milliseconds.
 _SQLITE_MOMENT = """STRFTIME('%Y-%m-%d %H:%M:%S',
     SUBSTRING(:x, 1, 19) || LTRIM(SUBSTRING(:x, 20), '.0123456789')
@@ -101,6 +152,26 @@ def _calendar(hour: str, weekday: str, month: str) -> dict[str, str]:
 _ISO_CALENDAR = _calendar(
     "EXTRACT(HOUR FROM :x)", "EXTRACT(ISODOW FROM :x) - 1", "EXTRACT(MONTH FROM :x)"
 )
+_SPARK = Dialect(
+    "spark",
+    {
+        "number": f"NANVL({_in_spark('DOUBLE')}, NULL)",
+        "whole": "CASE WHEN NOT ISNAN(:x) THEN :x END",
+        "moment": _in_spark("TIMESTAMP_NTZ"),
+        "zoned moment": _in_spark("TIMESTAMP"),
+    },
+    moment="CAST(:x AS TIMESTAMP_NTZ)",
+    zoned_moment="CAST(CONCAT(:x, '+00:00') AS TIMESTAMP)",
+    calendar=_calendar("HOUR(:x)", "WEEKDAY(:x)", "MONTH(:x)"),
+    # By way of seconds, since all else that reads a zoned time stamp applies the session's zone.
+    clock="""CONVERT_TIMEZONE('UTC', :zone,
+        CAST('1970-01-01' AS TIMESTAMP_NTZ) + UNIX_SECONDS(:x) * INTERVAL '1' SECOND)""",
+    infinity="CAST('Infinity' AS DOUBLE)",
+    marks_floats=True,
+    ignores_case_of_names=True,
+    barred=r"\$(?=\{)",
+    has_variables=True,
+)
 _TESTED = (
     Dialect(
         "duckdb",
@@ -112,6 +183,7 @@ _TESTED = (
         "postgres",
         _numbers("PG_TYPEOF(:x) = CAST('real' AS REGTYPE)"),
         calendar=_ISO_CALENDAR,
+        type_name="CAST(PG_TYPEOF(:x) AS TEXT)",
         fence="OFFSET 0",
         underflows=True,
     ),
@@ -119,9 +191,11 @@ _TESTED = (
         "sqlite",
         {
             # It has no NaN, but any column may hold text, such as the '' of an imported gap.
-            "number": "CASE WHEN TYPEOF(:x) = 'integer' OR :x = CAST(:x AS REAL) THEN :x + 0 END",
-            "moment": _SQLITE_MOMENT,
-            "zoned moment": _SQLITE_MOMENT,
+            "number": _in_sqlite(
+                "CASE WHEN TYPEOF(:x) = 'integer' OR :x = CAST(:x AS REAL) THEN :x + 0 END"
+            ),
+            "moment": _in_sqlite(_SQLITE_MOMENT),
+            "zoned moment": _in_sqlite(_SQLITE_MOMENT),
         },
         moment=":x || '000'",
         zoned_moment=":x || '000'",
@@ -138,21 +212,23 @@ _TESTED = (
     Dialect(
         "mysql",
         {
-            "number": "CAST(:x AS DOUBLE)",
-            "whole": ":x",
+            "number": _in_mysql("CAST(:x AS DOUBLE)", _NUMBER),
+            "whole": _in_mysql(":x", _NUMBER),
             # As bytes, since text would compare under the connection's collation, where a = A.
             "exact text": "CAST(CAST(:x AS CHAR) AS BINARY)",
             "text": "NULLIF(CAST(TRIM(CAST(:x AS CHAR)) AS BINARY), '')",
-            "boolean": _BOOLEAN.format("CAST(:x AS CHAR)"),
-            "moment": "CAST(:x AS DATETIME(6))",
+            "boolean": _BOOLEAN.format("TRIM(CAST(:x AS CHAR))"),
+            "moment": _in_mysql("CAST(:x AS DATETIME(6))", _MOMENT),
             # As seconds, since a literal cannot name its zone.
-            "zoned moment": "UNIX_TIMESTAMP(:x)",
-            "duration": "ROUND(TIME_TO_SEC(:x) * 1e6)",
+            "zoned moment": _in_mysql("UNIX_TIMESTAMP(:x)", _MOMENT),
+            "duration": _in_mysql("ROUND(TIME_TO_SEC(:x) * 1e6)", "[0-9]+:[0-9:.]+"),
         },
         moment="CAST(:x AS DATETIME(6))",
         zoned_moment="TIMESTAMPDIFF(MICROSECOND, '1970-01-01', :x) * 0.000001",
         calendar=_calendar("HOUR(:x)", "WEEKDAY(:x)", "MONTH(:x)"),
         clock="TIMESTAMPADD(SECOND, FLOOR(:x) + :seconds, '1970-01-01 00:00:00')",
+        type_name="CASE WHEN COLLATION(:x) <> 'binary' THEN 'text' END",
+        lower="CAST(LOWER(CAST(:x AS CHAR)) AS BINARY)",
         infinity="1.7976931348623157e308",
         fence="LIMIT 18446744073709551615",
         marks_floats=True,
@@ -161,12 +237,14 @@ _TESTED = (
     Dialect(
         "clickhouse",
         {
-            "number": "CASE WHEN NOT isNaN(toFloat64(:x)) THEN toFloat64(:x) END",
+            "number": _in_clickhouse(
+                "CASE WHEN NOT isNaN(toFloat64(:x)) THEN toFloat64(:x) END", ""
+            ),
             "whole": "CASE WHEN NOT isNaN(toFloat64(:x)) THEN :x END",
             # Plain DateTime starts at 1970. A time without a zone is what the column shows.
-            "moment": "toDateTime64(toString(:x), 6, 'UTC')",
-            "nanosecond moment": "toDateTime64(toString(:x), 9, 'UTC')",
-            "zoned moment": "toDateTime64(:x, 6, 'UTC')",
+            "moment": _in_clickhouse("toDateTime64(toString(:x), 6, 'UTC')"),
+            "nanosecond moment": _in_clickhouse("toDateTime64(toString(:x), 9, 'UTC')"),
+            "zoned moment": _in_clickhouse("toDateTime64(:x, 6, 'UTC')"),
         },
         moment="toDateTime64(:x, 6, 'UTC')",
         zoned_moment="toDateTime64(:x, 6, 'UTC')",
@@ -177,6 +255,27 @@ _TESTED = (
         exp="POWER(2.718281828459045, :x)",  # its own EXP is right to only nine digits
         marks_floats=True,
     ),
+    _SPARK,
+)
+# A bare TIMESTAMP keeps only milliseconds there.
+_TRINO = Dialect(
+    "trino",
+    {
+        "moment": "CAST(:x AS TIMESTAMP(6))",
+        "zoned moment": "CAST(:x AS TIMESTAMP(6) WITH TIME ZONE)",
+    },
+    moment="CAST(:x AS TIMESTAMP(6))",
+    zoned_moment="CAST(:x || '+00:00' AS TIMESTAMP(6) WITH TIME ZONE)",
+    is_tested=False,
+)
+_HIVE = Dialect("hive", clock="", barred=_SPARK.barred, has_variables=True, is_tested=False)
+_NOT_RUN = (
+    _TRINO,
+    replace(_TRINO, name="athena"),
+    _HIVE,
+    replace(_HIVE, name="spark2"),
+    replace(_SPARK, name="databricks", is_tested=False, written_in="spark"),
+    Dialect("bigquery", barred=r"""[!"$()*,./;?@\[\\\]^`{}~\x00-\x1f]""", is_tested=False),
 )
 _REFUSED = {
     "oracle": "its text, booleans and doubles are not the ones that this SQL needs",
@@ -199,4 +298,5 @@ def find_dialect(name: str) -> Dialect:
             f"dialect must be {', '.join(tested)} or, not run by our tests, "
             f"{', '.join(others)}; not {name!r}"
         )
-    return tested.get(name) or Dialect(name, is_tested=False)
+    known = (dialect for dialect in (*_TESTED, *_NOT_RUN) if dialect.name == name)
+    return next(known, Dialect(name, is_tested=False))

@@ -2,6 +2,8 @@
 
 import datetime as dt
 import math
+import re
+import string
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from functools import cache, reduce
@@ -9,7 +11,9 @@ from typing import Any, TypeAlias
 
 from sqlglot import exp, parse_one
 
+from rulemill.export.arithmetic import as_number
 from rulemill.export.sql.dialects import FINER, STANDARD, Dialect
+from rulemill.export.sql.spellings import plain_text
 from rulemill.model.expression import (
     Among,
     Calendar,
@@ -25,7 +29,7 @@ from rulemill.model.expression import (
     choose,
 )
 from rulemill.model.formatting import distinct
-from rulemill.table.dates import clock_changes
+from rulemill.table.dates import clock_changes, fixed_offset
 
 Node: TypeAlias = Any
 """A sqlglot expression."""
@@ -37,6 +41,8 @@ MOST_NAME_BYTES = 56
 
 _ARITHMETIC = {"+": exp.Add, "-": exp.Sub, "*": exp.Mul, "/": exp.Div}
 _COMPARISONS = {"<": exp.LT, "<=": exp.LTE, "=": exp.EQ, ">": exp.GT}
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_IS_TEXT = " OR ".join(f"LOWER(:x) LIKE '%{it}%'" for it in ("char", "text", "string", "enum"))
 
 
 class Query:
@@ -60,7 +66,7 @@ class Query:
         used = [column.name for column in value.find_all(exp.Column) if not column.table]
         depth = max((self._depths[other] + 1 for other in used), default=0)
         short = name.encode()[:MOST_NAME_BYTES].decode(errors="ignore").strip() or "value"
-        name = distinct([*self._depths, short])[-1]
+        name = distinct([*self._depths, self._allowed(short)])[-1]
         self._depths[name] = depth
         if depth == len(self._steps):
             self._steps.append([exp.Star()])
@@ -78,10 +84,24 @@ class Query:
         for depth, step in enumerate(self._steps, 1):
             inner = self._own(f"SELECT 1 {self.dialect.fence * (len(self._steps) > 2)}")
             inner.set("expressions", step or inner.expressions)
-            source = inner.from_(source, copy=False).subquery(f"step_{depth}", copy=False)
-        named = [exp.Alias(this=value, alias=_identifier(name)) for name, value in outputs.items()]
+            # In BigQuery a subquery's name would hide a column's.
+            alias = distinct([*self._depths, f"step_{depth}"])[-1]
+            source = inner.from_(source, copy=False).subquery(alias, copy=False)
+        names = map(_identifier, distinct(map(self._allowed, outputs)))
+        named = [
+            exp.Alias(this=it, alias=name) for name, it in zip(names, outputs.values(), strict=True)
+        ]
         statement = exp.Select(expressions=named).from_(source, copy=False)
-        return statement.sql(self.dialect.name, pretty=True, max_text_width=100)
+        text = statement.sql(self.dialect.name, pretty=True, max_text_width=100)
+        if self.dialect.has_variables and (variable := re.search(r"\$\{.*?\}", text)):
+            raise ValueError(
+                f"{self.dialect.name} would replace {variable[0]} in the name of a table or "
+                "column; rename that"
+            )
+        return text
+
+    def _allowed(self, name: str) -> str:
+        return re.sub(self.dialect.barred, "_", name)
 
     def typed(self, value: Expr) -> Node:
         """Return a value, cast if it is a real constant, which would be read as a decimal."""
@@ -132,22 +152,63 @@ class Query:
         raise NotImplementedError(value)
 
     def _input(self, column: Input) -> Node:
-        own, coarser = self.dialect.reads, FINER.get(column.type, column.type)
         self.inputs.append(self._stored.get(column.name, column.name))
+        stored = self.source(self.inputs[-1])
+        if column.spelling is not None:
+            return self._as_spelled(column, self.let(f"{column.name} stored", stored))
+        value = self._read(column, stored)
+        return self._in_known_case(column, value) if column.caseless else value
+
+    def _as_spelled(self, column: Input, stored: Node) -> Node:
+        """Return a column that training read from text, whether or not it has been converted."""
+
+        def step(template: str, **parts: Node) -> Node:
+            return self.let(f"{column.name} text", self._fill(template, **parts))
+
+        assert column.spelling is not None
+        is_date = "moment" in column.type
+        plain = plain_text(stored, column.spelling, is_date, step)
+        values = [self._read(column, it) for it in (plain, stored)]
+        if_text, otherwise = values if is_date else map(self._double, values)
+        is_text = self._fill(_IS_TEXT, x=self._own(self.dialect.type_name, x=stored))
+        return exp.Case(ifs=[exp.If(this=is_text, true=if_text)], default=otherwise)
+
+    def _in_known_case(self, column: Input, text: Node) -> Node:
+        """Return a text as the category that it is but for letter case, or else as it is."""
+        # Some databases lower only the letters of ASCII.
+        keys = {it.translate(_ASCII_LOWER): it for it in column.caseless.values()}
+        ifs = [
+            exp.If(this=self._constant(key), true=self._constant(category))
+            for key, category in (keys | dict(column.caseless)).items()
+        ]
+        return exp.Case(this=self._own(self.dialect.lower, x=text), ifs=ifs, default=text)
+
+    def _read(self, column: Input, stored: Node) -> Node:
+        own, coarser = self.dialect.reads, FINER.get(column.type, column.type)
         if template := own.get(column.type, own.get(coarser)):
-            return self._own(template, x=self.source(self.inputs[-1]))
+            return self._own(template, x=stored)
         if coarser not in STANDARD:
             raise ValueError(f"{self.dialect.name} has no {coarser}s, which {column.name!r} holds")
-        return self._fill(STANDARD[coarser], x=self.source(self.inputs[-1]))
+        return self._fill(STANDARD[coarser], x=stored)
 
     def _clock(self, moment: Expr, zone: str) -> Node:
         """Return a zoned moment as the zone's clocks show it."""
+        if not self.dialect.clock:
+            raise ValueError(
+                f"{self.dialect.name} would read the hour, weekday or month of a zoned time stamp "
+                "on the session's clock; use the spark dialect, or fit on local times"
+            )
         if (moment, zone) not in self._clocks:
             parts = {"x": self._write(moment), "zone": exp.Literal.string(zone)}
             if ":seconds" in self.dialect.clock:
                 changes, offsets = clock_changes(zone)
                 before = [call("<", moment, change) for change in changes]
                 parts["seconds"] = self._write(choose(before, offsets))
+            elif seconds := fixed_offset(zone):
+                # Databases differ on the sign of an offset as a zone, or do not take one.
+                sign = "+" if seconds > 0 else "-"
+                shifted = f"(:x {sign} INTERVAL '{abs(seconds)}' SECOND)"
+                parts = {"x": self._fill(shifted, **parts), "zone": exp.Literal.string("UTC")}
             self._clocks[moment, zone] = self.let("clock", self._own(self.dialect.clock, **parts))
         return self._clocks[moment, zone].copy()
 
@@ -187,7 +248,9 @@ class Query:
         if isinstance(value, int | float):
             return self._number(value)
         if isinstance(value, str):
-            return exp.Literal.string(_without_nul(value))
+            pieces = re.split(r"(?<=\$)(?=\{)", value) if self.dialect.has_variables else [value]
+            first, *rest = (exp.Literal.string(_without_nul(piece)) for piece in pieces)
+            return exp.Concat(expressions=[first, *rest]) if rest else first
         if value.year not in self.dialect.years:
             raise ValueError(f"{self.dialect.name}'s time stamps cannot hold the year {value.year}")
         template = self.dialect.zoned_moment if value.tzinfo else self.dialect.moment
@@ -196,6 +259,10 @@ class Query:
 
     def _number(self, value: float) -> Node:
         """Return a literal that the database reads as exactly this number."""
+        if (
+            2**63 <= abs(value) <= 2**64 and not self.dialect.is_tested
+        ):  # It may have no wider integers.
+            return exp.Literal(this=f"{as_number(value):.17e}", is_string=False)
         is_whole = isinstance(value, int) or (value.is_integer() and abs(value) <= 2**64)
         if is_whole and (
             isinstance(value, int) or abs(value) >= 2**53 or not self.dialect.marks_floats
@@ -217,9 +284,7 @@ class Query:
 
     def _own(self, template: str, **parts: Node) -> Node:
         """Fill one of the dialect's own templates."""
-        return self._fill(
-            template, self.dialect.name if self.dialect.is_tested else "duckdb", **parts
-        )
+        return self._fill(template, self.dialect.language, **parts)
 
     def _fill(self, template: str, written_in: str = "duckdb", **parts: Node) -> Node:
         """Return SQL with a node in place of each ``:name``."""
