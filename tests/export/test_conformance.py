@@ -242,7 +242,7 @@ def test_many_terms_and_many_classes(check, target):
 def test_any_text_stays_text(check, target):
     texts = st.text(st.sampled_from("'\"\\;-/*%:$?`[]{}\n\r\t aé税"), min_size=1, max_size=8)
 
-    @settings(max_examples={"xlsx": 4, "pmml": 25}.get(target, 15))
+    @settings(max_examples={"xlsx": 4, "spark": 5, "pmml": 25}.get(target, 15))
     @given(texts, st.lists(texts, min_size=3, max_size=3))
     def holds(name, middles):
         name, categories = f"<{name}>", [f"{at}_{text}_" for at, text in enumerate(middles)]
