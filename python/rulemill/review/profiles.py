@@ -21,6 +21,8 @@ from rulemill.table.dates import DAY
 from rulemill.table.lifetimes import events_and_times
 
 Rows = NDArray[np.intp]
+NEARLY_ALL = 1 - 1e-9
+"""A weighted share of all the rows can fall this far short of one by rounding."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,11 +134,9 @@ class _ColumnSummary:
         self.column, self._name = column, format_name(column.name)
         self._values = values = column.read(values)
         present, known = _present(values, weights)
-        gaps = np.isnan(values)
-        self._gap_share = 1.0 if gaps.all() else weights.mean(gaps)
+        self._gap_share = weights.mean(np.isnan(values))
         if column.kind in ("category", "boolean"):
             self._shares = self._totals(present, known.values) / weights.total
-            self._varies = len(present) < len(values) or present.min() < present.max()
         elif len(present) and present.min() < present.max():
             self._mean = known.mean(present)
             self._spread = math.sqrt(known.mean((present - self._mean) ** 2))
@@ -154,7 +154,7 @@ class _ColumnSummary:
                 yield from self._category(present, known, weights.total)
             elif self._spread:
                 yield self._means(known.mean(present))
-        if 0 < self._gap_share < 1:
+        if 0 < self._gap_share < NEARLY_ALL:
             yield self._share("is missing", weights.mean(np.isnan(values)), self._gap_share)
 
     def _totals(self, codes: Floats, amounts: Floats) -> NDArray[Any]:
@@ -162,8 +162,8 @@ class _ColumnSummary:
         return np.bincount(codes.astype(np.intp) + 1, amounts, len(self.column.categories) + 1)[1:]
 
     def _category(self, codes: Floats, weights: RowWeights, total: float) -> Iterator[Contrast]:
-        named = np.flatnonzero(self._totals(codes, weights.copies) >= FEWEST_ROWS)
-        if len(named) and self._varies:
+        are_common = self._totals(codes, weights.copies) >= FEWEST_ROWS
+        if len(named := np.flatnonzero(are_common & (self._shares < NEARLY_ALL))):
             shares = self._totals(codes, weights.values) / total
             code = named[np.argmax(shares[named] - self._shares[named])]
             phrase = f"= {format_name(self.column.categories[code])}"
