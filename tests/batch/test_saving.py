@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from rulemill import (
@@ -237,3 +238,13 @@ def test_a_full_disk_stops_the_run_at_once(batches, data_set, tmp_path, monkeypa
     assert (raised.value.errno, raised.value.filename) == (errno.ENOSPC, str(tmp_path))
     assert len(attempts) < 20
     assert dict(Fits.load(tmp_path).models) == first
+
+
+def test_a_new_order_of_the_classes_is_fitted_again(data_set, tmp_path):
+    X, _ = data_set(0)
+    grades = pd.Series(np.select([X[:, 0] < -0.4, X[:, 0] < 0.4], ["low", "mid"], "high"))
+    found = []
+    for order in (["low", "mid", "high"], ["high", "mid", "low"], ["high", "mid", "low"]):
+        y = grades.astype(pd.CategoricalDtype(order, ordered=True))
+        found += statuses(fit_many(SR4FitClassifier(), {0: (X, y)}, folder=tmp_path))
+    assert found == ["fitted", "fitted", "reused"]

@@ -4,6 +4,7 @@ import io
 import re
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -166,3 +167,16 @@ def test_a_long_file_is_validated_on_a_sample_unless_its_outcome_is_rare(
     frame.assign(y=frame.x < rate).to_csv("data.csv", index=False)
     out = run("fit data.csv --target y --group site").out
     assert re.search(rf"\(5 folds, {note}\): accuracy (0.99\d|1.000)", out)
+
+
+@pytest.mark.parametrize("by", ["", "--by branch"])
+def test_sql_reads_text_as_the_file_wrote_it(run, by):
+    rates = np.random.default_rng(3).uniform(4, 25, 300).round(2)
+    table = pd.DataFrame({"rate": [f"{rate}%" for rate in rates], "branch": ["a", "b"] * 150})
+    table.assign(loss=3 * rates).to_csv("data.csv", index=False)
+    run(f"fit data.csv --target loss --folds 0 {by} -o model.json")
+    predicted = pd.read_csv(io.StringIO(run("predict model.json data.csv").out))["prediction"]
+    database = duckdb.connect()
+    database.register("data", table)
+    assert predicted.std() > 10
+    assert np.allclose(database.sql(run("sql model.json").out).df()["prediction"], predicted)

@@ -3,6 +3,7 @@
 import datetime as dt
 import gzip
 import io
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -171,3 +172,10 @@ def test_a_file_that_is_not_its_format_is_named(tmp_path, ending, content):
     (tmp_path / f"t.{ending}").write_text(content)
     with pytest.raises(ValueError, match=rf"^t\.{ending}: "):
         read(f"t.{ending}")
+
+
+@pytest.mark.parametrize(("name", "library"), [("t.dta", "pyreadstat"), ("t.arff", "arff")])
+def test_the_extra_for_a_format_is_named(run, tmp_path, monkeypatch, name, library):
+    monkeypatch.setitem(sys.modules, library, None)
+    (tmp_path / name).touch()
+    assert '".[formats]"' in run(f"fit {tmp_path / name} --target y", 1).err

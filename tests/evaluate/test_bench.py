@@ -8,7 +8,7 @@ from tables import patients, policies
 
 from rulemill.cli import main
 from rulemill.cli.commands.bench import MODELS_HELP
-from rulemill.evaluate import MODELS, read_folder
+from rulemill.evaluate import MODELS, read_file, read_folder
 
 MANIFEST = {
     "iris": {"file": "iris.csv", "task": "multiclass", "target": "target", "suite": ["a"]},
@@ -134,3 +134,28 @@ def test_each_loss_is_compared_by_its_own_deviance(loss):
     ours, *peers = pd.read_csv("out/results.csv")["d2"]
     assert 0 < ours < 1
     assert max(peers) > 0
+
+
+def test_pos_label_names_the_event(capsys):
+    X, y, _ = patients(300)
+    X.join(y).to_csv("plain.csv", index=False)
+    X.assign(days=y["days"], censored=1 - y["died"]).to_csv("coded.csv", index=False)
+    options = "--target days --models sr4fit --trials 1"
+    assert bench(f"--data coded.csv --event censored {options} -o coded") == 1
+    assert "--pos-label" in capsys.readouterr().err
+    assert bench(f"--data coded.csv --event censored --pos-label 0 {options} -o coded") == 0
+    assert bench(f"--data plain.csv --event died {options} -o plain") == 0
+    coded, plain = (pd.read_csv(f"{name}/results.csv") for name in ("coded", "plain"))
+    assert coded["concordance"][0] == plain["concordance"][0] > 0.5
+    assert bench(f"--data plain.csv --pos-label 0 {options} -o other") == 1
+    assert "--pos-label needs an event" in capsys.readouterr().err
+
+
+def test_a_file_is_read_at_the_targets_sheet_and_without_unknown_outcomes():
+    frame = load_iris(as_frame=True).frame
+    with pd.ExcelWriter("book.xlsx") as book:
+        pd.DataFrame({"author": ["a", "b"], "year": [1, 2]}).to_excel(book, sheet_name="notes")
+        frame.assign(target=frame["target"].mask(frame.index < 3)).to_excel(book, index=False)
+    with pytest.warns(UserWarning, match="left out 3 of 150 rows"):
+        dataset = read_file("book.xlsx", "target")
+    assert (dataset.X.shape, dataset.task) == ((147, 4), "multiclass")

@@ -90,7 +90,8 @@ def read_problem(
     n_rows, raws = len(table), {}
     del table
     for name in list(columns):  # One at a time, so that no column is held twice for long.
-        raws[name] = Columns.of(pa.table({name: columns.pop(name)})).column(0)
+        raw = Columns.of(pa.table({name: columns.pop(name)})).column(0)
+        raws[name] = raw._replace(spelling=file.spelling(name))
         pa.default_memory_pool().release_unused()
     return Problem(Columns(raws, n_rows), layout, task, parameters)
 

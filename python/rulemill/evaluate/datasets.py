@@ -14,9 +14,10 @@ from scipy import sparse
 
 import rulemill
 from rulemill._checks import check_choice
+from rulemill.errors import InputError, Parameter
 from rulemill.files import ReadOptions
 from rulemill.files.read import DataFile
-from rulemill.files.target import as_labels, choose_task, refuse_gaps
+from rulemill.files.target import as_labels, choose_task, with_known_outcomes
 from rulemill.measures.estimands import Estimand
 from rulemill.table.groups import Columns
 from rulemill.table.lifetimes import is_lifetimes, read_lifetimes
@@ -42,6 +43,8 @@ class Dataset:
     task : {"classification", "regression", "survival", "counts", "amounts"}, optional
         By default numbers are regressed, unless there are two, or up to ten whole ones. The last
         two are regression under the Poisson and the Tweedie loss.
+    pos_label : label, optional
+        For survival, the value that means the event, as for `SR4FitSurvival`.
     **settings
         The `loss`, `power`, `quantile` and `exposure` of `SR4FitRegressor`, under which every
         model is then fitted and measured.
@@ -58,7 +61,14 @@ class Dataset:
     """
 
     def __init__(
-        self, name: str, X: Any, y: Any, task: TaskHint | None = None, **settings: Any
+        self,
+        name: str,
+        X: Any,
+        y: Any,
+        task: TaskHint | None = None,
+        *,
+        pos_label: Any = None,
+        **settings: Any,
     ) -> None:
         check_choice("task", task, (*get_args(TaskHint), None))
         self.name, self.X = str(name), as_frame(X)
@@ -68,8 +78,13 @@ class Dataset:
         self.task: Task
         self.y: Any
         if task == "survival" or is_lifetimes(y):
-            self.y, self.task = pd.DataFrame(read_lifetimes(y, len(self.X))), "survival"
+            lifetimes = read_lifetimes(y, len(self.X), pos_label)
+            self.y, self.task = pd.DataFrame(lifetimes), "survival"
+            if pos_label is not None:  # A name such as "censored" would now be misleading.
+                self.y.columns = ["event", "time"]
             return
+        if pos_label is not None:
+            raise InputError(Parameter("pos_label"), f" needs an event, and {name!r} has none")
         task = "regression" if self.settings else task
         what = f"the target of {self.name!r}"
         values = read_vector(y, what, len(self.X))
@@ -116,6 +131,7 @@ class _Entry(msgspec.Struct):
     outcome_columns: list[str] = []
     categorical: list[str] = []
     event: str | None = None
+    pos_label: bool | int | str | None = None
     exposure: str | None = None
     loss: str | None = None
     power: float | None = None
@@ -136,7 +152,7 @@ def read_folder(
     folder : path
         Its ``datasets.json`` maps each table's name to its ``file`` and ``target``, and
         optionally its ``task`` and the lists ``suite``, ``outcome_columns`` and ``categorical``,
-        and an ``event``, ``exposure``, ``loss``, ``power`` or ``quantile``.
+        and an ``event``, ``pos_label``, ``exposure``, ``loss``, ``power`` or ``quantile``.
     suite : str, optional
         Only the tables of this suite.
     keep_outcomes : bool, default=False
@@ -164,6 +180,7 @@ def read_folder(
                 categorical=entry.categorical,
                 reading=reading,
                 event=entry.event,
+                pos_label=entry.pos_label,
                 **{key: getattr(entry, key) for key in ("exposure", "loss", "power", "quantile")},
             )
 
@@ -178,9 +195,10 @@ def read_file(
     categorical: Sequence[str] = (),
     reading: ReadOptions | None = None,
     event: str | None = None,
+    pos_label: Any = None,
     **settings: Any,
 ) -> Dataset:
-    """Return the table in a CSV, TSV, Parquet or xlsx file.
+    """Return the table in a file that the command can read, less any rows without a target.
 
     Parameters
     ----------
@@ -195,14 +213,14 @@ def read_file(
     reading : ReadOptions, optional
     event : str, optional
         The column that says whether the target, a time, ended in the event.
-    **settings
+    pos_label, **settings
         As for `Dataset`.
 
     Returns
     -------
     Dataset
     """
-    file = DataFile(path, reading)
+    file = DataFile(path, reading, [target, *filter(None, [event]), *drop, *categorical])
     target = file.find(target)
     drop, categorical = file.find_all(drop), file.find_all(categorical)
     if target in drop:
@@ -216,13 +234,14 @@ def read_file(
     )
     numeric = [target] if is_amount else []
     table = file.read(drop=drop, categorical=categorical, numeric=numeric, needed=outcomes)
-    refuse_gaps(table[target], target)
+    table = with_known_outcomes(table, outcomes)
     X = table.drop_columns(outcomes).to_pandas(date_as_object=False)
     if event is not None:
-        return Dataset(name, X, Columns.of(table.select(outcomes)).vector(*outcomes), "survival")
+        times = Columns.of(table.select(outcomes)).vector(*outcomes)
+        return Dataset(name, X, times, "survival", pos_label=pos_label)
     task = task or ("regression" if is_amount else choose_task(table[target]))
     y = table[target] if is_amount or task == "regression" else as_labels(table[target], target)
-    return Dataset(name, X, y.to_pandas().rename(target), task, **settings)
+    return Dataset(name, X, y.to_pandas().rename(target), task, pos_label=pos_label, **settings)
 
 
 def _read_manifest(path: Path) -> dict[str, _Entry]:

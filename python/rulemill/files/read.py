@@ -21,7 +21,7 @@ from rulemill.files.rows import (
     without_empty_rows,
 )
 from rulemill.table import Column
-from rulemill.table.text import GAP
+from rulemill.table.text import GAP, Spelling
 from rulemill.table.text.numbers import split
 from rulemill.table.text.reader import SAMPLE_ROWS, Text, TextReader, first_match, tidy
 
@@ -84,6 +84,10 @@ class DataFile:
                 )
             refuse_numbers_as_header(self.names)
         self.name_as(dict(zip(names, self.names, strict=True)))
+
+    def spelling(self, name: str) -> Spelling:
+        """Return how a column that `read` has typed was written."""
+        return self._reader.spelling(name)
 
     def name_as(self, aliases: dict[str, str]) -> None:
         """Let other names stand for some of the columns."""

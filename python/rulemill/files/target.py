@@ -62,17 +62,6 @@ def with_known_outcomes(table: pa.Table, outcomes: Sequence[str]) -> pa.Table:
     return table
 
 
-def refuse_gaps(target: pa.ChunkedArray, name: str) -> None:
-    """Raise an error that gives the first row without a target, if there is one."""
-    gaps = pc.is_null(target, nan_is_null=True)
-    row = pc.index(gaps, True).as_py()
-    if row >= 0:
-        raise ValueError(
-            f"the target {name!r} is missing in {pc.sum(gaps).as_py():,} of {len(target):,} rows, "
-            f"first in row {row + 1:,} below the header; fill or remove them"
-        )
-
-
 def _is_number(target: pa.ChunkedArray) -> bool:
     kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
     return any(is_kind(target.type) for is_kind in kinds)

@@ -8,7 +8,7 @@ import numpy as np
 from rulemill.table.columns import Table
 from rulemill.table.lifetimes import is_lifetimes, lifetime_fields
 from rulemill.table.sources import open_source
-from rulemill.table.vectors import read_vector
+from rulemill.table.vectors import read_vector, target_order
 
 
 def fingerprint(settings: str, X: Any, y: Any, weights: Any = None) -> str:
@@ -21,6 +21,8 @@ def fingerprint(settings: str, X: Any, y: Any, weights: Any = None) -> str:
         parts = [X.named, X.names(), *(it for raw in raws for it in raw[:3])]
         parts += [(at, raw.order) for at, raw in enumerate(raws) if raw.order]
     parts += [getattr(y, "name", None), str(getattr(y, "columns", ""))]
+    if (order := target_order(y)) is not None:
+        parts.append(list(order))
     if is_lifetimes(y):
         parts += [it for field in lifetime_fields(y) for it in (field.name, field.values)]
         y = None

@@ -51,8 +51,8 @@ def _as_series(data: Any) -> Any:
     return found if isinstance(found, nw.Series) else None
 
 
-def read_class_order(y: Any, classes: NDArray[Any]) -> tuple[int, ...] | None:
-    """Return the positions in `classes` in the target's own order, or None if they are in it.
+def target_order(y: Any) -> Any:
+    """Return a target's labels in the order that it declares, or None if it declares none.
 
     An ordered categorical or an Enum declares one, as does anything with an ``order`` that lists
     its labels.
@@ -60,12 +60,14 @@ def read_class_order(y: Any, classes: NDArray[Any]) -> tuple[int, ...] | None:
     if holds_numpy_numbers(y):
         return None
     if is_pandas(y, "Categorical"):
-        order = y.categories.to_numpy() if y.ordered else None
-    elif (series := _as_series(y)) is not None:
-        order = declared_order(series)
-    else:
-        order = getattr(y, "order", None)
-    if order is None:
+        return y.categories.to_numpy() if y.ordered else None
+    series = _as_series(y)
+    return getattr(y, "order", None) if series is None else declared_order(series)
+
+
+def read_class_order(y: Any, classes: NDArray[Any]) -> tuple[int, ...] | None:
+    """Return the positions in `classes` in the target's own order, or None if they are in it."""
+    if (order := target_order(y)) is None:
         return None
     ranks = [*map(Matcher.of(order).code, classes)]
     is_plain = UNSEEN in ranks or ranks == sorted(ranks)

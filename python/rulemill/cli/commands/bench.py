@@ -58,6 +58,7 @@ def bench(
         list[str] | None, _list_of("COLUMN", "With a file: columns of categories.")
     ] = None,
     event: Annotated[str | None, _as_in_fit("COLUMN")] = None,
+    pos_label: Annotated[str | None, _as_in_fit("LABEL")] = None,
     exposure: Annotated[str | None, _as_in_fit("COLUMN")] = None,
     loss: Annotated[str | None, _as_in_fit("NAME")] = None,
     power: Annotated[float | None, _as_in_fit("N")] = None,
@@ -89,6 +90,7 @@ def bench(
     _check_folder(output, data)
     outcome: dict[str, Any] = {
         "event": event,
+        "pos_label": pos_label,
         "exposure": exposure,
         "loss": loss,
         "power": power,

@@ -14,7 +14,7 @@ def sql(
         str,
         Option(
             metavar="NAME",
-            help="duckdb, sqlite, postgres, mysql or clickhouse; others are not run.",
+            help="duckdb, sqlite, postgres, mysql, clickhouse or spark; others are untested.",
         ),
     ] = "duckdb",
     keep: Annotated[

@@ -5,6 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from rulemill._extras import import_extra
 from rulemill.files import ReadOptions
 from rulemill.files.formats.grid import Grid
 from rulemill.files.labels import ValueLabels
@@ -22,8 +23,7 @@ PACKAGES = {
 
 def open_statistical(path: Path, options: ReadOptions) -> Grid:
     """Open a file's codes and their labels. Each kind of missing value it declares is null."""
-    import pyreadstat
-
+    pyreadstat = import_extra("pyreadstat", "formats")
     package, function = PACKAGES[path.suffix.lower()]
     # The file states its encoding, so the option's default must not override that.
     encoding = None if options.encoding == ReadOptions.encoding else options.encoding

@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from rulemill._extras import import_extra
 from rulemill.files import ReadOptions
 from rulemill.files.formats.delimited import open_text
 from rulemill.files.formats.grid import Grid
@@ -16,8 +17,7 @@ _DATE = re.compile(r"""(?i)^(\s*@attribute\s+('[^']*'|"[^"]*"|\S+)\s+)date\b.*""
 
 def open_arff(path: Path, options: ReadOptions) -> Grid:
     """Open a dense or sparse file whole."""
-    import arff
-
+    arff = import_extra("arff", "formats")
     with open_text(path, options.encoding) as file:
         try:
             content = arff.load(_DATE.sub(r"\1string", it.removeprefix("\ufeff")) for it in file)
