@@ -269,7 +269,7 @@ def test_a_required_rule_on_a_few_gaps_gets_their_points(rng):
 def test_a_slope_on_an_ordinary_measurement_ends_near_its_largest_value(rng):
     kilos = np.append(rng.normal(70, 12, 1500), 170)
     model = SR4FitRegressor().fit(kilos[:, None], rng.normal(0, 3, len(kilos)) - kilos).model_
-    assert [term.high for term in model.terms if term.bounds] == [170]
+    assert [term.bounds[1] for term in model.terms if term.bounds] == [170]
 
 
 @pytest.mark.parametrize("n_rows", [36_000, 60_000, 200_004])

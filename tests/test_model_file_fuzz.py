@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from rulemill import RuleEnsemble, RuleList, load
 from rulemill.limits import MAX_CATEGORIES, MAX_MODEL_BYTES, MAX_TERMS
-from rulemill.model import Condition, LinearTerm, ListRule, RuleTerm
+from rulemill.model import Clipped, Condition, ListRule, Term
 from rulemill.model.file import _checksum, from_json, to_json
 from rulemill.table import Column, Table
 
@@ -26,9 +26,9 @@ SECOND = (Condition(DAY, "<=", 1.7e15, False), Condition(PAID, "in", (True,), Fa
 
 def ensemble(link, classes, outcome):
     terms = (
-        RuleTerm(FIRST, 0.25, (1.5,), outcome),
-        RuleTerm(SECOND, 0.5, (-0.5,), outcome),
-        LinearTerm(AGE, 18.0, 80.0, 44.0, (0.01,), 45.0, 12.0),
+        Term(FIRST, 0.25, weights=(1.5,), outcome=outcome),
+        Term(SECOND, 0.5, weights=(-0.5,), outcome=outcome),
+        Term((Clipped(AGE, 18.0, 80.0, 44.0),), 0.9, weights=(0.01,), numeric_moments=(45.0, 12.0)),
     )
     return RuleEnsemble(**FIELDS, classes=classes, link=link, intercept=(0.5,), terms=terms)
 

@@ -23,7 +23,7 @@ from tables import loans, target_for
 
 from rulemill import ScorecardClassifier, SR4FitClassifier, fit_many
 from rulemill.cli import main
-from rulemill.model import RuleTerm
+from rulemill.model import Term
 from rulemill.model.scorecard import Scorecard
 
 
@@ -111,7 +111,7 @@ def test_a_pmml_scorecard_shares_an_interaction_among_its_columns(step, engine, 
     rules = [it.conditions for it in model.terms[:8]]
     rules = [*rules[:4], rules[0] + rules[1][:1], rules[7]]
     terms = [
-        RuleTerm(rule, 0.1 + 0.07 * at, (step * points,), (0.5, 0.5))
+        Term(rule, 0.1 + 0.07 * at, weights=(step * points,), outcome=(0.5, 0.5))
         for at, (rule, points) in enumerate(zip(rules, [3, -5, 7, 2, 11, -4], strict=True))
     ]
     card = Scorecard(

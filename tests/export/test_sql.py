@@ -209,7 +209,7 @@ def hour_model(zone):
     frame = pd.DataFrame({"x": MOMENTS.dt.tz_localize(zone)})
     model = additive(frame, cuts_at([from_datetime(NEW_YEAR), 0]))
     late = Condition(Part.of(model.columns[0], "hour"), ">", 16.0, False)
-    return replace(model, terms=(model.terms[0], replace(model.terms[1], conditions=(late,))))
+    return replace(model, terms=(model.terms[0], replace(model.terms[1], factors=(late,))))
 
 
 @pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rulemill.model import Condition, LinearTerm, Rule, Scorer, conjoin
+from rulemill.model import Clipped, Condition, Scorer, Term, conjoin
 from rulemill.model.conditions import rule_label
 from rulemill.model.parse import parse_rule
 from rulemill.table import UNSEEN, Column, Table
@@ -57,7 +57,7 @@ def plainly(rule):
 
 
 def by_kernel(rule):
-    return Scorer([Rule(tuple(rule))], COLUMNS, True).values(TABLE)[:, 0].astype(bool).tolist()
+    return Scorer([Term(tuple(rule))], COLUMNS, True).values(TABLE)[:, 0].astype(bool).tolist()
 
 
 @given(st.lists(conditions, min_size=1, max_size=5))
@@ -82,8 +82,8 @@ def test_sums_match_numpy_for_any_size_and_layout(n_rows, order):
     X = np.asarray(np.random.default_rng(0).normal(size=(n_rows, 3)), order=order)[::-1]
     columns = [Column(name, "number") for name in "abc"]
     terms = [
-        Rule((Condition(columns[2], ">", 0.2, False),)),
-        LinearTerm(columns[0], -1, 0.5, 0, (), 0, 1),
+        Term((Condition(columns[2], ">", 0.2, False),)),
+        Term((Clipped(columns[0], -1, 0.5, 0),)),
     ]
     weights = np.array([[1.0, 2.0], [3.0, -4.0]])
     scores = Scorer(terms, columns, False).sum(X, np.array([0.5, 0.0]), weights.ravel())
@@ -93,7 +93,7 @@ def test_sums_match_numpy_for_any_size_and_layout(n_rows, order):
 
 def test_infinity_lies_beyond_every_cut():
     tests = [("<=", -1e308, False), (">", 1e308, False), ("is present", None, False)]
-    terms = [Rule((Condition(NUMBER, *test),)) for test in [*tests, ("is missing", None, True)]]
-    scorer = Scorer([*terms, LinearTerm(NUMBER, -1, 2, 0, (), 0, 1)], [NUMBER], False)
+    terms = [Term((Condition(NUMBER, *test),)) for test in [*tests, ("is missing", None, True)]]
+    scorer = Scorer([*terms, Term((Clipped(NUMBER, -1, 2, 0),))], [NUMBER], False)
     values = scorer.values(np.array([[-np.inf], [np.inf]]))
     assert values.tolist() == [[1, 0, 1, 0, -1], [0, 1, 1, 0, 2]]

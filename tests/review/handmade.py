@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from rulemill.model import Condition, LinearTerm, ListRule, RuleEnsemble, RuleList, RuleTerm
+from rulemill.model import Clipped, Condition, ListRule, RuleEnsemble, RuleList, Term
 from rulemill.table import read_table
 from rulemill.table.dates import from_datetime
 
@@ -54,6 +54,10 @@ def make_rules(columns):
     return [tuple(Condition(named[name], *rest) for name, *rest in rule) for rule in rules]
 
 
+def linear_term(column, low, high, fill, weights, *moments):
+    return Term((Clipped(column, low, high, fill),), 1.0, weights=weights, numeric_moments=moments)
+
+
 def make_model(kind, classes=None, scale=1.0):
     """Return a model whose supports and means are true of `make_frame()`."""
     frame, rng = make_frame(), np.random.default_rng(1)
@@ -76,17 +80,19 @@ def make_model(kind, classes=None, scale=1.0):
     def weights(size=1.0):
         return tuple(rng.normal(0, size * scale, 1 if kind == "logit" else n_outcomes).tolist())
 
-    terms = [RuleTerm(rule, 0.5, weights(), shares()) for rule in make_rules(columns)]
+    terms = [Term(rule, 0.5, weights=weights(), outcome=shares()) for rule in make_rules(columns)]
     terms += [
-        LinearTerm(columns[1], 15.0, 45.0, 29.0, weights(0.03), 0.0, 7.0),
-        LinearTerm(columns[2], 0.1, 2.0, 1.6, weights(0.3), 0.0, 0.7),
+        linear_term(columns[1], 15.0, 45.0, 29.0, weights(0.03), 0.0, 7.0),
+        linear_term(columns[2], 0.1, 2.0, 1.6, weights(0.3), 0.0, 0.7),
     ]
     exposure = "years" if kind == "log" else None
     model = RuleEnsemble(
         **fields, link=kind, intercept=weights(), terms=tuple(terms), exposure=exposure
     )
     terms = [
-        replace(term, **{"support" if term.conditions else "mean": mean})
+        replace(term, support=mean)
+        if term.conditions
+        else replace(term, numeric_moments=(mean, term.moments[1]))
         for term, mean in zip(terms, model.term_values(frame).mean(axis=0).tolist(), strict=True)
     ]
     return replace(model, terms=tuple(terms))
@@ -105,8 +111,8 @@ def additive(frame, tests=(), linear=()):
     """Return a model with a rule for each test of the first column, and maybe a linear term."""
     columns = read_table(frame).columns
     rules = [(Condition(columns[0], *test),) for test in tests]
-    terms = [RuleTerm(rule, 0.5, (1.0 + at,), (0.0,)) for at, rule in enumerate(rules)]
-    terms += [LinearTerm(columns[0], -1e300, 1e300, 0.0, (weight,), 0.0, 1.0) for weight in linear]
+    terms = [Term(rule, 0.5, weights=(1.0 + at,), outcome=(0.0,)) for at, rule in enumerate(rules)]
+    terms += [linear_term(columns[0], -1e300, 1e300, 0.0, (weight,), 0.0, 1.0) for weight in linear]
     fields = {"named": True, "target": "y", "classes": None, "link": "identity"}
     return RuleEnsemble(**fields, columns=columns, intercept=(0.0,), terms=tuple(terms))
 

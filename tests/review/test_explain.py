@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from review.handmade import KINDS, make_frame, make_model
+from review.handmade import KINDS, linear_term, make_frame, make_model
 
-from rulemill.model import LinearTerm, Rule, RuleEnsemble, Scorer
+from rulemill.model import RuleEnsemble, Scorer, Term
 from rulemill.model.formatting import distinct
 from rulemill.model.program import output_names
 from rulemill.review import explain
@@ -59,7 +59,7 @@ def test_reasons_are_the_largest_departures_from_the_average(toward, strength, m
         fails = pd.DataFrame({it.name: False for it in term.columns}, FRAME.index)
         for test in term.conditions:
             fails[test.column.name] |= (
-                Scorer([Rule((test,))], model.columns, True).values(FRAME)[:, 0] == 0
+                Scorer([Term((test,))], model.columns, True).values(FRAME)[:, 0] == 0
             )
         blamed = fails.where(fails.any(axis=1), True, axis=0)
         by_column[list(blamed)] += blamed.mul(departures[term.label] / blamed.sum(axis=1), axis=0)
@@ -105,7 +105,7 @@ def test_any_frame_no_rows_and_no_terms(kind):
 
 def test_an_array_goes_by_position_and_a_column_may_be_called_intercept():
     columns = Column("x0", "number"), Column("intercept", "number")
-    term = LinearTerm(columns[1], 0.0, 9.0, 0.0, (2.0,), 1.0, 1.0)
+    term = linear_term(columns[1], 0.0, 9.0, 0.0, (2.0,), 1.0, 1.0)
     fields = {"named": False, "target": "y", "classes": None, "link": "identity"}
     model = RuleEnsemble(**fields, columns=columns, intercept=(5.0,), terms=(term,))
     assert model.explain([[7, 3]]).iloc[0].to_dict() == {"intercept_2": 5, "intercept": 6}

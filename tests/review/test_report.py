@@ -105,7 +105,7 @@ def test_no_row_can_be_read_from_the_page():
     terms = [
         replace(
             term,
-            conditions=tuple(
+            factors=tuple(
                 replace(c, column=grade) if c.column.name == "grade" else c for c in term.conditions
             ),
         )

@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeRegressor
 from tables import labels, loans, output, sr4fit_for, target_for
 
 from rulemill import SR4FitClassifier, SR4FitRegressor, load
-from rulemill.model import LinearTerm, Rule, Scorer
+from rulemill.model import Rule, Scorer
 from rulemill.model.parse import parse_rule
 
 tasks = st.sampled_from(["binary", "multiclass", "regression"])
@@ -64,7 +64,7 @@ def test_budgets_are_hard_and_no_rule_is_wasted(task, n, seed, terms, conditions
     )
     model = estimator.model_
     assert len(set(labels(estimator))) == len(model.terms) <= terms
-    rules = [term.conditions for term in model.terms if not isinstance(term, LinearTerm)]
+    rules = [term.conditions for term in model.terms if term.conditions]
 
     def rows(rule):
         return Scorer([Rule(tuple(rule))], model.columns, True).values(X)[:, 0]

@@ -102,7 +102,8 @@ def input_above(term: Any, cut: float) -> Condition:
     """Return what it says of the table that a column of a peer's matrix is above a cut."""
     if term.conditions:
         return term.conditions[0]
-    return Condition(term.column, ">", float(cut), False).with_gaps_as(term.fill)
+    (number,) = term.factors
+    return Condition(number.column, ">", float(cut), False).with_gaps_as(number.fill)
 
 
 def leaf_rules(fitted: Any, inputs: Sequence[Term]) -> list[Rule]:

@@ -1,6 +1,7 @@
 """Fitted models: typed rules and weights, free of training state."""
 
 from rulemill.model.base import ClassWeights, Model
+from rulemill.model.clipped import Clipped
 from rulemill.model.conditions import Condition, conjoin
 from rulemill.model.ensemble import RuleEnsemble
 from rulemill.model.file import load
@@ -12,6 +13,7 @@ from rulemill.model.terms import LinearTerm, ListRule, Rule, RuleTerm, Term
 
 __all__ = [
     "ClassWeights",
+    "Clipped",
     "Condition",
     "LinearTerm",
     "ListRule",

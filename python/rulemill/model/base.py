@@ -5,18 +5,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
+from msgspec import Meta
 from numpy.typing import NDArray
 
+from rulemill.limits import MAX_COLUMNS
 from rulemill.model.conditions import by_column
 from rulemill.model.expression import Expr
 from rulemill.model.lowering import lower_column, lower_input
 from rulemill.model.program import Program, without_times
 from rulemill.model.scoring import Scorer
 from rulemill.model.terms import Term, inputs_of
-from rulemill.model.threshold import read_threshold
+from rulemill.model.threshold import EXTREME, read_threshold
 from rulemill.table import Column, Floats
 
 if TYPE_CHECKING:
@@ -60,16 +62,16 @@ class Model(ABC):
         What else a reader must know. They print under the rules.
     """
 
-    columns: tuple[Column, ...]
-    named: bool
     target: str
     classes: NDArray[Any] | None
     class_order: tuple[int, ...] | None = None
-    terms: tuple[Term, ...]
+    named: bool
+    columns: Annotated[tuple[Column, ...], Meta(min_length=1, max_length=MAX_COLUMNS)]
     class_weights: ClassWeights | None = None
-    positive: int = 1
-    threshold: float | None = None
+    positive: Annotated[int, Meta(ge=0, le=1)] = 1
+    threshold: Annotated[float, Meta(ge=EXTREME, le=1 - EXTREME)] | None = None
     notes: tuple[str, ...] = ()
+    terms: tuple[Term, ...]
 
     def __post_init__(self) -> None:
         if any(column.kind == "category" for column in self.columns):
@@ -409,8 +411,8 @@ class Model(ABC):
         table : str or sequence of str, default "data"
             The table to score: ``"name"``, ``"schema.name"``, or its parts if one holds a dot.
         dialect : str, default "duckdb"
-            "duckdb", "sqlite", "postgres", "mysql" or "clickhouse". Most of sqlglot's others are
-            written too, and marked as not run.
+            "duckdb", "sqlite", "postgres", "mysql", "clickhouse" or "spark". Most of sqlglot's
+            others are written too, and marked as not run.
         keep : str or list of str, optional
             Columns of the table to put first in the result, such as a key.
         columns : dict, optional

@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple, TypeAlias
 
 from rulemill.model.conditions import Condition, common_interval
-from rulemill.model.terms import RuleTerm, Term
+from rulemill.model.terms import Term
 from rulemill.table import Column
 
 Holds: TypeAlias = tuple[bool, ...]
@@ -29,9 +29,9 @@ def cells_of(column: Column, rules: Sequence[Term]) -> Iterator[Cell]:
     for holds, make in (_ranges if column.is_ordered else _sets)(column, rules):
         has_gaps = not are_placed and holds == gaps and not column.special
         are_placed |= has_gaps
-        yield Cell(holds, RuleTerm(make(has_gaps)))
+        yield Cell(holds, Term(make(has_gaps)))
     if not are_placed:
-        yield Cell(gaps, RuleTerm((Condition(column, "is missing", None, True),)))
+        yield Cell(gaps, Term((Condition(column, "is missing", None, True),)))
 
 
 _Maker: TypeAlias = Callable[[bool], tuple[Condition, ...]]

@@ -1,12 +1,14 @@
 """Conditions on one column, their conjunction, and their words."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from rulemill.model.factors import Factor
 from rulemill.model.formatting import format_category, format_name, format_value
 from rulemill.table import UNSEEN, Column, Scalar, spell
+from rulemill.table.dates import EARLIEST, LATEST
 
 Operator: TypeAlias = Literal["<=", ">", "in", "not in", "is missing", "is present"]
 
@@ -21,7 +23,7 @@ _OPPOSITE: dict[Operator, Operator] = {
 
 
 @dataclass(frozen=True)
-class Condition:
+class Condition(Factor):
     """A test of one column.
 
     Attributes
@@ -36,6 +38,7 @@ class Condition:
         Whether a missing value meets it.
     """
 
+    kind = "condition"
     column: Column
     operator: Operator
     value: float | tuple[Scalar, ...] | None
@@ -112,6 +115,29 @@ class Condition:
             return listed
         return frozenset(range(UNSEEN, len(self.column.categories))) - listed
 
+    @property
+    def key(self) -> Hashable:
+        """Its test, with categories by name, since their codes differ between tables."""
+        column, value = self.column, self.value
+        if isinstance(value, tuple):
+            tested: Hashable = frozenset(map(spell, value))
+        elif value is not None and column.ordinal:
+            tested = spell(column.categories[int(value)])
+        else:
+            tested = value
+        return column.name, self.operator, tested, self.missing if column.has_gaps else None
+
+    def is_sound(self) -> bool:
+        column, value = self.column, self.value
+        if self.operator in ("<=", ">"):
+            low, high = (EARLIEST, LATEST) if column.kind == "date" else (-math.inf, math.inf)
+            is_cut = column.is_ordered and isinstance(value, float) and low <= value <= high
+            return is_cut and (not column.ordinal or value in range(len(column.categories) - 1))
+        if self.operator in ("in", "not in"):
+            is_set = isinstance(value, tuple) and all(spell(item) in column.codes for item in value)
+            return is_set and not column.is_ordered
+        return value is None and self.missing == (self.operator == "is missing")
+
     def __invert__(self) -> "Condition":
         if self.column.kind == "boolean" and self.value in ((False,), (True,)):
             return Condition(self.column, "in", (self.value == (False,),), not self.missing)
@@ -152,7 +178,7 @@ def by_column(conditions: Iterable[Condition]) -> dict[Column, list[Condition]]:
 
 def common_interval(group: Iterable[Condition]) -> tuple[float, float]:
     """Return the interval that meets all of one ordered column's conditions."""
-    lows, highs = zip(*(condition.interval for condition in group), strict=True)
+    lows, highs = zip((-math.inf, math.inf), *(test.interval for test in group), strict=True)
     return max(lows), min(highs)
 
 

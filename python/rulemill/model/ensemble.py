@@ -1,12 +1,12 @@
 """A weighted sum of rules and linear terms."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from msgspec import Meta
 from numpy.typing import NDArray
 
 from rulemill.model.base import Model
@@ -34,7 +34,6 @@ class RuleEnsemble(Model):
         logarithm of a rate, and "hazard" that of a hazard ratio.
     intercept : tuple of float
         One for each score: its value if all of `term_values` were zero. See also `start`.
-    terms : tuple of RuleTerm and LinearTerm
     exposure : str or None
         Under the log link, the number column that multiplies the rate.
     offset : str or None
@@ -52,15 +51,15 @@ class RuleEnsemble(Model):
     """
 
     link: str
-    intercept: tuple[float, ...]
+    loss: str | None = None
+    loss_parameter: Annotated[float, Meta(gt=0, le=2)] | None = None
+    monotone: tuple[tuple[str, Literal[-1, 1]], ...] = ()
     exposure: str | None = None
     offset: str | None = None
     offset_mean: float = 0.0
-    loss: str | None = None
-    loss_parameter: float | None = None
-    monotone: tuple[tuple[str, int], ...] = ()
     floor: float | None = None
     ceiling: float | None = None
+    intercept: tuple[float, ...]
 
     @property
     def link_function(self) -> Link:
@@ -110,7 +109,7 @@ class RuleEnsemble(Model):
     @property
     def start(self) -> Floats:
         """The scores where no rule holds and each slope is at its lower bound, as printed."""
-        lows = np.array([term.printed_scale[0] for term in self.terms])
+        lows = np.array([term.extent[0] for term in self.terms])
         with np.errstate(over="ignore", invalid="ignore"):
             parts = np.vstack([self.intercept, lows[:, None] * self.weights])
             sums = parts.sum(axis=0)
@@ -134,10 +133,11 @@ class RuleEnsemble(Model):
             term = self.terms[at]
             first, *others = term.inputs
             section = ranks[first.origin.name] if len(term.columns) == 1 else len(ranks)
-            if others or term.bounds:
-                return section, bool(others), "", -math.inf if term.bounds else -sizes[at]
+            if others:
+                return section, True, -sizes[at]
+            part = "" if first is first.origin else first.name
             rank = common_interval(term.conditions) if first.is_ordered else (-term.weights[0],)
-            return section, False, "" if first is first.origin else first.name, *rank
+            return section, False, part, -len(term.numeric_factors), *rank
 
         return sorted(range(len(sizes)), key=place)
 
@@ -155,7 +155,7 @@ class RuleEnsemble(Model):
 
     def score_range(self) -> tuple[float, float]:
         """Return bounds on the first score, as if each term could take any of its values."""
-        parts = [[term.weights[0] * end for end in term.bounds or (0, 1)] for term in self.terms]
+        parts = [[term.weights[0] * end for end in term.extent] for term in self.terms]
         return self.intercept[0] + sum(map(min, parts)), self.intercept[0] + sum(map(max, parts))
 
     @cached_property
@@ -239,7 +239,7 @@ class RuleEnsemble(Model):
                 else f" ({format_name(self.classes[at])})"
             )
             for term, part in parts:
-                at_low = term.weights[at] * term.printed_scale[0]
+                at_low = term.weights[at] * term.extent[0]
                 shares.append((term.label + of, part - at_low if at_low else part))
             shares.append((f"score{of}", sums[-1]))
         outputs = self._lower_link(sums, inputs, times)

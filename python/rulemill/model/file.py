@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -13,14 +13,28 @@ from rulemill.limits import MAX_MODEL_BYTES
 from rulemill.model.base import Model
 from rulemill.model.migrations import VERSION, migrate
 from rulemill.model.records import from_record, to_record
-from rulemill.model.schema import AnyModelRecord, Header, ModelFile
+from rulemill.model.schema import ModelRecord
+
+
+class Header(msgspec.Struct):
+    """What every version of the file starts with."""
+
+    format: Literal["rulemill", "rulemill batch"]
+    version: Annotated[int, msgspec.Meta(ge=1)]
+
+
+class ModelFile(Header, forbid_unknown_fields=True):
+    """The whole file. The checksum is the SHA-256 of `model` as compact JSON."""
+
+    checksum: str
+    model: dict[str, Any]
 
 
 def to_json(model: Model) -> bytes:
     """Return the content of a model's file."""
     # Parsing our own record proves that the file will load, and spells each number as it will.
     compact = msgspec.json.encode(to_record(model))
-    record: Any = msgspec.json.decode(compact, type=AnyModelRecord)
+    record: Any = msgspec.json.decode(compact, type=ModelRecord)
     stored = msgspec.to_builtins(record)
     content = ModelFile("rulemill", VERSION, _checksum(stored), stored)
     return msgspec.json.format(msgspec.json.encode(content), indent=1) + b"\n"
@@ -36,7 +50,7 @@ def from_json(content: bytes, origin: str = "the text") -> Model:
         parsed = msgspec.json.decode(content, type=ModelFile)
         is_intact = parsed.checksum == _checksum(parsed.model)
         current = migrate(parsed.model, parsed.version) if is_intact else parsed.model
-        model = from_record(msgspec.convert(current, AnyModelRecord))
+        model = from_record(msgspec.convert(current, ModelRecord))
         if not is_intact:
             raise ValueError("it was changed after it was saved, so its checksum does not match")
     except (ValueError, msgspec.DecodeError, RecursionError) as error:

@@ -31,7 +31,8 @@ def _term_from_1(term: Stored) -> Stored:
 
 def _from_2(model: Stored) -> Stored:
     """Show the classes as they are sorted. A column's new keys have defaults."""
-    return model | {"class_order": None}
+    added = {"event_label": None} if model.get("type") == "survival" else {}
+    return model | added | {"class_order": None}
 
 
 _STEPS: list[Callable[[Stored], Stored]] = [_from_1, _from_2]

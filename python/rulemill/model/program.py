@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Self
 from numpy.typing import NDArray
 
 from rulemill.errors import InputError, Parameter
-from rulemill.model.expression import Constant, Expr, Input, call, operands
+from rulemill.model.expression import Expr, Input, call, operands
 from rulemill.model.formatting import distinct
 from rulemill.model.lowering import lower_column, lower_condition
 from rulemill.table import Column, spell
@@ -49,15 +49,13 @@ class TermForm:
     @classmethod
     def of(cls, term: Any, inputs: Mapping[str, Expr], group: int, **own: Any) -> Self:
         """Return the form of a term of an ensemble or a list."""
-        test = term.lower_test(inputs) if term.conditions else None
-        value = term.lower(inputs, 1.0) if term.inputs else Constant(1.0)
         tests: dict[str, list[Expr]] = {}
         for it in term.conditions:
             own_test = lower_condition(it, inputs[it.column.name])
             tests.setdefault(it.column.origin.name, []).append(own_test)
         sides = {name: call("and", *side) for name, side in tests.items()}
         parts = {"weights": term.weights, "mean": term.moments[0], "group": group} | own
-        return cls(term.label, sides, test, value, **parts)
+        return cls(term.label, sides, term.lower_test(inputs), term.lower(inputs, 1.0), **parts)
 
 
 class Printout(NamedTuple):

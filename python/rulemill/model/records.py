@@ -1,75 +1,87 @@
 """Models to the records of the file, and back with their sense checked."""
 
-import math
 from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
-from msgspec.structs import asdict
+from msgspec.structs import asdict, astuple
 from numpy.typing import NDArray
 
 from rulemill.limits import MAX_CATEGORIES, MAX_CATEGORY_FLAGS
 from rulemill.model import schema
 from rulemill.model.base import Model
-from rulemill.model.conditions import Condition
+from rulemill.model.clipped import Clipped
 from rulemill.model.ensemble import RuleEnsemble
+from rulemill.model.factors import Factor
 from rulemill.model.links import LINKS
 from rulemill.model.rule_list import RuleList
-from rulemill.model.scorecard import Scorecard
-from rulemill.model.survival import SurvivalEnsemble
-from rulemill.model.terms import LinearTerm, ListRule, RuleTerm
+from rulemill.model.terms import ListRule, Term
 from rulemill.table import Column, spell
-from rulemill.table.dates import EARLIEST, LATEST, known_zone
+from rulemill.table.dates import known_zone
 from rulemill.table.parts import Part
 from rulemill.table.vectors import object_label_type, parse_object_label
 
-_RECORDS: dict[type, type] = {
-    Condition: schema.ConditionRecord,
-    RuleTerm: schema.RuleTermRecord,
-    LinearTerm: schema.LinearTermRecord,
-    ListRule: schema.ListRuleRecord,
-    RuleEnsemble: schema.EnsembleRecord,
-    SurvivalEnsemble: schema.SurvivalRecord,
-    Scorecard: schema.ScorecardRecord,
-    RuleList: schema.ListRecord,
-}
-_PARTS = {record: part for part, record in _RECORDS.items()}
+_KINDS = {record: kind for kind, record in schema.RECORDS.items()}
 
 
-def to_record(part: Any) -> Any:
-    """Return a model, or a part of one, as its record."""
-    if isinstance(part, tuple):
-        return tuple(map(to_record, part))
-    if isinstance(part, np.ndarray):
-        objects = object_label_type(part[0]) if len(part) else None
-        labels = part.astype(str) if part.dtype.kind == "M" or objects else part
-        dtype = "str" if part.dtype.kind in "UT" else objects or part.dtype.name
-        return schema.ClassesRecord(to_record(tuple(labels)), dtype)
-    if isinstance(part, np.generic):
-        return part.item()
-    if type(part) not in _RECORDS:
-        return part
-    values = {field.name: to_record(getattr(part, field.name)) for field in fields(part)}
-    if "columns" in values:  # A file tells no more of training's values than predicting needs.
-        used = {column.name for column in part.used_columns}
-        values["columns"] = tuple(
-            it if it.name in used else replace(it, usual_range=None, has_zeros=False)
-            for it in part.columns
-        )
-    if "column" in values:
-        values["column"] = part.column.origin.name
-    if "operator" in values:
-        values["part"] = getattr(part.column, "part", None)
-    return _RECORDS[type(part)](**values)
+def to_record(model: Model) -> Any:
+    """Return a model as its record."""
+    stored = {field.name: _store(getattr(model, field.name)) for field in fields(model)}
+    # A file tells no more of training's values than predicting needs.
+    used = {column.name for column in model.used_columns}
+    stored["columns"] = tuple(
+        column if column.name in used else replace(column, usual_range=None, has_zeros=False)
+        for column in model.columns
+    )
+    return schema.RECORDS[type(model)](**stored)
 
 
-def from_record(record: schema.ModelRecord) -> Model:
+def _store(value: Any) -> Any:
+    match value:
+        case tuple():
+            return tuple(map(_store, value))
+        case np.generic():
+            return value.item()
+        case np.ndarray():
+            objects = object_label_type(value[0]) if len(value) else None
+            labels = value.astype(str) if value.dtype.kind == "M" or objects else value
+            dtype = "str" if value.dtype.kind in "UT" else objects or value.dtype.name
+            return schema.ClassesRecord(_store(tuple(labels)), dtype)
+        case Term():
+            record, *stored = _term_record(value)
+            return record(*map(_store, stored))
+        case Factor(column=column):
+            record = schema.RECORDS[type(value)]
+            own = (_store(getattr(value, name)) for name in record.__struct_fields__[2:])
+            return record(column.origin.name, _store(getattr(column, "part", None)), *own)
+    return value
+
+
+def _term_record(term: Term) -> tuple[Any, ...]:
+    """Return the shortest kind of record that holds a term, and then its values."""
+    match term:
+        case ListRule(factors, support, accuracy, shares, class_index):
+            return schema.ListRuleRecord, factors, support, accuracy, shares, class_index
+        case Term([Clipped(column, low, high, fill)]) if column.origin is column:
+            clip, within = (
+                (column.name, low, high, fill),
+                term.support if term.has_support else None,
+            )
+            return schema.LinearRecord, *clip, term.weights, *term.moments, within
+    common = term.factors, term.support, term.weights, term.outcome
+    if term.numeric_factors:
+        return schema.ProductRecord, *common, *term.moments
+    return schema.RuleRecord, *common
+
+
+def from_record(record: Any) -> Model:
     """Return the model of a record, or raise a ValueError that says what makes no sense."""
     columns = {column.name: column for column in record.columns}
     _require(len(columns) == len(record.columns), "two columns share a name")
     for column in record.columns:
         _check_column(column)
-    model = _build(record, columns)
+    stored = asdict(record)
+    model = _KINDS[type(record)](**{name: _build(stored[name], columns) for name in stored})
     conditions = (condition for term in model.terms for condition in term.conditions)
     n_flags = sum(len(condition.column.categories) for condition in conditions)
     _require(n_flags <= MAX_CATEGORY_FLAGS, "its conditions span too many categories")
@@ -87,30 +99,39 @@ def from_record(record: schema.ModelRecord) -> Model:
 
 
 def _build(record: Any, columns: dict[str, Column]) -> Any:
-    if isinstance(record, tuple):
-        return tuple(_build(item, columns) for item in record)
-    if isinstance(record, schema.ClassesRecord):
-        return _build_classes(record)
-    if type(record) not in _PARTS:
-        return record
-    values = {name: _build(value, columns) for name, value in asdict(record).items()}
-    if "column" in values:
-        _require(record.column in columns, f"a term reads the unknown column {record.column!r}")
-        values["column"] = _find_input(columns, record.column, values.pop("part", None))
-    part = _PARTS[type(record)](**values)
-    if isinstance(part, Condition):
-        _check_condition(part)
-    return part
+    match record:
+        case tuple():
+            return tuple(_build(item, columns) for item in record)
+        case schema.ClassesRecord():
+            return _build_classes(record)
+        case schema.FactorRecord():
+            return _build_factor(_KINDS[type(record)], columns, *astuple(record))
+        case schema.ListRuleRecord(conditions):
+            return ListRule(_build(conditions, columns), *astuple(record)[1:])
+        case schema.RuleRecord(conditions, support, weights, outcome):
+            return Term(_build(conditions, columns), support, weights=weights, outcome=outcome)
+        case schema.LinearRecord(name, low, high, fill, weights, mean, spread, within):
+            factor = _build_factor(Clipped, columns, name, None, low, high, fill)
+            term = Term((factor,), within or 0.0, weights=weights, numeric_moments=(mean, spread))
+            return replace(term, support=1.0, has_support=False) if within is None else term
+        case schema.ProductRecord(factors, support, weights, outcome, mean, spread):
+            term = Term(_build(factors, columns), support, weights=weights, outcome=outcome)
+            return replace(term, numeric_moments=(mean, spread))
+    return record
 
 
-def _find_input(columns: dict[str, Column], name: str, part: Any) -> Column:
+def _build_factor(
+    kind: Any, columns: dict[str, Column], name: str, part: Any, *values: Any
+) -> Factor:
+    _require(name in columns, f"a term reads the unknown column {name!r}")
     column = columns[name]
-    if part is None:
-        return column
-    found = Part.of(column, part)
-    fits = column.kind == "date" if found.code is None else part in column.special
-    _require(fits and found.name not in columns, f"column {name!r} has no part {part!r}")
-    return found
+    if part is not None:
+        fits = column.kind == "date" if isinstance(part, str) else part in column.special
+        column = Part.of(column, part)
+        _require(fits and column.name not in columns, f"column {name!r} has no part {part!r}")
+    factor = kind(column, *values)
+    _require(factor.is_sound(), f"a {factor.kind} factor does not fit column {column.name!r}")
+    return factor
 
 
 def _build_classes(record: schema.ClassesRecord) -> NDArray[Any]:
@@ -122,7 +143,7 @@ def _build_classes(record: schema.ClassesRecord) -> NDArray[Any]:
             classes = np.array(record.labels, record.dtype)
     except (TypeError, ValueError, OverflowError):
         classes = np.array([])
-    _require(to_record(classes) == record, f"the class labels are not of type {record.dtype}")
+    _require(_store(classes) == record, f"the class labels are not of type {record.dtype}")
     _require(len(set(map(spell, record.labels))) == len(classes), "a class label is repeated")
     return classes
 
@@ -143,22 +164,7 @@ def _check_column(column: Column) -> None:
     _require(sound, f"column {column.name!r} has unsound categories or an unknown time zone")
 
 
-def _check_condition(condition: Condition) -> None:
-    column, value = condition.column, condition.value
-    if condition.operator in ("<=", ">"):
-        low, high = (EARLIEST, LATEST) if column.kind == "date" else (-math.inf, math.inf)
-        sound = column.is_ordered and isinstance(value, float) and low <= value <= high
-        sound = sound and (not column.ordinal or value in range(len(column.categories) - 1))
-    elif condition.operator in ("in", "not in"):
-        listed = isinstance(value, tuple) and all(spell(item) in column.codes for item in value)
-        sound = listed and not column.is_ordered
-    else:
-        sound = value is None and condition.missing == (condition.operator == "is missing")
-    _require(sound, f"a {condition.operator!r} condition does not fit column {column.name!r}")
-
-
 def _check_list(model: RuleList) -> None:
-    _require(model.classes is not None, "a rule list has no classes")
     _require(not model.default.conditions, "the default rule has conditions")
     _require(all(rule.conditions for rule in model.terms), "a rule has no conditions")
     for rule in model.rules:
@@ -177,7 +183,8 @@ def _check_ensemble(model: RuleEnsemble, columns: dict[str, Column]) -> None:
     _require(n_scores is not None, f"the {model.link} link does not fit the classes")
     _require(len(model.intercept) == n_scores, f"the intercept needs {n_scores} values")
     for term in model.terms:
-        sound = term.is_sound(model.n_outcomes) and len(term.weights) == n_scores
+        n_outcomes = model.n_outcomes if term.conditions else 0
+        sound = len(term.outcome) == n_outcomes and len(term.weights) == n_scores
         _require(sound, f"the term {term.label!r} is unsound")
     is_held = model.floor is not None or model.ceiling is not None
     _require(not is_held or (not n_classes and model.exposure is None), "its limits hold no number")

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
+from msgspec import Meta
 from numpy.typing import NDArray
 
 from rulemill.model.base import Model
@@ -34,7 +35,7 @@ class RuleList(Model):
     classes: NDArray[Any]
     terms: tuple[ListRule, ...]
     default: ListRule
-    decision_weights: tuple[float, ...] = ()
+    decision_weights: tuple[Annotated[float, Meta(gt=0)], ...] = ()
 
     @property
     def rules(self) -> tuple[ListRule, ...]:
@@ -82,7 +83,7 @@ class RuleList(Model):
         return term.class_index, term.accuracy
 
     def _lower(self, inputs: Mapping[str, Expr], times: Any) -> Program:
-        tests = [rule.lower_test(inputs) for rule in self.terms]
+        tests = [test for rule in self.terms if (test := rule.lower_test(inputs))]
         deciding = Shared("rule", choose(tests, [*range(len(self.rules))]))
         decides = [call("=", deciding, position) for position in range(len(tests))]
         columns = lower_labels(self._labels), *zip(*(it.shares for it in self.rules), strict=True)

@@ -1,18 +1,27 @@
-"""The current version of the model file, as types that msgspec checks while it parses."""
+"""The current version of the model file, as types that msgspec checks while it parses.
 
-from typing import Annotated, Any, Literal, TypeAlias
+The record of a model or a factor is made from its dataclass, so a field is declared only there.
+"""
 
-from msgspec import Meta, Struct
+import inspect
+from dataclasses import fields
+from typing import Annotated, Any, Union
 
-from rulemill.limits import MAX_CLASSES, MAX_COLUMNS, MAX_TERMS
-from rulemill.model.base import ClassWeights
-from rulemill.model.conditions import Operator
-from rulemill.model.scorecard import CreditScale
-from rulemill.model.threshold import EXTREME
-from rulemill.table import Column, Scalar
+from msgspec import Meta, Struct, defstruct
+
+from rulemill.limits import MAX_CLASSES, MAX_TERMS
+from rulemill.model.base import Model
+from rulemill.model.conditions import Condition
+from rulemill.model.ensemble import RuleEnsemble
+from rulemill.model.rule_list import RuleList
+from rulemill.model.scorecard import Scorecard
+from rulemill.model.survival import SurvivalEnsemble
+from rulemill.model.terms import FACTORS
+from rulemill.table import Scalar
 from rulemill.table.columns import CalendarPart
 
 Share = Annotated[float, Meta(ge=0, le=1)]
+Spread = Annotated[float, Meta(ge=0)]
 _LABEL_TYPES = r"\A(bool|object|str|moment|interval|(u?int|float)\d+|datetime64\[\w+\])\Z"
 
 
@@ -20,46 +29,11 @@ class Record(Struct, forbid_unknown_fields=True, tag_field="type"):
     """A JSON object that names its own type and allows no other keys."""
 
 
-class ConditionRecord(Record, tag="condition"):
-    """A `Condition`, with its column by name, and the part of that which it tests."""
+class FactorRecord(Record):
+    """A factor's input: a column by name, and any part of that."""
 
     column: str
     part: CalendarPart | float | None
-    operator: Operator
-    value: float | tuple[Scalar, ...] | None
-    missing: bool
-
-
-class RuleTermRecord(Record, tag="rule"):
-    """A `RuleTerm`."""
-
-    conditions: Annotated[tuple[ConditionRecord, ...], Meta(min_length=1)]
-    support: Share
-    weights: tuple[float, ...]
-    outcome: tuple[float, ...]
-
-
-class LinearTermRecord(Record, tag="linear"):
-    """A `LinearTerm`, with its column by name."""
-
-    column: str
-    low: float
-    high: float
-    fill: float
-    weights: tuple[float, ...]
-    mean: float
-    spread: Annotated[float, Meta(ge=0)]
-    within: Share | None
-
-
-class ListRuleRecord(Record, tag="list rule"):
-    """A `ListRule`."""
-
-    conditions: tuple[ConditionRecord, ...]
-    support: Share
-    accuracy: Share
-    shares: tuple[Share, ...]
-    class_index: Annotated[int, Meta(ge=0)]
 
 
 class ClassesRecord(Record, tag="classes"):
@@ -69,73 +43,78 @@ class ClassesRecord(Record, tag="classes"):
     dtype: Annotated[str, Meta(pattern=_LABEL_TYPES)]
 
 
-class ModelRecord(Record):
-    """What both kinds of model have."""
-
-    target: str
-    classes: ClassesRecord | None
-    class_order: tuple[int, ...] | None
-    named: bool
-    columns: Annotated[tuple[Column, ...], Meta(min_length=1, max_length=MAX_COLUMNS)]
-    class_weights: ClassWeights | None
-    positive: Literal[0, 1]
-    threshold: Annotated[float, Meta(ge=EXTREME, le=1 - EXTREME)] | None
-    notes: tuple[str, ...]
+RECORDS: dict[type, Any] = {}
 
 
-class EnsembleRecord(ModelRecord, tag="ensemble"):
-    """A `RuleEnsemble`."""
-
-    link: str
-    loss: str | None
-    loss_parameter: Annotated[float, Meta(gt=0, le=2)] | None
-    monotone: tuple[tuple[str, Literal[-1, 1]], ...]
-    exposure: str | None
-    offset: str | None
-    offset_mean: float
-    floor: float | None
-    ceiling: float | None
-    intercept: tuple[float, ...]
-    terms: Annotated[tuple[RuleTermRecord | LinearTermRecord, ...], Meta(max_length=MAX_TERMS)]
+def _derive(kind: type, tag: str | None, base: Any, **stored_as: Any) -> Any:
+    """Return a record that adds a dataclass's own fields to `base`; one stored as None is not."""
+    own = inspect.get_annotations(kind)
+    types = {field.name: own[field.name] for field in fields(kind) if field.name in own} | stored_as
+    kept = [(name, stored) for name, stored in types.items() if stored is not None]
+    RECORDS[kind] = defstruct(f"{kind.__name__}Record", kept, bases=(base,), tag=tag)
+    return RECORDS[kind]
 
 
-class SurvivalRecord(EnsembleRecord, tag="survival"):
-    """A `SurvivalEnsemble`."""
-
-    event: str
-    horizon: float
-    baseline: Annotated[tuple[tuple[float, float], ...], Meta(max_length=1000)]
-    event_label: str | None = None
+def _many(records: Any, least: int = 0) -> Any:
+    return Annotated[tuple[records, ...], Meta(min_length=least, max_length=MAX_TERMS)]
 
 
-class ScorecardRecord(EnsembleRecord, tag="scorecard"):
-    """A `Scorecard`."""
-
-    step: float
-    base: int
-    scale: CreditScale | None
+_factors: Any = tuple(_derive(kind, kind.kind, FactorRecord, column=None) for kind in FACTORS)
+Factors = _many(Union[_factors], 1)  # noqa: UP007
+Conditions: Any = tuple[RECORDS[Condition], ...]  # type: ignore[valid-type]
 
 
-class ListRecord(ModelRecord, tag="list"):
-    """A `RuleList`."""
+class RuleRecord(Record, tag="rule"):
+    """A `Term` of conditions alone."""
 
-    terms: Annotated[tuple[ListRuleRecord, ...], Meta(max_length=MAX_TERMS)]
-    default: ListRuleRecord
-    decision_weights: tuple[Annotated[float, Meta(gt=0)], ...]
-
-
-AnyModelRecord: TypeAlias = EnsembleRecord | SurvivalRecord | ScorecardRecord | ListRecord
+    conditions: Annotated[Conditions, Meta(min_length=1)]
+    support: Share
+    weights: tuple[float, ...]
+    outcome: tuple[float, ...]
 
 
-class Header(Struct):
-    """What every version of the file starts with."""
+class LinearRecord(Record, tag="linear"):
+    """A `Term` of one clipped column."""
 
-    format: Literal["rulemill", "rulemill batch"]
-    version: Annotated[int, Meta(ge=1)]
+    column: str
+    low: float
+    high: float
+    fill: float
+    weights: tuple[float, ...]
+    mean: float
+    spread: Spread
+    within: Share | None
 
 
-class ModelFile(Header, forbid_unknown_fields=True):
-    """The whole file. The checksum is the SHA-256 of `model` as compact JSON."""
+class ProductRecord(Record, tag="product"):
+    """Any other `Term`."""
 
-    checksum: str
-    model: dict[str, Any]
+    factors: Factors  # type: ignore[valid-type]
+    support: Share
+    weights: tuple[float, ...]
+    outcome: tuple[float, ...]
+    mean: float
+    spread: Spread
+
+
+class ListRuleRecord(Record, tag="list rule"):
+    """A `ListRule`."""
+
+    conditions: Conditions
+    support: Share
+    accuracy: Share
+    shares: tuple[Share, ...]
+    class_index: Annotated[int, Meta(ge=0)]
+
+
+_model = _derive(Model, None, Record, classes=ClassesRecord | None, terms=None)
+_sum = _derive(
+    RuleEnsemble, "ensemble", _model, terms=_many(RuleRecord | LinearRecord | ProductRecord)
+)
+_rules = {"classes": ClassesRecord, "terms": _many(ListRuleRecord), "default": ListRuleRecord}
+ModelRecord: Any = (
+    _sum
+    | _derive(SurvivalEnsemble, "survival", _sum)
+    | _derive(Scorecard, "scorecard", _sum, terms=_many(RuleRecord))
+    | _derive(RuleList, "list", _model, **_rules)
+)

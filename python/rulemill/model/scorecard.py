@@ -113,8 +113,7 @@ class Scorecard(RuleEnsemble):
         points = self.weights[:, 0] / self.step
         are_whole = (np.abs(points) < MOST_POINTS).all() and np.allclose(points, points.round())
         is_scaled = self.scale is None or min(self.scale.pdo, self.scale.odds) > 0
-        has_slopes = any(term.bounds for term in self.terms)
-        return bool(are_whole and is_scaled and abs(self.base) < MOST_POINTS and not has_slopes)
+        return bool(are_whole and is_scaled and abs(self.base) < MOST_POINTS)
 
     def _log_odds(self, totals: NDArray[Any]) -> Floats:
         return self.intercept[0] + self.step * (totals - self.base)

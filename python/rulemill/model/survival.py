@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from msgspec import Meta
 
 from rulemill.errors import RulemillWarning, warn
 from rulemill.model.ensemble import RuleEnsemble
@@ -37,9 +38,9 @@ class SurvivalEnsemble(RuleEnsemble):
     """
 
     event: str
-    event_label: str | None = None
     horizon: float
-    baseline: tuple[tuple[float, float], ...]
+    baseline: Annotated[tuple[tuple[float, float], ...], Meta(max_length=1000)]
+    event_label: str | None = None
 
     @property
     def score_name(self) -> str:

@@ -95,7 +95,7 @@ def rule_table(
         if isinstance(model, RuleEnsemble) and model.link_function.is_relative:
             line.cells["Events"] = Cell()
         if isinstance(model, RuleEnsemble) and not rule.outcome:
-            if getattr(rule, "within", None) is not None:
+            if rule.has_support:
                 line.cells[share_of] = Cell(
                     percent(rule.support), rule.support, ("in range in training",)
                 )

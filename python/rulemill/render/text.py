@@ -160,7 +160,7 @@ def _coverage(model: RuleEnsemble, term: Term) -> str:
     if not term.outcome:
         return (
             ""
-            if getattr(term, "within", None) is None
+            if not term.has_support
             else f"{percent(term.support)} of {model.support_unit} in range"
         )
     shown, value = model.shown_outcome(term)

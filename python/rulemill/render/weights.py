@@ -24,8 +24,9 @@ def format_weights(model: RuleEnsemble) -> list[list[str]]:
     rows = [[spell(start, decimals) for start in model.start.tolist()]]
     for term in model.terms:
         # A slope's weight is multiplied by its steps, and its rounding error with it.
+        pairs = zip((factor.extent for factor in term.numeric_factors), term.steps, strict=True)
+        extra = sum(_magnitude(high / step - low / step) + 1 for (low, high), step in pairs)
         step = term.printed_scale[1]
-        extra = _magnitude(term.bounds[1] / step - term.bounds[0] / step) + 1 if term.bounds else 0
         rows.append([spell(weight * step, decimals + extra) for weight in term.weights])
     return [["" if text == "+0" and len(row) > 1 else text for text in row] for row in rows]
 

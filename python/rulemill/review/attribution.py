@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rulemill.model import Rule, RuleEnsemble, Scorer
+from rulemill.model import RuleEnsemble, Scorer, Term
 from rulemill.model.formatting import format_name, format_value
 from rulemill.model.terms import inputs_of
 from rulemill.review.rows import class_position
@@ -30,7 +30,7 @@ class Attribution:
         self.columns += [it for it in model.columns if it.name == model.offset]
         self._means = np.array([term.moments[0] for term in model.terms])
         sides = [
-            Rule(tuple(it for it in term.conditions if it.column.origin == column))
+            Term(tuple(test for test in term.conditions if test.column.origin == column))
             for term in model.terms
             if len(term.columns) > 1
             for column in term.columns
@@ -52,7 +52,8 @@ class Attribution:
             if len(rows) == 1:
                 totals[rows[0]] += effects[at]
             else:
-                blamed = np.array([next(sides) for _ in rows]) == values[:, at]
+                met = np.array([next(sides) for _ in rows], bool)
+                blamed = ~met | met.all(axis=0)
                 totals[rows] += blamed * (effects[at] / blamed.sum(axis=0))
         if self._model.offset is not None:
             totals[-1] = self._model.offset_of(table)[:, 0] - self._model.offset_mean

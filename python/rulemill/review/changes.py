@@ -108,11 +108,11 @@ def diff(old: Any, new: Any, X: Any = None) -> Diff:
 def _compare_terms(old: Model, new: Model) -> Iterator[tuple[Any, ...]]:
     olds, news = dict(enumerate(old.terms)), dict(enumerate(new.terms))
     old_weights, new_weights = old.printed_weights(), new.printed_weights()
-    for key in (lambda term: term.label, _shape):
+    for key in (lambda term: term.key, _shape):
         for at, term in list(news.items()):
             if (match := next((it for it in olds if key(olds[it]) == key(term)), None)) is not None:
                 before = olds.pop(match)
-                is_same = (before.label, before.bounds) == (term.label, term.bounds)
+                is_same = (before.key, before.bounds) == (term.key, term.bounds)
                 status = "kept" if is_same and _agree(old, before, new, term) else "changed"
                 words = before.describe(), news.pop(at).describe()
                 yield status, *words, old_weights[match], new_weights[at]

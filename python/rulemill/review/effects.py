@@ -64,7 +64,8 @@ def _values_to_try(model: Model, column: Column, seen: Floats, weights: RowWeigh
     if column.ordinal or column.cycle:
         values = [*map(float, range(len(column.categories)))]
     elif column.is_ordered:
-        bounds = [at for term in model.terms if column in term.columns for at in term.bounds]
+        factors = (factor for term in model.terms for factor in term.numeric_factors)
+        bounds = [knot for factor in factors if factor.column == column for knot in factor.knots]
         named = [it.code for it in inputs_of(model.terms) if it.origin == column]
         known = np.isfinite(seen)
         usual = (

@@ -32,7 +32,7 @@ def explain(model: Model, X: Any) -> pd.DataFrame:
         return pd.DataFrame(decided, index=_index(X))
     assert isinstance(model, RuleEnsemble)
     values = model.term_values(X).T
-    values -= np.array([term.printed_scale[0] for term in model.terms])[:, None]
+    values -= np.array([term.extent[0] for term in model.terms])[:, None]
     parts = np.empty((len(model.intercept), 1 + len(values), values.shape[1]))
     parts[:, 0] = model.start[:, None]
     np.multiply(model.weights.T[:, :, None], values, out=parts[:, 1:])

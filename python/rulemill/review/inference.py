@@ -126,8 +126,8 @@ def _warn_if_training_rows(model: RuleEnsemble, values: Floats, training: Traini
     means, spreads = np.array([term.moments for term in model.terms]).reshape(-1, 2).T
     options = [None, training.weights, training.exposures]
     gaps = (np.abs(np.average(values, 0, weights) - means) for weights in options)
-    # One rule's share can recur by chance.
-    is_telling = len(model.terms) > 2 or any(term.bounds for term in model.terms)
+    # One or two rules' shares can recur by chance, as a number's mean cannot.
+    is_telling = len(model.terms) > 2 or any(term.numeric_moments for term in model.terms)
     if is_telling and any((gap <= 1e-6 * spreads).all() for gap in gaps):
         warn(
             "these are the rows that chose the model's terms, so the intervals are too narrow "

@@ -105,8 +105,8 @@ def _covered_rows(model: Model, table: Table) -> Iterator[tuple[int, Term, Rows]
         for position, rule in enumerate(model.rules):
             yield position, rule, np.flatnonzero(deciding == position)
         return
-    rules = {at: term for at, term in enumerate(model.terms) if term.conditions}
-    scorer = Scorer(list(rules.values()), model.columns, model.named)
+    rules = {at: term for at, term in enumerate(model.terms) if term.outcome}
+    scorer = Scorer([Term(term.conditions) for term in rules.values()], model.columns, model.named)
     for (position, term), covered in zip(rules.items(), scorer.cover(table), strict=True):
         yield position, term, np.flatnonzero(unpack(covered[None], table.n_rows))
 

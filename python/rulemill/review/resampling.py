@@ -18,7 +18,7 @@ from rulemill.errors import FailedFitsWarning
 from rulemill.estimator import RuleEstimator
 from rulemill.figures import BLUE, ORANGE, styled_axes
 from rulemill.measures.validation import Data
-from rulemill.model import Model
+from rulemill.model import Model, Term
 from rulemill.table import Floats, Table, read_table
 from rulemill.table.splits import Rows, draw_groups, draw_share
 
@@ -81,7 +81,9 @@ def selection_frequency(
     values = _standardised(model, compared)
 
     def matches(other: Model) -> list[Any]:
-        found = {term.key for term in other.terms}
+        lone = (term.conditions for term in other.terms if len(term.factors) == 1)
+        complements = [Term((~condition,)) for conditions in lone for condition in conditions]
+        found = {term.key for term in (*other.terms, *complements)}
         exact = np.array([term.key in found for term in model.terms], bool)
         closest = np.abs(values.T @ _standardised(other, compared)).max(axis=1, initial=0)
         return [exact, exact | (closest >= SIMILAR_CORRELATION)]

@@ -90,7 +90,8 @@ def _moved(term: Any, training: Training, settings: Settings, demands: Demands) 
     if term.bounds:
         column = inputs.get(term.label)
         fits = column is not None and column.kind == "number" and column.name not in training.cuts
-        return replace(term, column=column) if fits and settings.linear else None
+        factors = (replace(term.factors[0], column=column),)
+        return replace(term, factors=factors) if fits and settings.linear else None
     with suppress(ValueError, KeyError):
         conditions = [part for it in term.conditions for part in _moved_condition(it, inputs)]
         rule = RuleTerm(rule_tidier(training.inputs)(conditions) or (), weights=term.weights)

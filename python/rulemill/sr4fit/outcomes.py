@@ -29,5 +29,5 @@ def with_outcomes(model: _Ensemble, training: Training) -> _Ensemble:
             outcome = estimand.outcome(y[rows], None if weights is None else weights[rows])
         else:
             outcome = (-1.0, 0.0)[-model.n_outcomes :]
-        terms[at] = replace(terms[at], outcome=outcome)  # type: ignore[type-var]
+        terms[at] = replace(terms[at], outcome=outcome)
     return replace(model, terms=tuple(terms))

@@ -207,16 +207,17 @@ def _least_span(dates: Floats) -> float:
 def _with_headroom(term: Any, table: Table) -> Term:
     """Let a slope that runs to the end of a long tail go on, as the next largest may well."""
     mean, spread = term.moments
-    if not term.bounds or term.high - mean < LONG_TAIL * spread:
+    if not term.bounds or term.bounds[1] - mean < LONG_TAIL * spread:
         return term
-    values = table.values[table.columns.index(term.column)]
-    further = float(f"{mean + HEADROOM * (term.high - mean):.2g}")
+    (line,) = term.factors
+    values = table.values[table.columns.index(line.column)]
+    further = float(f"{mean + HEADROOM * (line.high - mean):.2g}")
     values = values[np.isfinite(values)]
-    is_last = term.low <= lower_median(values) and term.high >= values.max()
+    is_last = line.low <= lower_median(values) and line.high >= values.max()
     with np.errstate(over="ignore", invalid="ignore"):
         is_skewed = np.ptp(values) > SKEW * (values.mean() - values.min())
-    goes_on = is_last and is_skewed and term.high < further < np.inf
-    return replace(term, high=further) if goes_on else term
+    goes_on = is_last and is_skewed and line.high < further < np.inf
+    return replace(term, factors=(replace(line, high=further),)) if goes_on else term
 
 
 def _forest_rules(

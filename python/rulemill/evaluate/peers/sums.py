@@ -107,7 +107,7 @@ class Sirus(_Sum):
 
     @property
     def _numbers(self) -> dict[str, Any]:
-        return {term.label: term for term in self.inputs_ if not term.conditions}
+        return {number.label: number for term in self.inputs_ for number in term.numeric_factors}
 
     def _encode(self, X: Any) -> pd.DataFrame:
         table, numbers = conform(X, self.columns_, self.named_), self._numbers

@@ -1,0 +1,54 @@
+"""The factor of a linear term."""
+
+import math
+from dataclasses import dataclass
+
+from rulemill.model.expression import Clip, Expr
+from rulemill.model.factors import NumericFactor
+from rulemill.model.formatting import format_amount, format_name, format_number
+from rulemill.table import Column
+
+
+@dataclass(frozen=True)
+class Clipped(NumericFactor):
+    """A number clipped to the range from `low` to `high`, or `fill` where it is missing."""
+
+    kind = "linear"
+    column: Column
+    low: float
+    high: float
+    fill: float
+
+    @property
+    def label(self) -> str:
+        return self.column.name
+
+    @property
+    def knots(self) -> tuple[float, ...]:
+        return self.low, self.high
+
+    @property
+    def extent(self) -> tuple[float, float]:
+        return self.low, self.high
+
+    def step(self, spread: float) -> float:
+        """Return a power of ten that its range holds a few times."""
+        third = self.high / 3 - self.low / 3
+        if third == 0 or 1 <= 3 * third < 100:
+            return 1.0
+        # A long tail stretches the range, but should not stretch the step.
+        return 10.0 ** math.floor(math.log10(min(third, max(10 * spread, third / 10))))
+
+    def describe(self, step: float) -> str:
+        low, high, fill = map(format_number, (self.low, self.high, self.fill))
+        unit = self.column.duration_unit
+        each = f"{format_amount(step)} {unit or ''}" if step != 1 else (unit or "unit ")[:-1]
+        missing = "a code or missing" if self.column.special else "missing"
+        if_missing = f" ({fill} if {missing})" if self.column.has_gaps else ""
+        return f"{format_name(self.label)}, each {each.strip()} from {low} to {high}{if_missing}"
+
+    def lower(self, value: Expr) -> Expr:
+        return Clip(value, self.low, self.high, self.fill)
+
+    def is_sound(self) -> bool:
+        return self.column.kind == "number" and self.low <= self.high
