@@ -1,3 +1,5 @@
+import threading
+import time
 import weakref
 
 import joblib
@@ -59,8 +61,8 @@ def test_each_group_equals_the_single_fit(frame, library):
 
 def test_several_targets_share_one_reading_and_are_not_inputs(frame, monkeypatch):
     frame = frame.drop(columns="label").assign(twice=2 * frame["amount"])
-    readings, read_table = [], jobs.read_table
-    monkeypatch.setattr(jobs, "read_table", lambda *a: readings.append(1) or read_table(*a))
+    readings, type_once = [], jobs.type_once
+    monkeypatch.setattr(jobs, "type_once", lambda *a: readings.append(1) or type_once(*a))
     estimator = SR4FitRegressor(categorical_features=["year"])
     fits = fit_many(estimator, frame, target=["amount", "twice"])
     assert len(readings) == 1
@@ -76,6 +78,77 @@ def test_groups_and_targets_make_tuple_keys(frame):
     rows = frame["year"] == 2024
     expected = fits.models[2024, "size"].predict(frame[rows])
     assert fits.predict(frame)["size"][rows].tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("declared", [False, True])
+def test_a_group_knows_only_its_own_categories_and_missing_values(frame, declared):
+    frame = frame.drop(columns="label").assign(w=1)
+    south = frame["region"] == "south"
+    frame.loc[south, "age"] = frame["age"].fillna(40)
+    frame.loc[south, "day"] -= pd.Timedelta(days=4000)
+    frame.loc[south & (frame["kind"] == "a"), "kind"] = "d"
+    frame.loc[~south & (frame["kind"] == "b"), "kind"] = None
+    frame.loc[south & (frame["kind"] == "b"), "w"] = 0
+    frame["amount"] += 5 * (frame["kind"] == "d")
+    frame["kind"] = frame["kind"].astype("category") if declared else frame["kind"]
+    fits = fit_many(SR4FitRegressor(), frame, target="amount", by="region", sample_weight="w")
+    for region, rows in frame.groupby("region"):
+        X = rows.drop(columns=["region", "amount", "w"])
+        assert fits.models[region] == SR4FitRegressor().fit(X, rows["amount"], rows["w"]).model_
+    columns = {column.name: column for column in fits.models["south"].columns}
+    assert columns["kind"].categories == ("c", "d")
+    assert not columns["kind"].has_gaps and not columns["age"].has_gaps
+
+
+def test_a_column_has_one_type_in_every_group(frame):
+    sizes = np.resize(["S", "M", "L", "XL"], len(frame))
+    halves = np.resize(["1.5", "2.5"], len(frame))
+    frame["fit"] = np.where(frame["region"] == "south", halves, sizes)
+    fits = fit_many(SR4FitRegressor(), frame, target="amount", by="region")
+    assert fits.models["south"].columns[-1].kind == "category"
+
+
+def test_names_that_recur_only_between_groups_are_left_out(frame):
+    frame["person"] = "person_" + frame.groupby("year").cumcount().astype(str)
+    with pytest.warns(UserWarning, match="in 202., 202.: column 'person' has a different text"):
+        fit_many(SR4FitRegressor(), frame, target="amount", by="year")
+
+
+def test_a_bad_cell_costs_only_its_group(frame):
+    frame["rate"] = [f"{value:.2f}%" for value in frame["size"]]
+    frame.loc[frame.index[frame["region"] == "south"][3], "rate"] = "ask Ann"
+    with pytest.warns(UserWarning, match="1 of 3 fits failed"):
+        fits = fit_many(SR4FitRegressor(), frame, target="amount", by="region")
+    assert "ask Ann" in str(fits.errors["south"])
+
+
+def test_an_interruption_waits_for_no_running_fit_and_starts_no_other(data_set):
+    release, started, ended = threading.Event(), [], []
+
+    class Slow(SR4FitClassifier):
+        def fit(self, X, y):
+            started.append(1)
+            ended.append(release.wait(20))
+
+    def stream():
+        yield from ((seed, data_set(seed, 40)) for seed in range(3))
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fit_many(Slow(), stream(), n_jobs=2)
+    assert not ended
+    release.set()
+    time.sleep(0.1)
+    assert len(started) <= 2
+
+
+def test_a_fit_that_exits_stops_the_run(data_set):
+    class Exiting(SR4FitClassifier):
+        def fit(self, X, y):
+            raise SystemExit
+
+    with pytest.raises(SystemExit):
+        fit_many(Exiting(), {seed: data_set(seed, 40) for seed in range(5)}, n_jobs=2)
 
 
 def test_rows_without_a_group_are_a_group(frame):

@@ -1,7 +1,8 @@
-"""`fit_many`: hand the jobs to joblib, and gather what comes back."""
+"""`fit_many`: check its arguments, run the jobs, and gather what comes back."""
 
 import os
 from collections.abc import Hashable, Iterator, Mapping
+from contextlib import closing
 from copy import copy, deepcopy
 from itertools import islice
 from numbers import Integral
@@ -15,13 +16,10 @@ from rulemill.batch.folder import Folder
 from rulemill.batch.jobs import Job, Layout, plan_jobs
 from rulemill.batch.keys import to_plain
 from rulemill.batch.result import Fits
-from rulemill.batch.worker import RUN_PARAMETERS, Recipe, run_job
+from rulemill.batch.runners import run_locally, run_on_backend
+from rulemill.batch.worker import RUN_PARAMETERS, Recipe, Task
 from rulemill.errors import FailedFitsWarning, warn
 
-# A small fit holds the GIL for about two fifths of its time, so only a few threads pay, but they
-# start at once. Processes take a second or two to start, which more cores repay with fewer jobs.
-MOST_THREADS = 4
-MANY_JOBS, VERY_MANY_JOBS = 500, 1_500
 NAMED_KEYS = 5
 
 
@@ -43,9 +41,10 @@ def fit_many(
 ) -> Fits:
     """Fit a copy of an estimator for each data set, each group of a frame, or each target.
 
-    Each model is the one that a single fit of its data gives. A data set that cannot be fitted
-    has its error kept under its key, and one warning says how many there were. A setting that no
-    data could be fitted with, or a folder that cannot be written to, raises its error at once.
+    Each model is the one that a single fit of its data gives, except that a frame's columns are
+    typed once, on all its rows. A data set that cannot be fitted has its error kept under its key,
+    and one warning says how many there were. A setting that no data could be fitted with, or a
+    folder that cannot be written to, raises its error at once.
 
     Parameters
     ----------
@@ -72,7 +71,7 @@ def fit_many(
         later rows than it trains on. They are not inputs.
     n_jobs : int or None, default -1
         The cores to use in all, as in joblib; the estimator's own `n_jobs` is not used.
-        `joblib.parallel_config` chooses another backend, such as Dask.
+        Fits run on threads, unless `joblib.parallel_config` chooses a backend such as Dask.
     folder : str or path, optional
         Where each model is written as it finishes, instead of being kept in memory. A rerun
         reuses those whose data and settings are unchanged. The last finished run stays usable until
@@ -94,7 +93,7 @@ def fit_many(
     output = None if folder is None else Folder(Path(folder).resolve())
     if output is not None:
         output.start()
-    outcomes = _run((template, cv), jobs, n_total, n_jobs, output, progress)
+    outcomes = _run(template, cv, jobs, n_total, n_jobs, output, progress)
     fits = Fits(outcomes, layout, settings, output)
     if output is not None and (fits.models or not output.index.exists()):
         output.finish(outcomes, layout, settings)
@@ -124,7 +123,8 @@ def _check_settings(template: Any, pool_below: int | None, cv: Any, n_jobs: int 
 
 
 def _run(
-    work: tuple[Any, Any],
+    template: Any,
+    cv: Any,
     jobs: Iterator[Job],
     n_total: int | None,
     n_jobs: int | None,
@@ -132,36 +132,35 @@ def _run(
     progress: bool | None,
 ) -> dict[Hashable, Entry | Exception]:
     """Return each key's entry or error, in the order of the jobs."""
-    import joblib
-    from joblib.parallel import get_active_backend
+    from joblib.parallel import ThreadingBackend, get_active_backend
     from tqdm import tqdm
 
     cores = count_threads(n_jobs)
-    backend = get_active_backend()[0]
+    backend = get_active_backend(prefer="threads")[0]  # Threads, unless the user chose another.
+    n_workers = min(cores, n_total or cores)
     # A cluster's cores are not on one machine to be shared.
-    on_dask = "dask" in type(backend).__module__
-    threads = 1 if on_dask or not n_total else max(1, cores // n_total)
-    recipe = Recipe(work[0], threads, folder, _digest(*work) if folder else "", work[1])
-    if cores > MOST_THREADS:
-        needs_processes = n_total is None or n_total >= MANY_JOBS
-    else:
-        needs_processes = (n_total or 0) >= VERY_MANY_JOBS
-    parallel = joblib.Parallel(
-        n_jobs,
-        prefer="processes" if needs_processes else "threads",
-        return_as="generator_unordered" if backend.supports_return_generator else "list",
-        max_nbytes=None,  # memory-mapped arguments would pile up on disk until the end
-    )
+    threads = 1 if "dask" in type(backend).__module__ else cores // n_workers
+    recipe = Recipe(template, threads, folder, _digest(template, cv) if folder else "", cv)
     positions: dict[Hashable, int] = {}
-    numbered = _numbered(jobs, positions, must_save=folder is not None)
-    results = parallel(joblib.delayed(run_job)((recipe, at, job)) for at, job in numbered)
+
+    def tasks() -> Iterator[Task]:
+        for position, (key, arguments) in enumerate(jobs):
+            if positions.setdefault(key, position) != position:
+                raise ValueError(f"two data sets have the key {key!r}")
+            if folder is not None:
+                to_plain(key)  # Refuses a key that cannot be saved, before its fit.
+            yield Task(recipe, position, (key, arguments))
+
+    if isinstance(backend, ThreadingBackend):
+        results = run_locally(tasks(), n_workers)
+    else:
+        results = run_on_backend(tasks(), backend, n_jobs)
     hidden = None if progress is None else not progress
-    done = {
-        at: rest
-        for at, *rest in tqdm(results, total=n_total, unit="fit", disable=hidden, leave=False)
-    }
-    _warn_once_each({key: done[at][1] for key, at in positions.items()})
-    return {key: done[at][0] for key, at in positions.items()}
+    with closing(results):
+        shown = tqdm(results, total=n_total, unit="fit", disable=hidden, leave=False)
+        done = {result.position: result for result in shown}
+    _warn_once_each({key: done[at].warnings for key, at in positions.items()})
+    return {key: done[at].outcome for key, at in positions.items()}
 
 
 def _warn_once_each(warnings: Mapping[Hashable, list[Warning]]) -> None:
@@ -172,7 +171,7 @@ def _warn_once_each(warnings: Mapping[Hashable, list[Warning]]) -> None:
             kinds.setdefault(getattr(warning, "topic", str(warning)), (warning, {}))[1][key] = None
     for warning, keys in kinds.values():
         named = ", ".join(map(repr, islice(keys, NAMED_KEYS)))
-        others = f" and {len(keys) - NAMED_KEYS:,} more" * (len(keys) > NAMED_KEYS)
+        others = f" and {len(keys) - NAMED_KEYS:,} more" if len(keys) > NAMED_KEYS else ""
         warn(type(warning)(f"in {named}{others}: {warning}"))
 
 
@@ -182,15 +181,3 @@ def _digest(template: Any, cv: Any) -> str:
     # Each job adds the model that it starts from.
     parameters = template.get_params(deep=False) | dict.fromkeys([*RUN_PARAMETERS, "start_from"])
     return joblib.hash((rulemill.__version__, type(template).__name__, parameters, cv))
-
-
-def _numbered(
-    jobs: Iterator[Job], positions: dict[Hashable, int], *, must_save: bool
-) -> Iterator[tuple[int, Job]]:
-    """Check each job's key as it is handed out, and record its position."""
-    for at, (key, arguments) in enumerate(jobs):
-        if positions.setdefault(key, at) != at:
-            raise ValueError(f"two data sets have the key {key!r}")
-        if must_save:
-            to_plain(key)
-        yield at, (key, arguments)

@@ -6,26 +6,36 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rulemill.errors import held_warnings, warn
 from rulemill.model.formatting import format_name
-from rulemill.table import read_table
 from rulemill.table.cells import Cells
 from rulemill.table.groups import Columns, Vector, group_rows
+from rulemill.table.infer import type_once
 from rulemill.table.lifetimes import read_lifetimes
+from rulemill.table.sources import Source
 
-Job = tuple[Hashable, Any]
-"""A key, with the arguments of `fit` or with the exception that stands in for them.
-
-A group that is too small has `Pooled` there.
-"""
 POOL: tuple[()] = ()
 """The group of all a frame's rows."""
 
 
+class Arguments(NamedTuple):
+    """The arguments of one `fit`, and the times by which its folds are made."""
+
+    X: Any
+    y: Any
+    weights: Any = None
+    groups: Any = None
+    times: Any = None
+
+
 class Pooled(NamedTuple):
-    """A group of this many rows, which gets the pooled model of a target."""
+    """A group of this many rows, which is too small for a model of its own."""
 
     n_rows: int
-    target: str
+
+
+Job = tuple[Hashable, Arguments | Pooled | Exception]
+"""A key, with what to fit or the reason why there is nothing to fit."""
 
 
 @dataclass(frozen=True)
@@ -74,21 +84,21 @@ class Layout:
         others = (self.weights, self.event, self.groups, self.time)
         return [*self.by, *self.targets, *(name for name in others if name is not None)]
 
-    def arguments(self, columns: Columns, target: str) -> tuple[Any, ...]:
-        """Return the `X`, `y` and `sample_weight` of one fit, then its rows' groups and times."""
+    def arguments(self, X: Any, columns: Columns, target: str) -> Arguments:
+        """Return the arguments of one fit, given its inputs and the same rows' other columns."""
         named = (self.weights, self.groups, self.time)
         others = (None if name is None else columns.named_column(name).values for name in named)
-        return columns.without(self.special), columns.vector(target, self.event), *others
+        return Arguments(X, columns.vector(target, self.event), *others)
 
     def describe(self, key: Hashable) -> str:
         """Return a key in words."""
-        names = [*self.by, *(["target"] * self.keyed_by_target)] or ["key"]
+        names = [*self.by, *(["target"] if self.keyed_by_target else [])] or ["key"]
         values = key if isinstance(key, tuple) and (len(names) > 1 or not key) else (key,)
         parts = [
             f"{format_name(name)} {'is missing' if value is None else '= ' + format_name(value)}"
             for name, value in zip(names[len(names) - len(values) :], values, strict=True)
         ]
-        return ", ".join(["all rows, pooled"] * (len(values) < len(names)) + parts)
+        return ", ".join(["all rows, pooled", *parts] if len(values) < len(names) else parts)
 
     def key(self, group: Hashable, target: str) -> Hashable:
         """Return the key of one group's model for one target."""
@@ -121,26 +131,45 @@ def plan_jobs(
     if not is_table:
         items = data.items() if isinstance(data, Mapping) else data
         return map(_checked_job, items), len(data) if isinstance(data, Sized) else None
-    columns = Columns.of(data)
-    for name in layout.special:
-        columns.named_column(name)
+    frame = Columns.of(data)
+    columns = Columns({name: frame.named_column(name) for name in layout.special}, frame.n_rows)
     if not columns.n_rows:
         raise ValueError("the frame has no rows")
     if layout.event is not None:
         _check_event(columns.vector(layout.event), getattr(estimator, "pos_label", None))
-    groups = group_rows(columns, layout.by)
+    groups = group_rows(columns, layout.by) if layout.by else {}
+    has_pool = pool_below is not None or not layout.by
+    inputs = _typed(frame.without(layout.special), estimator.categorical_features)
+
+    def each_target(group: Hashable, X: Source, others: Columns) -> Iterator[Job]:
+        for target in layout.targets:
+            yield layout.key(group, target), layout.arguments(X, others, target)
 
     def jobs() -> Iterator[Job]:
-        if pool_below is not None:
-            yield from _frame_jobs(POOL, columns, layout, estimator)
-        for key, rows in groups.items():
+        if has_pool:
+            yield from each_target(POOL, inputs, columns)
+        for group, rows in groups.items():
             if len(rows) < (pool_below or 0):
-                yield from ((layout.key(key, it), Pooled(len(rows), it)) for it in layout.targets)
+                yield from ((layout.key(group, name), Pooled(len(rows))) for name in layout.targets)
             else:
-                part = columns.take(rows) if layout.by else columns
-                yield from _frame_jobs(key, part, layout, estimator)
+                yield from each_target(group, inputs.take(rows), columns.take(rows))
 
-    return jobs(), (len(groups) + (pool_below is not None)) * len(layout.targets)
+    return jobs(), (len(groups) + has_pool) * len(layout.targets)
+
+
+def _typed(inputs: Source, categorical_features: Any) -> Source:
+    """Return a frame's inputs typed, or as they are if that fails.
+
+    Each fit then types its own rows, so that a bad cell costs only the group that has it.
+    """
+    try:
+        with held_warnings() as held:
+            typed = type_once(inputs, categorical_features)
+    except (ValueError, TypeError):
+        return inputs
+    for warning in held:
+        warn(warning)
+    return typed
 
 
 def _check_event(event: Vector, pos_label: Any) -> None:
@@ -154,26 +183,6 @@ def _checked_job(item: Any) -> Job:
     if not (isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[0], Hashable)):
         raise TypeError("each item must be (key, (X, y)); enumerate(...) gives data sets keys")
     key, arguments = item
-    if isinstance(arguments, tuple | list) and len(arguments) in (2, 3):
-        return key, (*arguments, None, None, None)[:5]
-    return key, TypeError("a data set must be (X, y) or (X, y, sample_weight)")
-
-
-def _frame_jobs(group: Hashable, part: Columns, layout: Layout, estimator: Any) -> Iterator[Job]:
-    X: Any
-    X, _, weights, *for_folds = layout.arguments(part, layout.targets[0])
-    if len(layout.targets) > 1 and not _may_drop_rows(estimator, weights):
-        try:
-            X = read_table(X, estimator.categorical_features)
-        except (ValueError, TypeError) as error:
-            yield from ((layout.key(group, target), error) for target in layout.targets)
-            return
-    for target in layout.targets:
-        yield layout.key(group, target), (X, part.vector(target, layout.event), weights, *for_folds)
-
-
-def _may_drop_rows(estimator: Any, weights: Any) -> bool:
-    """Return whether a weight is zero: `fit` types the columns only after such rows are gone."""
-    factors = getattr(estimator, "class_weight", None)
-    by_class = isinstance(factors, Mapping) and not all(factors.values())
-    return by_class or (weights is not None and 0 in weights.tolist())
+    if isinstance(arguments, tuple | list) and len(arguments) in (2, 3, 4):
+        return key, Arguments(*arguments)
+    return key, TypeError("a data set must be (X, y), which sample_weight and groups may follow")

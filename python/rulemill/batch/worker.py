@@ -1,17 +1,15 @@
 """The work for one data set, wherever it runs."""
 
-import multiprocessing
-import threading
-import warnings
-from collections.abc import Hashable
-from contextlib import nullcontext
+from collections.abc import Callable, Hashable
 from copy import copy, deepcopy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from rulemill.batch.entries import Entry
 from rulemill.batch.folder import Folder, SaveError
-from rulemill.batch.jobs import Job, Pooled
+from rulemill.batch.jobs import Arguments, Job, Pooled
 from rulemill.errors import held_warnings
 from rulemill.model.file import to_json
 from rulemill.table.fingerprint import fingerprint
@@ -42,92 +40,124 @@ class Recipe:
     settings: str
     cv: Any
 
+    def own_run_parameters(self) -> dict[str, Any]:
+        """Return the estimator's `RUN_PARAMETERS`, which a copy gets back once it is fitted."""
+        return {
+            name: value for name, value in vars(self.estimator).items() if name in RUN_PARAMETERS
+        }
 
-def run_job(task: tuple[Recipe, int, Job]) -> tuple[int, Entry | Exception, list[Any]]:
-    """Return a job's position, its entry or its error, and its warnings, for the caller to issue.
+    def copy_for(self, key: Hashable) -> Any:
+        """Return a copy of the estimator, with its share of the cores and the key's own start."""
+        estimator = copy(self.estimator)
+        # `set_params` would inspect the signature each time, which shows beside a small fit.
+        vars(estimator).update(dict.fromkeys(self.own_run_parameters(), False), n_jobs=self.threads)
+        estimator.random_state = deepcopy(estimator.random_state)  # Use changes a generator.
+        if hasattr(getattr(estimator, "start_from", None), "models"):
+            estimator.start_from = estimator.start_from.models.get(key)
+        return estimator
 
-    The argument is one tuple because joblib scatters bare arrays over a Dask cluster, and what
-    is scattered dies with the worker that holds it.
+
+class Result(NamedTuple):
+    """What came of a job. Its warnings are for the caller to issue."""
+
+    position: int
+    outcome: Entry | Exception
+    warnings: list[Any]
+
+
+class Task:
+    """One job's three steps, which may each run on another thread: `prepare`, `fit` and `finish`.
+
+    Once a step has an outcome, such as an error or a reused model, the later steps do nothing.
     """
-    recipe, position, (key, arguments) = task
-    # Catching other libraries' warnings is safe only where no other thread is fitting.
-    is_alone = threading.current_thread() is threading.main_thread()
-    is_away = is_alone and multiprocessing.parent_process()
-    catching: Any = warnings.catch_warnings(record=True) if is_away else nullcontext([])
-    with held_warnings() as held, catching as caught:
-        outcome = _attempt(recipe, key, arguments)
-    return position, outcome, [*held, *(warning.message for warning in caught)]
+
+    def __init__(self, recipe: Recipe, position: int, job: Job) -> None:
+        self._recipe, self._position, (self._key, given) = recipe, position, job
+        self._arguments: Any = given
+        self._outcome: Any = given if isinstance(given, Exception) else None
+        if isinstance(given, Pooled):
+            self._outcome = Entry(given.n_rows, 0, None)
+        self._warnings: list[Any] = []
+
+    def prepare(self) -> Self:
+        """Copy the estimator, and look in the folder for a model of the same data."""
+        return self._attempt(self._prepare)
+
+    def fit(self) -> Self:
+        """Fit the estimator."""
+        return self._attempt(self._fit)
+
+    def finish(self) -> Result:
+        """Cross-validate and save the model."""
+        self._attempt(self._finish)
+        return Result(self._position, self._outcome, self._warnings)
+
+    def _attempt(self, step: Callable[[], None]) -> Self:
+        with held_warnings() as held:
+            try:
+                if self._outcome is None:
+                    step()
+            except SaveError:
+                raise
+            except Exception as error:
+                # A traceback would keep the whole data set alive.
+                error.__cause__ = error.__context__ = None
+                self._outcome = error.with_traceback(None)
+        self._warnings += held
+        return self
+
+    def _prepare(self) -> None:
+        X, y, weights, *for_folds = self._arguments
+        recipe, self._n_rows = self._recipe, _count_rows(X)
+        self._estimator = recipe.copy_for(self._key)
+        if recipe.folder is None:
+            return
+        start = getattr(self._estimator, "start_from", None)
+        settings = [recipe.settings, start and to_json(getattr(start, "model_", start))]
+        settings += [
+            None if column is None else np.asarray(column).tolist() for column in for_folds
+        ]
+        self._stamp = fingerprint(ascii(settings), X, y, weights)
+        if found := recipe.folder.reuse(self._key, self._stamp):
+            model, digest, validation = found
+            self._outcome = Entry(self._n_rows, len(model.terms), digest, True, validation)
+
+    def _fit(self) -> None:
+        fit_arguments(self._estimator, self._arguments)
+
+    def _finish(self) -> None:
+        recipe, estimator, validation = self._recipe, self._estimator, None
+        if recipe.cv is not None:
+            try:
+                validation = tuple(validate(estimator, self._arguments, recipe.cv, recipe.threads))
+            except ValueError as error:  # The model is good even where its rows allow no folds.
+                validation = 0, {}, str(error)
+        vars(estimator).update(recipe.own_run_parameters())
+        held, model = estimator, estimator.model_
+        if recipe.folder is not None:
+            held = recipe.folder.write(self._key, model, self._stamp, validation)
+        self._outcome = Entry(self._n_rows, len(model.terms), held, validation=validation)
+
+
+def fit_arguments(estimator: Any, arguments: Arguments) -> Any:
+    """Fit an estimator on a job's arguments."""
+    return estimator.fit(*arguments[: 2 if arguments.weights is None else 3])
 
 
 def validate(
-    estimator: Any, arguments: tuple[Any, ...], cv: Any, threads: int, *, may_sample: bool = False
+    estimator: Any, arguments: Arguments, cv: Any, threads: int, *, may_sample: bool = False
 ) -> Any:
     """Return the `Validation` of an estimator on a job's arguments."""
     from rulemill.measures.validation import Data, cross_validate  # it loads scikit-learn
 
-    *data, times = arguments
-    read = Data(estimator, *data)
+    X, y, weights, groups, times = arguments
+    data = Data(estimator, X, y, weights, groups)
     seed = estimator.random_state if isinstance(estimator.random_state, int) else 0
-    if may_sample and (rows := read.ample_rows(seed)) is not None:
-        others = (None if it is None else it[rows] for it in (read.groups, times))
-        found = validate(estimator, (*read.take(rows), *others), cv, threads)
+    if may_sample and (rows := data.ample_rows(seed)) is not None:
+        others = (None if column is None else column[rows] for column in (data.groups, times))
+        found = validate(estimator, Arguments(*data.take(rows), *others), cv, threads)
         return found._replace(measures=found.measures | {"rows": len(rows)})
-    return cross_validate(estimator, read, read.folds(cv, seed, times), threads)
-
-
-def _attempt(recipe: Recipe, key: Hashable, arguments: Any) -> Entry | Exception:
-    try:
-        if isinstance(arguments, Exception):
-            return arguments.with_traceback(None)
-        if isinstance(arguments, Pooled):
-            return Entry(arguments.n_rows, 0, None)
-        return _fit_or_reuse(recipe, key, arguments)
-    except SaveError:
-        raise
-    except Exception as error:
-        # A traceback would keep the whole data set alive.
-        error.__cause__ = error.__context__ = None
-        return error.with_traceback(None)
-
-
-def _fit_or_reuse(recipe: Recipe, key: Hashable, arguments: tuple[Any, ...]) -> Entry:
-    n_rows, estimator = _count_rows(arguments[0]), _copy_for(recipe.estimator, key)
-    if recipe.folder is None:
-        fitted, validation = _fit(estimator, recipe, arguments)
-        return Entry(n_rows, len(fitted.model_.terms), fitted, validation=validation)
-    start = getattr(estimator, "start_from", None)
-    settings = [recipe.settings, start and to_json(getattr(start, "model_", start))]
-    settings += [None if it is None else it.tolist() for it in arguments[3:]]
-    stamp = fingerprint(ascii(settings), *arguments[:3])
-    if found := recipe.folder.reuse(key, stamp):
-        model, digest, validation = found
-        return Entry(n_rows, len(model.terms), digest, True, validation)
-    fitted, validation = _fit(estimator, recipe, arguments)
-    digest = recipe.folder.write(key, fitted.model_, stamp, validation)
-    return Entry(n_rows, len(fitted.model_.terms), digest, validation=validation)
-
-
-def _copy_for(template: Any, key: Hashable) -> Any:
-    estimator = copy(template)
-    estimator.random_state = deepcopy(estimator.random_state)  # a generator changes as it is used
-    if hasattr(getattr(estimator, "start_from", None), "models"):
-        estimator.start_from = estimator.start_from.models.get(key)
-    return estimator
-
-
-def _fit(estimator: Any, recipe: Recipe, arguments: tuple[Any, ...]) -> tuple[Any, Any]:
-    own = {name: value for name, value in vars(estimator).items() if name in RUN_PARAMETERS}
-    # `set_params` would inspect the signature each time, which shows beside a small fit.
-    vars(estimator).update(dict.fromkeys(own, False), n_jobs=recipe.threads)
-    estimator.fit(*arguments[: 2 if arguments[2] is None else 3])
-    validation = None
-    if recipe.cv is not None:
-        try:
-            validation = tuple(validate(estimator, arguments, recipe.cv, recipe.threads))
-        except ValueError as error:  # The model is good even where its rows allow no folds.
-            validation = 0, {}, str(error)
-    vars(estimator).update(own)
-    return estimator, validation
+    return cross_validate(estimator, data, data.folds(cv, seed, times), threads)
 
 
 def _count_rows(X: Any) -> int:

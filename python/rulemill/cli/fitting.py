@@ -10,7 +10,7 @@ import pyarrow as pa
 from rulemill._checks import count_threads
 from rulemill.batch import fit_many
 from rulemill.batch.jobs import Layout
-from rulemill.batch.worker import validate
+from rulemill.batch.worker import fit_arguments, validate
 from rulemill.cli.messages import describe, tell
 from rulemill.cli.printing import describe_validation, print_groups
 from rulemill.errors import FailedFitsWarning
@@ -129,8 +129,8 @@ def fit_and_print(
     if layout.by:
         result = _fit_groups(estimator, problem, cv=folds or None, **for_groups)
     else:
-        arguments = layout.arguments(columns, layout.targets[0])
-        result = estimator.fit(*arguments[:3]).model_
+        arguments = layout.arguments(columns.without(layout.special), columns, layout.targets[0])
+        result = fit_arguments(estimator, arguments).model_
     size = f"{columns.n_rows:,} rows of {columns.n_columns - len(layout.special):,} inputs"
     tell(f"Fitted {size}. Task: {problem.task} (--task chooses).")
     if folds and not layout.by:

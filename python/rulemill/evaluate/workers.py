@@ -1,13 +1,13 @@
 """Run trials in other processes, so that one which hangs or crashes takes no other with it."""
 
 from collections.abc import Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from queue import SimpleQueue
 from threading import Lock
 from typing import Any
 
 from joblib.externals.loky import ProcessPoolExecutor
 
+from rulemill.batch.runners import as_finished
 from rulemill.evaluate.trial import Outcome, Trial, run_trial
 
 # Threads would only contend with the other workers, and spinning ones inflate `fit_seconds`.
@@ -34,15 +34,11 @@ def run_trials(
         finally:
             idle.put(worker)
 
-    threads = ThreadPoolExecutor(n_workers)
     try:
-        for future in as_completed([threads.submit(run, trial) for trial in trials]):
-            yield future.result()
+        yield from as_finished(run, trials, n_workers)
     finally:
-        threads.shutdown(wait=False, cancel_futures=True)
         for worker in workers:
             worker.close()
-        threads.shutdown()
 
 
 class _Worker:

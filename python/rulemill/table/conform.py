@@ -21,6 +21,7 @@ from rulemill.table.columns import SECONDS, Column, Floats, Table
 from rulemill.table.dates import to_microseconds
 from rulemill.table.sources import Coded, Raw, Source, arrow_to_raw, open_source
 from rulemill.table.text import is_gap_word
+from rulemill.table.typed import TableSource
 
 _BOOLEANS = {"false": 0, "0": 0, "0.0": 0, "true": 1, "1": 1, "1.0": 1}
 
@@ -52,7 +53,7 @@ def conform(
     Table
         The wanted columns. A category that training did not have is `UNSEEN`, with a warning.
     """
-    source = _TableSource(X) if isinstance(X, Table) else open_source(X)
+    source = TableSource(X) if isinstance(X, Table) else open_source(X)
     wanted = range(len(columns)) if wanted is None else wanted
     chosen = tuple(columns[position] for position in wanted)
 
@@ -71,28 +72,6 @@ def conform(
     positions = _locate(source, columns, named, wanted)
     values = each_or_all_errors(read, zip(chosen, positions, strict=True))
     return Table(chosen, values, source.n_rows, named, held=X.held if isinstance(X, Table) else {})
-
-
-class _TableSource(Source):
-    """A table that may have been typed on other rows, decoded so that it can be read again."""
-
-    def __init__(self, table: Table) -> None:
-        self.data, self.named = table, table.named
-        self.n_rows, self.n_columns = table.n_rows, len(table.columns)
-
-    def names(self) -> list[str]:
-        return [column.name for column in self.data.columns]
-
-    def column(self, position: int) -> Raw:
-        column, values = self.data.columns[position], self.data.values[position]
-        if column.duration_unit is not None:
-            return Raw((values * SECONDS[column.duration_unit] * 1e6).round().astype("m8[us]"))
-        if column.kind == "number":
-            return Raw(values)
-        if column.kind == "date":
-            return Raw(values.astype("datetime64[us]"), zone=column.zone)
-        cells = np.array([*column.categories, None, "(unseen)"], object)
-        return Raw(cells[np.nan_to_num(values, nan=len(column.categories)).astype(np.intp)])
 
 
 def _locate(

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import numpy as np
 from numpy.typing import NDArray
 
-from rulemill.table.columns import Floats
+from rulemill.table.columns import Floats, lower_median
 
 EPOCH = dt.datetime(1970, 1, 1)
 MICROSECOND = dt.timedelta(microseconds=1)
@@ -61,6 +61,11 @@ def to_datetime(microseconds: float, zone: str | None) -> dt.datetime:
     utc = moment.replace(tzinfo=dt.UTC)
     # In the calendar's first and last year, a shift of zone can leave it.
     return utc.astimezone(time_zone(zone)) if dt.MINYEAR < utc.year < dt.MAXYEAR else utc
+
+
+def central_year(values: Floats) -> int:
+    """Return the year of the median date."""
+    return to_datetime(min(lower_median(values), LATEST), None).year
 
 
 def from_datetime(moment: dt.datetime) -> float:

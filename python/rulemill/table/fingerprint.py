@@ -6,25 +6,28 @@ from typing import Any
 import numpy as np
 
 from rulemill.table.columns import Table
+from rulemill.table.infer import read_table
 from rulemill.table.lifetimes import is_lifetimes, lifetime_fields
 from rulemill.table.sources import open_source
+from rulemill.table.typed import TableSource
 from rulemill.table.vectors import read_vector, target_order
 
 
 def fingerprint(settings: str, X: Any, y: Any, weights: Any = None) -> str:
     """Return a digest of all that a fit depends on; a frame's index is no part of it."""
-    if isinstance(X, Table):
+    if isinstance(X, Table | TableSource):
+        X = read_table(X)
         parts = [X.named, X.columns, *X.values, *X.orders.items()]
     else:
         X = open_source(X)
         raws = [X.column(at) for at in range(X.n_columns)]
-        parts = [X.named, X.names(), *(it for raw in raws for it in raw[:3])]
+        parts = [X.named, X.names(), *(field for raw in raws for field in raw[:3])]
         parts += [(at, raw.order) for at, raw in enumerate(raws) if raw.order]
     parts += [getattr(y, "name", None), str(getattr(y, "columns", ""))]
     if (order := target_order(y)) is not None:
         parts.append(list(order))
     if is_lifetimes(y):
-        parts += [it for field in lifetime_fields(y) for it in (field.name, field.values)]
+        parts += [part for field in lifetime_fields(y) for part in (field.name, field.values)]
         y = None
     for what, vector in (("the target y", y), ("sample_weight", weights)):
         is_single = vector is None or np.isscalar(vector)

@@ -20,9 +20,10 @@ from rulemill.table.cells import (
     unsupported,
 )
 from rulemill.table.columns import SECONDS, Column, Floats, Table, lower_median
-from rulemill.table.dates import EARLIEST, LATEST, known_zone, to_datetime, to_microseconds
+from rulemill.table.dates import EARLIEST, LATEST, central_year, known_zone, to_microseconds
 from rulemill.table.sources import Raw, Source, SparseSource, arrow_to_raw, open_source
 from rulemill.table.text import MANY_VALUES, may_be_typed
+from rulemill.table.typed import TableSource
 
 Typed = tuple[Column, Floats]
 
@@ -45,6 +46,8 @@ def read_table(X: Any, categorical_features: Iterable[str | int] | None = None) 
 
 def read_source(source: Source, categorical_features: Iterable[str | int] | None) -> Table:
     """Type the columns of an opened source."""
+    if isinstance(source, TableSource):
+        return _without_identifiers(source)
     shape = (source.n_rows, source.n_columns)
     if source.n_rows == 0:
         raise ValueError("X has no rows")
@@ -77,6 +80,24 @@ def read_source(source: Source, categorical_features: Iterable[str | int] | None
     values = [values for _, values in typed]
     is_sparse = isinstance(source, SparseSource)
     return Table(columns, values, source.n_rows, source.named, is_sparse, levels, orders)
+
+
+def type_once(source: Source, categorical_features: Iterable[str | int] | None) -> TableSource:
+    """Type a source's columns, so that parts of its rows can be learnt from without typing them."""
+    table = read_source(source, categorical_features)
+    forced = find_columns(categorical_features, source.names(), "categorical_features")
+    categories = {at for at, column in enumerate(table.columns) if column.kind == "category"}
+    free_text = [at for at in categories - forced if not source.column(at).declared_categorical]
+    return TableSource(table, free_text)
+
+
+def _without_identifiers(source: TableSource) -> Table:
+    """Leave out text that differs in each of these rows, even if it recurs in the whole frame."""
+    columns, values = list(source.table.columns), list(source.table.values)
+    for at in source.free_text:
+        if MANY_VALUES < len(columns[at].categories) == np.count_nonzero(~np.isnan(values[at])):
+            columns[at], values[at] = _left_out(columns[at].name, source.n_rows)
+    return replace(source.table, columns=tuple(columns), values=values)
 
 
 def _read_matrix(matrix: Floats, names: list[str]) -> Table:
@@ -156,9 +177,13 @@ def _read_objects(cells: Cells, source: Source) -> Typed:
         stray = next(cell for cell in cells.present if not isinstance(cell, dt.date))
         raise InputError(f"column {name!r} holds dates and also {stray!r}; make it missing")
     if cells.are_all_distinct() and len(cells.present) > MANY_VALUES:
-        warn(f"column {name!r} has a different text in each row, so it is left out")
-        return Column(name, "category"), np.full(source.n_rows, np.nan)
+        return _left_out(name, source.n_rows)
     return _read_categories(cells, keep_case=False)
+
+
+def _left_out(name: str, n_rows: int) -> Typed:
+    warn(f"column {name!r} has a different text in each row, so it is left out")
+    return Column(name, "category", has_gaps=True), np.full(n_rows, np.nan)
 
 
 def _date_column(name: str, dates: list[Any]) -> Column:
@@ -174,8 +199,7 @@ def _date_column(name: str, dates: list[Any]) -> Column:
 def _read_dates(column: Column, values: Floats) -> Typed:
     if ((values < EARLIEST) | (values > LATEST + 1e6)).any():
         raise InputError(f"column {column.name!r} holds a date outside the years 1 to 9999")
-    median = min(lower_median(values), LATEST)
-    return replace(column, central_year=to_datetime(median, None).year), values
+    return replace(column, central_year=central_year(values)), values
 
 
 def _read_durations(name: str, microseconds: Floats) -> Typed:
