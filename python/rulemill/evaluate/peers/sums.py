@@ -107,13 +107,13 @@ class Sirus(_Sum):
 
     @property
     def _numbers(self) -> dict[str, Any]:
-        return {number.label: number for term in self.inputs_ for number in term.numeric_factors}
+        return {term.label: term for term in self.inputs_ if not term.conditions}
 
     def _encode(self, X: Any) -> pd.DataFrame:
         table, numbers = conform(X, self.columns_, self.named_), self._numbers
         return pd.DataFrame(
             {
-                column.name: np.nan_to_num(values, nan=numbers[column.name].fill)
+                column.name: np.nan_to_num(values, nan=numbers[column.name].factors[0].fill)
                 if column.is_ordered
                 else np.nan_to_num(values, nan=len(column.categories)).astype(int).astype(str)
                 for column, values in zip(table.columns, table.values, strict=True)
