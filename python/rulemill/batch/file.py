@@ -1,23 +1,35 @@
 """Many models in one JSON file. A folder's index is the same file, with digests for models."""
 
+import datetime as dt
 import hashlib
 import math
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, Final, Literal
+from uuid import UUID
 
 import msgspec
+import numpy as np
 
 from rulemill._atomic import atomic_path
 from rulemill.batch.entries import Entry, Settings
 from rulemill.batch.jobs import Layout
-from rulemill.batch.keys import from_plain, to_plain
 from rulemill.limits import MAX_BATCH_BYTES
 from rulemill.model.file import VERSION, check_version, read_within
 
 FORMAT: Final = "rulemill batch"
 _ERRORS = (ValueError, TypeError)
+# A datetime is also a date, so it comes first.
+_SPELLED: dict[str, tuple[type, Any]] = {
+    "datetime": (dt.datetime, dt.datetime.fromisoformat),
+    "date": (dt.date, dt.date.fromisoformat),
+    "float": (float, float),
+    "decimal": (Decimal, Decimal),
+    "path": (Path, Path),
+    "uuid": (UUID, UUID),
+}
 
 Outcomes = Mapping[Hashable, Entry | Exception]
 
@@ -108,6 +120,32 @@ def read_batch(path: Path, *, is_index: bool) -> tuple[Outcomes, Layout, Setting
     return outcomes, batch.layout, Settings(batch.estimator, parameters)
 
 
+def to_plain(value: Any) -> Any:
+    """Return a key or a setting as JSON that keeps its type, or raise a TypeError."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, tuple | list):
+        return {"list" if isinstance(value, list) else "tuple": list(map(to_plain, value))}
+    if isinstance(value, dict):
+        return {"dict": list(map(to_plain, value.items()))}
+    for tag, (kind, _) in _SPELLED.items():
+        if isinstance(value, kind):
+            return {tag: str(value)}
+    raise TypeError(f"cannot save the key {value!r}; use text, numbers, dates or tuples of them")
+
+
+def from_plain(plain: Any) -> Any:
+    """Undo `to_plain`."""
+    if not isinstance(plain, dict):
+        return plain
+    ((tag, content),) = plain.items()
+    if tag in _SPELLED:
+        return _SPELLED[tag][1](content)
+    return {"tuple": tuple, "list": list, "dict": dict}[tag](map(from_plain, content))
+
+
 def _record(key: Hashable, outcome: Entry | Exception) -> _Fitted | _Pooled | _Failed:
     if isinstance(outcome, Exception):
         kind = next((kind for kind in _ERRORS if isinstance(outcome, kind)), type(outcome))
@@ -123,7 +161,7 @@ def _record(key: Hashable, outcome: Entry | Exception) -> _Fitted | _Pooled | _F
 
 def _outcome(fit: _Fitted | _Pooled | _Failed, is_index: bool) -> Entry | Exception:
     if isinstance(fit, _Failed):
-        return next((it for it in _ERRORS if it.__name__ == fit.error), RuntimeError)(fit.message)
+        return {kind.__name__: kind for kind in _ERRORS}.get(fit.error, RuntimeError)(fit.message)
     if isinstance(fit, _Pooled):
         return Entry(fit.n_rows, 0, None)
     held = msgspec.json.decode(fit.model, type=str) if is_index else bytes(fit.model)

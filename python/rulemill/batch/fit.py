@@ -12,9 +12,9 @@ from typing import Any
 import rulemill
 from rulemill._checks import check_integer, count_threads
 from rulemill.batch.entries import Entry, Settings
+from rulemill.batch.file import to_plain
 from rulemill.batch.folder import Folder
 from rulemill.batch.jobs import Job, Layout, plan_jobs
-from rulemill.batch.keys import to_plain
 from rulemill.batch.result import Fits
 from rulemill.batch.runners import run_locally, run_on_backend
 from rulemill.batch.worker import RUN_PARAMETERS, Recipe, Task

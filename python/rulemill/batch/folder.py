@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shutil
 from collections.abc import Hashable
 from contextlib import suppress
@@ -11,9 +12,8 @@ from typing import Any
 
 from rulemill._atomic import atomic_path
 from rulemill.batch.entries import Entry, Settings
-from rulemill.batch.file import Outcomes, write_batch
+from rulemill.batch.file import Outcomes, to_plain, write_batch
 from rulemill.batch.jobs import Layout
-from rulemill.batch.keys import file_name
 from rulemill.model import Model
 from rulemill.model.file import from_json, to_json
 
@@ -111,13 +111,21 @@ class Folder:
 
     def _files(self, key: Hashable, digest: str) -> tuple[Path, Path]:
         """Return the path of a model while it is staged, and once it is in place."""
-        placed = self.root / file_name(key)
+        placed = self.root / _file_name(key)
         return self._staging / placed.with_stem(f"{placed.stem}-{digest}").name, placed
 
     def _stamps(self, key: Hashable) -> tuple[Path, Path]:
         """Return the same for its stamp."""
-        name = Path(file_name(key)).stem
+        name = Path(_file_name(key)).stem
         return self._staging / name, self.root / BOOKKEEPING / name
+
+
+def _file_name(key: Hashable) -> str:
+    """Return a name that shows the key, and is safe and distinct on any file system."""
+    parts = key if isinstance(key, tuple) else (key,)
+    shown = re.sub(r"[^a-z0-9]+", "-", " ".join(map(str, parts)).lower())[:48]
+    digest = hashlib.sha256(json.dumps(to_plain(key)).encode()).hexdigest()[:20]
+    return f"{shown.strip('-') or 'key'}-{digest}.json"
 
 
 def _digest(content: bytes) -> str:

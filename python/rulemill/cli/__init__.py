@@ -2,24 +2,25 @@
 
 import io
 import os
-import pkgutil
 import signal
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib import import_module
 from typing import Annotated, Any, NoReturn
 
 import typer
 
 import rulemill
-from rulemill.cli import commands
-from rulemill.cli.messages import describe, tell
+from rulemill.cli.commands.bench import bench
+from rulemill.cli.commands.deploy import export, predict, show, sql
+from rulemill.cli.commands.fit import fit
+from rulemill.cli.commands.review import diff, drift, report
+from rulemill.cli.printing import describe, tell
 from rulemill.errors import RulemillWarning
 
 USER_ERRORS = (ValueError, TypeError, OSError, ImportError, MemoryError)
-LEADING_COMMANDS = ("fit", "predict", "show")
+COMMANDS: list[Any] = [fit, predict, show, bench, diff, drift, export, report, sql]
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
@@ -59,9 +60,8 @@ def _exit_on_termination() -> Iterator[None]:
 def _build_app() -> Any:
     app = typer.Typer(add_completion=False, rich_markup_mode=None)
     app.callback(context_settings={"help_option_names": ["-h", "--help"]})(_top_level)
-    found = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    for name in sorted(found, key=lambda name: name not in LEADING_COMMANDS):
-        app.command(name)(getattr(import_module(f"{commands.__name__}.{name}"), name))
+    for command in COMMANDS:
+        app.command()(command)
     return typer.main.get_command(app)
 
 

@@ -11,8 +11,7 @@ from rulemill._checks import count_threads
 from rulemill.batch import fit_many
 from rulemill.batch.jobs import Layout
 from rulemill.batch.worker import fit_arguments, validate
-from rulemill.cli.messages import describe, tell
-from rulemill.cli.printing import describe_validation, print_groups
+from rulemill.cli.printing import describe, describe_validation, print_groups, tell
 from rulemill.errors import FailedFitsWarning
 from rulemill.files import ReadOptions
 from rulemill.files.read import DataFile
@@ -75,7 +74,7 @@ def read_problem(
 
     is_amount = "exposure" in parameters or "loss" in parameters
     task = "survival" if event else task or ("regression" if is_amount else None)
-    numeric = [*amounts, *([target] * (task == "regression"))]
+    numeric = [*amounts, target] if task == "regression" else amounts
     categorical = [*file.find_all(roles.categorical), *parameters.get("categorical_features", ())]
     categorical += [group] if group else []
     table = file.read(drop=drop, categorical=categorical, numeric=numeric, needed=named)
@@ -118,7 +117,9 @@ def _with_typed_classes(parameters: dict[str, Any], labels: pa.ChunkedArray) -> 
     if not isinstance(weights := parameters.get("class_weight"), Mapping):
         return {}
     known = {str(label).lower(): label for label in labels.unique().to_pylist()}
-    return {"class_weight": {known.get(key.lower(), key): it for key, it in weights.items()}}
+    return {
+        "class_weight": {known.get(key.lower(), key): weight for key, weight in weights.items()}
+    }
 
 
 def fit_and_print(
@@ -141,7 +142,7 @@ def fit_and_print(
     if layout.by:
         print_groups(result)
     else:
-        print(result, *[describe_validation(validation, layout)] if validation else [], sep="\n\n")
+        print(f"{result}\n\n{describe_validation(validation, layout)}" if validation else result)
 
 
 def _fit_groups(estimator: Any, problem: Problem, **options: Any) -> Any:

@@ -55,28 +55,96 @@ _READING = {
 }
 
 
-def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command --encoding, --decimal and the like, gathered in its keyword `reading`."""
+_LOSSES = "auto, squared_error, huber, quantile, poisson, gamma or tweedie"
+# Each estimator's parameter that is an option as it stands: its flag, type, metavar and help.
+PARAMETERS: dict[str, tuple[str, Any, str, str]] = {
+    "max_terms": ("--max-terms", int, "N", "The most terms in all."),
+    "max_conditions": ("--max-conditions", int, "N", "The most conditions in a rule."),
+    "min_rows": ("--min-rows", int, "N", "The fewest rows behind a rule."),
+    "required_rules": (
+        "--require",
+        list[str],
+        "RULE",
+        "A rule or linear term to include.",
+    ),
+    "start_from": ("--start-from", Path, "FILE", "Keep this model's terms where the data allows."),
+    "pos_label": (
+        "--pos-label",
+        str,
+        "LABEL",
+        "The positive class, or the value for an event.",
+    ),
+    "threshold": ("--threshold", float, "N", "Predict that class from this probability."),
+    "costs": (
+        "--costs",
+        tuple[float, float],
+        "N N",
+        "Or from the costs of a false positive and a false negative.",
+    ),
+    "max_points": ("--max-points", int, "N", "A bedside score's most points for a rule."),
+    "points": ("--points", float, "N", "A credit scorecard's total that means --odds."),
+    "odds": ("--odds", float, "N", "The odds, to one against, at --points."),
+    "pdo": ("--pdo", float, "N", "The points that double the odds."),
+    "loss": ("--loss", str, "NAME", f"For regression: {_LOSSES}."),
+    "power": ("--power", float, "N", "The Tweedie loss's power."),
+    "quantile": ("--quantile", float, "N", "The quantile loss's level."),
+    "exposure": ("--exposure", str, "COLUMN", "Fit a rate per unit of this column."),
+    "offset": ("--offset", str, "COLUMN", "Add this column to the score."),
+    "horizon": ("--horizon", float, "N", "The time to which survival is stated."),
+}
+FLAGS = {name: flag for name, (flag, *_) in PARAMETERS.items()} | {
+    "categorical_features": "--categorical",
+    "sample_weight": "--weights",
+    "pool_below": "--pool-below",
+    "random_state": "--seed",
+    "n_jobs": "--jobs",
+    "time": "--time",
+    "times": "--times",
+}
+"""The option that the user typed, for each parameter that the library's messages name."""
 
-    @functools.wraps(command)
-    def gathered(**arguments: Any) -> None:
-        reading = ReadOptions(**{name: arguments.pop(name) for name in _READING})
-        command(**arguments, reading=reading)
 
-    signature = inspect.signature(command)
-    own = [parameter for name, parameter in signature.parameters.items() if name != "reading"]
+def _gathering(keyword: str, hints: dict[str, Any], make: Any) -> Callable[[Any], Any]:
+    """Return a decorator that puts several options in the place of one keyword of a command.
+
+    The keyword gets `make` of their values. Their defaults are `make`'s attributes, or None.
+    """
+    kind = inspect.Parameter.KEYWORD_ONLY
     added = [
-        inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=getattr(ReadOptions, name),
-            annotation=hint,
-        )
-        for name, hint in _READING.items()
+        inspect.Parameter(name, kind, default=getattr(make, name, None), annotation=hint)
+        for name, hint in hints.items()
     ]
-    gathered.__signature__ = signature.replace(parameters=own + added)  # type: ignore[attr-defined]
-    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
-    return gathered
+
+    def decorate(command: Callable[..., None]) -> Any:
+        @functools.wraps(command)
+        def gathered(**arguments: Any) -> None:
+            together = make(**{name: arguments.pop(name) for name in hints})
+            command(**arguments, **{keyword: together})
+
+        parameters = []
+        for name, parameter in inspect.signature(command).parameters.items():
+            parameters += added if name == keyword else [parameter]
+        gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        gathered.__annotations__ = {option.name: option.annotation for option in parameters}
+        return gathered
+
+    return decorate
+
+
+with_reading_options = _gathering("reading", _READING, ReadOptions)
+with_parameter_options = _gathering(
+    "options",
+    {
+        name: Annotated[kind | None, Option(flag, metavar=metavar, help=purpose)]
+        for name, (flag, kind, metavar, purpose) in PARAMETERS.items()
+    },
+    dict,
+)
+
+
+def column(purpose: str) -> Any:
+    """Return an option that names a column."""
+    return Option(metavar="COLUMN", help=purpose)
 
 
 def check_output(output: Path | None, *inputs: Path | None) -> None:

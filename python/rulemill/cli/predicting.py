@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,26 +24,18 @@ from rulemill.table import Column
 from rulemill.table.groups import Columns
 
 
-class Wanted(NamedTuple):
-    """What to give beside the predictions."""
+class Outputs(NamedTuple):
+    """The columns of results, which must be the same for every batch and every group."""
 
     n_reasons: int
     toward: str | None
     times: Any
+    classes: NDArray[Any] | None = None
 
-
-@dataclass(frozen=True)
-class Outputs:
-    """The columns of results, which must be the same for every batch and every group."""
-
-    classes: NDArray[Any] | None
-    wanted: Wanted
-
-    @classmethod
-    def of(cls, models: Sequence[Model], wanted: Wanted) -> "Outputs":
+    def for_models(self, models: Sequence[Model]) -> "Outputs":
         """Return the columns for some models, with a probability for each class of any."""
-        times = wanted.times or getattr(models[0], "horizon", None)
-        return cls(all_classes(models), wanted._replace(times=times))
+        times = self.times or getattr(models[0], "horizon", None)
+        return self._replace(times=times, classes=all_classes(models))
 
     def compute(self, model: Model, X: Columns) -> pa.Table:
         """Return a row of results for each row."""
@@ -57,27 +49,29 @@ class Outputs:
             shares = np.zeros((len(self.classes), X.n_rows))
             shares[np.searchsorted(self.classes, model.classes)] = model.predict_proba(X).T
             columns += list(shares)
-        n_reasons, toward, times = self.wanted
-        further = model.further_outputs(X, times)
+        further = model.further_outputs(X, self.times)
         results = pa.table([*columns, *further.values()], [*output_names(self.classes), *further])
-        if n_reasons:
-            for name, cells in model.reasons(X, n_reasons, toward=toward).items():
+        if self.n_reasons:
+            for name, cells in model.reasons(X, self.n_reasons, toward=self.toward).items():
                 kind = pa.float64() if cells.dtype == float else pa.string()
                 results = results.append_column(name, pa.array(cells).cast(kind))
         return results
 
 
 def score_file(
-    saved: Path, data: Path, reading: ReadOptions, ids: Sequence[str], wanted: Wanted
+    saved: Path, data: Path, reading: ReadOptions, ids: Sequence[str], outputs: Outputs
 ) -> Iterator[pa.Table]:
     """Yield batches of results, each row after its cells of the `ids` columns."""
     fits = load_groups(saved) if is_batch(saved) else None
     models = [load(saved)] if fits is None else list(fits.models.values())
-    reads = _columns_read(models) + ([] if fits is None else key_columns(fits))
+    # One model's column serves for all, since each matches the categories for itself.
+    used = {column.name: column for model in models for column in model.used_columns}
+    reads = [*used.values(), *([] if fits is None else key_columns(fits))]
     file = DataFile(data, reading, [*ids, *(column.name for column in reads or models[0].columns)])
-    if fits is None:
-        models = [_by_name(models[0], file)]
-    outputs = Outputs.of(models, wanted)
+    if fits is None and not models[0].named:  # Fitted on an array, it takes the columns in order.
+        file.name_by_position([column.name for column in models[0].columns])
+        models = [replace(models[0], named=True)]
+    outputs = outputs.for_models(models)
     with tqdm(unit=" rows", unit_scale=True, disable=None, leave=False, delay=1) as progress:
         for typed, cells in file.stream(reads, carry=ids):
             X = Columns.of(typed)
@@ -94,20 +88,6 @@ def load_groups(path: Path) -> Fits:
     if not (fits.layout.by and fits.models) or fits.layout.keyed_by_target:
         raise ValueError(f"{path} must hold one model, or those of `fit --by`; use Fits.predict")
     return fits
-
-
-def _by_name(model: Model, file: DataFile) -> Model:
-    """Give a model that was fitted on an array the file's columns in order."""
-    if model.named:
-        return model
-    file.name_by_position([column.name for column in model.columns])
-    return replace(model, named=True)
-
-
-def _columns_read(models: Sequence[Model]) -> list[Column]:
-    """Return each column that a model reads. Its categories are left to each model to match."""
-    used = {column.name: column for model in models for column in model.used_columns}
-    return list(used.values())
 
 
 def key_columns(fits: Fits) -> list[Column]:

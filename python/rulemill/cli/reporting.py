@@ -1,15 +1,13 @@
-"""What `report`, `drift` and `diff` read, and how text is written."""
+"""What `report`, `drift` and `diff` read."""
 
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rulemill._atomic import atomic_path
 from rulemill.batch.lowering import all_classes
-from rulemill.cli.messages import tell
+from rulemill.cli.printing import tell
 from rulemill.files import ReadOptions
 from rulemill.files.read import DataFile
 from rulemill.files.target import with_known_outcomes
@@ -18,14 +16,6 @@ from rulemill.table import Column, Floats
 from rulemill.table.categories import category_name
 from rulemill.table.groups import Columns
 from rulemill.table.vectors import read_numbers
-
-
-class Extra(NamedTuple):
-    """More columns to read: those that choose a group's model, and those that options name."""
-
-    keys: Sequence[Column]
-    named: Sequence[str]
-    weights: str | None
 
 
 class FileRows(NamedTuple):
@@ -37,22 +27,31 @@ class FileRows(NamedTuple):
 
 
 def read_rows(
-    models: Sequence[Model], path: Path, options: ReadOptions, target: str | None, extra: Extra
+    models: Sequence[Model],
+    path: Path,
+    options: ReadOptions,
+    target: str | None,
+    keys: Sequence[Column],
+    others: Sequence[str],
+    weights: str | None,
 ) -> FileRows:
-    """Return those of some models' columns that a file has, in the rows that have an outcome."""
-    first, weights = models[0], [*filter(None, [extra.weights])]
-    file = _open(models, path, options, [*extra.named, *weights, target or first.target])
+    """Return those of some models' columns that a file has, in the rows that have an outcome.
+
+    The `keys` choose a group's model, and `others` are the further columns that options name.
+    """
+    first, numeric = models[0], [weights] if weights else []
+    file = _open(models, path, options, [*others, *numeric, target or first.target])
     name = _find_target(file, target, first.target)
     event = file.find(first.event) if name is not None and hasattr(first, "event") else None
-    outcomes = {it: _target_column(models, it) for it in filter(None, [name])}
-    named = [(file.find(it), it) for it in [*extra.named, *weights, *filter(None, [event])]]
+    outcomes = {} if name is None else {name: _target_column(models, name)}
+    named = [(file.find(typed), typed) for typed in [*others, *numeric, *filter(None, [event])]]
     found = _inputs(models, file, [*outcomes, *dict(named)], everything=True)
     if name in found:
         raise ValueError(f"the column {name!r} is an input of the model, so it is not the target")
-    found |= {file.find(column.name): column for column in extra.keys}
+    found |= {file.find(column.name): column for column in keys}
     like = found | outcomes
     drop = set(file.names) - {*like, *dict(named)}
-    table = file.read(drop=drop, numeric=weights, like=list(like.values()))
+    table = file.read(drop=drop, numeric=numeric, like=list(like.values()))
     for own, typed in named:
         if typed not in table.column_names:
             table = table.append_column(typed, table[like[own].name if own in like else own])
@@ -60,7 +59,7 @@ def read_rows(
         table = with_known_outcomes(table, [name, *filter(None, [event])])
     columns = Columns.of(table)
     y = None if name is None else columns.vector(name, event)
-    return FileRows(columns, y, _read_weights(columns, extra.weights, path))
+    return FileRows(columns, y, _read_weights(columns, weights, path))
 
 
 def read_inputs(
@@ -80,7 +79,7 @@ def read_inputs(
             own = file.find(weights)
         except ValueError:
             tell(f"{path} has no column {weights!r}, so each of its rows counts once")
-    found = _inputs(models, file, [own, *(it.target for it in models)], everything=False)
+    found = _inputs(models, file, [own, *(model.target for model in models)], everything=False)
     found |= {file.find(column.name): column for column in keys}
     if not found:
         raise ValueError("the model reads no column, so there is nothing to compare")
@@ -93,16 +92,6 @@ def read_inputs(
 def by_name(model: Model) -> Model:
     """Return a model that takes what these functions return, even if it was fitted on an array."""
     return model if model.named else replace(model, named=True)
-
-
-def write_text(text: str, output: Path | None) -> None:
-    """Write text as UTF-8, whatever the locale, to a whole file or to standard output."""
-    encoded = f"{text}\n".encode()
-    if output is None:
-        sys.stdout.buffer.write(encoded)
-        return
-    with atomic_path(output) as scratch:
-        scratch.write_bytes(encoded)
 
 
 def _open(
@@ -125,7 +114,7 @@ def _inputs(
     """Return models' columns by the file's names: those that they read, or all that it has."""
     if not models[0].named:
         return _by_position(models[0], file, others)
-    found = {file.find(it.name): it for model in models for it in model.used_columns}
+    found = {file.find(column.name): column for model in models for column in model.used_columns}
     for column in models[0].columns if everything else ():
         with suppress(ValueError):
             found.setdefault(file.find(column.name), column)

@@ -57,8 +57,9 @@ def make_estimator(method: str, task: str, published: bool, parameters: dict[str
         )
     name = OTHERS.get(task) or CLASSIFIERS[method]
     kind = getattr(rulemill, name)
-    for stranger in (it for it in parameters if it not in kind().get_params(deep=False)):
-        raise _misplaced(stranger, name)
+    known = kind().get_params(deep=False)
+    if unknown := [parameter for parameter in parameters if parameter not in known]:
+        raise _misplaced(unknown[0], name)
     if published and (task == "survival" or method == "scorecard"):
         raise ValueError(f"--published follows a paper, and {name} has none")
     return kind.as_published(**parameters) if published else kind(**parameters)

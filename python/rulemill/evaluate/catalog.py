@@ -1,6 +1,7 @@
 """The models that can be asked for by name."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from sklearn.compose import TransformedTargetRegressor
@@ -21,8 +22,8 @@ import rulemill
 from rulemill._extras import import_extra
 from rulemill.evaluate.datasets import Dataset, Task
 from rulemill.evaluate.peers import C45, FastRiskScore, Figs, Mars, Plain, Ripper, RuleFit, Sirus
+from rulemill.evaluate.peers.base import UnderLoss
 from rulemill.evaluate.peers.coding import decile_bits
-from rulemill.evaluate.peers.losses import UnderLoss
 
 BUDGET = 20
 """The rules that a peer may keep, as many as SR4-Fit's default `max_terms`."""
@@ -87,22 +88,9 @@ def _under_loss(name: str, loss: str, estimand: Any) -> Any:
     return make_pipeline(StandardScaler(), fit)
 
 
-def _sr4fit(regression: bool, settings: dict[str, Any]) -> Any:
-    kind = rulemill.SR4FitRegressor if regression else rulemill.SR4FitClassifier
-    return kind(**{"n_jobs": 1, **settings})
-
-
-def _sr4fit_published(regression: bool, settings: dict[str, Any]) -> Any:
-    kind = rulemill.SR4FitRegressor if regression else rulemill.SR4FitClassifier
-    return kind.as_published(**{"n_jobs": 1, **settings})
-
-
-def _neurorule(regression: bool, settings: dict[str, Any]) -> Any:
-    return rulemill.NeuroRuleClassifier(**{"n_jobs": 1, **settings})
-
-
-def _neurorule_published(regression: bool, settings: dict[str, Any]) -> Any:
-    return rulemill.NeuroRuleClassifier.as_published(**{"n_jobs": 1, **settings})
+def _ours(classifier: str, published: bool, regression: bool, settings: dict[str, Any]) -> Any:
+    kind = getattr(rulemill, "SR4FitRegressor" if regression else classifier)
+    return (kind.as_published if published else kind)(**{"n_jobs": 1, **settings})
 
 
 def _tree(regression: bool, settings: dict[str, Any]) -> Any:
@@ -183,10 +171,10 @@ def _ripper(regression: bool, settings: dict[str, Any]) -> Any:
 
 
 _MAKERS: dict[str, Callable[[bool, dict[str, Any]], Any]] = {
-    "sr4fit": _sr4fit,
-    "sr4fit-published": _sr4fit_published,
-    "neurorule": _neurorule,
-    "neurorule-published": _neurorule_published,
+    "sr4fit": partial(_ours, "SR4FitClassifier", False),
+    "sr4fit-published": partial(_ours, "SR4FitClassifier", True),
+    "neurorule": partial(_ours, "NeuroRuleClassifier", False),
+    "neurorule-published": partial(_ours, "NeuroRuleClassifier", True),
     "tree": _tree,
     "forest": _forest,
     "svm": _svm,

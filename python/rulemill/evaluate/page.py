@@ -15,18 +15,7 @@ from rulemill.evaluate.summary import SCORES, Weights, over_tables, summarize
 from rulemill.figures import page_axes, to_data_uri
 from rulemill.render.pages import render_page
 
-_PREDICTIVE: tuple[str, ...] = (
-    "accuracy",
-    "precision",
-    "recall",
-    "f1",
-    "auc",
-    "log_loss",
-    "rmse",
-    "mae",
-    "r2",
-)
-_PREDICTIVE += ("d2", "concordance")
+_PREDICTIVE = list(MEASURES)[: list(MEASURES).index("predictivity")]
 _GROUPS = {
     "f1": "Classification",
     "r2": "Regression",

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
-from rulemill.cli.messages import tell
-from rulemill.cli.options import Jobs, Seed, check_output, with_reading_options
+from rulemill.cli.options import Jobs, Seed, check_output, column, with_reading_options
+from rulemill.cli.printing import tell
 from rulemill.files import ReadOptions
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ MODELS_HELP = (
     "against the first. rulefit:3 stops that model after 3 trials.  "
     f"[default: {DEFAULT_MODELS}]"
 )
+SHOWN_MEASURES = ("f1", "auc", "r2", "d2", "concordance", "rules", "stability")
 
 
 def _list_of(what: str, purpose: str) -> Any:
@@ -44,9 +45,7 @@ def bench(
     suite: Annotated[
         str | None, Option(metavar="NAME", help="With a folder: only this suite's tables.")
     ] = None,
-    target: Annotated[
-        str | None, Option(metavar="COLUMN", help="With a file: the column to predict.")
-    ] = None,
+    target: Annotated[str | None, column("With a file: the column to predict.")] = None,
     task: Annotated[
         Literal["classification", "regression"] | None,
         Option(help="With a file: the task, if not the one that the target implies."),
@@ -177,17 +176,6 @@ def _report(results: "pd.DataFrame") -> None:
         )
     if len(unfinished) == len(results):
         raise ValueError("no trial finished")
-    shown = [
-        "table",
-        "model",
-        "finished",
-        "f1",
-        "auc",
-        "r2",
-        "d2",
-        "concordance",
-        "rules",
-        "stability",
-    ]
+    shown = ["table", "model", "finished", *SHOWN_MEASURES]
     summary = summarize(results)[shown].dropna(axis=1, how="all")
     print(summary.to_string(index=False, na_rep="", float_format="{:.3f}".format))

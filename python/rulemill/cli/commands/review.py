@@ -1,0 +1,121 @@
+"""The commands that check a saved model: `report`, `drift` and `diff`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from rulemill.cli.options import (
+    ModelFile,
+    Output,
+    check_output,
+    column,
+    with_reading_options,
+)
+from rulemill.cli.printing import write_text
+from rulemill.files import ReadOptions
+
+
+@with_reading_options
+def report(
+    model: ModelFile,
+    data: Annotated[
+        Path | None, Argument(metavar="[DATA]", help="Rows to profile and score the model on.")
+    ] = None,
+    *,
+    output: Output = None,
+    target: Annotated[str | None, column("The outcome, if not named as in training.")] = None,
+    weights: Annotated[str | None, column("The column of row weights, as for fit.")] = None,
+    held_out: Annotated[
+        bool, Option("--held-out", help="Declare that these rows played no part in fitting.")
+    ] = False,
+    group: Annotated[str | None, column("Cluster the intervals by this column.")] = None,
+    by: Annotated[str | None, column("Add the results for each value of this column.")] = None,
+    reference: Annotated[
+        Path | None, Option(metavar="FILE", help="Earlier rows, to add the drift since then.")
+    ] = None,
+    title: Annotated[str | None, Option(metavar="TEXT", help="The page's heading.")] = None,
+    reading: ReadOptions,
+) -> None:
+    """Write one HTML page of a model's rules, profiles, plots and scores, or of each group's."""
+    from rulemill.batch.file import is_batch
+    from rulemill.cli import reporting
+    from rulemill.cli.predicting import key_columns, load_groups
+    from rulemill.model import load
+    from rulemill.render.html import Evidence, batch_to_html, to_html
+
+    check_output(output, model, data, reference)
+    if data is None and (target or weights or held_out or group or by or reference):
+        raise ValueError(
+            "all options but --title and -o describe a data file; name one after the model"
+        )
+    fits = load_groups(model) if is_batch(model) else None
+    models = [load(model)] if fits is None else list(fits.models.values())
+    evidence, keys = Evidence(held_out=held_out), [] if fits is None else key_columns(fits)
+    if data is not None:
+        named = [name for name in (group, by) if name is not None]
+        rows = reporting.read_rows(models, data, reading, target, keys, named, weights)
+        evidence = Evidence(*rows, held_out, group and rows.X.vector(group), by)
+    if reference is not None:
+        then = reporting.read_inputs(models, reference, reading, keys, weights)
+        evidence = evidence._replace(reference=then.X, reference_weight=then.weights)
+    if fits is None:
+        write_text(to_html(reporting.by_name(models[0]), evidence, title), output)
+    else:
+        write_text(batch_to_html(fits, evidence, title), output)
+
+
+@with_reading_options
+def drift(
+    model: ModelFile,
+    then: Annotated[Path, Argument(metavar="THEN", help="Rows from the time of training.")],
+    now: Annotated[Path, Argument(metavar="NOW", help="Later rows.")],
+    *,
+    output: Output = None,
+    weights: Annotated[str | None, column("The column of row weights, in either file.")] = None,
+    reading: ReadOptions,
+) -> None:
+    """Print the population stability index of the score and of each column that a model reads.
+
+    An output named .csv, .tsv or .parquet gets the same table in that format.
+    """
+    from rulemill import load
+    from rulemill.cli.reporting import by_name, read_inputs
+    from rulemill.files.write import write_tables
+    from rulemill.model.formatting import format_name
+
+    check_output(output, model, then, now)
+    fitted = load(model)
+    earlier, later = (read_inputs([fitted], path, reading, (), weights) for path in (then, now))
+    if weights is not None and earlier.weights is None and later.weights is None:
+        raise ValueError(f"neither file has the column {weights!r} that --weights names")
+    found = by_name(fitted).drift(
+        earlier.X, later.X, weight_then=earlier.weights, weight_now=later.weights
+    )
+    if output is not None:
+        write_tables([found.reset_index()], output)
+    else:
+        print(
+            found.rename(index=format_name).to_string(
+                index_names=False, float_format="{:.3f}".format
+            )
+        )
+
+
+@with_reading_options
+def diff(
+    old: Annotated[Path, Argument(metavar="OLD", help="The model in use.")],
+    new: Annotated[Path, Argument(metavar="NEW", help="The model to take its place.")],
+    data: Annotated[
+        Path | None, Argument(metavar="[DATA]", help="Rows on which to count changed decisions.")
+    ] = None,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Print the terms that were kept, changed, added and dropped between two models."""
+    from rulemill import load, review
+    from rulemill.cli.reporting import by_name, read_inputs
+
+    models = [load(old), load(new)]
+    X = None if data is None else read_inputs(models, data, reading).X
+    print(review.diff(by_name(models[0]), by_name(models[1]), X))
