@@ -173,7 +173,7 @@ def _typed(inputs: Source, categorical_features: Any) -> Source:
 
 
 def _check_event(event: Vector, pos_label: Any) -> None:
-    """Check how the whole column is coded. Of 1 and 2, a group of only 1s would pass for events."""
+    """Check the whole column: if it holds 1 and 2, a group of only 1s would pass for events."""
     endings = np.array(Cells(event.values, event.name, any_type=True).present, object)
     times = Vector(f"time to {event.name}", np.ones(len(endings)), Vector(event.name, endings))
     read_lifetimes(times, len(endings), pos_label)

@@ -19,7 +19,7 @@ from rulemill.files.target import as_labels, choose_task, one_spelling, with_kno
 from rulemill.table.groups import Columns
 from rulemill.training import Task
 
-AMOUNTS = ("exposure", "offset")
+NUMBER_ROLES = ("exposure", "offset")
 BY_COLUMN = ("monotone", "cuts", "ordered_features", "special_values")
 
 
@@ -62,8 +62,8 @@ def read_problem(
         None if name is None else file.find(name)
         for name in (roles.weights, roles.event, roles.group, roles.time)
     )
-    amounts = [name for name in (weights, *map(parameters.get, AMOUNTS)) if name is not None]
-    named = [target, *by, *amounts, *drop, *filter(None, [event, group, time])]
+    numbers = [name for name in (weights, *map(parameters.get, NUMBER_ROLES)) if name is not None]
+    named = [target, *by, *numbers, *drop, *filter(None, [event, group, time])]
     for name in named:
         if named.count(name) > 1:
             raise ValueError(f"column {name!r} has two roles; name it in one option only")
@@ -72,9 +72,9 @@ def read_problem(
     if event is not None and task is not None:
         raise ValueError("--event makes the target a time; leave out --task")
 
-    is_amount = "exposure" in parameters or "loss" in parameters
-    task = "survival" if event else task or ("regression" if is_amount else None)
-    numeric = [*amounts, target] if task == "regression" else amounts
+    has_loss = "exposure" in parameters or "loss" in parameters
+    task = "survival" if event else task or ("regression" if has_loss else None)
+    numeric = [*numbers, target] if task == "regression" else numbers
     categorical = [*file.find_all(roles.categorical), *parameters.get("categorical_features", ())]
     categorical += [group] if group else []
     table = file.read(drop=drop, categorical=categorical, numeric=numeric, needed=named)
@@ -103,7 +103,7 @@ def _with_the_files_names(parameters: dict[str, Any], file: DataFile) -> dict[st
 
     found = dict(parameters)
     for name, value in parameters.items():
-        if name in AMOUNTS:
+        if name in NUMBER_ROLES:
             found[name] = find(value)
         elif name in BY_COLUMN and isinstance(value, Mapping):
             found[name] = {find(key): own for key, own in value.items()}

@@ -75,12 +75,7 @@ PARAMETERS: dict[str, tuple[str, Any, str, str]] = {
         "The positive class, or the value for an event.",
     ),
     "threshold": ("--threshold", float, "N", "Predict that class from this probability."),
-    "costs": (
-        "--costs",
-        tuple[float, float],
-        "N N",
-        "Or from the costs of a false positive and a false negative.",
-    ),
+    "costs": ("--costs", tuple[float, float], "FP FN", "Or set it from the two errors' costs."),
     "max_points": ("--max-points", int, "N", "A bedside score's most points for a rule."),
     "points": ("--points", float, "N", "A credit scorecard's total that means --odds."),
     "odds": ("--odds", float, "N", "The odds, to one against, at --points."),
@@ -132,14 +127,15 @@ def _gathering(keyword: str, hints: dict[str, Any], make: Any) -> Callable[[Any]
 
 
 with_reading_options = _gathering("reading", _READING, ReadOptions)
-with_parameter_options = _gathering(
-    "options",
-    {
-        name: Annotated[kind | None, Option(flag, metavar=metavar, help=purpose)]
-        for name, (flag, kind, metavar, purpose) in PARAMETERS.items()
-    },
-    dict,
-)
+
+
+def with_parameter_options(*names: str) -> Callable[[Any], Any]:
+    """Give a command the options of some `PARAMETERS`, gathered in its keyword `options`."""
+    hints = {}
+    for name in names:
+        flag, kind, metavar, purpose = PARAMETERS[name]
+        hints[name] = Annotated[kind | None, Option(flag, metavar=metavar, help=purpose)]
+    return _gathering("options", hints, dict)
 
 
 def column(purpose: str) -> Any:

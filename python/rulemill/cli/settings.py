@@ -68,7 +68,7 @@ def make_estimator(method: str, task: str, published: bool, parameters: dict[str
 def _misplaced(parameter: str, estimator: str) -> Exception:
     uses = {
         "SR4FitClassifier": "classes (--task chooses)",
-        "SR4FitRegressor": "amounts (--task chooses)",
+        "SR4FitRegressor": "regression (--task chooses)",
         "SR4FitSurvival": "times with an --event",
         "ScorecardClassifier": "--method scorecard",
         "NeuroRuleClassifier": "--method neurorule",

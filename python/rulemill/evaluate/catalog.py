@@ -43,7 +43,7 @@ def make_model(name: str, task: Task, **settings: Any) -> Any:
     Returns
     -------
     estimator or None
-        It takes frames with text, dates and gaps.
+        It takes frames with text, dates and missing values.
     """
     if name not in _MAKERS:
         raise ValueError(f"there is no model named {name!r}; choose from {', '.join(MODELS)}")

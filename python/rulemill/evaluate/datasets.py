@@ -229,18 +229,18 @@ def read_file(
     outcomes = [target, *([] if event is None else [file.find(event)])]
     if settings.get("exposure") is not None:
         settings["exposure"] = file.find(settings["exposure"])
-    is_amount = task in ("regression", *TASK_LOSSES) or any(
-        it is not None for it in settings.values()
+    is_numeric = task in ("regression", *TASK_LOSSES) or any(
+        value is not None for value in settings.values()
     )
-    numeric = [target] if is_amount else []
+    numeric = [target] if is_numeric else []
     table = file.read(drop=drop, categorical=categorical, numeric=numeric, needed=outcomes)
     table = with_known_outcomes(table, outcomes)
     X = table.drop_columns(outcomes).to_pandas(date_as_object=False)
     if event is not None:
         times = Columns.of(table.select(outcomes)).vector(*outcomes)
         return Dataset(name, X, times, "survival", pos_label=pos_label)
-    task = task or ("regression" if is_amount else choose_task(table[target]))
-    y = table[target] if is_amount or task == "regression" else as_labels(table[target], target)
+    task = task or ("regression" if is_numeric else choose_task(table[target]))
+    y = table[target] if is_numeric or task == "regression" else as_labels(table[target], target)
     return Dataset(name, X, y.to_pandas().rename(target), task, pos_label=pos_label, **settings)
 
 

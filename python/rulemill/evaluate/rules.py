@@ -72,7 +72,7 @@ def read_rules(estimator: Any) -> list[Rule] | None:
 
 
 def count_values(estimator: Any, rules: Sequence[Rule]) -> int:
-    """Return the length of a printout: its weights, cuts, category names and slopes' bounds."""
+    """Return the length of a printout: its weights, cuts, category names and bounds."""
     values = (clause.value for rule in rules for clause in rule if clause.value is not None)
     listed = sum(len(value) if isinstance(value, tuple) else 1 for value in values)
     terms = model.terms if isinstance(model := getattr(estimator, "model_", None), Model) else ()

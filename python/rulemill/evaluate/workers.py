@@ -21,7 +21,7 @@ def run_trials(
     if n_workers == 1 and timeout is None:
         yield from ((trial, run_trial(trial)) for trial in trials)
         return
-    # A pool would lose all its running trials with one process, so each has a thread to mind it.
+    # One crash breaks a whole process pool, so each process is a pool that one thread waits on.
     workers = [_Worker(timeout) for _ in range(n_workers)]
     idle: SimpleQueue[_Worker] = SimpleQueue()
     for worker in workers:

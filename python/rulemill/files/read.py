@@ -21,7 +21,7 @@ from rulemill.files.rows import (
     without_empty_rows,
 )
 from rulemill.table import Column
-from rulemill.table.text import GAP, Spelling
+from rulemill.table.text import MISSING, Spelling
 from rulemill.table.text.numbers import split
 from rulemill.table.text.reader import SAMPLE_ROWS, Text, TextReader, first_match, tidy
 
@@ -52,7 +52,9 @@ class DataFile:
     ) -> None:
         self._path, options = Path(path), options or ReadOptions()
         wanted = [
-            it for name in (*wanted, *(options.numeric or ())) for it in {name, *name.split(",")}
+            part
+            for name in (*wanted, *(options.numeric or ()))
+            for part in {name, *name.split(",")}
         ]
         with self._naming_the_file():
             self._grid = open_grid(self._path, options, wanted)
@@ -140,12 +142,14 @@ class DataFile:
 
         with self._naming_the_file():
             texts = self._read_cells()
-            typed = dict(each_or_all_errors(read, (it for it in self._all_names if it in named)))
+            typed = dict(
+                each_or_all_errors(read, (name for name in self._all_names if name in named))
+            )
             refuse_row_of_sums(list(typed.values()))
             return pa.table(typed)
 
     def _read_cells(self) -> dict[str, pa.ChunkedArray]:
-        # Small batches share pages of memory, which a column that is typed could not give back.
+        # Small batches share pages of memory, so freeing one column's text would release none.
         rows = iter(data_rows(self._grid))
         runs = iter(lambda: list(islice(rows, JOINED_BATCHES)), [])
         batches = [pa.concat_tables(run).combine_chunks() for run in runs]
@@ -262,7 +266,9 @@ def _words(text: Text) -> pa.Array:
     """Return the distinct cells that are neither numbers nor marks of a missing value."""
     distinct = pc.unique(text)
     cells = tidy(pc.utf8_normalize(distinct, "NFKC"))
-    return distinct.filter(pc.and_not(split(cells).is_null(), pc.match_substring_regex(cells, GAP)))
+    return distinct.filter(
+        pc.and_not(split(cells).is_null(), pc.match_substring_regex(cells, MISSING))
+    )
 
 
 def _without_words(name: str, text: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from rulemill.errors import warn
 from rulemill.table.cells import Cells
-from rulemill.table.text import GAP
+from rulemill.table.text import MISSING
 from rulemill.table.text.reader import first_match
 
 Task: TypeAlias = Literal["classification", "regression"]
@@ -48,16 +48,18 @@ def as_labels(target: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
 
 def with_known_outcomes(table: pa.Table, outcomes: Sequence[str]) -> pa.Table:
     """Return the rows in which the target, and any event, is filled, and say how many are not."""
-    gaps = reduce(pc.or_, (pc.is_null(table[name], nan_is_null=True) for name in outcomes))
-    n_gaps, what = pc.sum(gaps).as_py(), " or ".join(map(repr, outcomes))
-    if n_gaps == len(table):
+    missing = reduce(pc.or_, (pc.is_null(table[name], nan_is_null=True) for name in outcomes))
+    n_missing, what = pc.sum(missing).as_py(), " or ".join(map(repr, outcomes))
+    if n_missing == len(table):
         raise ValueError(f"{what} is missing in every row")
-    if n_gaps:
-        warn(f"left out {n_gaps:,} of {len(table):,} rows, in which {what} is missing")
-        table = table.filter(pc.invert(gaps))
-    for name in (it for it in outcomes if table[it].type == pa.string()):
+    if n_missing:
+        warn(f"left out {n_missing:,} of {len(table):,} rows, in which {what} is missing")
+        table = table.filter(pc.invert(missing))
+    for name in outcomes:
         # Only the user knows whether NA is a missing value or North America.
-        if mark := first_match(pc.unique(table[name]), GAP):
+        if table[name].type == pa.string() and (
+            mark := first_match(pc.unique(table[name]), MISSING)
+        ):
             warn(f"{mark!r} in {name!r} is read as an outcome; empty its cells if it is unknown")
     return table
 

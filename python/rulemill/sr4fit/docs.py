@@ -44,15 +44,16 @@ _SEARCH = """max_conditions : int, default=3
         Maps a column to 1 if the score may never fall as it rises, or to -1 for the reverse.
     required_rules : list of str, optional
         Rules that the model must have, written as they print: ``"age > 60 and smoker is true"``.
-        A number column's bare name requires its slope.
+        A number column's bare name requires its linear term.
     no_interactions : list of str or int, optional
         Columns that appear only in terms of their own.
     cuts : dict, optional
-        The only cuts that a column may have, as in ``{"age": [25, 40, 65]}``. It gets no slope.
+        The only cuts that a column may have, as in ``{"age": [25, 40, 65]}``. It gets no linear
+        term.
     ordered_features : dict, optional
         A column's categories from low to high. Ordered categorical types need no entry.
     special_values : dict, optional
-        A column's codes, such as 999 for "unknown". Plain ones are found unasked, in any column
+        A column's sentinels, such as 999 for "unknown". Plain ones are found unasked, in any column
         without an entry.
     categorical_features : list of str or int, optional
         Columns to treat as categories whatever they hold.

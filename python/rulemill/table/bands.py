@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from rulemill.table.categories import Scalar, fold
-from rulemill.table.text import is_gap_word
+from rulemill.table.text import marks_missing
 
 _ZERO = ("none", "nil")
 _MULTIPLES = {"k": 1e3, "m": 1e6, "bn": 1e9}
@@ -44,8 +44,8 @@ def band_order(categories: Sequence[Scalar]) -> list[str] | None:
 
     A word for a missing value, such as ``unknown``, is left out.
     """
-    texts = [it for it in categories if isinstance(it, str)]
-    texts = [it for it in texts if fold(it) in _ZERO or not is_gap_word(it)]
+    texts = [category for category in categories if isinstance(category, str)]
+    texts = [text for text in texts if fold(text) in _ZERO or not marks_missing(text)]
     if len(texts) < 3:
         return None
     # 1,000 and 1.000 can each be read in two ways. In the right one the bands adjoin.
@@ -68,7 +68,7 @@ def _sorted_bands(texts: list[str], decimal_mark: str) -> dict[str, _Band] | Non
     bands = dict(sorted(bands.items(), key=lambda item: item[1][:2]))
     neighbours = pairwise(bands.values())
     are_apart = all(one.high <= other.low and one[:2] != other[:2] for one, other in neighbours)
-    # Single numbers alone, such as 0042, may be codes.
+    # Single numbers alone, such as 0042, may be identifiers.
     has_range = any(band.low < band.high for band in bands.values())
     units = frozenset().union(*(band.units for band in bands.values()))
     return bands if are_apart and has_range and len(units) <= 1 else None
@@ -81,7 +81,7 @@ def _read_band(text: str, decimal_mark: str) -> _Band | None:
     shape = _NUMBER.sub("#", text)
     units = frozenset(unit.removesuffix("s") for unit in _UNIT.findall(shape))
     shape = _UNIT.sub("", shape)
-    form = next((form for form, it in _FORMS.items() if re.fullmatch(it, shape)), None)
+    form = next((form for form, pattern in _FORMS.items() if re.fullmatch(pattern, shape)), None)
     if form is None:
         return None
     matches = list(_NUMBER.finditer(text))

@@ -60,7 +60,7 @@ def fold(text: str) -> str:
 
 
 def bare_number(text: str) -> str | None:
-    """Return a code such as 0042 or 1.50 as it comes back from a column of numbers."""
+    """Return an identifier such as 0042 or 1.50 as it comes back from a column of numbers."""
     if not (match := _NUMBER.fullmatch(text)):
         return None
     sign, whole, fraction = match.groups()
@@ -123,7 +123,7 @@ class Matcher:
 def _meaning(text: str) -> str:
     if moment := as_moment(text.strip()):
         return str(moment - dt.datetime(1970, 1, 1, tzinfo=moment.tzinfo and dt.UTC))
-    if _INTERVAL.fullmatch(text):  # One gap turns pandas' (0, 10] into (0.0, 10.0].
+    if _INTERVAL.fullmatch(text):  # A missing value turns pandas' (0, 10] into (0.0, 10.0].
         return re.sub(r"\.0(?=[,)\]])", "", text)
     number = bare_number(fold(text))
     if number is None:

@@ -80,7 +80,7 @@ class Cells:
         except TypeError:
             odd = next(cell for cell in self._cells if type(cell).__hash__ is None)
             raise unsupported(type(odd).__name__, name) from None
-        if texts := {it: _decode(it, name) for it in self._distinct if isinstance(it, bytes)}:
+        if texts := {raw: _decode(raw, name) for raw in self._distinct if isinstance(raw, bytes)}:
             self._cells = [texts.get(cell, cell) for cell in self._cells]
             self._distinct = Counter(self._cells)
         self.present = [cell for cell in self._distinct if not is_missing(cell)]
@@ -96,7 +96,7 @@ class Cells:
         return np.fromiter(map(converted.__getitem__, self._cells), np.float64, len(self._cells))
 
     def are_all_distinct(self) -> bool:
-        """Return whether no value comes twice, other than a gap or a blank."""
+        """Return whether no value comes twice, other than a missing or blank one."""
         return all(self._distinct[cell] == 1 or not str(cell).strip() for cell in self.present)
 
     def as_text(self) -> Any:
@@ -104,8 +104,8 @@ class Cells:
         import pyarrow as pa
 
         positions = self.map({cell: at for at, cell in enumerate(self.present)}.__getitem__)
-        gaps = np.isnan(positions)
-        rows = pa.array(np.where(gaps, 0, positions).astype(np.intp), mask=gaps)
+        missing = np.isnan(positions)
+        rows = pa.array(np.where(missing, 0, positions).astype(np.intp), mask=missing)
         return pa.array(map(category_name, self.present), pa.string()).take(rows)
 
     def categories(self, *, keep_case: bool = False) -> dict[Any, str]:

@@ -54,7 +54,7 @@ class Column:
     ordinal : bool
         Whether its categories are ordered. Conditions are then cuts of their positions.
     special : tuple of float
-        Numbers that are codes, not amounts. To cuts and slopes they are missing.
+        Sentinels, such as 999 for "unknown". To cuts and linear terms they are missing.
     two_values : (float, float) or None
         The only numbers that training had, if they were two.
     text_marks : tuple of str or None
@@ -100,7 +100,7 @@ class Column:
 
     @property
     def code(self) -> float | None:
-        """The special value of its `origin` that it marks, if it is such a part."""
+        """The sentinel of its `origin` that it marks, if it is such a part."""
         return None
 
     @property
@@ -186,14 +186,14 @@ class Table:
         return replace(self, values=values, n_rows=len(values[0]), held={})
 
     def median(self, position: int) -> float:
-        """Return a column's finite median, which stands in for a gap that training never had."""
+        """Return a column's finite median, which fills missing values if training had none."""
         return lower_median(self.values[position][spread_rows(self.n_rows, MEDIAN_ROWS)])
 
 
 def spread_rows(n_rows: int, most: int) -> slice | NDArray[np.intp]:
     """Return all the rows or, of over `most`, one from each of about that many equal runs.
 
-    Its place in the run moves by the golden ratio: a fixed step could keep time with a cycle.
+    Its place in the run moves by the golden ratio, since a fixed step could alias periodic data.
     """
     if n_rows <= most:
         return slice(None)
@@ -204,7 +204,7 @@ def spread_rows(n_rows: int, most: int) -> slice | NDArray[np.intp]:
 
 def lower_median(values: Floats) -> float:
     """Return the lower median of the finite values, or zero if there are none."""
-    own = np.array(values)  # A column of a matrix is dear to read, so it is read once.
+    own = np.array(values)  # A matrix's column is strided and slow to read, so copy it once.
     own = own if (finite := np.isfinite(own)).all() else own[finite]
     if not len(own):
         return 0.0

@@ -20,7 +20,7 @@ from rulemill.table.cells import (
 from rulemill.table.columns import SECONDS, Column, Floats, Table
 from rulemill.table.dates import to_microseconds
 from rulemill.table.sources import Coded, Raw, Source, arrow_to_raw, open_source
-from rulemill.table.text import is_gap_word
+from rulemill.table.text import marks_missing
 from rulemill.table.typed import TableSource
 
 _BOOLEANS = {"false": 0, "0": 0, "0.0": 0, "true": 1, "1": 1, "1.0": 1}
@@ -124,7 +124,7 @@ def _convert(column: Column, raw: Raw, source: Source | None) -> Floats:
     codes = {cell: column.code_of(cell) for cell in cells.present}
     unseen = [cell for cell, code in codes.items() if code == UNSEEN]
     # Among ordered categories a word such as "unknown" is a missing value, and nothing new.
-    if new := [it for it in unseen if not (column.ordinal and is_gap_word(it))]:
+    if new := [cell for cell in unseen if not (column.ordinal and marks_missing(cell))]:
         topic = f"column {column.name!r} holds categories not seen in training, which no rule lists"
         warn(RulemillWarning(topic, repr(new[0])))
     if column.ordinal:  # It has no place in the order.

@@ -98,7 +98,7 @@ def clock_changes(zone: str) -> tuple[list[dt.datetime], list[int]]:
             second = bisect_left(
                 range(int(step / 1e6)),
                 True,
-                key=lambda it: utc_offset(week + it * 1e6, zone) != offsets[-1],
+                key=lambda seconds: utc_offset(week + seconds * 1e6, zone) != offsets[-1],
             )
             changes.append(to_datetime(week + second * 1e6, "UTC"))
             offsets.append(utc_offset(week + step, zone))

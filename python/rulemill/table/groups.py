@@ -90,8 +90,8 @@ def group_rows(
 ) -> dict[Hashable, NDArray[np.intp]]:
     """Return each group's rows, in order of first appearance.
 
-    A key is the value in the one `by` column, or a tuple of those in several. Rows with a gap
-    there are a group too, under None. Without `by`, all the rows are one group, under ``()``.
+    A key is the value in the one `by` column, or a tuple of those in several. Rows with a missing
+    value there are a group too, under None. Without `by`, all rows are one group, under ``()``.
     Spacing and Unicode form set no groups apart. Given the `known` groups, keys are matched to
     them as categories are.
     """
@@ -113,8 +113,8 @@ def group_rows(
 def read_groups(groups: Any, n_rows: int) -> NDArray[np.intp]:
     """Return a number for each row, the same for rows of one group. No row may lack one."""
     keys, codes = _encode(Raw(read_vector(groups, "groups", n_rows)), "groups", [])
-    if (gaps := codes == len(keys) - 1).any():
-        raise ValueError(f"the group is missing at position {gaps.argmax()}; each row needs one")
+    if (missing := codes == len(keys) - 1).any():
+        raise ValueError(f"the group is missing at position {missing.argmax()}; each row needs one")
     return codes
 
 
@@ -136,7 +136,7 @@ def _encode(raw: Raw, name: str, known: list[Hashable]) -> tuple[list[Hashable],
 
 def _as_key(cell: Any, zone: str | None) -> Hashable:
     if isinstance(cell, float) and cell.is_integer():
-        return int(cell)  # one gap turns a column of integers into floats
+        return int(cell)  # One missing value turns a column of integers into floats.
     if not isinstance(cell, np.datetime64):
         return cell
     moment = cell.item() if cell.dtype == "datetime64[D]" else cell.astype("datetime64[us]").item()

@@ -76,7 +76,7 @@ def read_source(source: Source, categorical_features: Iterable[str | int] | None
         return replace(column, **raw.spelling._asdict()) if raw.spelling else column, values
 
     typed = each_or_all_errors(read, range(len(names)))
-    columns = tuple(_note_gaps(column, values) for column, values in typed)
+    columns = tuple(_note_missing(column, values) for column, values in typed)
     values = [values for _, values in typed]
     is_sparse = isinstance(source, SparseSource)
     return Table(columns, values, source.n_rows, source.named, is_sparse, levels, orders)
@@ -105,13 +105,13 @@ def _read_matrix(matrix: Floats, names: list[str]) -> Table:
     with np.errstate(over="ignore", invalid="ignore"):
         ordinary = np.isfinite(matrix.sum(axis=0)).tolist()
     columns = tuple(
-        Column(name, "number") if plain else _note_gaps(Column(name, "number"), values)
+        Column(name, "number") if plain else _note_missing(Column(name, "number"), values)
         for name, plain, values in zip(names, ordinary, matrix.T, strict=True)
     )
     return Table(columns, matrix.T, len(matrix), named=False)
 
 
-def _note_gaps(column: Column, values: Floats) -> Column:
+def _note_missing(column: Column, values: Floats) -> Column:
     return replace(column, has_gaps=True) if np.isnan(values).any() else column
 
 
@@ -174,8 +174,8 @@ def _read_objects(cells: Cells, source: Source) -> Typed:
             column, values = _read_column(name, raw, source)
             return replace(column, **reader.spelling(name)._asdict()), values
     if "date" in cells.kinds:
-        stray = next(cell for cell in cells.present if not isinstance(cell, dt.date))
-        raise InputError(f"column {name!r} holds dates and also {stray!r}; make it missing")
+        other = next(cell for cell in cells.present if not isinstance(cell, dt.date))
+        raise InputError(f"column {name!r} holds dates and also {other!r}; make it missing")
     if cells.are_all_distinct() and len(cells.present) > MANY_VALUES:
         return _left_out(name, source.n_rows)
     return _read_categories(cells, keep_case=False)

@@ -17,7 +17,7 @@ from rulemill.table.vectors import read_numbers, read_vector
 Lifetimes: TypeAlias = NDArray[np.void]
 
 _PLAIN = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
-# Studies code a column of these names in both directions.
+# In a column of such a name, 1 means the event in some studies and censoring in others.
 _CENSORING = re.compile(r"censor|(?<![a-z])(cens|cnsr)(?![a-z])", re.IGNORECASE)
 # Marks an array that was read, so that `pos_label` is not applied again to a fold of it.
 _READ = {"rulemill": "lifetimes"}
@@ -148,7 +148,7 @@ def _named_ending(what: str, endings: list[str], pos_label: Any) -> list[str]:
     """Return the ending that `pos_label` names, or none if every row has the other one."""
     parameter = Parameter("pos_label")
     if len(endings) > 2:
-        listed = ", ".join(map(repr, endings[:4])) + ", ..." * (len(endings) > 4)
+        listed = ", ".join(map(repr, endings[:4])) + (", ..." if len(endings) > 4 else "")
         raise InputError(
             f"{what} has {len(endings):,} values ({listed}), and competing risks are not "
             "supported; give it one value for the event and one for all other rows"

@@ -1,4 +1,4 @@
-"""What terms read besides a column's plain value: a timestamp's calendar, and a number's codes."""
+"""What terms read besides a column's plain value: a date's calendar, or a number's sentinels."""
 
 import calendar
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ class Part(Column):
     ----------
     whole : Column
     part : {"hour", "weekday", "month"} or float
-        That part of a date, on the clock of its zone; or whether a number is this special value.
+        That part of a date, on the clock of its zone; or whether a number is this sentinel.
     """
 
     whole: Column
@@ -55,12 +55,12 @@ class Part(Column):
 
     @property
     def code(self) -> float | None:
-        """The special value that it marks, if it is no part of a date."""
+        """The sentinel that it marks, if it is no part of a date."""
         return None if isinstance(self.part, str) else self.part
 
     @property
     def cycle(self) -> CalendarPart | None:
-        """The part of a date that it is, if it marks no special value."""
+        """The part of a date that it is, if it marks no sentinel."""
         return self.part if isinstance(self.part, str) else None
 
     def read(self, values: Floats) -> Floats:
@@ -77,9 +77,9 @@ class Part(Column):
 
 
 def find_parts(column: Column, values: Floats) -> list[Part]:
-    """Return a column's codes, and those parts of its dates whose cycle the rows go round."""
+    """Return a column's sentinels, or the parts of its dates whose whole cycle the rows cover."""
     if column.kind != "date":
-        return [Part.of(column, code) for code in column.special]
+        return [Part.of(column, sentinel) for sentinel in column.special]
     sample = values[spread_rows(len(values), SURVEYED_ROWS)]
     clock = np.unique(to_wall_clock(sample[np.isfinite(sample)], column.zone))
     days = np.unique(clock // DAY)
@@ -87,9 +87,9 @@ def find_parts(column: Column, values: Floats) -> list[Part]:
         return []
     span = days[-1] - days[0]
     recurs: dict[CalendarPart, Any] = {
-        # Midnights in one zone fall on two hours of another's, so it takes three.
+        # Daylight saving puts another zone's midnights on two hours, so three are needed.
         "hour": len(np.unique(clock // HOUR % 24)) > 2,
-        # The weekday of a monthly report's date is a mere label of that month.
+        # If dates are a week or more apart, a weekday only identifies some of them.
         "weekday": span >= 14 and np.diff(days).min() < 7,
         "month": span >= 1.5 * 365,
     }
@@ -100,6 +100,8 @@ def read_inputs(table: Table, inputs: Sequence[Column]) -> list[Floats]:
     """Return what terms see of some of a table's columns, or of parts of them."""
     values = dict(zip((column.name for column in table.columns), table.values, strict=True))
     return [
-        table.held[it.name] if it.name in table.held else it.read(values[it.origin.name])
-        for it in inputs
+        table.held[column.name]
+        if column.name in table.held
+        else column.read(values[column.origin.name])
+        for column in inputs
     ]

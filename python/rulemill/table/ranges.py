@@ -1,6 +1,6 @@
 """Where a column's numbers usually lie, and the warning for a batch that lies far from there.
 
-Zero is the same in any unit, so where it is usual it tells nothing, and is passed over.
+Zeros are ignored where training had them, since zero is the same in any unit.
 """
 
 import math
@@ -13,7 +13,7 @@ from rulemill.table.columns import Column, Floats, Table, spread_rows
 
 SAMPLE_ROWS = 500
 TAIL, LEAST_TAIL_ROWS = 0.05, 5
-"""The values that lie beyond each end of a range, so that no end tells of one person's."""
+"""The values that lie beyond each end of a range, so that no end discloses a person's value."""
 LEAST_BATCH = 10
 """Fewer values may all be outliers."""
 FAR = 3.0
@@ -27,10 +27,10 @@ def with_usual_ranges(table: Table) -> Table:
         if column.kind != "number" or column.two_values:
             continue
         sample = column.read(table.values[at][rows])
-        amounts = np.sort(sample[np.isfinite(sample) & (sample != 0)])
-        if len(amounts) >= 4 * LEAST_TAIL_ROWS:
-            tail = max(int(TAIL * len(amounts)), LEAST_TAIL_ROWS)
-            ends = _rounded_outwards(amounts.item(tail), amounts.item(-1 - tail))
+        nonzero = np.sort(sample[np.isfinite(sample) & (sample != 0)])
+        if len(nonzero) >= 4 * LEAST_TAIL_ROWS:
+            tail = max(int(TAIL * len(nonzero)), LEAST_TAIL_ROWS)
+            ends = _rounded_outwards(nonzero.item(tail), nonzero.item(-1 - tail))
             columns[at] = replace(column, usual_range=ends, has_zeros=not sample.all())
     return replace(table, columns=tuple(columns))
 
@@ -55,7 +55,7 @@ class RangeCheck:
         assert column.usual_range is not None
         self._column, (low, high) = column, column.usual_range
         reach = FAR * (high - low or abs(low))
-        # An amount of one sign can be far too small, and yet near in absolute terms.
+        # Values of one sign are also far off if they are too small by this factor.
         self._low = max(low - reach, low / FAR) if low > 0 else low - reach
         self._high = min(high + reach, high / FAR) if high < 0 else high + reach
 

@@ -54,7 +54,7 @@ class Raw(NamedTuple):
 
 
 class Coded(NamedTuple):
-    """A column as its distinct `levels`, and each row's position among them or -1 for a gap."""
+    """A column as its distinct `levels`, and each row's position among them; -1 is missing."""
 
     levels: Raw
     codes: NDArray[np.signedinteger]
@@ -91,7 +91,7 @@ class Source:
                 if values.dtype.kind in "OSUT":
                     yield Cells(values[:1000], "", any_type=True).as_text()
 
-        # An array of strings has one type for all its columns, so text was nobody's choice.
+        # An array of strings holds even its numbers as text, as a CSV file does.
         is_strings = isinstance(self.data, np.ndarray) and self.data.dtype.kind in "SUT"
         return TextReader(neighbours, typed=not is_strings)
 

@@ -86,7 +86,7 @@ def read_numbers(values: NDArray[Any], what: str) -> Floats:
                 f"{what} must hold numbers, but holds {(others or cells.present)[0]!r}"
             )
         numbers = cells.map(number_to_float)
-    _refuse_gaps_and_infinity(numbers, what)
+    _require_finite(numbers, what)
     return numbers
 
 
@@ -101,7 +101,7 @@ def read_exposure(values: NDArray[Any], what: str) -> Floats:
 def read_labels(values: NDArray[Any], what: str) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """Return the sorted classes, in the type they came in, and each row's position among them."""
     if values.dtype.kind in "fiubM":
-        _refuse_gaps_and_infinity(values, what)
+        _require_finite(values, what)
         classes = np.unique(values)
         codes = classes.searchsorted(values)
     else:
@@ -122,7 +122,7 @@ def match_labels(values: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.intp
     """Return each label's position among a model's classes, or `UNSEEN`."""
     cells = Cells(values, "y", any_type=True)
     codes = cells.map(Matcher.of(classes).code)
-    _refuse_gaps_and_infinity(codes, "the target y")
+    _require_finite(codes, "the target y")
     return codes.astype(np.intp)
 
 
@@ -132,7 +132,7 @@ def _read_object_labels(values: NDArray[Any], what: str) -> tuple[NDArray[Any], 
         raise ValueError(f"{what} mixes {' and '.join(sorted(cells.kinds))} labels; use one type")
     labels = sorted(cells.present)
     codes = cells.map({label: code for code, label in enumerate(labels)}.__getitem__)
-    _refuse_gaps_and_infinity(codes, what)
+    _require_finite(codes, what)
     if "text" in cells.kinds:
         classes = np.array(labels, str if values.dtype.kind == "S" else values.dtype)
     elif object_label_type(labels[0]):
@@ -168,7 +168,7 @@ def parse_object_label(text: str, label_type: str) -> Any:
     return pd.Interval(left, right, closed)
 
 
-def _refuse_gaps_and_infinity(values: NDArray[Any], what: str) -> None:
+def _require_finite(values: NDArray[Any], what: str) -> None:
     finite = np.isfinite(values)
     if not finite.all():
         row = int(finite.argmin())

@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
-from rulemill.cli.options import Jobs, Seed, check_output, column, with_reading_options
+from rulemill.cli.options import (
+    Jobs,
+    Seed,
+    check_output,
+    column,
+    with_parameter_options,
+    with_reading_options,
+)
 from rulemill.cli.printing import tell
 from rulemill.files import ReadOptions
 
@@ -27,12 +34,10 @@ def _list_of(what: str, purpose: str) -> Any:
     return Option(metavar=f"{what},...", help=purpose)
 
 
-def _as_in_fit(what: str) -> Any:
-    return Option(metavar=what, help="With a file: as for fit.")
-
-
 @with_reading_options
+@with_parameter_options("pos_label", "exposure", "loss", "power", "quantile")
 def bench(
+    *,
     data: Annotated[
         Path, Option(metavar="PATH", help="A folder with a datasets.json, or one file.")
     ],
@@ -56,12 +61,8 @@ def bench(
     categorical: Annotated[
         list[str] | None, _list_of("COLUMN", "With a file: columns of categories.")
     ] = None,
-    event: Annotated[str | None, _as_in_fit("COLUMN")] = None,
-    pos_label: Annotated[str | None, _as_in_fit("LABEL")] = None,
-    exposure: Annotated[str | None, _as_in_fit("COLUMN")] = None,
-    loss: Annotated[str | None, _as_in_fit("NAME")] = None,
-    power: Annotated[float | None, _as_in_fit("N")] = None,
-    quantile: Annotated[float | None, _as_in_fit("N")] = None,
+    event: Annotated[str | None, column("With a file: as for fit.")] = None,
+    options: dict[str, Any],
     test_size: Annotated[
         float | None, Option(metavar="SHARE", help="The share of rows to test on.  [default: 0.2]")
     ] = None,
@@ -74,7 +75,6 @@ def bench(
     ] = None,
     jobs: Jobs = 1,
     seed: Seed = 0,
-    *,
     reading: ReadOptions,
 ) -> None:
     """Compare models on the same splits of your tables. A second run resumes the first."""
@@ -87,16 +87,8 @@ def bench(
     if halves and test_size is not None:
         raise ValueError("--halves tests on half the rows; leave out --test-size")
     _check_folder(output, data)
-    outcome: dict[str, Any] = {
-        "event": event,
-        "pos_label": pos_label,
-        "exposure": exposure,
-        "loss": loss,
-        "power": power,
-        "quantile": quantile,
-    }
     if data.is_dir():
-        if target or task or drop or categorical or any(outcome.values()):
+        if target or task or drop or categorical or event or any(options.values()):
             raise ValueError(
                 "--target, --task, --drop and the like are for one file; "
                 "a folder's datasets.json gives them"
@@ -113,7 +105,8 @@ def bench(
                 drop=drop or (),
                 categorical=categorical or (),
                 reading=reading,
-                **outcome,
+                event=event,
+                **options,
             )
         ]
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from typer import Option
 
 from rulemill.cli.options import (
+    PARAMETERS,
     DataFile,
     check_output,
     column,
@@ -24,7 +25,7 @@ def _file(purpose: str, *names: str) -> Any:
 
 
 @with_reading_options
-@with_parameter_options
+@with_parameter_options(*PARAMETERS)
 def fit(
     data: DataFile,
     *,

@@ -29,7 +29,7 @@ class Peer(BaseEstimator, ABC):
     regression : bool, default=False
     coding : callable, optional
         Chooses the matrix's columns from the training rows. By default numbers stay, with
-        medians in their gaps, and categories are one-hot.
+        medians for missing values, and categories are one-hot.
     """
 
     def __init__(

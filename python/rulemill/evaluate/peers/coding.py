@@ -16,7 +16,7 @@ Coding: TypeAlias = Callable[[Training], list[Term]]
 
 
 def numbers_and_indicators(training: Training) -> list[Term]:
-    """Keep numbers and dates, with medians in their gaps, and give each category a column."""
+    """Keep numbers and dates, with medians for missing values, and one-hot the categories."""
     table, inputs = training.table, list[Term]()
     for position, column in enumerate(table.columns):
         if column.is_ordered:

@@ -131,8 +131,8 @@ class Sirus(_Sum):
     def _condition(self, test: Any) -> Condition:
         column = self.columns_[test.feature]
         if test.op == "in":
-            codes, gap = set(map(int, test.value)), len(column.categories)
-            return Condition.among(column, codes - {gap}, gap in codes)
+            codes, missing = set(map(int, test.value)), len(column.categories)
+            return Condition.among(column, codes - {missing}, missing in codes)
         cut = float(np.nextafter(test.value, -np.inf))  # x >= t is x > the float below t
         above = input_above(self._numbers[column.name], cut)
         return above if test.op == ">=" else ~above

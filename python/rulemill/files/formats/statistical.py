@@ -43,7 +43,9 @@ def open_statistical(path: Path, options: ReadOptions) -> Grid:
     for name, label_set in about.variable_to_label.items():
         # Among numbers, a key that is text labels a missing value, such as Stata's .a.
         is_text, texts = columns[name].type == pa.string(), label_sets.get(label_set, {})
-        if texts := {code: it for code, it in texts.items() if isinstance(code, str) == is_text}:
+        if texts := {
+            code: text for code, text in texts.items() if isinstance(code, str) == is_text
+        }:
             labels[name] = ValueLabels(texts, about.variable_measure.get(name) == "ordinal")
     return Grid(list(columns), iter(pa.table(columns).to_batches()), typed=True, labels=labels)
 

@@ -20,7 +20,9 @@ def open_arff(path: Path, options: ReadOptions) -> Grid:
     arff = import_extra("arff", "formats")
     with open_text(path, options.encoding) as file:
         try:
-            content = arff.load(_DATE.sub(r"\1string", it.removeprefix("\ufeff")) for it in file)
+            content = arff.load(
+                _DATE.sub(r"\1string", line.removeprefix("\ufeff")) for line in file
+            )
         except arff.ArffException as error:
             # Its own `str` fails on a value that holds a percent sign.
             cause = error.message.replace("%d", str(error.line), 1)

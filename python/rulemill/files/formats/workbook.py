@@ -35,7 +35,9 @@ def open_workbook(path: Path, options: ReadOptions, wanted: Collection[str]) -> 
 
 def _choose_sheet(workbook: Any, options: ReadOptions, wanted: Collection[str]) -> Any:
     """Return the first visible table among those whose header has most of the `wanted` names."""
-    names = [it.name for it in workbook.sheets_metadata if it.visible == SheetVisibleEnum.Visible]
+    names = [
+        tab.name for tab in workbook.sheets_metadata if tab.visible == SheetVisibleEnum.Visible
+    ]
     if options.sheet is not None:
         names = [match_name(options.sheet, workbook.sheet_names, "sheet")]
     sheets = [workbook.get_sheet_by_name(name, load_merged_cells=True) for name in names]

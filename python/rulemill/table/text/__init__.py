@@ -16,7 +16,7 @@ GAP_WORDS = (
     *("#na", "#n/a", "#div/0!", "#value!", "#num!", "#ref!"),
 )
 """Marks of a missing value, in lower case, which only a column of categories keeps."""
-GAP = f"(?i)^({'|'.join(map(re.escape, GAP_WORDS))}|-*)$"
+MISSING = f"(?i)^({'|'.join(map(re.escape, GAP_WORDS))}|-*)$"
 
 _TYPED = re.compile(r"(?i)(?<!\w)\d|^\s*(true|false)\s*$")
 
@@ -28,7 +28,7 @@ class Spelling(NamedTuple):
     text_marks: tuple[str, ...] | None
 
 
-def is_gap_word(cell: object) -> bool:
+def marks_missing(cell: object) -> bool:
     """Return whether a cell is text that marks a missing value."""
     return isinstance(cell, str) and cell.strip().lower() in GAP_WORDS
 

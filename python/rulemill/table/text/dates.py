@@ -132,7 +132,8 @@ def _common_zone(iso: pa.Array) -> str:
     """Return the offset that all of some time stamps have, or else UTC."""
     endings = pc.unique(pc.replace_substring_regex(iso.drop_null(), r"^.*([-+Z][\d:]*)$", r"\1"))
     zones = {
-        dt.datetime.fromisoformat(f"2000-01-01T00:00{it}").tzinfo for it in endings.to_pylist()
+        dt.datetime.fromisoformat(f"2000-01-01T00:00{ending}").tzinfo
+        for ending in endings.to_pylist()
     }
     return known_zone(zones.pop()) if len(zones) == 1 else "UTC"
 
@@ -164,7 +165,7 @@ def _duration(cell: str) -> dt.timedelta | None:
     days, hours, minutes, seconds = (float(part or 0) for part in match.groups()[:4])
     if match[5]:
         hours = hours % 12 + 12 * (match[5].lower() == "pm")
-    # 25:30 may be minutes and seconds, and a count past these is no span of time.
+    # Without seconds, 25:30 may be minutes and seconds. Huge counts would overflow.
     if hours > (1e7 if match[4] else 24) or abs(days) > 1e6:
         return None
     return dt.timedelta(days, seconds, minutes=minutes, hours=hours)

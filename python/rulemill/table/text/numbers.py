@@ -11,7 +11,7 @@ MARKS = (".", ",")
 _SPACE = r" \x{a0}\x{202f}\x{2009}"
 _GROUPING = rf"{_SPACE}'\x{{2019}}"
 _CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|Rs\.?|kr\.?"
-# Other letters make a code, as in 860xx or 12A, unless they are a word of their own.
+# Other letters make an identifier, as in 860xx or 12A, unless they are a word of their own.
 _UNIT = rf"°[CF]?|[kKM]|bn|[mk]?g|lbs?|[mck]?m|ml|m?s|min|h|yrs?|[{_SPACE}][a-z][a-z/]{{1,11}}"
 _NO_MARK = rf"[^(){_GROUPING}\x{{2212}}]"
 NUMBER = (
@@ -51,7 +51,9 @@ def marks(text: pa.Array) -> tuple[str, ...]:
     """Return the currencies, units, brackets and separators of thousands among some numbers."""
     parts = split(text)
     symbols = [pc.struct_field(parts, key) for key in ("prefix", "suffix", "unit")]
-    found = {it.strip() for cells in symbols for it in pc.unique(cells.drop_null()).to_pylist()}
+    found = {
+        symbol.strip() for cells in symbols for symbol in pc.unique(cells.drop_null()).to_pylist()
+    }
     others = pc.unique(pc.replace_substring_regex(text.drop_null(), _NO_MARK, "")).to_pylist()
     return tuple(sorted(found.union(*others) - {""}))
 

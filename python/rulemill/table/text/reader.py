@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 
 from rulemill.errors import InputError, Parameter, RulemillWarning, warn
 from rulemill.table.columns import Column
-from rulemill.table.text import GAP, MANY_VALUES, Spelling, dates, numbers
+from rulemill.table.text import MANY_VALUES, MISSING, Spelling, dates, numbers
 
 Text: TypeAlias = pa.Array | pa.ChunkedArray
 
-# A leading zero, or more digits than a float keeps, marks a code and not an amount.
-_CODE = r"^(0\d+|\d{19,})$"
+# A leading zero, or more digits than a float keeps, marks an identifier and not a quantity.
+_IDENTIFIER = r"^(0\d+|\d{19,})$"
 _FULL_WIDTH = r"[\x{ff01}-\x{ff5e}]"
 _BOOLEAN = r"(?i)^(true|false)$"
 _VERSION = r"^(\d+(\.\d+)*\.\d{1,2}(\.\d+)+|\d+(\.\d+)+\.\d{1,2})$"
@@ -31,7 +31,7 @@ class TextReader:
     neighbours : callable
         Gives the table's text columns, which may settle what one column leaves open.
     typed : bool
-        Whether the table could have stored numbers as such, so that text was somebody's choice.
+        Whether the format can store numbers. If so, digits stored as text may be meant as text.
 
     Attributes
     ----------
@@ -69,8 +69,8 @@ class TextReader:
             raise InputError(*error.args, *other_cure) from None
         if typed is None:
             return text
-        if typed.type in (pa.int64(), pa.float64()) and self._are_codes(name, text, typed):
-            # Codes that repeat are declared as categories, and those that do not are left out.
+        if typed.type in (pa.int64(), pa.float64()) and self._are_identifiers(name, text, typed):
+            # Identifiers that repeat become categories. Unique ones stay text, and are left out.
             return text if len(pc.unique(text)) == len(text) else text.dictionary_encode()
         return typed
 
@@ -104,24 +104,24 @@ class TextReader:
         parts = numbers.split(present)
         is_labelled = pc.any(pc.not_equal(pc.struct_field(parts, "unit"), "")).as_py()
         if parts.null_count == 0 and not _any_match(present, _VERSION):
-            is_amount = is_many or not (is_labelled or _any_match(present, r"^\(\d+\)$|-$"))
-            return self._amounts(name, cells) if is_amount else None
+            is_quantity = is_many or not (is_labelled or _any_match(present, r"^\(\d+\)$|-$"))
+            return self._noted_numbers(name, cells) if is_quantity else None
         if is_many and (spans := dates.parse_durations(cells)) is not None:
             self._marks[name] = ()
             return spans
         if 0 < parts.null_count < len(present):
-            self._check_strays(name, present, parts.is_valid(), text, is_labelled)
+            self._check_words(name, present, parts.is_valid(), text, is_labelled)
         return None
 
-    def _amounts(self, name: str, cells: pa.Array) -> pa.Array:
+    def _noted_numbers(self, name: str, cells: pa.Array) -> pa.Array:
         """Return a column's numbers, and note how they were written unless that was plain."""
-        amounts, plain = self._numbers(name, cells), numbers.cast(cells)
-        if plain is None or not plain.equals(amounts):
+        parsed, plain = self._numbers(name, cells), numbers.cast(cells)
+        if plain is None or not plain.equals(parsed):
             self._marks[name] = numbers.marks(cells)
             if name not in self.formats and _any_match(cells, r"[.,]\d"):
                 pointed = numbers.parse(cells, ".")
-                self.formats[name] = "." if pointed is not None and pointed.equals(amounts) else ","
-        return amounts
+                self.formats[name] = "." if pointed is not None and pointed.equals(parsed) else ","
+        return parsed
 
     def _conform(self, column: Column, cells: pa.Array) -> pa.Array | None:
         if column.duration_unit is not None:
@@ -162,7 +162,7 @@ class TextReader:
             return readings["."]
         if is_point and not self.doubts_points and not _any_match(marked, r"[^\P{Sc}$£]"):
             return readings["."]
-        # Had they been fractions, some would have fewer digits where others have none.
+        # Short whole numbers beside three digits after every mark mean that it groups thousands.
         if len(marked) > MANY_VALUES and _any_match(cells, r"^[^\d.,]*[1-9]\d\d?[^\d.,]*$"):
             return readings["," if is_point else "."]
         raise InputError(
@@ -190,12 +190,12 @@ class TextReader:
     ) -> dict[str, pa.Array]:
         """Return the column in each form that fits it and differs, less those ruled out."""
         forms = self._open_forms(name, forms)
-        readings = {form: it for form in forms if (it := parse(cells, form)) is not None}
+        readings = {form: read for form in forms if (read := parse(cells, form)) is not None}
         if len(readings) > 1:
             (first_form, first), *others = readings.items()
             if all(first.equals(other) for _, other in others):
                 return {first_form: first}
-            heads = [_without_gaps(text[:SAMPLE_ROWS]) for text in self._neighbours()]
+            heads = [_with_nulls(text[:SAMPLE_ROWS]) for text in self._neighbours()]
             fits = ([form for form in readings if parse(head, form) is not None] for head in heads)
             shown = {fitting[0] for fitting in fits if len(fitting) == 1}
             if len(shown) == 1:
@@ -211,15 +211,17 @@ class TextReader:
         self, name: str, cells: pa.Array, parse: Callable[..., Any], forms: Sequence[str]
     ) -> str:
         forms = self._open_forms(name, forms)
-        return _first_unread(cells, lambda head: any(parse(head, it) is not None for it in forms))
+        return _first_unread(
+            cells, lambda head: any(parse(head, form) is not None for form in forms)
+        )
 
-    def _are_codes(self, name: str, text: Text, parsed: Text) -> bool:
+    def _are_identifiers(self, name: str, text: Text, parsed: Text) -> bool:
         """Return whether whole numbers name things rather than count them. Warn of a doubt."""
-        if not _all_match(_without_gaps(text[:SAMPLE_ROWS]), r"^\d+$"):
+        if not _all_match(_with_nulls(text[:SAMPLE_ROWS]), r"^\d+$"):
             return False
-        if parsed.type != pa.int64() and not _all_match(_without_gaps(text), r"^\d+$"):
+        if parsed.type != pa.int64() and not _all_match(_with_nulls(text), r"^\d+$"):
             return False
-        if code := first_match(text, _CODE):
+        if code := first_match(text, _IDENTIFIER):
             if not self._typed:
                 topic = f"column {name!r} is read as text, not numbers, since it holds codes"
                 warn(RulemillWarning(topic, repr(code)))
@@ -234,28 +236,28 @@ class TextReader:
             warn(f"column {name!r} is read as numbers; if they are dates, save them as dates")
         return False
 
-    def _check_strays(
+    def _check_words(
         self, name: str, present: pa.Array, is_number: pa.Array, text: Text, is_labelled: bool
     ) -> None:
         """Refuse a column that is numbers but for a few cells, and warn of a close call."""
-        found, strays = present.filter(is_number), present.filter(pc.invert(is_number))
-        n_found, n_stray = (pc.sum(pc.is_in(tidy(text), it)).as_py() for it in (found, strays))
+        found, words = present.filter(is_number), present.filter(pc.invert(is_number))
+        n_found, n_words = (pc.sum(pc.is_in(tidy(text), cells)).as_py() for cells in (found, words))
         is_many = len(found) > MANY_VALUES
-        share = max(n_found / (n_found + n_stray), len(found) / len(present))
-        are_bands = is_labelled and _all_match(strays, r"\d")  # 9 years, 10+ years
-        is_lone = n_stray == 1 and n_found > 2 and not self._typed
+        share = max(n_found / (n_found + n_words), len(found) / len(present))
+        are_bands = is_labelled and _all_match(words, r"\d")  # 9 years, 10+ years
+        is_lone = n_words == 1 and n_found > 2 and not self._typed
         if not are_bands and (is_lone or (is_many and share >= 0.9)):
-            is_first = n_stray == 1 and tidy(text[:1])[0] == strays[0]
-            raise _stray_error(name, strays[0].as_py(), may_be_units=is_first)
-        if not are_bands and n_found > n_stray and (is_many or not self._typed):
+            is_first = n_words == 1 and tidy(text[:1])[0] == words[0]
+            raise _word_error(name, words[0].as_py(), may_be_units=is_first)
+        if not are_bands and n_found > n_words and (is_many or not self._typed):
             topic = f"column {name!r} is read as categories, not numbers, since it holds text"
-            warn(RulemillWarning(topic, repr(strays[0].as_py())))
+            warn(RulemillWarning(topic, repr(words[0].as_py())))
 
     def _not_numbers(self, name: str, cells: pa.Array, marks: Sequence[str]) -> InputError:
         if len(units := numbers.units(numbers.split(cells))) > 1:
             listed = " and ".join(repr(unit) if unit else "none" for unit in sorted(units)[:3])
             return InputError(f"column {name!r} mixes the units {listed}; give it in one")
-        return _stray_error(name, self._first_unfit(name, cells, numbers.parse, marks))
+        return _word_error(name, self._first_unfit(name, cells, numbers.parse, marks))
 
     def _not_dates(
         self, name: str, cells: pa.Array, readings: dict[str, pa.Array], orders: Sequence[str]
@@ -296,18 +298,18 @@ def _all_match(text: Text, pattern: str) -> bool:
     return first_match(text, pattern, invert=True) is None
 
 
-def _without_gaps(text: Text) -> pa.Array:
+def _with_nulls(text: Text) -> pa.Array:
     text = tidy(text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text)
     is_wide = pc.match_substring_regex(text, _FULL_WIDTH)
     if is_wide.true_count:
         text = pc.if_else(is_wide, pc.utf8_normalize(text, "NFKC"), text)
-    return pc.if_else(pc.match_substring_regex(text, GAP), None, text)
+    return pc.if_else(pc.match_substring_regex(text, MISSING), None, text)
 
 
 def _by_distinct(text: Text, convert: Callable[[pa.Array], pa.Array | None]) -> Text | None:
-    """Convert each distinct cell once, with null for the marks of a gap."""
+    """Convert each distinct cell once, with null for the marks of a missing value."""
     distinct = pc.unique(text)
-    converted = convert(_without_gaps(distinct))
+    converted = convert(_with_nulls(distinct))
     return None if converted is None else converted.take(pc.index_in(text, distinct))
 
 
@@ -317,8 +319,8 @@ def _first_unread(cells: pa.Array, reads: Callable[[pa.Array], bool]) -> str:
     return cells[bisect_left(ends, True, key=lambda end: not reads(cells[:end]))].as_py()[:60]
 
 
-def _stray_error(name: str, stray: str, *, may_be_units: bool = False) -> InputError:
+def _word_error(name: str, word: str, *, may_be_units: bool = False) -> InputError:
     cure = "write it as the others are, or leave the cell empty"
     if may_be_units:
         cure = "correct it, or remove the first row if that holds units or a second header"
-    return InputError(f"column {name!r} holds numbers, but also {stray[:60]!r}; {cure}")
+    return InputError(f"column {name!r} holds numbers, but also {word[:60]!r}; {cure}")
