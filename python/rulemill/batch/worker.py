@@ -85,14 +85,14 @@ class Task:
 
     def fit(self) -> Self:
         """Fit the estimator."""
-        return self._attempt(self._fit)
+        return self._attempt(lambda: fit_arguments(self._estimator, self._arguments))
 
     def finish(self) -> Result:
         """Cross-validate and save the model."""
         self._attempt(self._finish)
         return Result(self._position, self._outcome, self._warnings)
 
-    def _attempt(self, step: Callable[[], None]) -> Self:
+    def _attempt(self, step: Callable[[], Any]) -> Self:
         with held_warnings() as held:
             try:
                 if self._outcome is None:
@@ -121,9 +121,6 @@ class Task:
         if found := recipe.folder.reuse(self._key, self._stamp):
             model, digest, validation = found
             self._outcome = Entry(self._n_rows, len(model.terms), digest, True, validation)
-
-    def _fit(self) -> None:
-        fit_arguments(self._estimator, self._arguments)
 
     def _finish(self) -> None:
         recipe, estimator, validation = self._recipe, self._estimator, None

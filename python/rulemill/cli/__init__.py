@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -30,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         sys.stdout.reconfigure(encoding="utf-8")  # as in files, whatever the locale
     with warnings.catch_warnings(), _exit_on_termination():
         warnings.simplefilter("always", UserWarning)
-        warnings.showwarning = _WarningPrinter()
+        warnings.showwarning = partial(_print_warning, set())
         try:
             status = _build_app()(arguments or ["--help"], "rulemill", standalone_mode=False)
             sys.stdout.flush()
@@ -79,14 +80,9 @@ def _top_level(
     """Turn a table into a handful of rules that a person can read, check and deploy."""
 
 
-class _WarningPrinter:
-    """Prints each warning once, as one line, however many folds or batches raise it."""
-
-    def __init__(self) -> None:
-        self._seen: set[str] = set()
-
-    def __call__(self, message: Warning | str, *_: Any, **__: Any) -> None:
-        kind = message.topic if isinstance(message, RulemillWarning) else str(message)
-        if kind not in self._seen:
-            self._seen.add(kind)
-            tell(f"warning: {message}")
+def _print_warning(seen: set[str], message: Warning | str, *_: Any, **__: Any) -> None:
+    """Print each warning once, as one line, however many folds or batches raise it."""
+    kind = message.topic if isinstance(message, RulemillWarning) else str(message)
+    if kind not in seen:
+        seen.add(kind)
+        tell(f"warning: {message}")

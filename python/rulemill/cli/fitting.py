@@ -13,7 +13,6 @@ from rulemill.batch.jobs import Layout
 from rulemill.batch.worker import fit_arguments, validate
 from rulemill.cli.printing import describe, describe_validation, print_groups, tell
 from rulemill.errors import FailedFitsWarning
-from rulemill.files import ReadOptions
 from rulemill.files.read import DataFile
 from rulemill.files.target import as_labels, choose_task, one_spelling, with_known_outcomes
 from rulemill.table.groups import Columns
@@ -21,25 +20,6 @@ from rulemill.training import Task
 
 NUMBER_ROLES = ("exposure", "offset")
 BY_COLUMN = ("monotone", "cuts", "ordered_features", "special_values")
-
-
-class Roles(NamedTuple):
-    """The columns that the options name, as the user typed them."""
-
-    target: str
-    by: list[str]
-    drop: list[str]
-    categorical: list[str]
-    weights: str | None
-    event: str | None
-    group: str | None
-    time: str | None
-
-    @property
-    def names(self) -> list[str]:
-        """All of them."""
-        singles = filter(None, [self.target, self.weights, self.event, self.group, self.time])
-        return [*singles, *self.by, *self.drop, *self.categorical]
 
 
 class Problem(NamedTuple):
@@ -52,15 +32,19 @@ class Problem(NamedTuple):
 
 
 def read_problem(
-    path: Path, reading: ReadOptions, roles: Roles, task: Task | None, parameters: dict[str, Any]
+    file: DataFile,
+    roles: Layout,
+    drop: list[str],
+    categorical: list[str],
+    task: Task | None,
+    parameters: dict[str, Any],
 ) -> Problem:
     """Read the file, and choose the task if it is not given."""
-    file = DataFile(path, reading, roles.names)
     parameters = _with_the_files_names(parameters, file)
-    target, drop, by = file.find(roles.target), file.find_all(roles.drop), file.find_all(roles.by)
+    target, drop, by = file.find(roles.targets[0]), file.find_all(drop), file.find_all(roles.by)
     weights, event, group, time = (
         None if name is None else file.find(name)
-        for name in (roles.weights, roles.event, roles.group, roles.time)
+        for name in (roles.weights, roles.event, roles.groups, roles.time)
     )
     numbers = [name for name in (weights, *map(parameters.get, NUMBER_ROLES)) if name is not None]
     named = [target, *by, *numbers, *drop, *filter(None, [event, group, time])]
@@ -68,14 +52,14 @@ def read_problem(
         if named.count(name) > 1:
             raise ValueError(f"column {name!r} has two roles; name it in one option only")
     if set(named) >= set(file.names):
-        raise ValueError(f"{path} has no column left to predict {target!r} from")
+        raise ValueError(f"{file.path} has no column left to predict {target!r} from")
     if event is not None and task is not None:
         raise ValueError("--event makes the target a time; leave out --task")
 
     has_loss = "exposure" in parameters or "loss" in parameters
     task = "survival" if event else task or ("regression" if has_loss else None)
     numeric = [*numbers, target] if task == "regression" else numbers
-    categorical = [*file.find_all(roles.categorical), *parameters.get("categorical_features", ())]
+    categorical = [*file.find_all(categorical), *parameters.get("categorical_features", ())]
     categorical += [group] if group else []
     table = file.read(drop=drop, categorical=categorical, numeric=numeric, needed=named)
     table = with_known_outcomes(table, [target, *filter(None, [event])])

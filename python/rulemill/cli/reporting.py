@@ -113,25 +113,13 @@ def _inputs(
 ) -> dict[str, Column]:
     """Return models' columns by the file's names: those that they read, or all that it has."""
     if not models[0].named:
-        return _by_position(models[0], file, others)
+        file.name_by_position([column.name for column in models[0].columns], others)
+        everything = True
     found = {file.find(column.name): column for model in models for column in model.used_columns}
     for column in models[0].columns if everything else ():
         with suppress(ValueError):
             found.setdefault(file.find(column.name), column)
     return found
-
-
-def _by_position(model: Model, file: DataFile, others: Sequence[str | None]) -> dict[str, Column]:
-    names = [column.name for column in model.columns]
-    if not set(names) <= set(file.names):
-        names = [name for name in file.names if name not in others]
-    if len(names) != len(model.columns):
-        raise ValueError(
-            f"the model has no names for its {len(model.columns)} columns and takes them in "
-            f"order, but the file has {len(names)} besides the target"
-        )
-    file.name_as(dict(zip((column.name for column in model.columns), names, strict=True)))
-    return dict(zip(names, model.columns, strict=True))
 
 
 def _find_target(file: DataFile, given: str | None, trained: str) -> str | None:

@@ -40,6 +40,7 @@ class DataFile:
 
     Attributes
     ----------
+    path : Path
     names : list of str
         The columns' names, less those of a pandas index, which only `find` knows.
     """
@@ -50,14 +51,14 @@ class DataFile:
         options: ReadOptions | None = None,
         wanted: Collection[str] = (),
     ) -> None:
-        self._path, options = Path(path), options or ReadOptions()
+        self.path, options = Path(path), options or ReadOptions()
         wanted = [
             part
             for name in (*wanted, *(options.numeric or ()))
             for part in {name, *name.split(",")}
         ]
         with self._naming_the_file():
-            self._grid = open_grid(self._path, options, wanted)
+            self._grid = open_grid(self.path, options, wanted)
             self._all_names = column_names(self._grid)
         self.names = [name for name in self._all_names if name not in self._grid.index]
         self._aliases: dict[str, str] = {}
@@ -74,26 +75,24 @@ class DataFile:
         lists = ([name] if name in self.names else name.split(",") for name in names)
         return list(dict.fromkeys(self.find(name) for listed in lists for name in listed))
 
-    def name_by_position(self, names: Sequence[str]) -> None:
-        """Let `names` stand for the columns in order, unless the file has those very names."""
+    def name_by_position(self, names: Sequence[str], others: Collection[str | None] = ()) -> None:
+        """Unless the file has `names`, let them stand for its columns in order, less `others`."""
         if set(names) <= set(self.names):
             return
+        own = [name for name in self.names if name not in others]
         with self._naming_the_file():
-            if len(names) != len(self.names):
+            if len(names) != len(own):
+                counted = "besides the target" if others else "columns"
                 raise ValueError(
-                    f"it has {len(self.names)} columns, and the model, which has no names for its "
-                    f"columns, takes {len(names)} in the order of training"
+                    f"the model has no names for its {len(names)} columns and takes them in the "
+                    f"order of training, but the file has {len(own)} {counted}"
                 )
-            refuse_numbers_as_header(self.names)
-        self.name_as(dict(zip(names, self.names, strict=True)))
+            refuse_numbers_as_header(own)
+        self._aliases = dict(zip(names, own, strict=True))
 
     def spelling(self, name: str) -> Spelling:
         """Return how a column that `read` has typed was written."""
         return self._reader.spelling(name)
-
-    def name_as(self, aliases: dict[str, str]) -> None:
-        """Let other names stand for some of the columns."""
-        self._aliases = aliases
 
     def read(
         self,
@@ -223,7 +222,7 @@ class DataFile:
             if isinstance(error, OSError) and error.filename is not None:
                 raise
             cause = error.args if isinstance(error, InputError) else [str(error)]
-            raise InputError(f"{self._path}: ", *cause) from None
+            raise InputError(f"{self.path}: ", *cause) from None
 
 
 class _FileTextReader(TextReader):

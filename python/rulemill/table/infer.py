@@ -160,7 +160,7 @@ def _read_column(name: str, raw: Raw, source: Source) -> Typed:
 def _read_objects(cells: Cells, source: Source) -> Typed:
     name = cells.name
     if cells.kinds == {"boolean"}:
-        return Column(name, "boolean", (False, True)), cells.map(float)
+        return _read_categories(cells, keep_case=False)
     if cells.kinds <= {"number", "boolean"}:
         return Column(name, "number"), cells.map(number_to_float)
     if cells.kinds == {"date"}:

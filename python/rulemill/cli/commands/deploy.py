@@ -50,9 +50,8 @@ def predict(
     check_output(output, model, data)
     if toward is not None and not reasons:
         raise ValueError("--toward chooses among reasons; also pass --reasons N")
-    write_tables(
-        score_file(model, data, reading, ids or [], Outputs(reasons, toward, times or None)), output
-    )
+    outputs = Outputs(reasons, toward, times or None)
+    write_tables(score_file(model, data, reading, ids or [], outputs), output)
 
 
 def show(model: ModelFile) -> None:
@@ -77,8 +76,7 @@ def sql(
         ),
     ] = "duckdb",
     keep: Annotated[
-        list[str] | None,
-        column("Carry this column through, such as a key. Repeatable."),
+        list[str] | None, column("Carry this column through, such as a key. Repeatable.")
     ] = None,
     times: Times = None,
     output: Output = None,

@@ -71,8 +71,10 @@ def fit(
     --by, --drop, --categorical and --numeric can be repeated, or list columns with commas.
     --monotone and --require can be repeated.
     """
+    from rulemill.batch.jobs import Layout
     from rulemill.cli import fitting
     from rulemill.cli.settings import make_estimator, read_directions, read_parameters
+    from rulemill.files import read
 
     check_output(output, data, settings)
     if not by and (folder is not None or pool_below is not None):
@@ -83,9 +85,9 @@ def fit(
     options["class_weight"] = "balanced" if balanced else None
     options["random_state"], options["n_jobs"] = seed, jobs
     parameters = {"n_jobs": -1} | read_parameters(settings, options)
-    roles = fitting.Roles(
-        target, by or [], drop or [], categorical or [], weights, event, group, time
-    )
-    problem = fitting.read_problem(data, reading, roles, task, parameters)
+    roles = Layout(tuple(by or ()), (target,), False, weights, event, group, time)
+    drop, categorical = drop or [], categorical or []
+    file = read.DataFile(data, reading, [*roles.special, *drop, *categorical])
+    problem = fitting.read_problem(file, roles, drop, categorical, task, parameters)
     estimator = make_estimator(method, problem.task, published, problem.parameters)
     fitting.fit_and_print(estimator, problem, folds, output, folder=folder, pool_below=pool_below)

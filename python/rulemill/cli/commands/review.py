@@ -5,13 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from rulemill.cli.options import (
-    ModelFile,
-    Output,
-    check_output,
-    column,
-    with_reading_options,
-)
+from rulemill.cli.options import ModelFile, Output, check_output, column, with_reading_options
 from rulemill.cli.printing import write_text
 from rulemill.files import ReadOptions
 

@@ -7,8 +7,7 @@ from rulemill.files import ReadOptions
 from rulemill.files.formats.columnar import open_feather, open_parquet
 from rulemill.files.formats.delimited import COMPRESSIONS, open_delimited
 from rulemill.files.formats.grid import Grid
-from rulemill.files.formats.statistical import PACKAGES, open_statistical
-from rulemill.files.formats.weka import open_arff
+from rulemill.files.formats.research import PACKAGES, open_arff, open_statistical
 from rulemill.files.formats.workbook import open_workbook
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

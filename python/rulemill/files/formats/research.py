@@ -1,5 +1,6 @@
-"""The files of Stata, SPSS and SAS, which ReadStat reads whole."""
+"""The files of Stata, SPSS, SAS and Weka, which the `formats` extra reads whole."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ import pyarrow as pa
 
 from rulemill._extras import import_extra
 from rulemill.files import ReadOptions
+from rulemill.files.formats.delimited import open_text
 from rulemill.files.formats.grid import Grid
 from rulemill.files.labels import ValueLabels
 from rulemill.table.text.reader import tidy
@@ -19,6 +21,8 @@ PACKAGES = {
     ".sas7bdat": ("SAS", "read_sas7bdat"),
     ".xpt": ("SAS", "read_xport"),
 }
+# liac-arff has no type for dates. As strings, they are typed as a CSV file's would be.
+_ARFF_DATE = re.compile(r"""(?i)^(\s*@attribute\s+('[^']*'|"[^"]*"|\S+)\s+)date\b.*""")
 
 
 def open_statistical(path: Path, options: ReadOptions) -> Grid:
@@ -65,3 +69,29 @@ def _to_arrow(series: Any, stored: str) -> pa.Array:
     if stored == "float" and cells.type == pa.float64():
         return cells.cast(pa.float32())  # Widened, Stata's 0.1 would be 0.10000000149.
     return cells.cast(pa.float64()) if cells.type == pa.null() else cells
+
+
+def open_arff(path: Path, options: ReadOptions) -> Grid:
+    """Open a dense or sparse ARFF file whole."""
+    arff = import_extra("arff", "formats")
+    with open_text(path, options.encoding) as file:
+        try:
+            content = arff.load(
+                _ARFF_DATE.sub(r"\1string", line.removeprefix("\ufeff")) for line in file
+            )
+        except arff.ArffException as error:
+            # Its own `str` fails on a value that holds a percent sign.
+            cause = error.message.replace("%d", str(error.line), 1)
+            raise ValueError(f"it is not a readable ARFF file: {cause}") from None
+    names = [name for name, _ in content["attributes"]]
+    columns = [
+        _arff_column([row[at] for row in content["data"]], kind)
+        for at, (_, kind) in enumerate(content["attributes"])
+    ]
+    return Grid(names, iter([pa.record_batch(columns, names)]), typed=True)
+
+
+def _arff_column(cells: list[Any], kind: str | list[str]) -> pa.Array:
+    if isinstance(kind, list):
+        return pa.array(cells, pa.string()).dictionary_encode()
+    return pa.array(cells, pa.string() if kind == "STRING" else pa.float64())
