@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -75,14 +76,14 @@ class DataFile:
         lists = ([name] if name in self.names else name.split(",") for name in names)
         return list(dict.fromkeys(self.find(name) for listed in lists for name in listed))
 
-    def name_by_position(self, names: Sequence[str], others: Collection[str | None] = ()) -> None:
+    def name_by_position(self, names: Sequence[str], others: Collection[Any] | None = None) -> None:
         """Unless the file has `names`, let them stand for its columns in order, less `others`."""
         if set(names) <= set(self.names):
             return
-        own = [name for name in self.names if name not in others]
+        own = [name for name in self.names if name not in (others or ())]
         with self._naming_the_file():
             if len(names) != len(own):
-                counted = "besides the target" if others else "columns"
+                counted = "columns" if others is None else "besides the target"
                 raise ValueError(
                     f"the model has no names for its {len(names)} columns and takes them in the "
                     f"order of training, but the file has {len(own)} {counted}"
