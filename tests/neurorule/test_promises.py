@@ -78,7 +78,7 @@ def test_the_printout_is_the_model(tmp_path_factory, table, mode):
         if line.startswith("    "):
             lines[-1][0] += f" {line.strip()}"
         else:
-            lines.append(re.split(r"  +", line.strip()))
+            lines.append(re.split(r"  +", re.sub(r"^\d+\. ", "", line.strip())))
     for row, label, shares in zip(
         X.to_dict("records"), model.predict(X), model.predict_proba(X), strict=True
     ):
@@ -89,7 +89,14 @@ def test_the_printout_is_the_model(tmp_path_factory, table, mode):
             or all(holds(part, row) for part in line[0][3:].split(" and "))
         )
         assert int(line[1]) == label
-        np.testing.assert_allclose(np.array(line[2:-1], float), shares, atol=1e-12)
+        printed = np.where(model.classes == label, float(line[2]), 1 - float(line[2]))
+        if len(shares) > 2:
+            assert printed[model.classes == label] == shares[model.classes == label]
+            printed = np.loadtxt(
+                str(model).split("\n\n")[2].splitlines()[1:][: len(lines)], ndmin=2
+            )
+            printed = printed[lines.index(line), 1:]
+        np.testing.assert_allclose(printed, shares, atol=1e-12)
     path = tmp_path_factory.mktemp("model") / "model.json"
     model.save(path)
     assert load(path) == model

@@ -86,8 +86,7 @@ def test_a_model_that_is_right_lies_on_the_line_and_a_wrong_one_does_not(kind):
 
     def share_on_line(y):
         sample = read_sample(model, frame, y)
-        measure = performance.bias if model.classes is None else performance.calibration
-        groups = measure(model, sample)
+        groups = performance.calibration(model, sample)
         lines = [{"identity": 0, "log": 1}.get(kind, centre) for centre, _ in groups]
         return np.mean(
             [e.low <= line <= e.high for line, (_, e) in zip(lines, groups, strict=True)]

@@ -79,8 +79,7 @@ def test_counts_give_the_profile_and_the_checks_of_the_expanded_table(kind):
     assert performance.scores(model, samples[0]) == pytest.approx(
         performance.scores(model, samples[1])
     )
-    check = performance.bias if model.classes is None else performance.calibration
-    check = performance.risk_groups if kind == "survival" else check
+    check = performance.risk_groups if kind == "survival" else performance.calibration
     for one, other in zip(*(check(model, it) for it in samples), strict=True):
         np.testing.assert_allclose(np.hstack(one), np.hstack(other), atol=1e-12)
     lines = [

@@ -18,9 +18,9 @@ def lower_groups(
     models: Mapping[Hashable, Model], by: Sequence[str], pooled: Model | None, times: Any
 ) -> dict[str, Expr]:
     """Return outputs that follow each row's group. Other rows get the `pooled` model's, or none."""
-    everyone = [*models.values(), *[pooled] * (pooled is not None)]
+    everyone = [*models.values()] if pooled is None else [*models.values(), pooled]
     classes = all_classes(everyone)
-    times = getattr(everyone[0], "horizon", None) if times is None else times
+    times = everyone[0].default_times if times is None else times
     lowered = [_under_common_names(model, classes, times) for model in everyone]
     keys = [key if len(by) > 1 else (key,) for key in models]
     tests = zip(*map(_tests, by, zip(*keys, strict=True)), strict=True)

@@ -1,6 +1,7 @@
-"""What a predicted number stands for under each loss, and so how it is measured and checked."""
+"""What a prediction stands for under each loss, and so how it is measured and checked."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import metrics
 
+from rulemill.errors import warn
 from rulemill.measures.intervals import (
     Estimate,
     mean_estimate,
@@ -15,16 +17,15 @@ from rulemill.measures.intervals import (
     rate_estimate,
     share_estimate,
 )
-from rulemill.measures.metrics import regression_measures
+from rulemill.measures.metrics import classification_measures, regression_measures
 from rulemill.measures.survival import concordance, kaplan_meier, survival_estimate
-from rulemill.model import RuleEnsemble
-from rulemill.table import Floats
+from rulemill.model import Model
+from rulemill.model.family import LOSSES, Classes, Loss
+from rulemill.table import UNSEEN, Floats, Table, spell
 from rulemill.table.counts import RowWeights
 from rulemill.table.lifetimes import events_and_times, read_lifetimes
-from rulemill.table.vectors import read_numbers, read_vector
+from rulemill.table.vectors import match_labels, read_numbers, read_vector
 from rulemill.training import read_weights
-
-TWEEDIE_POWERS = {"poisson": 1.0, "gamma": 2.0}
 
 
 class Predictions(NamedTuple):
@@ -58,10 +59,11 @@ class Estimand:
     criterion: ClassVar[str] = "r2"
     check_name: ClassVar[str] = "observed minus predicted"
     is_absolute: ClassVar[bool] = True
+    profile_names: ClassVar[tuple[str, ...]] = ()
 
     @property
-    def check_aim(self) -> float:
-        """What `check` gives where predictions are right."""
+    def check_aim(self) -> float | None:
+        """What `check` gives where predictions are right; None if that is the prediction."""
         return 0.0
 
     def read(self, y: Any, n_rows: int) -> NDArray[Any]:
@@ -83,6 +85,28 @@ class Estimand:
     def check(self, rows: Predictions, weights: RowWeights) -> Estimate:
         """Return a figure that shows bias in a group of rows."""
         return mean_estimate(rows.y - rows.predicted, weights)
+
+    def checked_rows(self, model: Any, X: Table, y: NDArray[Any]) -> Predictions:
+        """Return the rows that `check` takes."""
+        return predictions(model, X, y)
+
+    def scores(self, model: Any, X: Table, y: NDArray[Any], weights: Floats) -> dict[str, float]:
+        """Return a model's `measures` on some rows."""
+        return self.measures(predictions(model, X, y, weights))
+
+    def results(
+        self, model: Any, X: Table, y: NDArray[Any], weights: RowWeights
+    ) -> dict[str, float]:
+        """Return the figures that a report gives for a subgroup."""
+        rows = predictions(model, X, y, weights.values)
+        found = self.measures(rows)
+        return found | ({"bias": weights.mean(rows.y - rows.predicted)} if "r2" in found else {})
+
+    def profile(
+        self, shown: int, y: NDArray[Any], exposure: Floats, weights: RowWeights
+    ) -> tuple[Any, ...]:
+        """Return any `profile_names`, and then the estimate of a rule's `shown` outcome."""
+        return self.estimate(y, exposure, weights)
 
     def outcome(self, y: NDArray[Any], weights: Floats | None) -> tuple[float, ...]:
         """Return what a rule records of its training rows, where that is not their mean."""
@@ -152,7 +176,6 @@ class Quantile(Estimand):
 class Typical(Quantile):
     """Huber's centre. It is measured as the median is, which needs no scale."""
 
-    level: float = 0.5
     check_name = "median of observed minus predicted"
 
     @property
@@ -176,6 +199,7 @@ class Hazard(Estimand):
     event: str | None = None
     criterion = "concordance"
     is_absolute = False
+    profile_names = ("events",)
 
     def read(self, y: Any, n_rows: int) -> NDArray[Any]:
         return read_lifetimes(y, n_rows, self.pos_label, self.event)
@@ -189,31 +213,114 @@ class Hazard(Estimand):
     def estimate(self, y: NDArray[Any], exposure: Floats, weights: RowWeights) -> Estimate:
         return survival_estimate(y, self.horizon, weights)
 
+    def results(
+        self, model: Any, X: Table, y: NDArray[Any], weights: RowWeights
+    ) -> dict[str, float]:
+        observed = float(kaplan_meier(y, self.horizon, weights.values))
+        predicted = weights.mean(model.predict_survival(X, self.horizon)[:, 0])
+        return {"observed": observed, "predicted": predicted} | self.scores(
+            model, X, y, weights.values
+        )
+
+    def profile(
+        self, shown: int, y: NDArray[Any], exposure: Floats, weights: RowWeights
+    ) -> tuple[Any, ...]:
+        return int(weights.copies @ events_and_times(y)[0]), *self.estimate(y, exposure, weights)
+
     def outcome(self, y: NDArray[Any], weights: Floats | None) -> tuple[float, ...]:
         """Return the survival, or -1 if no row was followed that long, and the events."""
         share = np.nan_to_num(kaplan_meier(y, self.horizon, weights), nan=-1.0)
         return float(share), float(events_and_times(y)[0].sum())
 
 
-def estimand_for(loss: str | None, parameter: float | None = None) -> Estimand:
+@dataclass(frozen=True, eq=False)
+class Shares(Estimand):
+    """Each class's probability. A target is read as positions in the classes, `UNSEEN` if new."""
+
+    family: Classes
+    check_name = "observed share"
+    profile_names = ("class",)
+
+    @property
+    def check_aim(self) -> None:
+        return None
+
+    def read(self, y: Any, n_rows: int) -> NDArray[Any]:
+        values = read_vector(y, "the target y", n_rows)
+        codes = match_labels(values, self.family.classes)
+        if len(strange := values[codes == UNSEEN][:1].tolist()):
+            known = [spell(label) for label in self.family.classes]
+            problem = f"the target y holds {strange[0]!r}, but the model's classes are {known}"
+            if (codes == UNSEEN).all():
+                raise ValueError(problem)
+            warn(f"{problem}; such rows count as none of them")
+        return codes
+
+    def check(self, rows: Predictions, weights: RowWeights) -> Estimate:
+        return share_estimate(rows.y, weights)
+
+    def checked_rows(self, model: Any, X: Table, y: NDArray[Any]) -> Predictions:
+        """Return them for the positive class or, of over two, each row's most probable."""
+        shares = model.predict_proba(X)
+        chosen = self.family.positive if self.family.is_binary else shares.argmax(axis=1)
+        return Predictions(y == chosen, shares[np.arange(len(y)), chosen], np.ones(len(y)))
+
+    def scores(self, model: Any, X: Table, y: NDArray[Any], weights: Floats) -> dict[str, float]:
+        decided, shares = match_labels(model.predict(X), model.classes), model.predict_proba(X)
+        return classification_measures(y, decided, shares, range(shares.shape[1]), weights=weights)
+
+    def results(
+        self, model: Any, X: Table, y: NDArray[Any], weights: RowWeights
+    ) -> dict[str, float]:
+        scores = self.scores(model, X, y, weights.values)
+        found = {"accuracy": scores["accuracy"]}
+        if self.family.is_binary:
+            observed, predicted, *_ = self.checked_rows(model, X, y)
+            given = model.predict(X) == model.classes[model.positive]
+            shares = {"observed": observed, "predicted": predicted, "given": given}
+            found = {name: weights.mean(values) for name, values in shares.items()}
+        return found | {"auc": scores.get("auc", math.nan)}
+
+    def profile(
+        self, shown: int, y: NDArray[Any], exposure: Floats, weights: RowWeights
+    ) -> tuple[Any, ...]:
+        return self.family.classes[shown], *share_estimate(y == shown, weights)
+
+
+ESTIMANDS: dict[str, Callable[[Any], Estimand]] = {
+    "mean": lambda _: Estimand(),
+    "rate": Rate,
+    "quantile": Quantile,
+    "typical": Typical,
+}
+"""What a `Loss` may name. Each takes its power or level."""
+
+
+def estimand_for(loss: str, parameter: float | None = None) -> Estimand:
     """Return what is predicted under a loss, given its power or level."""
-    value = TWEEDIE_POWERS.get(loss or "", math.nan if parameter is None else parameter)
-    kinds = dict.fromkeys([*TWEEDIE_POWERS, "tweedie"], Rate(value))
-    others = {"quantile": Quantile(value), "huber": Typical()}
-    return {**kinds, **others}.get(loss or "", Estimand())
+    known = LOSSES.get(loss, Loss())
+    return ESTIMANDS[known.estimand](known.fixed or parameter)
 
 
-def estimand_of(model: Any) -> Estimand:
-    """Return what a model of numbers predicts."""
-    if model.link_function.is_relative:
-        return Hazard(model.horizon, model.event_label, model.event)
-    loss = model.loss or ("poisson" if model.link == "log" else None)
-    return estimand_for(loss, model.loss_parameter)
+_OF_FAMILY: dict[str, Callable[[Any], Estimand]] = {
+    "numbers": lambda family: estimand_for(family.loss, family.loss_parameter),
+    "classes": Shares,
+    "survival": lambda family: Hazard(family.horizon, family.event_label, family.event),
+}
 
 
-def predictions(model: RuleEnsemble, X: Any, y: Any, weights: Any = None) -> Predictions:
-    """Return a model's predictions of some rows, beside their checked target and weights."""
-    predicted = model.predict(X)
-    weights = read_weights(weights, len(predicted))
-    exposure = np.ones(len(predicted)) if model.exposure is None else model.exposure_of(X)
-    return Predictions(estimand_of(model).read(y, len(predicted)), predicted, exposure, weights)
+def estimand_of(model: Model) -> Estimand:
+    """Return what a model predicts."""
+    return _OF_FAMILY[model.family.kind](model.family)
+
+
+def exposures(model: Model, X: Any, n_rows: int) -> Floats:
+    """Return each row's exposure, which is one if the model has none."""
+    return np.ones(n_rows) if (exposure := model.exposure_of(X)) is None else exposure
+
+
+def predictions(model: Model, X: Any, y: Any, weights: Any = None) -> Predictions:
+    """Return a model's predicted numbers for some rows, beside their checked target and weights."""
+    n_rows = len(predicted := model.predict(X))
+    weights, exposure = read_weights(weights, n_rows), exposures(model, X, n_rows)
+    return Predictions(estimand_of(model).read(y, n_rows), predicted, exposure, weights)

@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from rulemill.limits import MAX_COLUMNS
 from rulemill.model.conditions import by_column
 from rulemill.model.expression import Expr
+from rulemill.model.family import Classes, Family
+from rulemill.model.links import Link
 from rulemill.model.lowering import lower_column, lower_input
 from rulemill.model.program import Program, without_times
 from rulemill.model.scoring import Scorer
@@ -84,6 +86,24 @@ class Model(ABC):
     def _used_names(self) -> set[str]:
         return {column.name for term in self.terms for column in term.columns}
 
+    @property
+    @abstractmethod
+    def family(self) -> Family:
+        """What it predicts."""
+
+    @property
+    def class_family(self) -> Classes:
+        """Its `family`, which must be one of classes."""
+        if not isinstance(self.family, Classes):
+            raise TypeError(f"this model predicts the number {self.target!r}; call predict")
+        return self.family
+
+    def _classes(self, link: Link) -> Classes:
+        assert self.classes is not None
+        return Classes(
+            self.target, link, self.classes, self.class_order, self.positive, self.threshold
+        )
+
     @abstractmethod
     def _lower(self, inputs: Mapping[str, Expr], times: Any) -> Program: ...
 
@@ -94,6 +114,10 @@ class Model(ABC):
     @abstractmethod
     def predict_proba(self, X: Any) -> Floats:
         """Return probabilities of shape (n_rows, n_classes), in the order of `classes`."""
+
+    def predict_means(self, X: Any) -> Floats:
+        """Return each class's probability or, if there are no classes, the predicted numbers."""
+        return self.predict_proba(X)
 
     @abstractmethod
     def class_scores(self, X: Any) -> Floats:
@@ -112,15 +136,51 @@ class Model(ABC):
         return Scorer(self.terms, self.columns, self.named)
 
     @property
+    def rules(self) -> tuple[Term, ...]:
+        """The terms, and then a list's default."""
+        return self.terms
+
+    @property
     def used_columns(self) -> tuple[Column, ...]:
         """The columns that predicting reads."""
         used = self._used_names()
         return tuple(column for column in self.columns if column.name in used)
 
     @property
+    def n_scores(self) -> int:
+        """How many weights each term has; none in a list."""
+        return 0
+
+    @property
+    def exposure_name(self) -> str | None:
+        """The column that multiplies its predictions, if any does."""
+        return None
+
+    @property
     def support_unit(self) -> str:
         """What a term's support is a share of."""
-        return "rows"
+        return "exposure" if self.exposure_name else "rows"
+
+    @property
+    def default_times(self) -> float | None:
+        """The time to which exports give survival, unless they are told others."""
+        return None
+
+    def exposure_of(self, X: Any) -> Floats | None:
+        """Return the values of its exposure column, if it has one."""
+        return None
+
+    def check(self) -> None:
+        """Raise a ValueError that says what makes no sense in a model from a file."""
+        n_classes = 0 if self.classes is None else len(self.classes)
+        weights, order = self.class_weights, self.class_order
+        require(
+            not weights or len(weights.factors) == n_classes > 0, "the class weights do not fit"
+        )
+        is_order = order is None or sorted(order) == [*range(n_classes)]
+        require(is_order, "the order of the classes does not fit them")
+        is_plain = self.positive == 1 and self.threshold is None
+        require(is_plain or n_classes == 2, "only two classes have a positive one")
 
     def further_outputs(self, X: Any, times: Any = None) -> dict[str, Floats]:
         """Return by name what exports give after `output_names`, such as survival to `times`."""
@@ -153,9 +213,10 @@ class Model(ABC):
 
     def printed_weights(self) -> list[str]:
         """Return what each term does, as the printout has it."""
-        from rulemill.render.text import printed_weights
+        from rulemill.render import display_of
 
-        return printed_weights(self)
+        effects = display_of(self).effects()[: len(self.terms)]
+        return [", ".join(cell.text or "0" for cell in cells) for cells in effects]
 
     def term_values(self, X: Any) -> Floats:
         """Return shape (n_rows, n_terms): 0 or 1 for a rule, the held value for a linear term."""
@@ -191,9 +252,11 @@ class Model(ABC):
             An ensemble term's importance is the standard deviation, over the training rows, of
             what it adds to the scores. A list rule's is its support.
         """
-        from rulemill.render.frame import to_frame
+        import pandas as pd
 
-        return to_frame(self)
+        from rulemill.render import display_of
+
+        return pd.DataFrame(display_of(self).columns())
 
     def explain(self, X: Any) -> "pd.DataFrame":
         """Return what each term adds to each row's score or, for a list, the deciding rule.
@@ -465,6 +528,12 @@ class Model(ABC):
         from rulemill.render.rule_table import to_notebook
 
         return to_notebook(self)
+
+
+def require(holds: object, problem: str) -> None:
+    """Raise a ValueError unless something holds."""
+    if not holds:
+        raise ValueError(problem)
 
 
 def _bare(column: Column) -> Column:

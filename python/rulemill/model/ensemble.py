@@ -9,15 +9,14 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-from rulemill.model.base import Model
+from rulemill.model.base import Model, require
 from rulemill.model.conditions import common_interval
-from rulemill.model.expression import Case, Constant, Expr, Missing, Shared, call, choose
-from rulemill.model.formatting import format_name, format_number
+from rulemill.model.expression import Case, Constant, Expr, Missing, call
+from rulemill.model.family import LOSSES, Family, Loss, Numbers
+from rulemill.model.formatting import format_name
 from rulemill.model.links import LINKS, Link
-from rulemill.model.lowering import lower_labels
 from rulemill.model.program import Program, TermForm, named_outputs
 from rulemill.model.terms import Term
-from rulemill.model.threshold import least_score
 from rulemill.table import Floats, conform
 from rulemill.table.vectors import read_exposure, read_numbers
 
@@ -66,40 +65,26 @@ class RuleEnsemble(Model):
         """The link that `link` names."""
         return LINKS[self.link]
 
-    @property
-    def score_name(self) -> str:
-        """What the sum of the terms is, in words."""
-        label = None if self.classes is None else format_name(self.classes[self.positive])
-        name = self.link_function.score_name.format(target=self._predicted, positive=label)
-        return f"{name} per unit of {format_name(self.exposure)}" if self.exposure else name
+    @cached_property
+    def family(self) -> Family:
+        link = self.link_function
+        if self.classes is not None:
+            return self._classes(link)
+        loss = self.loss or link.loss, self.loss_parameter
+        return Numbers(self.target, link, *loss, self.exposure, self.floor, self.ceiling)
 
     @property
-    def prediction_name(self) -> str:
-        """What a predicted number is, in words."""
-        return f"predicted {self._predicted}"
+    def n_scores(self) -> int:
+        return len(self.intercept)
 
     @property
-    def outcome_name(self) -> str:
-        """What a rule's outcome is, in words, if the model predicts a number."""
-        if self.loss == "quantile" and self.loss_parameter != 0.5:
-            return f"{format_number(self.loss_parameter or 0)} quantile"
-        if self.loss in ("quantile", "huber"):
-            return "median"
-        return "rate" if self.exposure else "mean"
+    def exposure_name(self) -> str | None:
+        return self.exposure
 
     @property
-    def n_outcomes(self) -> int:
-        """How many numbers each rule's outcome has."""
-        return 1 if self.classes is None else len(self.classes)
-
-    @property
-    def support_unit(self) -> str:
-        return "exposure" if self.exposure else "rows"
-
-    @property
-    def _predicted(self) -> str:
-        before = {"quantile": f"{self.outcome_name} of ", "huber": "typical "}
-        return before.get(self.loss or "", "") + format_name(self.target)
+    def weight_unit(self) -> float:
+        """The weight that prints as one."""
+        return 1.0
 
     @property
     def weights(self) -> Floats:
@@ -146,7 +131,9 @@ class RuleEnsemble(Model):
         return np.array(self.intercept, np.float64), self.weights.astype(np.float64).ravel()
 
     def _used_names(self) -> set[str]:
-        return super()._used_names() | {it for it in (self.exposure, self.offset) if it is not None}
+        return super()._used_names() | {
+            name for name in (self.exposure, self.offset) if name is not None
+        }
 
     def scores(self, X: Any) -> Floats:
         """Return the sums before the link, with any offset, of shape (n_rows, n_scores)."""
@@ -158,13 +145,9 @@ class RuleEnsemble(Model):
         parts = [[term.weights[0] * end for end in term.extent] for term in self.terms]
         return self.intercept[0] + sum(map(min, parts)), self.intercept[0] + sum(map(max, parts))
 
-    @cached_property
-    def _least_positive_score(self) -> float:
-        def probability(score: float) -> float:
-            scores = np.array([[score if self.positive else -score]])
-            return self.link_function.inverse(scores)[0, self.positive]
-
-        return least_score(self.threshold or 0.5, probability)
+    def comparable_scores(self, X: Any) -> Floats:
+        """Return a row for each score, as the printout counts it, less any shift common to all."""
+        return self.link_function.identify(self.scores(X).T)
 
     def class_scores(self, X: Any) -> Floats:
         scores = self.scores(X)
@@ -175,24 +158,14 @@ class RuleEnsemble(Model):
 
         Under the log link that is the rate, times the `exposure` column if the model has one.
         """
-        if self.classes is not None and self.threshold is not None:
-            is_positive = self.scores(X)[:, 0] >= self._least_positive_score
-            return self.classes.take(is_positive == self.positive)
-        scores = self.class_scores(X)
-        if self.classes is not None:
-            return self.classes.take(LINKS[self.link].decide(scores))
-        predicted = LINKS[self.link].inverse(scores)
-        if self.floor is not None:
-            np.maximum(predicted, self.floor, out=predicted)
-        if self.ceiling is not None:
-            np.minimum(predicted, self.ceiling, out=predicted)
-        return predicted if self.exposure is None else predicted * self.exposure_of(X)
+        return self.family.predict(self.scores(X), self.exposure_of(X))
+
+    def predict_means(self, X: Any) -> Floats:
+        return self.family.means(self.scores(X), self.exposure_of(X))
 
     def predict_proba(self, X: Any) -> Floats:
         """Return probabilities of shape (n_rows, n_classes), in the order of `classes`."""
-        if self.classes is None:
-            raise TypeError(f"this model predicts the number {self.target!r}; call predict")
-        return LINKS[self.link].inverse(self.class_scores(X))
+        return self.class_family.means(self.scores(X))
 
     def term_importances(self) -> Floats:
         """Return the standard deviation, over the training rows, of what each term adds."""
@@ -201,18 +174,40 @@ class RuleEnsemble(Model):
             return sizes * [term.moments[1] for term in self.terms]
 
     def shown_outcome(self, term: Term) -> tuple[int, float]:
-        """Return the class that a rule's outcome is told by (0 in regression), and that outcome."""
-        shown = self.positive if len(term.outcome) == 2 else int(np.argmax(term.outcome))
-        return shown, term.outcome[shown]
+        return self.family.shown_outcome(term.outcome)
 
-    def is_sound(self) -> bool:
-        """Return whether a model from a file has all that its link and loss need."""
-        least, most = {"quantile": (0, 1), "tweedie": (1, 2)}.get(self.loss or "", (0, 0))
-        return not self.link_function.is_relative and least <= (self.loss_parameter or 0) <= most
+    def check(self) -> None:
+        super().check()
+        require(self.link in LINKS, f"the link {self.link!r} is unknown")
+        link, n_classes = self.link_function, 0 if self.classes is None else len(self.classes)
+        require(
+            n_scores := link.n_scores(n_classes), f"the {self.link} link does not fit the classes"
+        )
+        require(
+            link.has_intercept != (self.family.kind == "survival"), "its baseline does not fit it"
+        )
+        require(len(self.intercept) == n_scores, f"the intercept needs {n_scores} values")
+        for term in self.terms:
+            sizes = n_scores, self.family.n_outcomes if term.conditions else 0
+            fits = (len(term.weights), len(term.outcome)) == sizes
+            require(fits, f"the term {term.label!r} is unsound")
+        is_number = self.family.kind == "numbers" and self.exposure is None
+        require(is_number or self.floor is self.ceiling is None, "its limits hold no number")
+        least, most = LOSSES.get(self.loss or "", Loss()).limits
+        require(least <= (self.loss_parameter or 0) <= most, "its loss's parameter is out of range")
+        require(self.threshold is None or n_scores == 1, "a threshold needs one score")
+        numbers = {own.name for own in self.columns if own.kind == "number" and not own.special}
+        for role, name, fits in (
+            ("exposure", self.exposure, self.link == "log"),
+            ("offset", self.offset, n_scores == 1 and link.has_intercept),
+        ):
+            fits = name is None or (fits and name in numbers)
+            require(fits, f"the {role} is no number column of its link")
 
-    def exposure_of(self, X: Any) -> Floats:
-        """Return the values of the `exposure` column, which the model must have."""
-        values = self._numbers(X, self.exposure or "")
+    def exposure_of(self, X: Any) -> Floats | None:
+        if self.exposure is None:
+            return None
+        values = self._numbers(X, self.exposure)
         return read_exposure(values, f"the exposure column {self.exposure!r}")
 
     def offset_of(self, X: Any) -> Floats:
@@ -230,53 +225,27 @@ class RuleEnsemble(Model):
     def _lower(self, inputs: Mapping[str, Expr], times: Any) -> Program:
         sums, offsets = [], [] if self.offset is None else [inputs[self.offset]]
         shares: list[tuple[str, Expr]] = []
+        labels = self.family.score_labels
         for at, start in enumerate(self.intercept):
-            parts = [(it, it.lower(inputs, it.weights[at])) for it in self.terms if it.weights[at]]
+            weighted = (term for term in self.terms if term.weights[at])
+            parts = [(term, term.lower(inputs, term.weights[at])) for term in weighted]
             sums.append(call("+", float(start), *(part for _, part in parts), *offsets))
-            of = (
-                ""
-                if self.classes is None or len(self.intercept) == 1
-                else f" ({format_name(self.classes[at])})"
-            )
+            of = f" ({format_name(labels[at])})" if labels else ""
             for term, part in parts:
                 at_low = term.weights[at] * term.extent[0]
                 shares.append((term.label + of, part - at_low if at_low else part))
             shares.append((f"score{of}", sums[-1]))
         outputs = self._lower_link(sums, inputs, times)
-        # Some engines' least and greatest pass over a missing value, which would hide it.
-        gaps: list[tuple[Expr, Expr]] = [(Missing(it), Constant(None)) for it in offsets]
-        outputs = {name: Case(gaps, it) if gaps else it for name, it in outputs.items()}
+        offset = next(iter(offsets), None)
+        if offset is not None:  # Some engines' least and greatest would hide that it is missing.
+            if_missing: list[tuple[Expr, Expr]] = [(Missing(offset), Constant(None))]
+            outputs = {name: Case(if_missing, value) for name, value in outputs.items()}
         terms = [TermForm.of(term, inputs, at) for at, term in enumerate(self.terms)]
-        return Program(
-            outputs,
-            "sum",
-            self.target,
-            terms,
-            sums,
-            self.intercept,
-            next(iter(offsets), None),
-            shares,
-            columns=self.columns,
-        )
+        structure = terms, sums, self.intercept, offset, shares
+        return Program(outputs, "sum", self.target, *structure, columns=self.columns)
 
     def _lower_link(
         self, sums: list[Expr], inputs: Mapping[str, Expr], times: Any
     ) -> dict[str, Expr]:
-        scores: list[Expr] = [
-            Shared("score", it if self.positive else call("-", 0, it)) for it in sums
-        ]
         exposure = None if self.exposure is None else inputs[self.exposure]
-        means = self.link_function.lower(scores, exposure)
-        for function, limit in (("max", self.floor), ("min", self.ceiling)):
-            means = means if limit is None else [call(function, *means, limit)]
-        if self.classes is None:
-            return named_outputs(self.classes, means, times)
-        if self.threshold is None:
-            tests = self.link_function.lower_decision(scores)
-        elif self.positive:
-            tests = [call("<", *scores, self._least_positive_score)]
-        else:
-            tests = [call("<=", *scores, -self._least_positive_score)]
-        return named_outputs(
-            self.classes, [choose(tests, lower_labels(self.classes)), *means], times
-        )
+        return named_outputs(self.classes, self.family.lower(sums, exposure), times)

@@ -11,6 +11,10 @@ from typing import Any, Literal, TypeAlias
 from rulemill.table.columns import CalendarPart
 from rulemill.table.text import Spelling
 
+# Some engines raise an error where a float overflows or underflows, so no step may do either.
+# Stopping here moves no probability by more than 1e-300.
+MOST_EXPONENT = 700
+
 InputType: TypeAlias = Literal[
     "number",  # a double; NaN is missing, and a float32 counts as it prints
     "single",  # the same, but a float32 is exact, since the cuts were moved for it

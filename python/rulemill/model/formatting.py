@@ -11,6 +11,9 @@ import numpy as np
 from rulemill.table import Column, spell
 from rulemill.table.dates import to_datetime
 
+SHORT_DIGITS = 10
+"""A number of more digits than this was never rounded: a published fit's, or an old file's."""
+
 
 def format_number(value: float) -> str:
     """Return the shortest text that reads back as `value`; whole numbers print in full."""
@@ -56,6 +59,17 @@ def format_category(category: Any) -> str:
     return (
         json.dumps(text, ensure_ascii=not text.isprintable()) if is_ambiguous else format_name(text)
     )
+
+
+def short_or(value: float, rounded: float) -> float:
+    """Return a number that a learner rounded, less any float error, or else its `rounded` form."""
+    short = float(f"{value:.{SHORT_DIGITS}g}")
+    return short if math.isclose(short, value, rel_tol=1e-13) else rounded
+
+
+def magnitude(value: float) -> int:
+    """Return the power of ten of a positive number's first digit."""
+    return math.floor(math.log10(value)) if 0 < value < math.inf else 0
 
 
 def percent(share: float) -> str:

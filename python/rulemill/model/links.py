@@ -8,12 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulemill.model.expression import Case, Constant, Expr, Shared, call
+from rulemill.model.expression import MOST_EXPONENT, Case, Constant, Expr, Shared, call
+from rulemill.model.scales import Amounts, HazardRatios, Multipliers, Scale
 from rulemill.table import Floats
 
-# Some engines raise an error where a float overflows or underflows, so no step may do either.
-# Stopping here moves no probability by more than 1e-300.
-MOST_EXPONENT = 700
 TIE = 1e-12
 """Printed weights can sum to just zero, and their floats to this, which must decide nothing."""
 
@@ -25,14 +23,22 @@ class Link(ABC):
     ----------
     score_name : str
         What the score is, with places for the ``target`` and the ``positive`` class.
-    is_additive, is_multiplicative : bool
-        Whether a weight adds to the prediction, or its exponential multiplies it.
-    is_relative : bool
-        Whether only differences between scores matter, so that the start is zero.
+    loss : str
+        That of a model which names none.
+    scale : Scale
+        How its weights print.
+    has_intercept : bool
+        False if only differences between scores matter, so that the start is zero.
     """
 
     score_name: str
-    is_additive = is_multiplicative = is_relative = False
+    loss: str
+    scale = Scale()
+    has_intercept = True
+
+    is_additive = property(lambda self: isinstance(self.scale, Amounts))
+    is_multiplicative = property(lambda self: isinstance(self.scale, Multipliers))
+    is_relative = property(lambda self: not self.has_intercept)
 
     def n_scores(self, n_classes: int) -> int | None:
         """Return the scores that go with some classes, or with none. None if they do not fit."""
@@ -65,7 +71,8 @@ class Link(ABC):
 
 
 class _Identity(Link):
-    score_name, is_additive = "{target}", True
+    score_name, loss = "{target}", "squared_error"
+    scale: Scale = Amounts()
 
     def inverse(self, scores: Floats) -> Floats:
         return scores.ravel()
@@ -75,12 +82,11 @@ class _Identity(Link):
 
 
 class _Hazard(_Identity):
-    score_name = "log of hazard ratio"
-    is_additive, is_multiplicative, is_relative = False, True, True
+    score_name, loss, scale, has_intercept = "log of hazard ratio", "cox", HazardRatios(), False
 
 
 class _Log(Link):
-    score_name, is_multiplicative = "log of expected {target}", True
+    score_name, loss, scale = "log of expected {target}", "poisson", Multipliers()
 
     def inverse(self, scores: Floats) -> Floats:
         return np.exp(scores.ravel())
@@ -99,7 +105,7 @@ class _Log(Link):
 
 
 class _Logit(Link):
-    score_name = "log-odds of {target} = {positive}"
+    score_name, loss = "log-odds of {target} = {positive}", "logistic"
 
     def n_scores(self, n_classes: int) -> int | None:
         return 1 if n_classes == 2 else None
@@ -125,6 +131,7 @@ class _Logit(Link):
 
 class _Softmax(Link):
     score_name = "score of each {target} (probabilities are in proportion to exp(score))"
+    loss = "softmax"
 
     def n_scores(self, n_classes: int) -> int | None:
         return n_classes or None
@@ -151,6 +158,7 @@ class _Softmax(Link):
 
 class _OneVsRest(_Softmax):
     score_name = "log-odds of each {target} against the rest (probabilities are scaled to sum to 1)"
+    loss = "logistic"
 
     def inverse(self, scores: Floats) -> Floats:
         return super().inverse(-np.logaddexp(0, -scores))

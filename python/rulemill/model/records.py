@@ -9,12 +9,9 @@ from numpy.typing import NDArray
 
 from rulemill.limits import MAX_CATEGORIES, MAX_CATEGORY_FLAGS
 from rulemill.model import schema
-from rulemill.model.base import Model
+from rulemill.model.base import Model, require
 from rulemill.model.clipped import Clipped
-from rulemill.model.ensemble import RuleEnsemble
 from rulemill.model.factors import Factor
-from rulemill.model.links import LINKS
-from rulemill.model.rule_list import RuleList
 from rulemill.model.terms import ListRule, Term
 from rulemill.table import Column, spell
 from rulemill.table.dates import known_zone
@@ -77,24 +74,15 @@ def _term_record(term: Term) -> tuple[Any, ...]:
 def from_record(record: Any) -> Model:
     """Return the model of a record, or raise a ValueError that says what makes no sense."""
     columns = {column.name: column for column in record.columns}
-    _require(len(columns) == len(record.columns), "two columns share a name")
+    require(len(columns) == len(record.columns), "two columns share a name")
     for column in record.columns:
         _check_column(column)
     stored = asdict(record)
     model = _KINDS[type(record)](**{name: _build(stored[name], columns) for name in stored})
     conditions = (condition for term in model.terms for condition in term.conditions)
     n_flags = sum(len(condition.column.categories) for condition in conditions)
-    _require(n_flags <= MAX_CATEGORY_FLAGS, "its conditions span too many categories")
-    weights, n_classes = model.class_weights, len(record.classes.labels if record.classes else ())
-    _require(not weights or len(weights.factors) == n_classes > 0, "the class weights do not fit")
-    is_order = model.class_order is None or sorted(model.class_order) == [*range(n_classes)]
-    _require(is_order, "the order of the classes does not fit them")
-    is_plain = model.positive == 1 and model.threshold is None
-    _require(is_plain or n_classes == 2, "only two classes have a positive one")
-    if isinstance(model, RuleList):
-        _check_list(model)
-    else:
-        _check_ensemble(model, columns)
+    require(n_flags <= MAX_CATEGORY_FLAGS, "its conditions span too many categories")
+    model.check()
     return model
 
 
@@ -123,14 +111,14 @@ def _build(record: Any, columns: dict[str, Column]) -> Any:
 def _build_factor(
     kind: Any, columns: dict[str, Column], name: str, part: Any, *values: Any
 ) -> Factor:
-    _require(name in columns, f"a term reads the unknown column {name!r}")
+    require(name in columns, f"a term reads the unknown column {name!r}")
     column = columns[name]
     if part is not None:
         fits = column.kind == "date" if isinstance(part, str) else part in column.special
         column = Part.of(column, part)
-        _require(fits and column.name not in columns, f"column {name!r} has no part {part!r}")
+        require(fits and column.name not in columns, f"column {name!r} has no part {part!r}")
     factor = kind(column, *values)
-    _require(factor.is_sound(), f"a {factor.kind} factor does not fit column {column.name!r}")
+    require(factor.is_sound(), f"a {factor.kind} factor does not fit column {column.name!r}")
     return factor
 
 
@@ -143,14 +131,14 @@ def _build_classes(record: schema.ClassesRecord) -> NDArray[Any]:
             classes = np.array(record.labels, record.dtype)
     except (TypeError, ValueError, OverflowError):
         classes = np.array([])
-    _require(_store(classes) == record, f"the class labels are not of type {record.dtype}")
-    _require(len(set(map(spell, record.labels))) == len(classes), "a class label is repeated")
+    require(_store(classes) == record, f"the class labels are not of type {record.dtype}")
+    require(len(set(map(spell, record.labels))) == len(classes), "a class label is repeated")
     return classes
 
 
 def _check_column(column: Column) -> None:
     few = len(column.categories) <= MAX_CATEGORIES
-    _require(few, f"column {column.name!r} has too many categories")
+    require(few, f"column {column.name!r} has too many categories")
     sound = (
         len(column.codes) == len(column.categories)
         and (column.kind != "boolean" or list(column.codes) == ["false", "true"])
@@ -161,44 +149,4 @@ def _check_column(column: Column) -> None:
         and (column.central_year is None or 0 < column.central_year < 10_000)
         and (column.zone is None or known_zone(column.zone) == column.zone)
     )
-    _require(sound, f"column {column.name!r} has unsound categories or an unknown time zone")
-
-
-def _check_list(model: RuleList) -> None:
-    _require(not model.default.conditions, "the default rule has conditions")
-    _require(all(rule.conditions for rule in model.terms), "a rule has no conditions")
-    for rule in model.rules:
-        sound = len(rule.shares) == len(model.classes) and abs(sum(rule.shares) - 1) < 1e-6
-        _require(sound, "a rule's class shares do not fit the classes")
-        _require(rule.class_index < len(model.classes), "a rule gives an unknown class")
-    _require(
-        len(model.decision_weights) in (0, len(model.classes)), "the decision weights do not fit"
-    )
-
-
-def _check_ensemble(model: RuleEnsemble, columns: dict[str, Column]) -> None:
-    n_classes = 0 if model.classes is None else len(model.classes)
-    _require(model.link in LINKS, f"the link {model.link!r} is unknown")
-    n_scores = model.link_function.n_scores(n_classes)
-    _require(n_scores is not None, f"the {model.link} link does not fit the classes")
-    _require(len(model.intercept) == n_scores, f"the intercept needs {n_scores} values")
-    for term in model.terms:
-        n_outcomes = model.n_outcomes if term.conditions else 0
-        sound = len(term.outcome) == n_outcomes and len(term.weights) == n_scores
-        _require(sound, f"the term {term.label!r} is unsound")
-    is_held = model.floor is not None or model.ceiling is not None
-    _require(not is_held or (not n_classes and model.exposure is None), "its limits hold no number")
-    _require(model.is_sound(), "its baseline, points or loss do not fit it")
-    _require(model.threshold is None or n_scores == 1, "a threshold needs one score")
-    for role, name, fits in (
-        ("exposure", model.exposure, model.link == "log"),
-        ("offset", model.offset, n_scores == 1 and not model.link_function.is_relative),
-    ):
-        column = columns.get(name or "")
-        sound = column is not None and column.kind == "number" and not column.special
-        _require(name is None or (sound and fits), f"the {role} is no number column of its link")
-
-
-def _require(holds: bool, problem: str) -> None:
-    if not holds:
-        raise ValueError(problem)
+    require(sound, f"column {column.name!r} has unsound categories or an unknown time zone")

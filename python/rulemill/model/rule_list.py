@@ -9,8 +9,10 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-from rulemill.model.base import Model
+from rulemill.model.base import Model, require
 from rulemill.model.expression import Expr, Shared, call, choose
+from rulemill.model.family import Classes
+from rulemill.model.links import LINKS
 from rulemill.model.lowering import lower_labels
 from rulemill.model.program import Program, TermForm, named_outputs
 from rulemill.model.terms import ListRule
@@ -39,12 +41,22 @@ class RuleList(Model):
 
     @property
     def rules(self) -> tuple[ListRule, ...]:
-        """The terms, then the default."""
         return (*self.terms, self.default)
 
+    @property
+    def rule_names(self) -> list[str]:
+        """The label of each of its `rules`, and a name for the default."""
+        return [rule.label or "otherwise" for rule in self.rules]
+
     @cached_property
-    def _labels(self) -> NDArray[Any]:
+    def rule_classes(self) -> NDArray[Any]:
+        """The class that each of its `rules` gives."""
         return self.classes[[rule.class_index for rule in self.rules]]
+
+    @cached_property
+    def family(self) -> Classes:
+        """Classes, under the link that turns its `class_scores` into probabilities."""
+        return self._classes(LINKS["logit" if len(self.classes) == 2 else "softmax"])
 
     def deciding_rule(self, X: Any) -> NDArray[np.int64]:
         """Return the position in `rules` of the rule that decides each row."""
@@ -52,7 +64,7 @@ class RuleList(Model):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the class of the rule that decides each row."""
-        return self._labels.take(self._scorer.first(X))
+        return self.rule_classes.take(self._scorer.first(X))
 
     def predict_proba(self, X: Any) -> Floats:
         """Return the class shares of the rule that decides each row, in the order of `classes`."""
@@ -82,11 +94,25 @@ class RuleList(Model):
         """Return a rule's class, and the share of its training rows that had it."""
         return term.class_index, term.accuracy
 
+    def check(self) -> None:
+        super().check()
+        n_classes = len(self.classes)
+        require(not self.default.conditions, "the default rule has conditions")
+        require(all(rule.conditions for rule in self.terms), "a rule has no conditions")
+        for rule in self.rules:
+            are_shares = len(rule.shares) == n_classes and abs(sum(rule.shares) - 1) < 1e-6
+            require(are_shares, "a rule's class shares do not fit the classes")
+            require(rule.class_index < n_classes, "a rule gives an unknown class")
+        require(len(self.decision_weights) in (0, n_classes), "the decision weights do not fit")
+
     def _lower(self, inputs: Mapping[str, Expr], times: Any) -> Program:
         tests = [test for rule in self.terms if (test := rule.lower_test(inputs))]
         deciding = Shared("rule", choose(tests, [*range(len(self.rules))]))
         decides = [call("=", deciding, position) for position in range(len(tests))]
-        columns = lower_labels(self._labels), *zip(*(it.shares for it in self.rules), strict=True)
+        columns = (
+            lower_labels(self.rule_classes),
+            *zip(*(it.shares for it in self.rules), strict=True),
+        )
         outputs = named_outputs(
             self.classes, [choose(decides, list(values)) for values in columns], times
         )

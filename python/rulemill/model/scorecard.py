@@ -4,11 +4,13 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
+from msgspec import Meta
 from numpy.typing import NDArray
 
+from rulemill.model.base import require
 from rulemill.model.conditions import conjoin
 from rulemill.model.ensemble import RuleEnsemble
 from rulemill.model.expression import Expr, Shared, call
@@ -53,13 +55,17 @@ class Scorecard(RuleEnsemble):
     """
 
     step: float
-    base: int = 0
+    base: Annotated[int, Meta(gt=-MOST_POINTS, lt=MOST_POINTS)] = 0
     scale: CreditScale | None = None
 
     @cached_property
     def term_points(self) -> tuple[int, ...]:
         """Each term's points."""
         return tuple(round(term.weights[0] / self.step) for term in self.terms)
+
+    @property
+    def weight_unit(self) -> float:
+        return self.step
 
     def points(self, X: Any) -> NDArray[np.int64]:
         """Return each row's total, of which its probability is a function."""
@@ -69,10 +75,12 @@ class Scorecard(RuleEnsemble):
     def scores(self, X: Any) -> Floats:
         return self._log_odds(self.points(X))[:, None]
 
+    def comparable_scores(self, X: Any) -> Floats:
+        return self.points(X)[None].astype(float)
+
     def risk(self, totals: Any) -> Floats:
         """Return the positive class's probability at some totals."""
-        scores = self._log_odds(np.ravel(totals))[:, None]
-        return self.link_function.inverse(scores if self.positive else -scores)[:, self.positive]
+        return self.class_family.means(self._log_odds(np.ravel(totals))[:, None])[:, self.positive]
 
     def risk_table(self) -> "pd.DataFrame":
         """Return the ``probability`` of the positive class at each total of ``points``."""
@@ -85,18 +93,17 @@ class Scorecard(RuleEnsemble):
     def points_range(self) -> tuple[int, int]:
         """Return bounds on the total, given that a row meets only one of a column's bins."""
         groups = [[self.term_points[at] for at in group] for group in self._bins()]
-        return self.base + sum(min(0, *it) for it in groups), self.base + sum(
-            max(0, *it) for it in groups
-        )
+        least, most = (sum(end(0, *points) for points in groups) for end in (min, max))
+        return self.base + least, self.base + most
 
     def _bins(self) -> list[list[int]]:
         """Return the terms' positions, in runs of which a row can meet only one."""
         runs: list[list[int]] = []
         for at, term in enumerate(self.terms):
-            others = [self.terms[it] for it in runs[-1]] if runs else []
+            others = [self.terms[other] for other in runs[-1]] if runs else []
             are_apart = (
-                it.inputs == term.inputs and conjoin(it.conditions + term.conditions) is None
-                for it in others
+                other.inputs == term.inputs and conjoin(other.conditions + term.conditions) is None
+                for other in others
             )
             if others and all(are_apart):
                 runs[-1].append(at)
@@ -107,13 +114,14 @@ class Scorecard(RuleEnsemble):
     def further_outputs(self, X: Any, times: Any = None) -> dict[str, Any]:
         return super().further_outputs(X, times) | {"points": self.points(X)}
 
-    def is_sound(self) -> bool:
-        if self.link != "logit" or self.offset or not 1e-7 < abs(self.step) < 1e4:
-            return False
+    def check(self) -> None:
+        super().check()
+        is_plain = self.link == "logit" and not self.offset and 1e-7 < abs(self.step) < 1e4
+        require(is_plain, "its link, offset or step does not fit a scorecard")
         points = self.weights[:, 0] / self.step
         are_whole = (np.abs(points) < MOST_POINTS).all() and np.allclose(points, points.round())
         is_scaled = self.scale is None or min(self.scale.pdo, self.scale.odds) > 0
-        return bool(are_whole and is_scaled and abs(self.base) < MOST_POINTS)
+        require(are_whole and is_scaled, "its points or their scale do not fit it")
 
     def _log_odds(self, totals: NDArray[Any]) -> Floats:
         return self.intercept[0] + self.step * (totals - self.base)
@@ -129,15 +137,5 @@ class Scorecard(RuleEnsemble):
             for group, run in enumerate(self._bins())
             for at in run
         ]
-        return Program(
-            outputs,
-            "card",
-            self.target,
-            terms,
-            [total],
-            [self.base],
-            None,
-            shares,
-            self.step > 0,
-            columns=self.columns,
-        )
+        structure = terms, [total], [self.base], None, shares, self.step > 0
+        return Program(outputs, "card", self.target, *structure, columns=self.columns)

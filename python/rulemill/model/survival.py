@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Any
 
@@ -9,15 +10,70 @@ import numpy as np
 from msgspec import Meta
 
 from rulemill.errors import RulemillWarning, warn
+from rulemill.model.base import require
 from rulemill.model.ensemble import RuleEnsemble
-from rulemill.model.expression import Expr, Shared, call
-from rulemill.model.formatting import format_amount, format_name, format_number
-from rulemill.model.links import MOST_EXPONENT
+from rulemill.model.expression import MOST_EXPONENT, Expr, Shared, call
+from rulemill.model.family import Numbers
+from rulemill.model.formatting import format_amount, format_name, format_number, percent
 from rulemill.model.program import Program
 from rulemill.table import Floats
 
 LAST_TIME_SLACK = 1.1
 """The baseline's last time was rounded down, by less than this factor."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Survival(Numbers):
+    """Times to an event. The attributes are those of `SurvivalEnsemble`.
+
+    A rule's outcome is its survival to the horizon, or -1 if that is unknown, and its events.
+    """
+
+    kind = "survival"
+    event: str
+    event_label: str | None
+    horizon: float
+    baseline: tuple[tuple[float, float], ...]
+
+    @property
+    def score_name(self) -> str:
+        value = "" if self.event_label is None else f" = {format_name(self.event_label)}"
+        return f"log of hazard ratio for {format_name(self.event)}{value}"
+
+    @property
+    def mean_name(self) -> str:
+        return self.score_name
+
+    @property
+    def outcome_name(self) -> str:
+        return f"survival to {format_amount(self.horizon)}"
+
+    @property
+    def n_outcomes(self) -> int:
+        return 2
+
+    def shown_outcome(self, outcome: Sequence[float]) -> tuple[int, float]:
+        return 0, outcome[0] if outcome[0] >= 0 else np.nan
+
+    def outcome_columns(self, outcome: Sequence[float]) -> dict[str, float]:
+        return super().outcome_columns(outcome) | {"events": outcome[1]}
+
+    def describe_outcome(self, outcome: Sequence[float]) -> str:
+        share, n_events = outcome
+        events = f"{n_events:,.0f} {'event' if n_events == 1 else 'events'}"
+        return events if share < 0 else f"{events}, {percent(share)} {self.outcome_name}"
+
+    def format_outcome(self, value: float, recorded: float, spread: float) -> str:
+        return percent(value)
+
+    def notes(self) -> list[str]:
+        knots = (
+            f"{format_amount(total)} at {format_amount(time)}" for time, total in self.baseline
+        )
+        return [
+            f"Survival is exp(-H x hazard ratio). By {format_name(self.target)}, H is "
+            f"{'; '.join(knots)}; and straight between those."
+        ]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -42,26 +98,15 @@ class SurvivalEnsemble(RuleEnsemble):
     baseline: Annotated[tuple[tuple[float, float], ...], Meta(max_length=1000)]
     event_label: str | None = None
 
-    @property
-    def score_name(self) -> str:
-        value = "" if self.event_label is None else f" = {format_name(self.event_label)}"
-        return f"log of hazard ratio for {format_name(self.event)}{value}"
+    @cached_property
+    def family(self) -> Survival:
+        event: Any = {"event": self.event, "event_label": self.event_label}
+        curve: Any = {"horizon": self.horizon, "baseline": self.baseline}
+        return Survival(self.target, self.link_function, "cox", **event, **curve)
 
     @property
-    def prediction_name(self) -> str:
-        return self.score_name
-
-    @property
-    def outcome_name(self) -> str:
-        return f"survival to {format_amount(self.horizon)}"
-
-    @property
-    def n_outcomes(self) -> int:
-        """Two: a rule's survival, which is -1 if unknown, and its number of events."""
-        return 2
-
-    def shown_outcome(self, term: Any) -> tuple[int, float]:
-        return 0, term.outcome[0] if term.outcome[0] >= 0 else np.nan
+    def default_times(self) -> float:
+        return self.horizon
 
     def predict_survival(self, X: Any, times: Any) -> Floats:
         """Return the probability that each row lasts beyond each of some times.
@@ -93,10 +138,11 @@ class SurvivalEnsemble(RuleEnsemble):
         last = np.diff(hazards)[-1] / np.diff(known)[-1]
         return np.interp(times, known, hazards) + last * (times - known[-1]).clip(0)
 
-    def is_sound(self) -> bool:
+    def check(self) -> None:
+        super().check()
         rises = all(a[0] < b[0] and a[1] <= b[1] for a, b in pairwise(self.baseline))
         starts = len(self.baseline) > 1 and self.baseline[0][0] == 0 <= self.baseline[0][1]
-        return rises and starts and self.horizon >= 0 and self.link_function.is_relative
+        require(rises and starts and self.horizon >= 0, "its baseline does not fit it")
 
     def further_outputs(self, X: Any, times: Any = None) -> dict[str, Floats]:
         times = self._times(times)
@@ -123,8 +169,8 @@ class SurvivalEnsemble(RuleEnsemble):
 
 def _read_times(times: Any) -> Floats:
     given = np.atleast_1d(times)
-    if given.dtype == object and all(hasattr(it, "total_seconds") for it in given.flat):
-        given = np.array([it.total_seconds() / 86_400 for it in given.flat])
+    if given.dtype == object and all(hasattr(time, "total_seconds") for time in given.flat):
+        given = np.array([time.total_seconds() / 86_400 for time in given.flat])
     given = given / np.timedelta64(1, "D") if given.dtype.kind == "m" else given
     is_sound = given.ndim == 1 and given.dtype.kind in "fiu"
     if not is_sound or not (np.isfinite(given) & (given >= 0)).all():

@@ -1,7 +1,5 @@
 """The probability from which the positive class is predicted."""
 
-import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -29,12 +27,3 @@ def read_threshold(model: Any, threshold: Any, costs: Any) -> float:
     # Three digits of the smaller share, so that the printout can state it exactly.
     small = max(float(f"{min(needless, missed) / (needless + missed):.3g}"), EXTREME)
     return small if needless <= missed else round(1 - small, 12)
-
-
-def least_score(threshold: float, probability: Callable[[float], float]) -> float:
-    """Return the least log-odds whose `probability` reaches a threshold, to the last bit."""
-    middle = math.log(threshold / (1 - threshold))
-    low, high = middle - 1e-3, middle + 1e-3
-    while high - low > 1e-18 and low < (middle := low / 2 + high / 2) < high:
-        low, high = (low, middle) if probability(middle) >= threshold else (middle, high)
-    return high

@@ -1,1 +1,20 @@
-"""Models as text, tables, SQL, plots and pages."""
+"""Models as text, frames, plots and pages."""
+
+from typing import Any
+
+from rulemill.model import Model, RuleEnsemble, RuleList, Scorecard
+from rulemill.render.cards import CardDisplay
+from rulemill.render.display import Display
+from rulemill.render.lists import ListDisplay
+from rulemill.render.sums import SumDisplay
+
+DISPLAYS: dict[type, Any] = {
+    RuleEnsemble: SumDisplay,
+    Scorecard: CardDisplay,
+    RuleList: ListDisplay,
+}
+
+
+def display_of(model: Model) -> Display[Any]:
+    """Return what is shown of a model."""
+    return next(DISPLAYS[kind] for kind in type(model).__mro__ if kind in DISPLAYS)(model)

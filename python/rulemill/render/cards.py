@@ -1,8 +1,9 @@
-"""What is particular to a scorecard's printout: its bins, and the table from totals to risks."""
+"""The display of a scorecard: its bins, and the table from totals to risks."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -10,86 +11,106 @@ from rulemill.model import Scorecard, Term
 from rulemill.model.cells import cells_of
 from rulemill.model.conditions import common_interval
 from rulemill.model.formatting import format_amount, format_name, format_number
+from rulemill.render.display import Cell, Line
+from rulemill.render.sums import SumDisplay
+from rulemill.table import Column
 
 MOST_TOTALS = 60
 LEAST_RISK = 0.0005
 """Totals whose risks are nearer than this to none or all share one entry."""
 
 
-def card_title(card: Scorecard) -> str:
-    """Return what the points are for, and which way they run."""
-    way = "more likely" if card.step > 0 else "less likely"
-    return f"points for {format_name(card.target)} = {_label(card)} (more points, {way})"
+class CardDisplay(SumDisplay[Scorecard]):
+    """Whole points. A credit scorecard also shows each bin that has none."""
 
+    def __init__(self, model: Scorecard) -> None:
+        super().__init__(model)
+        self._label = model.class_family.positive_name
+        self._monotone = f"risk of {self._label}"
+        way = "more likely" if model.step > 0 else "less likely"
+        self._name = f"points for {format_name(model.target)} = {self._label} (more points, {way})"
 
-def risk_name(card: Scorecard) -> str:
-    """Return the probability's name, with its class, which need not be the bad one."""
-    return f"risk of {_label(card)}"
+    def title(self) -> str:
+        start = f"{self._name}: {self.model.base}"
+        return f"{start}, plus each line that holds" if self.model.terms else start
 
+    def lead(self) -> str:
+        return f"The {self._name} start at {self.model.base}. Each line that holds adds its points."
 
-def scale_note(card: Scorecard) -> str:
-    """Return the formula from a total to its probability, in words."""
-    if (scale := card.scale) is None:
-        start, step = format_number(card.intercept[0]), format_number(card.step)
-        return f"The log-odds of {_label(card)} are {start} + {step} x points."
-    return (
-        f"At {format_amount(scale.points)} points the odds are {format_amount(scale.odds)} to 1 "
-        f"against {_label(card)}, and each {format_amount(scale.pdo)} more double them."
-    )
+    def headings(self) -> list[str]:
+        return ["Points"]
 
+    def effects(self) -> list[list[Cell]]:
+        return [
+            [Cell(f"{points:+d}", points, tone="raises" if term.weights[0] > 0 else "lowers")]
+            for term, points in zip(self.model.terms, self.model.term_points, strict=True)
+        ]
 
-def threshold_in_points(card: Scorecard) -> str:
-    """Return the totals at which the positive class is predicted."""
-    threshold = card.threshold or 0.5
-    near = card.base + (math.log(threshold / (1 - threshold)) - card.intercept[0]) / card.step
-    totals = np.arange(-2, 3) + round(near)
-    positive = totals[card.risk(totals) >= threshold]
-    return (
-        f"{positive.min()} points or more" if card.step > 0 else f"{positive.max()} points or fewer"
-    )
+    def columns(self) -> dict[str, Any]:
+        return {"term": (), "kind": (), "points": self.model.term_points} | super().columns()
 
+    def appendix(self, statistics: bool) -> list[Sequence[str]]:
+        return [("points", f"risk of {self._label}"), *self.totals()] if statistics else []
 
-def risk_entries(card: Scorecard) -> list[tuple[str, str]]:
-    """Return totals and their risks: each total or, if those are many, round ones."""
-    low, high = card.points_range()
-    stride = 1
-    if card.scale is not None or high - low >= MOST_TOTALS:
-        strides = (digit * 10**power for power in range(8) for digit in (1, 2, 5))
-        stride = next(it for it in strides if (high - low) / it <= 14)
-    totals = np.arange(low // stride * stride, high + stride, stride)
-    entries = []
-    for text, run in groupby(zip(totals, card.risk(totals), strict=True), lambda it: _risk(it[1])):
-        own = [str(total) for total, _ in run]
-        entries.append((own[0] if len(own) == 1 else f"{own[0]} to {own[-1]}", text))
-    return entries
+    def totals(self) -> list[tuple[str, str]]:
+        low, high = self.model.points_range()
+        stride = 1
+        if self.model.scale is not None or high - low >= MOST_TOTALS:
+            strides = (digit * 10**power for power in range(8) for digit in (1, 2, 5))
+            stride = next(stride for stride in strides if (high - low) / stride <= 14)
+        totals = np.arange(low // stride * stride, high + stride, stride)
+        risks = dict(zip(map(str, totals), map(_format_risk, self.model.risk(totals)), strict=True))
+        runs = ((list(run), risk) for risk, run in groupby(risks, risks.__getitem__))
+        return [(run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}", risk) for run, risk in runs]
 
+    def _blocks(self) -> Iterator[Iterable[Line]]:
+        single, interactions = super()._blocks()
+        runs = groupby(single, lambda line: self._term(line).inputs)
+        yield [line for inputs, run in runs for line in self._with_zero_bins(inputs, list(run))]
+        yield interactions
 
-def with_zero_bins(card: Scorecard, order: list[int]) -> Iterator[int | str]:
-    """Yield terms' positions and, on a credit card, the words of each bin of no points."""
-    for inputs, run in groupby(order, lambda at: card.terms[at].inputs):
-        own: dict[int | str, Term] = {at: card.terms[at] for at in run}
-        column = inputs[0]
-        if card.scale is None or column.code is not None:
-            yield from own
-            continue
-        empty = [it.rule for it in cells_of(column, list(own.values())) if not any(it.holds)]
-        if column.is_ordered or len(column.categories) == 2:
-            own |= {rule.label: rule for rule in empty}
-        elif empty:
-            own[f"any other {format_name(column.name)}"] = empty[0]
-        yield from (
-            sorted(own, key=lambda key: common_interval(own[key].conditions))
-            if column.is_ordered
-            else own
+    def _term(self, line: Any) -> Term:
+        return self.model.terms[line.position]
+
+    def _with_zero_bins(self, inputs: Sequence[Column], lines: list[Line]) -> list[Line]:
+        """Return one input's lines and, on a credit scorecard, its bins of no points."""
+        column, rules = inputs[0], [self._term(line) for line in lines]
+        if self.model.scale is None or column.code is not None:
+            return lines
+        empty = [cell.rule for cell in cells_of(column, rules) if not any(cell.holds)]
+        names = [rule.label for rule in empty]
+        if empty and not column.is_ordered and len(column.categories) != 2:
+            names = [f"any other {format_name(column.name)}"]
+        lines = lines + [Line(name, [Cell("+0", 0)]) for name in names]
+        if not column.is_ordered:
+            return lines
+        ranges = [common_interval(rule.conditions) for rule in rules + empty]
+        return [lines[at] for at in sorted(range(len(lines)), key=ranges.__getitem__)]
+
+    def _decision_notes(self) -> list[str]:
+        return [self._formula(), *super()._decision_notes()]
+
+    def _formula(self) -> str:
+        """Return how a total gives its probability."""
+        if (scale := self.model.scale) is None:
+            start, step = format_number(self.model.intercept[0]), format_number(self.model.step)
+            return f"The log-odds of {self._label} are {start} + {step} x points."
+        return (
+            f"At {format_amount(scale.points)} points the odds are {format_amount(scale.odds)} to "
+            f"1 against {self._label}, and each {format_amount(scale.pdo)} more double them."
         )
 
+    def _decision(self) -> str:
+        card, threshold = self.model, self.model.threshold or 0.5
+        near = card.base + (math.log(threshold / (1 - threshold)) - card.intercept[0]) / card.step
+        totals = np.arange(-2, 3) + round(near)
+        positive = totals[card.risk(totals) >= threshold]
+        if card.step > 0:
+            return f"{super()._decision()}: at {positive.min()} points or more"
+        return f"{super()._decision()}: at {positive.max()} points or fewer"
 
-def _label(card: Scorecard) -> str:
-    assert card.classes is not None
-    return format_name(card.classes[card.positive])
 
-
-def _risk(share: float) -> str:
+def _format_risk(share: float) -> str:
     if min(share, 1 - share) < LEAST_RISK:
         return "<0.1%" if share < 0.5 else ">99.9%"
     return f"{share:.1%}"

@@ -1,16 +1,14 @@
 """Plots that set a model's predictions beside what happened."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rulemill.figures import BLUE, GREY, ORANGE, PALETTE, plain, styled_axes
 from rulemill.measures.estimands import estimand_of
-from rulemill.measures.intervals import Estimate
-from rulemill.model import SurvivalEnsemble
-from rulemill.model.formatting import format_name
-from rulemill.review.performance import RiskGroup
+from rulemill.model import Model, SurvivalEnsemble
+from rulemill.review.performance import calibration, risk_groups
+from rulemill.review.rows import Sample
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,30 +17,24 @@ if TYPE_CHECKING:
 _DASHED: dict[str, Any] = {"linewidth": 1, "linestyle": "--"}
 
 
-def plot_groups(model: Any, groups: Sequence[tuple[float, Estimate]], ax: "Axes") -> "Axes":
-    """Draw a classifier's calibration, or a regressor's bias, from groups of rows."""
-    ax = styled_axes(ax)
+def plot_calibration(model: Model, sample: Sample, ax: "Axes") -> "Axes":
+    """Draw a classifier's calibration, or a regressor's bias, in groups of rows."""
+    ax, estimand, groups = styled_axes(ax), estimand_of(model), calibration(model, sample)
     centres = [centre for centre, _ in groups]
     values, lows, highs = np.transpose([estimate for _, estimate in groups])
     ax.vlines(centres, lows, highs, color=BLUE, linewidth=1)
     ax.plot(centres, values, "o", color=BLUE, markersize=5)
-    if model.classes is None:
-        estimand = estimand_of(model)
-        ax.axhline(estimand.check_aim, color=GREY, **_DASHED)
-        per_unit = f" per unit of {format_name(model.exposure)}" if model.exposure else ""
-        labels = model.prediction_name + per_unit, estimand.check_name
-    else:
+    if estimand.check_aim is None:
         ax.plot([0, 1], [0, 1], color=GREY, **_DASHED)
-        is_binary = len(model.classes) == 2
-        about = format_name(model.classes[model.positive]) if is_binary else "the predicted class"
-        labels = f"probability of {about}", "observed share"
-    ax.set(xlabel=plain(labels[0], 44, 2), ylabel=labels[1])
+    else:
+        ax.axhline(estimand.check_aim, color=GREY, **_DASHED)
+    ax.set(xlabel=plain(model.family.checked_name, 44, 2), ylabel=estimand.check_name)
     return ax
 
 
-def plot_survival(model: SurvivalEnsemble, groups: Sequence[RiskGroup], ax: "Axes") -> "Axes":
+def plot_survival(model: SurvivalEnsemble, sample: Sample, ax: "Axes") -> "Axes":
     """Draw each group's Kaplan-Meier curve, and its predicted one dashed."""
-    ax = styled_axes(ax)
+    ax, groups = styled_axes(ax), risk_groups(model, sample)
     names = {0: "lowest risk, ", len(groups) - 1: "highest risk, "} if len(groups) > 1 else {}
     for at, (group, colour) in enumerate(zip(groups, np.take(PALETTE, [0, 2, 4, 1]), strict=False)):
         label = f"{names.get(at, '')}{group.n_rows:,} rows"

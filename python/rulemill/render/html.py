@@ -11,15 +11,13 @@ import pandas as pd
 from rulemill._extras import import_extra
 from rulemill.batch import Fits
 from rulemill.figures import page_axes, to_data_uri
-from rulemill.model import Model, RuleList, Scorecard
+from rulemill.model import Model
 from rulemill.model.formatting import format_name
 from rulemill.model.terms import inputs_of
-from rulemill.render import checks, plots
-from rulemill.render.cards import risk_entries
+from rulemill.render import checks, display_of, plots
 from rulemill.render.grids import Grid, format_scores, to_grid
 from rulemill.render.pages import render_page
 from rulemill.render.rule_table import rule_table
-from rulemill.render.text import notes
 from rulemill.review import performance
 from rulemill.review.decisions import Risks, decision_curve, gains, ranking_measures
 from rulemill.review.drift import drift
@@ -122,19 +120,18 @@ def _part(model: Model, evidence: Evidence) -> dict[str, Any]:
     risks = risks if risks and risks.weights.n_rows >= FEWEST_RANKED else None
     intervals = _intervals(model, ample, groups) if held_out else None
     name, results = subgroups(model, ample, X, by) if ample and by is not None else ("", ())
+    display = display_of(model)
     return {
         "heading": None,
         "model": model,
-        "notes": notes(model),
-        "is_list": isinstance(model, RuleList),
+        "display": display,
         "n_rows": sample and sample.weights.n_rows,
         "counting": sample and _counting(sample),
         "has_target": y is not None,
         "held_out": held_out,
         "has_frequency": frequency is not None,
         "has_intervals": intervals is not None,
-        "table": rule_table(model, profile, frequency, intervals),
-        "totals": risk_entries(model) if isinstance(model, Scorecard) else None,
+        "table": rule_table(display, profile, frequency, intervals),
         "scores": _scores(model, ample, risks),
         "fit": _fit(model, ample),
         "gains": risks and to_grid(gains(risks)),
@@ -165,7 +162,7 @@ def _drift(model: Model, sample: Sample | None, reference: Any, weights: Any) ->
 
 def _intervals(model: Model, sample: Sample | None, groups: Any) -> pd.DataFrame | None:
     """Return `inference` for a sum with one score, unless the rows do not allow it."""
-    if sample is None or sample.target is None or len(getattr(model, "intercept", ())) != 1:
+    if sample is None or sample.target is None or model.n_scores != 1:
         return None
     if groups is not None:
         groups = read_groups(groups, sample.n_given)
@@ -197,13 +194,9 @@ def _scores(model: Model, sample: Sample | None, risks: Risks | None) -> dict[st
 def _fit(model: Any, sample: Sample | None) -> Picture | None:
     if sample is None or sample.target is None:
         return None
-    draw: Any = checks.plot_groups
-    measure: Any = performance.bias if model.classes is None else performance.calibration
-    if hasattr(model, "baseline"):
-        measure, draw = performance.risk_groups, checks.plot_survival
-    groups = measure(model, sample)
+    draw: Any = checks.plot_survival if model.family.kind == "survival" else checks.plot_calibration
     description = "Outcomes against predictions, in groups of rows"
-    return _picture(description, (5.2, 3.8), partial(draw, model, groups))
+    return _picture(description, (5.2, 3.8), partial(draw, model, sample))
 
 
 def _importance(model: Model) -> Picture | None:

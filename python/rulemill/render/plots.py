@@ -1,17 +1,19 @@
 """Plots of a model. Each draws on `ax`, or on new axes, and returns them."""
 
 from collections.abc import Sequence
+from functools import singledispatch
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rulemill.figures import BLUE, GREY, ORANGE, PALETTE, plain, styled_axes
-from rulemill.model import Model, RuleEnsemble, RuleList
-from rulemill.model.formatting import distinct, format_mean, format_name, format_number
+from rulemill.model import Model, RuleList
+from rulemill.model.formatting import distinct, format_mean, format_number
+from rulemill.render import display_of
 from rulemill.review.attribution import Attribution
 from rulemill.review.effects import Effect
-from rulemill.review.rows import read_used, rule_names
+from rulemill.review.rows import read_used
 from rulemill.table import UNSEEN, Floats, Table
 from rulemill.table.dates import to_datetime
 
@@ -34,15 +36,15 @@ def plot_importance(model: Model, ax: "Axes | None") -> "Axes":
     order = np.argsort(-sizes, kind="stable")[:MOST_BARS]
     ax = styled_axes(ax, bars_size(len(order)))
     bars = _bars(ax, [model.terms[at].label for at in order], sizes[order])
-    is_list = isinstance(model, RuleList)
-    measure = "share of training rows decided" if is_list else "spread of what the term adds"
     leading = f" (the top {len(order)} of {len(sizes)})" if len(order) < len(sizes) else ""
-    ax.set_xlabel(measure + leading)
-    if isinstance(model, RuleEnsemble) and len(model.intercept) == 1 and model.terms:
+    ax.set_xlabel(display_of(model).importance_name + leading)
+    if model.n_scores == 1 and model.terms:
         keys = {}
-        for bar, weight in zip(bars, model.weights[order, 0], strict=True):
+        for bar, weight in zip(bars, (model.terms[at].weights[0] for at in order), strict=True):
             bar.set_color(BLUE if weight < 0 else ORANGE)
-            keys[plain(f"{'lowers' if weight < 0 else 'raises'} {model.score_name}", 34, 2)] = bar
+            keys[
+                plain(f"{'lowers' if weight < 0 else 'raises'} {model.family.score_name}", 34, 2)
+            ] = bar
         above: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 2}
         ax.legend(keys.values(), keys, frameon=False, fontsize=9, handlelength=1, **above)
     return ax
@@ -54,20 +56,9 @@ def plot_explanation(model: Model, X: Any, row: int, ax: "Axes | None") -> "Axes
     if not isinstance(row, Integral) or not -table.n_rows <= row < table.n_rows:
         raise ValueError(f"row must be the position of one of X's {table.n_rows} rows, not {row!r}")
     table = table.take(np.array([row]))
-    if isinstance(model, RuleList):
-        ax = _plot_path(model, table, ax)
-    else:
-        assert isinstance(model, RuleEnsemble)
-        ax = _plot_waterfall(model, table, ax)
-    predicted = model.predict(table)[0]
-    if model.classes is None:
-        outcome = f"{predicted:.5g}"
-    else:
-        probability = model.predict_proba(table)[0, model.classes == predicted].item()
-        outcome = f"{format_name(predicted)}, with probability {probability:.3f}"
-    name = getattr(model, "prediction_name", "").removeprefix("predicted ")
-    name = name if model.classes is None else format_name(model.target)
-    ax.set_title(plain(f"{name} = {outcome}"), size=11)
+    ax = _plot_row(model, table, ax)
+    title = model.family.describe_prediction(model.predict(table)[0], model.predict_means(table)[0])
+    ax.set_title(plain(title), size=11)
     return ax
 
 
@@ -76,26 +67,17 @@ def plot_effect(
 ) -> "Axes":
     """Draw what `Model.plot_effect` describes, on the scale of all that it is `among`."""
     ax = styled_axes(ax, effect_size(effect))
-    if model.classes is None:
-        assert isinstance(model, RuleEnsemble)
-        series, measure = {"": effect.means[:, 0]}, model.prediction_name
-    elif len(model.classes) == 2:
-        series, measure = (
-            {"": effect.means[:, model.positive]},
-            f"probability of {format_name(model.classes[model.positive])}",
-        )
-    else:
-        moved = np.sort(np.argsort(-np.ptp(effect.means, axis=0), kind="stable")[: len(PALETTE)])
-        names = distinct(plain(label, 16, 2) for label in model.classes[moved])
-        series = dict(zip(names, effect.means.T[moved], strict=True))
-        measure = "probability"
+    shown = model.family.shown_means
+    moves = np.ptp(effect.means[:, list(shown)], axis=0)
+    drawn = np.take(list(shown), np.sort(np.argsort(-moves, kind="stable")[: len(PALETTE)]))
+    names = distinct(plain(shown[at], 16, 2) for at in drawn) if len(shown) > 1 else [""]
+    series = dict(zip(names, effect.means.T[drawn], strict=True))
     is_curve = not effect.column.categories
     keys = (_draw_curves if is_curve else _draw_categories)(ax, effect, series)
     along = "y" if is_curve else "x"
-    ax.set(**{f"{along}label": plain(measure, 32, 2)})
+    ax.set(**{f"{along}label": plain(model.family.mean_name, 32, 2)})
     if among:
-        means = np.vstack([it.means for it in among])
-        means = means[:, model.positive] if means.shape[1] == 2 else means
+        means = np.vstack([other.means[:, list(shown)] for other in among])
         margin = np.ptp(means) / 20 or 1.0
         ax.set(**{f"{along}lim": (means.min() - margin, means.max() + margin)})
     ax.set_title(plain(effect.column.name, 40, 2), size=11)
@@ -128,12 +110,14 @@ def _label_lines(ax: "Axes", labels: Sequence[str]) -> None:
     ax.grid(axis="x", color="#e5e7eb")
 
 
-def _plot_waterfall(model: RuleEnsemble, row: Table, ax: "Axes | None") -> "Axes":
+@singledispatch
+def _plot_row(model: Any, row: Table, ax: "Axes | None") -> "Axes":
+    """Draw the effects that lead from the training average to a row's score."""
     attribution = Attribution(model)
     effects = attribution.effects(row)[:, 0]
     order = np.argsort(-np.abs(effects), kind="stable")
     shown = (attribution.columns[at] for at in order[:MOST_BARS])
-    labels = [attribution.facts(it, row.values[model.columns.index(it)])[0] for it in shown]
+    labels = [attribution.facts(own, row.values[model.columns.index(own)])[0] for own in shown]
     steps = effects[order[:MOST_BARS]]
     if len(order) > MOST_BARS:
         labels.append(f"the other {len(order) - MOST_BARS} columns")
@@ -158,11 +142,12 @@ def _plot_waterfall(model: RuleEnsemble, row: Table, ax: "Axes | None") -> "Axes
     ax.margins(x=0.16)
     ax.set_ylim(len(steps) + 0.6, -0.6)
     ax.legend(loc="lower center", ncols=2, fontsize=9, edgecolor="white", framealpha=1)
-    is_single = len(model.intercept) == 1
-    ax.set_xlabel(plain(model.score_name) if is_single else "score of the predicted class")
+    name = "score of the predicted class" if model.n_scores > 1 else model.family.score_name
+    ax.set_xlabel(plain(name))
     return ax
 
 
+@_plot_row.register(RuleList)
 def _plot_path(model: RuleList, row: Table, ax: "Axes | None") -> "Axes":
     """Draw the rules that a row was tried against, down to the one that decided it."""
     deciding = int(model.deciding_rule(row)[0])
@@ -170,7 +155,7 @@ def _plot_path(model: RuleList, row: Table, ax: "Axes | None") -> "Axes":
     rules = model.rules[tried]
     ax = styled_axes(ax, bars_size(len(rules)))
     colours = ["#d1d5db"] * (len(rules) - 1) + [ORANGE]
-    bars = _bars(ax, rule_names(model)[tried], [max(rule.shares) for rule in rules], color=colours)
+    bars = _bars(ax, model.rule_names[tried], [max(rule.shares) for rule in rules], color=colours)
     ax.bar_label(bars, ["not met"] * (len(rules) - 1) + ["decides"], padding=3, size=9)
     ax.set(xlim=(0, 1.15), xticks=np.linspace(0, 1, 5), xlabel="probability of the rule's class")
     return ax

@@ -8,7 +8,6 @@ import numpy as np
 from rulemill.model import RuleEnsemble, Scorer, Term
 from rulemill.model.formatting import format_name, format_value
 from rulemill.model.terms import inputs_of
-from rulemill.review.rows import class_position
 from rulemill.table import UNSEEN, Column, Floats, Table
 from rulemill.table.cells import numbers_to_floats
 
@@ -26,8 +25,8 @@ class Attribution:
 
     def __init__(self, model: RuleEnsemble) -> None:
         self._model = model
-        self.columns = list(dict.fromkeys(it for term in model.terms for it in term.columns))
-        self.columns += [it for it in model.columns if it.name == model.offset]
+        self.columns = list(dict.fromkeys(own for term in model.terms for own in term.columns))
+        self.columns += [column for column in model.columns if column.name == model.offset]
         self._means = np.array([term.moments[0] for term in model.terms])
         sides = [
             Term(tuple(test for test in term.conditions if test.column.origin == column))
@@ -67,11 +66,8 @@ class Attribution:
     def facts(self, column: Column, values: Floats) -> list[str]:
         """Return in words that a column has each of some values."""
         name, values = format_name(column.name), numbers_to_floats(values)
-        weekdays = [
-            it
-            for it in inputs_of(self._model.terms)
-            if it.cycle == "weekday" and it.origin == column
-        ]
+        parts = inputs_of(self._model.terms)
+        weekdays = [part for part in parts if part.cycle == "weekday" and part.origin == column]
         texts = [_spell(column, value) for value in values.tolist()]
         for weekday in weekdays:
             days = (_spell(weekday, day) for day in weekday.read(values).tolist())
@@ -87,9 +83,9 @@ class Attribution:
         weights = np.column_stack([model.intercept, model.weights.T])
         if len(weights) == 1:
             return weights[0]
-        return model.link_function.identify(weights)[
-            model.scores(table).argmax(1) if toward is None else class_position(model, toward)
-        ]
+        if toward is None:
+            return model.link_function.identify(weights)[model.scores(table).argmax(1)]
+        return model.link_function.identify(weights)[model.class_family.position(toward)]
 
 
 def _spell(column: Column, value: float) -> str:
@@ -98,4 +94,5 @@ def _spell(column: Column, value: float) -> str:
     if column.categories:
         is_new = value == UNSEEN
         return "a new category" if is_new else format_name(column.categories[int(value)])
-    return f"{'the code ' * (value in column.special)}{format_value(column, value)}"
+    text = format_value(column, value)
+    return f"the code {text}" if value in column.special else text

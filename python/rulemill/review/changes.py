@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rulemill.model import Model, RuleEnsemble, Term
+from rulemill.model import Model, Term
 from rulemill.model.formatting import format_mean, format_name, percent
 from rulemill.table import spell
 
@@ -83,7 +83,7 @@ def diff(old: Any, new: Any, X: Any = None) -> Diff:
     old, new = (getattr(it, "model_", it) for it in (old, new))
     if not (isinstance(old, Model) and isinstance(new, Model)):
         raise TypeError("diff takes two models, or two fitted estimators")
-    if (old.classes is None) != (new.classes is None):
+    if (old.family.kind == "classes") != (new.family.kind == "classes"):
         raise ValueError("one of the models predicts classes and the other a number")
     names = ["status", "old", "new", "old_weight", "new_weight"]
     rows = sorted(_compare_terms(old, new), key=lambda row: STATUSES.index(row[0]))
@@ -93,13 +93,13 @@ def diff(old: Any, new: Any, X: Any = None) -> Diff:
     before, after = old.predict(X), new.predict(X)
     if not len(before):
         raise ValueError("X has no rows")
-    if old.classes is None or new.classes is None:
+    if old.family.kind != "classes":
         return Diff(terms, None, len(before), float(np.abs(after - before).mean()))
     pairs = pd.DataFrame({"old": before, "new": after}).value_counts().rename("rows").reset_index()
     flips = pairs[pairs["old"].map(spell) != pairs["new"].map(spell)].reset_index(drop=True)
     first, second = (
-        pd.DataFrame(model.predict_proba(X), columns=[*map(spell, classes)])
-        for model, classes in ((old, old.classes), (new, new.classes))
+        pd.DataFrame(model.predict_proba(X), columns=[*map(spell, model.class_family.classes)])
+        for model in (old, new)
     )
     change = second.sub(first, fill_value=0).abs().max(axis=1).mean()
     return Diff(terms, flips, len(before), float(change))
@@ -126,7 +126,7 @@ def _shape(term: Term) -> tuple[str, frozenset[str]]:
 
 def _agree(old: Any, before: Any, new: Any, after: Any) -> bool:
     """Return whether a term that both models have points the same way in them."""
-    if not (isinstance(old, RuleEnsemble) and isinstance(new, RuleEnsemble)):
+    if not (before.weights and after.weights):
         (first, _), (second, _) = old.shown_outcome(before), new.shown_outcome(after)
         return spell(old.classes[first]) == spell(new.classes[second])
     if len(before.weights) != len(after.weights):

@@ -29,7 +29,7 @@ class Risks(NamedTuple):
     @classmethod
     def of(cls, model: Model, sample: Sample) -> "Risks | None":
         """Return those of some rows, if the model has two classes and the rows have both."""
-        if model.classes is None or len(model.classes) != 2 or sample.target is None:
+        if not model.family.is_binary or sample.target is None:
             return None
         happened = sample.target == model.positive
         risks = cls(model.predict_proba(sample.used)[:, model.positive], happened, sample.weights)

@@ -1,5 +1,6 @@
 """The population stability index of a model's score and of each column that it reads."""
 
+from functools import singledispatch
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -9,10 +10,10 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc, xlogy
 
 from rulemill import _core
-from rulemill.model import Model, RuleEnsemble, RuleList
+from rulemill.model import Model, RuleList
 from rulemill.model.formatting import distinct, format_mean, format_name, format_value, percent
 from rulemill.model.terms import inputs_of
-from rulemill.review.rows import FEWEST_ROWS, rule_names
+from rulemill.review.rows import FEWEST_ROWS
 from rulemill.table import Column, Floats, Table
 from rulemill.table.cells import numbers_to_floats
 from rulemill.table.counts import RowWeights
@@ -99,13 +100,15 @@ def _compare(bins: Bins, *weights: RowWeights) -> Change:
     return Change(psi, float(freedom * (1 / sizes).sum()), p, largest)
 
 
-def _score_bins(model: Model, then: Table, now: Table, weights: RowWeights) -> list[Bins]:
-    if isinstance(model, RuleList):
-        return [(model.deciding_rule(then), model.deciding_rule(now), rule_names(model))]
-    assert isinstance(model, RuleEnsemble)
-    score = getattr(model, "points", lambda X: model.link_function.identify(model.scores(X).T))
-    pairs = zip(np.atleast_2d(score(then)), np.atleast_2d(score(now)), strict=True)
+@singledispatch
+def _score_bins(model: Any, then: Table, now: Table, weights: RowWeights) -> list[Bins]:
+    pairs = zip(model.comparable_scores(then), model.comparable_scores(now), strict=True)
     return [_number_bins(Column("score", "number"), *pair, [], weights) for pair in pairs]
+
+
+@_score_bins.register
+def _rule_bins(model: RuleList, then: Table, now: Table, weights: RowWeights) -> list[Bins]:
+    return [(model.deciding_rule(then), model.deciding_rule(now), model.rule_names)]
 
 
 def _column_bins(

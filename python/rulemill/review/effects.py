@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rulemill.model import Condition, Model, RuleEnsemble
+from rulemill.model import Condition, Model
 from rulemill.model.terms import inputs_of
 from rulemill.review.rows import FEWEST_ROWS
 from rulemill.table import UNSEEN, Column, Floats, Table, spell
@@ -76,8 +76,8 @@ def _values_to_try(model: Model, column: Column, seen: Floats, weights: RowWeigh
         values += [code for code in column.special if code in named]
     else:
         values = _codes(column, tests, seen, weights.copies)
-    is_exposure = isinstance(model, RuleEnsemble) and model.exposure == column.name
-    return np.array([*values, math.nan] if column.has_gaps and not is_exposure else values, float)
+    may_be_missing = column.has_gaps and column.name != model.exposure_name
+    return np.array([*values, math.nan] if may_be_missing else values, float)
 
 
 def _grid(tests: list[Condition], bounds: list[float], usual: list[float]) -> list[float]:
@@ -108,5 +108,4 @@ def _predict_at(model: Model, table: Table, column: Column, value: float) -> Flo
         changed = replace(table, values=values)
     else:
         changed = replace(table, held={**table.held, column.name: everywhere})
-    predict = model.predict if model.classes is None else model.predict_proba
-    return predict(changed)
+    return model.predict_means(changed)

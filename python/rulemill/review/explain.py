@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import singledispatch
 from numbers import Integral
 from typing import Any
 
@@ -9,54 +10,61 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rulemill.model import Model, RuleEnsemble, RuleList
+from rulemill.model import Model, RuleList
 from rulemill.model.formatting import distinct
 from rulemill.review.attribution import Attribution
-from rulemill.review.rows import class_position, read_used, rule_names
+from rulemill.review.rows import read_used
 from rulemill.table import Floats, Table
 
 BLOCK_CELLS = 2**19
 MAX_REASONS = 100
 
 
-def explain(model: Model, X: Any) -> pd.DataFrame:
+@singledispatch
+def explain(model: Any, X: Any) -> pd.DataFrame:
     """Return the frame that `Model.explain` describes."""
-    if isinstance(model, RuleList):
-        deciding = model.deciding_rule(X)
-        labels = model.classes[[rule.class_index for rule in model.rules]]
-        decided = {
-            "rule": _categorical(rule_names(model), deciding),
-            "position": deciding,
-            "prediction": labels[deciding],
-        }
-        return pd.DataFrame(decided, index=_index(X))
-    assert isinstance(model, RuleEnsemble)
+    labels = model.family.score_labels
+    scores = list(labels or [0])
     values = model.term_values(X).T
     values -= np.array([term.extent[0] for term in model.terms])[:, None]
     parts = np.empty((len(model.intercept), 1 + len(values), values.shape[1]))
-    parts[:, 0] = model.start[:, None]
-    np.multiply(model.weights.T[:, :, None], values, out=parts[:, 1:])
+    parts[:, 0] = model.start[scores, None]
+    np.multiply(model.weights.T[scores, :, None], values, out=parts[:, 1:])
     parts += 0.0  # An unmet rule of negative weight would show as -0.0.
     names: Any = [term.label for term in model.terms]
     names = [distinct([*names, "intercept"])[-1], *names]
     if model.offset is not None:
         parts = np.concatenate([parts, model.offset_of(X).T[None]], axis=1)
         names = distinct([*names, model.offset])
-    if len(parts) > 1:
-        names = pd.MultiIndex.from_product([model.classes, names], names=["class", "term"])
+    if labels:
+        classes = model.class_family.classes[scores]
+        names = pd.MultiIndex.from_product([classes, names], names=["class", "term"])
     return pd.DataFrame(parts.reshape(len(names), values.shape[1]).T, _index(X), names, copy=False)
+
+
+@explain.register
+def _explain_list(model: RuleList, X: Any) -> pd.DataFrame:
+    deciding = model.deciding_rule(X)
+    decided = {
+        "rule": _categorical(model.rule_names, deciding),
+        "position": deciding,
+        "prediction": model.rule_classes[deciding],
+    }
+    return pd.DataFrame(decided, index=_index(X))
 
 
 def reasons(model: Model, X: Any, n: int, toward: Any) -> pd.DataFrame:
     """Return the frame that `Model.reasons` describes."""
     if not isinstance(n, Integral) or isinstance(n, bool) or not 1 <= n <= MAX_REASONS:
         raise ValueError(f"the number of reasons must be from 1 to {MAX_REASONS}, not {n!r}")
-    if isinstance(model, RuleList):
-        return _list_reasons(model, X, toward)
-    assert isinstance(model, RuleEnsemble)
+    return _reasons(model, X, n, toward)
+
+
+@singledispatch
+def _reasons(model: Any, X: Any, n: int, toward: Any) -> pd.DataFrame:
     table, attribution = read_used(model, X), Attribution(model)
     chosen, sizes = np.full((n, table.n_rows), -1, np.int32), np.full((n, table.n_rows), np.nan)
-    sign = _sign(model, toward)
+    sign = 0 if toward is None else model.family.sign_toward(toward)
     for rows, block in _blocks(table, len(model.terms)):
         effects = attribution.effects(block, toward).T.copy()
         strengths = effects * sign if sign else np.abs(effects)
@@ -80,24 +88,13 @@ def reasons(model: Model, X: Any, n: int, toward: Any) -> pd.DataFrame:
     return pd.DataFrame(frame, index=_index(X))
 
 
-def _list_reasons(model: RuleList, X: Any, toward: Any) -> pd.DataFrame:
+@_reasons.register
+def _list_reasons(model: RuleList, X: Any, n: int, toward: Any) -> pd.DataFrame:
     deciding = model.deciding_rule(X)
     if toward is not None:
         favours = np.array([rule.class_index for rule in model.rules])
-        deciding[favours[deciding] != class_position(model, toward)] = -1
-    return pd.DataFrame({"reason_1": _categorical(rule_names(model), deciding)}, index=_index(X))
-
-
-def _sign(model: RuleEnsemble, toward: Any) -> int:
-    """Return the sign of the effects that count as reasons, or 0 if both do."""
-    if toward is None:
-        return 0
-    if model.classes is not None:
-        is_other = class_position(model, toward) != model.positive
-        return -1 if is_other and len(model.intercept) == 1 else 1
-    if toward not in ("higher", "lower"):
-        raise ValueError(f"toward must be 'higher' or 'lower' for regression, not {toward!r}")
-    return 1 if toward == "higher" else -1
+        deciding[favours[deciding] != model.family.position(toward)] = -1
+    return pd.DataFrame({"reason_1": _categorical(model.rule_names, deciding)}, index=_index(X))
 
 
 def _blocks(table: Table, n_terms: int) -> Iterator[tuple[slice, Table]]:

@@ -69,7 +69,7 @@ def infer(model: Any, sample: Sample, clusters: Any, level: float = 0.95) -> pd.
         results[:, :, kept] = _fit(model, terms, values[:, kept], training, clusters)
     names = [term.label for term in model.terms]
     index = pd.Index(names, name="term")
-    if model.classes is not None and len(model.intercept) > 1:
+    if model.family.score_labels:
         results = results[:, 1:]
         index = pd.MultiIndex.from_product([model.classes[1:], names], names=["class", "term"])
 
@@ -80,7 +80,7 @@ def infer(model: Any, sample: Sample, clusters: Any, level: float = 0.95) -> pd.
     found = {"estimate": estimate, "low": estimate - reach, "high": estimate + reach}
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         found |= {"p": 2 * stdtr(degrees, -np.abs(estimate / error)), "error": error}
-        if not model.link_function.is_additive:
+        if model.family.link.scale.has_ratios:
             ratios = {"ratio": "estimate", "ratio_low": "low", "ratio_high": "high"}
             found |= {name: np.exp(found[source]) for name, source in ratios.items()}
     return pd.DataFrame(found | {"df": degrees}, index)
@@ -116,10 +116,9 @@ def _response(model: RuleEnsemble, training: Training) -> Response:
         if len(np.unique(training.y)) < len(model.classes):
             raise ValueError(f"inference needs rows of every class of {model.target!r}")
         return class_response(training)
-    if model.link_function.is_relative:
+    if model.family.kind == "survival":
         return hazard_response(training)
-    usual = "squared_error" if model.link_function.is_additive else "poisson"
-    return number_response(training, model.loss or usual, model.loss_parameter)
+    return number_response(training, model.loss or model.link_function.loss, model.loss_parameter)
 
 
 def _warn_if_training_rows(model: RuleEnsemble, values: Floats, training: Training) -> None:
@@ -172,7 +171,7 @@ def _fit(
     is_free = np.ones(weights.shape, bool)
     if len(weights) > 1:
         is_free[0], weights = False, weights - weights[0]
-    is_free[:, 0] &= not model.link_function.is_relative
+    is_free[:, 0] &= model.link_function.has_intercept
     free = np.ix_(is_free.ravel(), is_free.ravel())
     hessian, meat = (matrix.reshape(weights.size, -1)[free] for matrix in matrices)
     per_row = hessian.diagonal().max() / n_rows

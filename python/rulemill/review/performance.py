@@ -1,20 +1,18 @@
 """How well a model predicts some rows: scores, and predictions against outcomes by group."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rulemill.measures.estimands import estimand_of, predictions
-from rulemill.measures.intervals import Estimate, share_estimate
-from rulemill.measures.metrics import classification_measures
+from rulemill.measures.estimands import estimand_of
+from rulemill.measures.intervals import Estimate
 from rulemill.measures.survival import kaplan_meier
 from rulemill.model import Model, SurvivalEnsemble
 from rulemill.review.rows import FEWEST_ROWS, Sample
 from rulemill.table import Floats
 from rulemill.table.counts import RowWeights
 from rulemill.table.lifetimes import events_and_times
-from rulemill.table.vectors import match_labels
 
 MOST_GROUPS = 10
 GROUP_ROWS = 20
@@ -31,38 +29,20 @@ class RiskGroup(NamedTuple):
     predicted: Floats
 
 
-def scores(model: Any, sample: Sample) -> dict[str, float]:
+def scores(model: Model, sample: Sample) -> dict[str, float]:
     """Return the usual measures of some rows."""
-    table, target, weights = sample.used, sample.target, sample.weights.values
-    if model.classes is None:
-        return estimand_of(model).measures(predictions(model, table, target, weights))
-    shares = model.predict_proba(table)
-    decided = match_labels(model.predict(table), model.classes)
-    classes = np.arange(shares.shape[1])
-    return classification_measures(target, decided, shares, classes, weights=weights)
+    assert sample.target is not None
+    return estimand_of(model).scores(model, sample.used, sample.target, sample.weights.values)
 
 
 def calibration(model: Model, sample: Sample) -> list[tuple[float, Estimate]]:
-    """Return the mean probability and the observed share in groups of like probability.
-
-    The probability is the positive class's or, of more than two, each row's predicted class's.
-    """
-    shares = model.predict_proba(sample.used)
-    chosen = np.full(len(shares), model.positive) if shares.shape[1] == 2 else shares.argmax(axis=1)
-    predicted, happened = shares[np.arange(len(shares)), chosen], chosen == sample.target
-    return [
-        (own.mean(predicted[rows]), share_estimate(happened[rows], own))
-        for rows, own in like_groups(predicted, sample.weights)
-    ]
-
-
-def bias(model: Any, sample: Sample) -> list[tuple[float, Estimate]]:
     """Return the mean prediction and its estimand's check, in groups of like prediction."""
-    exposed = sample.exposure > 0
-    rows = predictions(model, sample.used, sample.target).take(exposed)
-    rates, check = rows.predicted / rows.exposure, estimand_of(model).check
+    assert sample.target is not None
+    estimand, exposed = estimand_of(model), sample.exposure > 0
+    rows = estimand.checked_rows(model, sample.used, sample.target).take(exposed)
+    rates = rows.predicted / rows.exposure
     return [
-        (own.mean(rates[group]), check(rows.take(group), own))
+        (own.mean(rates[group]), estimand.check(rows.take(group), own))
         for group, own in like_groups(rates, sample.weights.take(exposed))
     ]
 
@@ -75,8 +55,8 @@ def risk_groups(model: SurvivalEnsemble, sample: Sample) -> list[RiskGroup]:
     for rows, own in like_groups(scores, sample.weights, RISK_GROUPS):
         target, ratios = sample.target[rows], np.exp(scores[rows])
         seen = events_and_times(target)[1]
-        times = grid[[own.copies @ (seen >= it) >= min(FEWEST_ROWS, own.n_rows) for it in grid]]
-        predicted = np.array([own.mean(np.exp(-ratios * it)) for it in hazards[: len(times)]])
+        times = grid[[own.copies @ (seen >= at) >= min(FEWEST_ROWS, own.n_rows) for at in grid]]
+        predicted = np.array([own.mean(np.exp(-ratios * total)) for total in hazards[: len(times)]])
         observed = kaplan_meier(target, times, own.values)
         groups.append(RiskGroup(own.n_rows, times, observed, predicted))
     return groups

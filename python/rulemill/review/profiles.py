@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import singledispatch
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rulemill.measures.estimands import estimand_of
-from rulemill.measures.intervals import share_estimate
 from rulemill.model import Model, RuleList, Scorer, Term
 from rulemill.model.formatting import format_mean, format_name, format_value, percent
 from rulemill.model.scoring import unpack
@@ -18,7 +18,6 @@ from rulemill.review.rows import FEWEST_ROWS, Sample, read_sample
 from rulemill.table import Column, Floats, Table
 from rulemill.table.counts import RowWeights
 from rulemill.table.dates import DAY
-from rulemill.table.lifetimes import events_and_times
 
 Rows = NDArray[np.intp]
 NEARLY_ALL = 1 - 1e-9
@@ -36,7 +35,7 @@ class Profile:
         ``support``, or their share of the exposure. Given a target, their ``outcome`` with its 95%
         interval from ``low`` to ``high``: the share of ``class``, the mean, rate or quantile, or
         the survival to the model's horizon, beside their ``events``. ``training_support`` and
-        ``training_outcome`` are the model's own record, so a gap between the two is drift.
+        ``training_outcome`` are the model's own record, so a difference between the two is drift.
     columns : pandas.DataFrame
         For each ``rule`` and ``column``, largest difference first: a ``statistic`` over the rows
         ``covered`` and ``overall``, their ``difference`` in overall standard deviations, whether
@@ -73,15 +72,17 @@ def profile_sample(model: Model, sample: Sample) -> Profile:
     """Return the profile of rows that are already read."""
     whole, target, weights = sample.whole, sample.target, sample.weights
     summaries = [
-        _ColumnSummary(*it, weights) for it in zip(whole.columns, whole.values, strict=True)
+        _ColumnSummary(*pair, weights) for pair in zip(whole.columns, whole.values, strict=True)
     ]
     sizes = sample.exposure * weights.values
+    estimand = estimand_of(model)
     rules, columns, total = [], [], sizes.sum() or 1.0
     for position, rule, rows in _covered_rows(model, sample.used):
         head, own = (position, rule.label or "otherwise"), weights.take(rows)
         outcome: tuple[Any, ...] = ()
         if target is not None:
-            outcome = _outcome(model, rule, target[rows], sample.exposure[rows], own)
+            shown, recorded = model.shown_outcome(rule)
+            outcome = *estimand.profile(shown, target[rows], sample.exposure[rows], own), recorded
         rules.append((*head, own.n_rows, sizes[rows].sum() / total, rule.support, *outcome))
         tested = {column.name for column in rule.columns}
         found = [(each.column.name, one) for each in summaries for one in each.contrasts(rows, own)]
@@ -90,36 +91,27 @@ def profile_sample(model: Model, sample: Sample) -> Profile:
     names = ["position", "rule", "column", "in_rule", *Contrast._fields]
     figures = ["position", "rule", "rows", "support", "training_support"]
     if target is not None:
-        figures += [] if model.classes is None else ["class"]
-        figures += ["events"] * bool(target.dtype.names)
-        figures += ["outcome", "low", "high", "training_outcome"]
+        figures += [*estimand.profile_names, "outcome", "low", "high", "training_outcome"]
     return Profile(
         pd.DataFrame(rules, columns=figures).set_index("position"),
         pd.DataFrame(columns, columns=names).set_index("position"),
     )
 
 
+@singledispatch
 def _covered_rows(model: Model, table: Table) -> Iterator[tuple[int, Term, Rows]]:
-    if isinstance(model, RuleList):
-        deciding = model.deciding_rule(table)
-        for position, rule in enumerate(model.rules):
-            yield position, rule, np.flatnonzero(deciding == position)
-        return
+    """Yield each term that has an outcome, with its position and the rows that meet it."""
     rules = {at: term for at, term in enumerate(model.terms) if term.outcome}
     scorer = Scorer([Term(term.conditions) for term in rules.values()], model.columns, model.named)
     for (position, term), covered in zip(rules.items(), scorer.cover(table), strict=True):
         yield position, term, np.flatnonzero(unpack(covered[None], table.n_rows))
 
 
-def _outcome(
-    model: Model, rule: Term, target: NDArray[Any], exposure: Floats, weights: RowWeights
-) -> tuple[Any, ...]:
-    shown, recorded = model.shown_outcome(rule)
-    if model.classes is not None:
-        estimate = share_estimate(target == shown, weights)
-        return model.classes[shown], *estimate, recorded
-    events = [int(weights.copies @ events_and_times(target)[0])] if target.dtype.names else []
-    return *events, *estimand_of(model).estimate(target, exposure, weights), recorded
+@_covered_rows.register
+def _decided_rows(model: RuleList, table: Table) -> Iterator[tuple[int, Term, Rows]]:
+    deciding = model.deciding_rule(table)
+    for position, rule in enumerate(model.rules):
+        yield position, rule, np.flatnonzero(deciding == position)
 
 
 def _present(values: Floats, weights: RowWeights) -> tuple[Floats, RowWeights]:
@@ -134,7 +126,7 @@ class _ColumnSummary:
         self.column, self._name = column, format_name(column.name)
         self._values = values = column.read(values)
         present, known = _present(values, weights)
-        self._gap_share = weights.mean(np.isnan(values))
+        self._missing_share = weights.mean(np.isnan(values))
         if column.kind in ("category", "boolean"):
             self._shares = self._totals(present, known.values) / weights.total
         elif len(present) and present.min() < present.max():
@@ -144,7 +136,7 @@ class _ColumnSummary:
             self._mean, self._spread = math.nan, 0.0
 
     def contrasts(self, rows: Rows, weights: RowWeights) -> Iterator[Contrast]:
-        """Yield the mean or the most telling category, then the share of gaps, where they vary."""
+        """Yield the mean or the most telling category, then the share missing, where they vary."""
         if weights.n_rows < FEWEST_ROWS:
             return
         values = self._values[rows]
@@ -154,8 +146,8 @@ class _ColumnSummary:
                 yield from self._category(present, known, weights.total)
             elif self._spread:
                 yield self._means(known.mean(present))
-        if 0 < self._gap_share < NEARLY_ALL:
-            yield self._share("is missing", weights.mean(np.isnan(values)), self._gap_share)
+        if 0 < self._missing_share < NEARLY_ALL:
+            yield self._share("is missing", weights.mean(np.isnan(values)), self._missing_share)
 
     def _totals(self, codes: Floats, amounts: Floats) -> NDArray[Any]:
         # `UNSEEN` is -1, and so takes the first place.

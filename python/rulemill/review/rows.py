@@ -6,16 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulemill.errors import warn
-from rulemill.measures.estimands import estimand_of
-from rulemill.model import Model, RuleEnsemble, RuleList
-from rulemill.table import UNSEEN, Floats, Table, conform, spell
-from rulemill.table.categories import Matcher
+from rulemill.measures.estimands import estimand_of, exposures
+from rulemill.model import Model
+from rulemill.table import Floats, Table, conform
 from rulemill.table.cells import Cells
 from rulemill.table.counts import RowWeights, are_counts
 from rulemill.table.sources import open_source
 from rulemill.table.splits import Rows
-from rulemill.table.vectors import match_labels, read_vector
 from rulemill.training import read_weights
 
 FEWEST_ROWS = 5
@@ -50,26 +47,20 @@ class Sample(NamedTuple):
     positions: Rows
     n_given: int
 
-    def take(self, rows: Rows) -> "Sample":
-        """Return some of the rows, to score but not to describe."""
-        target = None if self.target is None else self.target[rows]
-        used, others = self.used.take(rows), (self.weights.take(rows), self.positions[rows])
-        return Sample(used, used, target, self.exposure[rows], *others, self.n_given)
-
 
 def read_sample(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Sample:
     """Read and check rows, and any target and weights, as `fit` does."""
     used = read_used(model, X)
     if (n_rows := used.n_rows) == 0:
         raise ValueError("X has no rows")
-    whole, target = _read_all(model, X), None if y is None else _read_target(model, y, n_rows)
+    whole, target = _read_all(model, X), None if y is None else estimand_of(model).read(y, n_rows)
     given, weights, kept = _weigh(sample_weight, n_rows)
     if len(kept) < n_rows:
         used, whole = used.take(kept), whole.take(kept)
         target = None if target is None else target[kept]
     if given is not None and target is not None and are_counts(whole, target, given):
         weights = RowWeights(given, given)
-    return Sample(used, whole, target, _exposure_of(model, used), weights, kept, n_rows)
+    return Sample(used, whole, target, exposures(model, used, used.n_rows), weights, kept, n_rows)
 
 
 def read_weighted(
@@ -84,28 +75,14 @@ def read_weighted(
 
 
 def read_used(model: Model, X: Any) -> Table:
-    """Read `X` once, as a table that the model accepts; columns that it ignores are all gaps."""
+    """Read `X` once, as a table that the model accepts; columns that it ignores are missing."""
     names = {column.name for column in model.used_columns}
     used = [at for at, column in enumerate(model.columns) if column.name in names]
     table = conform(X, model.columns, model.named, used, keep_single=True)
     values = dict(zip(used, table.values, strict=True))
-    gaps = np.broadcast_to(np.nan, table.n_rows)
-    filled = [values.get(at, gaps) for at in range(len(model.columns))]
+    missing = np.broadcast_to(np.nan, table.n_rows)
+    filled = [values.get(at, missing) for at in range(len(model.columns))]
     return Table(model.columns, filled, table.n_rows, model.named)
-
-
-def class_position(model: Model, label: Any) -> int:
-    """Return the position of a label among the model's classes; 2, 2.0 and "2" are one label."""
-    assert model.classes is not None
-    if (position := Matcher.of(model.classes).code(label)) == UNSEEN:
-        spellings = [spell(known) for known in model.classes]
-        raise ValueError(f"{label!r} is not a class of {model.target!r}; they are {spellings}")
-    return position
-
-
-def rule_names(model: RuleList) -> list[str]:
-    """Return the label of each rule of a list, and a name for the default."""
-    return [rule.label or "otherwise" for rule in model.rules]
 
 
 def _weigh(sample_weight: Any, n_rows: int) -> tuple[Floats | None, RowWeights, Rows]:
@@ -132,24 +109,3 @@ def _read_all(model: Model, X: Any) -> Table:
             now = tuple(sorted({*names_now}))
             columns[at] = replace(columns[at], categories=now, aliases=(), ordinal=False)
     return conform(X, columns, model.named, wanted)
-
-
-def _read_target(model: Model, y: Any, n_rows: int) -> NDArray[Any]:
-    """Return a target as its loss reads it, or as positions in the classes, `UNSEEN` if new."""
-    if model.classes is None:
-        return estimand_of(model).read(y, n_rows)
-    values = read_vector(y, "the target y", n_rows)
-    codes = match_labels(values, model.classes)
-    if len(strange := values[codes == UNSEEN][:1].tolist()):
-        known = [spell(label) for label in model.classes]
-        problem = f"the target y holds {strange[0]!r}, but the model's classes are {known}"
-        if (codes == UNSEEN).all():
-            raise ValueError(problem)
-        warn(f"{problem}; such rows count as none of them")
-    return codes
-
-
-def _exposure_of(model: Model, table: Table) -> Floats:
-    if not isinstance(model, RuleEnsemble) or model.exposure is None:
-        return np.ones(table.n_rows)
-    return model.exposure_of(table)

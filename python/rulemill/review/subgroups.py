@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rulemill.measures.estimands import estimand_of, predictions
-from rulemill.measures.survival import kaplan_meier
+from rulemill.measures.estimands import estimand_of
 from rulemill.model.formatting import format_name, format_value
-from rulemill.review import performance
+from rulemill.review.performance import like_groups
 from rulemill.review.rows import FEWEST_ROWS, Sample
 from rulemill.table import Table, read_table
 from rulemill.table.counts import RowWeights
@@ -31,12 +30,11 @@ def subgroups(model: Any, sample: Sample, X: Any, by: Any) -> tuple[str, pd.Data
     else:
         name, cells = str(getattr(by, "name", None) or "group"), Raw(read_vector(by, "by", n_rows))
     table = read_table(Columns({name: cells}, n_rows).take(sample.positions))
-    parts = ((label, sample.take(rows)) for label, rows in _groups(table, sample.weights))
-    found = {
-        label: {"rows": part.weights.n_rows, **_results(model, part)}
-        for label, part in parts
-        if part.weights.n_rows >= FEWEST_ROWS
-    }
+    estimand, found = estimand_of(model), {}
+    for label, rows in _groups(table, sample.weights):
+        if (weights := sample.weights.take(rows)).n_rows >= FEWEST_ROWS:
+            results = estimand.results(model, sample.used.take(rows), sample.target[rows], weights)
+            found[label] = {"rows": weights.n_rows, **results}
     return name, pd.DataFrame.from_dict(found, orient="index")
 
 
@@ -47,7 +45,7 @@ def _groups(table: Table, weights: RowWeights) -> Iterator[tuple[str, NDArray[np
     distinct, codes = np.unique(values[present], return_inverse=True)
     counts = np.bincount(codes, weights.copies[present])
     if column.is_ordered and len(distinct) > MOST_SUBGROUPS:
-        for rows, own in performance.like_groups(values[present], weights.take(present), 4):
+        for rows, own in like_groups(values[present], weights.take(present), 4):
             # A group's very ends would each be one row's value.
             middle = own.quantile(values[present[rows]], 0.5)
             yield f"about {format_value(column, middle)}", present[rows]
@@ -61,24 +59,3 @@ def _groups(table: Table, weights: RowWeights) -> Iterator[tuple[str, NDArray[np
             yield format_name(label), np.flatnonzero(values == value)
         yield "(all others)", np.flatnonzero(~np.isin(values, shown) & ~np.isnan(values))
     yield "(missing)", np.flatnonzero(np.isnan(values))
-
-
-def _results(model: Any, sample: Sample) -> dict[str, Any]:
-    table, target, weights = sample.used, sample.target, sample.weights
-    assert target is not None
-    scores = performance.scores(model, sample)
-    if model.classes is not None and len(model.classes) > 2:
-        return {name: scores.get(name, np.nan) for name in ("accuracy", "auc")}
-    if model.classes is not None:
-        given = model.predict(table) == model.classes[model.positive]
-        shares = target == model.positive, model.predict_proba(table)[:, model.positive], given
-        means = dict(
-            zip(("observed", "predicted", "given"), map(weights.mean, shares), strict=True)
-        )
-        return means | {"auc": scores.get("auc", np.nan)}
-    if not estimand_of(model).is_absolute:
-        observed = kaplan_meier(target, model.horizon, weights.values)
-        predicted = weights.mean(model.predict_survival(table, model.horizon)[:, 0])
-        return {"observed": float(observed), "predicted": predicted, **scores}
-    rows = predictions(model, table, target)
-    return scores | ({"bias": weights.mean(rows.y - rows.predicted)} if "r2" in scores else {})

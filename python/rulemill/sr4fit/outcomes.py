@@ -28,6 +28,6 @@ def with_outcomes(model: _Ensemble, training: Training) -> _Ensemble:
         if len(rows):
             outcome = estimand.outcome(y[rows], None if weights is None else weights[rows])
         else:
-            outcome = (-1.0, 0.0)[-model.n_outcomes :]
+            outcome = (-1.0, 0.0)[-model.family.n_outcomes :]
         terms[at] = replace(terms[at], outcome=outcome)
     return replace(model, terms=tuple(terms))
