@@ -14,7 +14,7 @@ from tables import loans, target_for
 
 from rulemill import SR4FitClassifier, SR4FitRegressor
 from rulemill.review import selection_frequency, size_curve
-from rulemill.review.decisions import Risks, decision_curve, gains, ranking_measures
+from rulemill.review.performance import Risks, decision_curve, gains, ranking_measures
 from rulemill.table.counts import RowWeights
 from rulemill.table.splits import deal_groups, forward_folds
 

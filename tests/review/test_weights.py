@@ -24,7 +24,7 @@ from rulemill.measures.intervals import (
 )
 from rulemill.measures.survival import survival_estimate
 from rulemill.review import performance
-from rulemill.review.decisions import Risks, decision_curve, gains, ranking_measures
+from rulemill.review.performance import Risks, decision_curve, gains, ranking_measures
 from rulemill.review.rows import read_sample
 from rulemill.review.subgroups import subgroups
 from rulemill.table.counts import RowWeights

@@ -20,7 +20,7 @@ def lower_groups(
     """Return outputs that follow each row's group. Other rows get the `pooled` model's, or none."""
     everyone = [*models.values()] if pooled is None else [*models.values(), pooled]
     classes = all_classes(everyone)
-    times = everyone[0].default_times if times is None else times
+    times = everyone[0].family.horizon if times is None else times
     lowered = [_under_common_names(model, classes, times) for model in everyone]
     keys = [key if len(by) > 1 else (key,) for key in models]
     tests = zip(*map(_tests, by, zip(*keys, strict=True)), strict=True)

@@ -46,19 +46,19 @@ class Fits:
     ) -> None:
         self.layout = layout
         outcomes = {key: self._with_pool(key, outcomes) for key in outcomes}
-        self.errors = {key: it for key, it in outcomes.items() if isinstance(it, Exception)}
-        self._entries = {key: it for key, it in outcomes.items() if isinstance(it, Entry)}
+        self.errors = {key: own for key, own in outcomes.items() if isinstance(own, Exception)}
+        self._entries = {key: own for key, own in outcomes.items() if isinstance(own, Entry)}
         self._outcomes, self._settings, self._folder = outcomes, settings, folder
-        self.pooled = [key for key, it in self._entries.items() if it.held is None]
+        self.pooled = [key for key, entry in self._entries.items() if entry.held is None]
         self.validations = {
-            key: it.validation for key, it in self._entries.items() if it.validation
+            key: entry.validation for key, entry in self._entries.items() if entry.validation
         }
 
     def _pool_of(self, key: Any) -> Hashable:
         return self.layout.key(POOL, key[-1] if self.layout.keyed_by_target else "")
 
     def _with_pool(self, key: Hashable, outcomes: Outcomes) -> Entry | Exception:
-        """Return an outcome; a pooled group's is as its pool's went."""
+        """Return a key's outcome. A pooled group shares the error or the terms of its pool."""
         own = outcomes[key]
         if isinstance(own, Exception) or own.held is not None:
             return own
@@ -95,21 +95,15 @@ class Fits:
         """
         import pandas as pd
 
-        rows = [
-            ("failed", None, None, str(it))
-            if isinstance(it, Exception)
-            else (
-                "pooled" if it.held is None else "reused" if it.reused else "fitted",
-                it.n_rows,
-                it.n_terms,
-                None,
-            )
-            for it in self._outcomes.values()
-        ]
+        rows = map(_summary_row, self._outcomes.values())
         frame = pd.DataFrame(rows, columns=["status", "n_rows", "n_terms", "error"])
         frame.insert(0, "key", pd.Series(list(self._outcomes), dtype=object))
         if self.validations:
-            own = {key: next(iter(it[1].items())) for key, it in self.validations.items() if it[1]}
+            own = {
+                key: next(iter(found[1].items()))
+                for key, found in self.validations.items()
+                if found[1]
+            }
             pairs = (own.get(key, (None, np.nan)) for key in self._outcomes)
             frame["scoring"], frame["score"] = zip(*pairs, strict=True)
         if self._folder is not None:
@@ -232,10 +226,10 @@ class Fits:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write every model and error to one JSON file, which `Fits.load` reads."""
         contents = {
-            key: it
-            if isinstance(it, Exception) or it.held is None
-            else it._replace(held=to_json(self._model(key)))
-            for key, it in self._outcomes.items()
+            key: own
+            if isinstance(own, Exception) or own.held is None
+            else own._replace(held=to_json(self._model(key)))
+            for key, own in self._outcomes.items()
         }
         write_batch(path, contents, self.layout, self._settings)
 
@@ -272,6 +266,13 @@ class Fits:
         for rows, values in parts:
             predicted[rows] = values
         return predicted
+
+
+def _summary_row(outcome: Entry | Exception) -> tuple[Any, ...]:
+    if isinstance(outcome, Exception):
+        return "failed", None, None, str(outcome)
+    status = "pooled" if outcome.held is None else "reused" if outcome.reused else "fitted"
+    return status, outcome.n_rows, outcome.n_terms, None
 
 
 def load_models(path: Path) -> Fits | Model:

@@ -24,8 +24,8 @@ def as_number(constant: Any) -> float:
 def spelled_out(node: Clip | Calendar) -> Expr:
     """Return a node as cases and arithmetic. Calls of "floor" appear only here."""
     if isinstance(node, Clip):
-        held = call("min", call("max", node.value, node.low), node.high)
-        return Case([(Missing(node.value), Constant(node.fill))], held)
+        clipped = call("min", call("max", node.value, node.low), node.high)
+        return Case([(Missing(node.value), Constant(node.fill))], clipped)
     clock = node.value
     if node.zone not in (None, "UTC"):
         clock = Shared("clock", clock + _offset(clock, *_clock_changes(node.zone)))
@@ -38,7 +38,7 @@ def spelled_out(node: Clip | Calendar) -> Expr:
 @cache
 def _clock_changes(zone: str) -> tuple[list[float], list[float]]:
     changes, seconds = clock_changes(zone)
-    return [*map(from_datetime, changes)], [1e6 * it for it in seconds]
+    return [*map(from_datetime, changes)], [1e6 * offset for offset in seconds]
 
 
 def _offset(moment: Expr, changes: Sequence[float], offsets: Sequence[float]) -> Expr:

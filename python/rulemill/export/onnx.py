@@ -45,9 +45,12 @@ def encode(program: Program) -> bytes:
     outputs = [graph.output(name, value) for name, value in program.outputs_apart().items()]
     inputs = [
         helper.make_tensor_value_info(
-            name, onnx.TensorProto.STRING if holds_text(it) else _DOUBLE, ["rows"], it.describe()
+            name,
+            onnx.TensorProto.STRING if holds_text(column) else _DOUBLE,
+            ["rows"],
+            column.describe(),
         )
-        for name, it in program.counting_inputs.items()
+        for name, column in program.counting_inputs.items()
     ]
     model = helper.make_model(
         helper.make_graph(graph.nodes, "rules", inputs, outputs, graph.constants),
@@ -68,9 +71,9 @@ class _Graph:
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self._inputs, self._written = program.counting_inputs, dict[Expr, str]()
-        # Longer than any of the user's names starts, so that no name of ours is one of theirs.
+        # More underscores than any input's name starts with, so that names cannot collide.
         self._prefix = "_" * (
-            1 + max((len(it) - len(it.lstrip("_")) for it in self._inputs), default=0)
+            1 + max((len(name) - len(name.lstrip("_")) for name in self._inputs), default=0)
         )
 
     def output(self, name: str, value: Expr) -> Any:
@@ -82,7 +85,7 @@ class _Graph:
             and kind is not float
             and (kind not in (int, bool) or None not in labels)
         ):
-            texts = np.array(["" if it is None else spell(it) for it in labels], object)
+            texts = np.array(["" if label is None else spell(label) for label in labels], object)
             array = np.array(labels) if kind in (int, bool) else texts
             position = self._add("Cast", self._position(value, labels), to=_INT64)
             # Older runtimes can neither expand text, nor gather it at a single position.
@@ -99,7 +102,7 @@ class _Graph:
             if isinstance(node, Constant):
                 return Constant(labels.index(node.value))
             return Case(
-                [(test, numbered(it)) for test, it in node.branches], numbered(node.default)
+                [(test, numbered(result)) for test, result in node.branches], numbered(node.default)
             )
 
         return self._write(numbered(value))
@@ -148,7 +151,7 @@ class _Graph:
             return self._add(_FUNCTIONS[function], *values)
         if function != "floor":
             return reduce(lambda left, right: self._add(_OPERATORS[function], left, right), values)
-        # Older runtimes have no Floor for doubles. Taking the fraction away keeps a NaN one.
+        # Older runtimes have no Floor for doubles. Adding x - x keeps a NaN through the casts.
         (number,) = values
         whole = self._add("Cast", self._add("Cast", number, to=_INT64), to=_DOUBLE)
         is_above = self._add("Cast", self._add("Greater", whole, number), to=_DOUBLE)
@@ -168,7 +171,7 @@ class _Graph:
                 "Cast", self._add("LabelEncoder", tensor, domain="ai.onnx.ml", **table), to=_BOOL
             )
         return self._call(
-            "or", [self._add("Equal", tensor, self._write(Constant(it))) for it in listed]
+            "or", [self._add("Equal", tensor, self._write(Constant(item))) for item in listed]
         )
 
     def _constant(self, array: np.ndarray) -> str:

@@ -81,12 +81,12 @@ class _Document:
         program = self._program
         fields = [
             E.DataField(
-                *(E.Value(value=gap, property="missing") for gap in _gaps(it)),
+                *(E.Value(value=text, property="missing") for text in _missing_texts(column)),
                 name=name,
-                displayName=f"{name} ({it.describe()})",
-                **_typed(str if holds_text(it) else float),
+                displayName=f"{name} ({column.describe()})",
+                **_typed(str if holds_text(column) else float),
             )
-            for name, it in program.inputs.items()
+            for name, column in program.inputs.items()
         ]
         self._target = self._fresh("result")
         kind = str if program.kind == "list" or len(program.totals) > 1 else float
@@ -139,11 +139,11 @@ class _Document:
             bins = list(run)
             column, *others = bins[0].sides
             if others:
-                characteristics += [it for term in bins for it in self._shared_out(term)]
+                characteristics += [element for term in bins for element in self._shared_out(term)]
                 continue
             attributes = [
-                E.Attribute(self._predicate(it.test), partialScore=_number(it.weights[0]))
-                for it in bins
+                E.Attribute(self._predicate(term.test), partialScore=_number(term.weights[0]))
+                for term in bins
             ]
             characteristics.append(
                 E.Characteristic(
@@ -151,7 +151,7 @@ class _Document:
                     E.Attribute(E("True"), partialScore="0"),
                     name=bins[0].label if len(bins) == 1 else column,
                     reasonCode=column,
-                    baselineScore=_number(sum(it.mean * it.weights[0] for it in bins)),
+                    baselineScore=_number(sum(term.mean * term.weights[0] for term in bins)),
                 )
             )
         n_columns = len({column for term in program.terms for column in term.sides})
@@ -181,8 +181,8 @@ class _Document:
     def _shared_out(self, term: TermForm) -> Iterator[Element]:
         """Yield a characteristic for each column of an interaction, so that reasons name columns.
 
-        As in `Model.reasons`, a rule that holds shares its effect equally, and one that fails lays
-        it on the columns that fail it. The shares add up to its points, or to none.
+        As in `Model.reasons`, a rule that holds shares its effect equally, and one that fails
+        shares it among its failed tests. The shares add up to its points, or to none.
         """
         points, n_sides = term.weights[0], len(term.sides)
         failures = (choose([side], [0, 1]) for side in term.sides.values())
@@ -369,16 +369,16 @@ def _is_as_given(column: Input) -> bool:
     return column.type != "text" and not column.caseless
 
 
-def _gaps(column: Input) -> tuple[str, ...]:
+def _missing_texts(column: Input) -> tuple[str, ...]:
     """Return the values that JPMML calls invalid unless a field lists them as missing."""
     return () if holds_text(column) else ("", "NaN")
 
 
 def _set_predicate(field: str, listed: list[Any], negated: bool) -> Element:
-    texts = [it if isinstance(it, str) else _number(it) for it in listed]
+    texts = [item if isinstance(item, str) else _number(item) for item in listed]
     # Engines differ on how an array escapes its text, so only plain words go into one.
     if len(texts) > 1 and all(
-        isinstance(it, str) and re.fullmatch(r"[\w.+-]+", it) for it in listed
+        isinstance(item, str) and re.fullmatch(r"[\w.+-]+", item) for item in listed
     ):
         array = E.Array(" ".join(texts), type="string", n=str(len(texts)))
         return E.SimpleSetPredicate(
@@ -408,7 +408,7 @@ def _constant(value: Any) -> Element:
         return _apply("exp", _constant(1000.0))
     text = _number(value) if isinstance(value, float) else spell(value)
     # Some parsers keep only what follows a text's last escape or line break, so those stand alone.
-    pieces = [it for it in re.split(r"([\r\n]|(?<=\]\])>)", text) if it]
+    pieces = [piece for piece in re.split(r"([\r\n]|(?<=\]\])>)", text) if piece]
     if len(pieces) > 1:
         return _apply("concat", *map(_constant, pieces))
     constant = E.Constant(dataType=_TYPES.get(type(value), "string"))

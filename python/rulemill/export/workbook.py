@@ -101,7 +101,7 @@ def _write_model(book: Any, program: Program) -> None:
         styles = (bold, heading) if row == 3 else (wrapped, right)
         for at, text in enumerate(cells):
             sheet.write_string(row, at, text, styles[at > 0])
-    inputs = [f"{name}: {_hint(it)}" for name, it in program.inputs.items()]
+    inputs = [f"{name}: {_hint(column)}" for name, column in program.inputs.items()]
     lines = (line for text in [*notes, " ", HOW_TO, *inputs] for line in wrap(text, 120) or [""])
     for row, line in enumerate(lines, len(rows) + 5):
         sheet.write_string(row, 0, line)
@@ -124,7 +124,7 @@ def _write_scores(book: Any, program: Program, formulas: "_Formulas") -> None:
             0, at, heading, book.add_format(look | {"bold": True, "text_wrap": True})
         )
 
-    kinds = [("id", "text"), *((name, it.type) for name, it in program.inputs.items())]
+    kinds = [("id", "text"), *((name, column.type) for name, column in program.inputs.items())]
     for at, (name, kind) in enumerate(kinds):
         shown = "yyyy-mm-dd hh:mm" if "moment" in kind else "@" if "text" in kind else "General"
         add_column(at, name, INPUT_COLOUR, shown)
@@ -165,7 +165,7 @@ def exactly(number: float) -> str:
         return short
     fraction, exponent = math.frexp(abs(number))
     high, low = divmod(int(fraction * 2**53), 2**26)
-    return f"{'-' * (number < 0)}({high}*2^26+{low})/2^53*2^{exponent}"
+    return f"{'-' if number < 0 else ''}({high}*2^26+{low})/2^53*2^{exponent}"
 
 
 class _Formulas:
@@ -196,7 +196,7 @@ class _Formulas:
         """Return the range of the Values sheet that holds some constants."""
         if (key := tuple(map(repr, values))) not in self._ranges:
             start, end = len(self.values) + 1, len(self.values) + len(values)
-            self._ranges[key] = f"Values!$A${start}" + f":$A${end}" * (end > start)
+            self._ranges[key] = f"Values!$A${start}" + (f":$A${end}" if end > start else "")
             self.values += values
         return self._ranges[key]
 
@@ -259,8 +259,8 @@ class _Formulas:
             def count(text: str, listed: Any) -> str:
                 # TRIM also narrows a run of spaces within a text, as reading a table does.
                 texts = (
-                    " ".join(filter(None, it.split(" "))) if column.type == "text" else it
-                    for it in map(spell, listed)
+                    " ".join(filter(None, name.split(" "))) if column.type == "text" else name
+                    for name in map(spell, listed)
                 )
                 return f"SUMPRODUCT(--EXACT({text},{self._stored(*texts)}))"
 
@@ -272,7 +272,7 @@ class _Formulas:
                     f"Excel keeps 15 digits of a number, so the category {number} could never "
                     "match; fit on that column as text, or use SQL"
                 )
-        parts = [f"DELTA({cell},{self._constant(it, False)})" for it in test.listed]
+        parts = [f"DELTA({cell},{self._constant(number, False)})" for number in test.listed]
         return self._joined("+", parts)
 
     def _call(self, function: str, arguments: tuple[Expr, ...]) -> str:
@@ -307,10 +307,10 @@ def _read(cell: str, column: Input) -> str:
     """Return a cell as an input's value. What is not of its type gives #N/A, as an error should."""
     if "text" in (kind := column.type):
         return f'TRIM({cell}&"")' if kind == "text" else f'{cell}&""'
-    gap = f'IF(TRIM({cell}&"")="","",NA())'
+    unread = f'IF(TRIM({cell}&"")="","",NA())'
     if kind == "boolean":
         text = f'LOWER(TRIM({cell}&""))'
-        spelled = f'IF(OR({text}="true",{text}="1"),1,IF(OR({text}="false",{text}="0"),0,{gap}))'
+        spelled = f'IF(OR({text}="true",{text}="1"),1,IF(OR({text}="false",{text}="0"),0,{unread}))'
         return f"IF(ISLOGICAL({cell}),IF({cell},1,0),{spelled})"
     # Excel counts a 29 February 1900, so its earlier days are numbered one lower than others'.
     since_1970 = f"({cell}-{DAYS_TO_1970}+IF({cell}<61,2-DATE(1900,1,1),0))"
@@ -319,4 +319,4 @@ def _read(cell: str, column: Input) -> str:
     number = cell if days is None else f"ROUND({days}*86400000,0)*1000"
     if column.is_percentage:  # A cell that shows 8.9% holds 0.089.
         number = f'IF(LEFT(CELL("format",{cell}))="P",ROUND({cell}*100,10),{cell})'
-    return f"IF(ISNUMBER({cell}),{number},{gap})"
+    return f"IF(ISNUMBER({cell}),{number},{unread})"

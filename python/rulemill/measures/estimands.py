@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,7 +42,6 @@ class Predictions(NamedTuple):
         return Predictions(self.y[rows], self.predicted[rows], self.exposure[rows], weights)
 
 
-@dataclass(frozen=True)
 class Estimand:
     """The mean, as under squared error. Subclasses stand for the others.
 
@@ -52,19 +51,19 @@ class Estimand:
         Which of its `measures` is its own. Higher is better.
     check_name : str
         What `check` gives, in words.
+    check_aim : float or None
+        What `check` gives where predictions are right; None if that is the prediction itself.
     is_absolute : bool
         Whether different models' predictions are on one scale, so that folds can be pooled.
+    profile_names : tuple of str
+        The columns that `profile` gives before its estimate.
     """
 
-    criterion: ClassVar[str] = "r2"
-    check_name: ClassVar[str] = "observed minus predicted"
-    is_absolute: ClassVar[bool] = True
-    profile_names: ClassVar[tuple[str, ...]] = ()
-
-    @property
-    def check_aim(self) -> float | None:
-        """What `check` gives where predictions are right; None if that is the prediction."""
-        return 0.0
+    criterion = "r2"
+    check_name = "observed minus predicted"
+    check_aim: float | None = 0.0
+    is_absolute = True
+    profile_names: tuple[str, ...] = ()
 
     def read(self, y: Any, n_rows: int) -> NDArray[Any]:
         """Return a user's target, checked."""
@@ -120,10 +119,7 @@ class Rate(Estimand):
     power: float
     criterion = "d2"
     check_name = "observed over predicted"
-
-    @property
-    def check_aim(self) -> float:
-        return 1.0
+    check_aim = 1.0
 
     def measures(self, rows: Predictions) -> dict[str, float]:
         y, predicted, exposure, weights = rows.take(rows.exposure > 0)
@@ -154,7 +150,7 @@ class Quantile(Estimand):
     check_name = "share at or below the prediction"
 
     @property
-    def check_aim(self) -> float:
+    def check_aim(self) -> float:  # type: ignore[override]
         return self.level
 
     def measures(self, rows: Predictions) -> dict[str, float]:
@@ -177,10 +173,7 @@ class Typical(Quantile):
     """Huber's centre. It is measured as the median is, which needs no scale."""
 
     check_name = "median of observed minus predicted"
-
-    @property
-    def check_aim(self) -> float:
-        return 0.0
+    check_aim = 0.0
 
     def measures(self, rows: Predictions) -> dict[str, float]:
         error = np.average(np.abs(rows.y - rows.predicted), weights=rows.weights)
@@ -240,10 +233,7 @@ class Shares(Estimand):
     family: Classes
     check_name = "observed share"
     profile_names = ("class",)
-
-    @property
-    def check_aim(self) -> None:
-        return None
+    check_aim = None
 
     def read(self, y: Any, n_rows: int) -> NDArray[Any]:
         values = read_vector(y, "the target y", n_rows)

@@ -32,7 +32,7 @@ def share_estimate(happened: NDArray[np.bool_], weights: RowWeights) -> Estimate
         share = weights.mean(happened)
         size = share * (1 - share) * weights.total**2 / weights.squared_sum((happened - share) ** 2)
     else:
-        # Rows of the other outcome may be missing because few were kept, each of a large weight.
+        # The other outcome may have been undersampled, so take the more cautious sample size.
         share, size = float(happened[0]), min(weights.effective_rows, weights.total / weights.unit)
     centre = (share * size + Z**2 / 2) / (size + Z**2)
     reach = Z * math.sqrt(size * share * (1 - share) + Z**2 / 4) / (size + Z**2)

@@ -15,7 +15,7 @@ from rulemill.table.lifetimes import Lifetimes, events_and_times, signed_times, 
 def concordance(y: Lifetimes, risks: Floats, weights: Floats | None = None) -> float:
     """Return Harrell's concordance; NaN if no event came before another row's time."""
     weights = np.ones(len(y)) if weights is None else weights
-    vectors = (np.ascontiguousarray(it, float) for it in (signed_times(y), risks, weights))
+    vectors = (np.ascontiguousarray(vector, float) for vector in (signed_times(y), risks, weights))
     return _core.concordance(*vectors)
 
 
@@ -58,7 +58,7 @@ def cumulative_hazard(y: Lifetimes, risks: Floats, weights: Floats | None) -> tu
     firsts = np.flatnonzero(np.diff(times[rows], prepend=-1.0))
     counts = np.diff(firsts, append=len(rows))
     tie = np.repeat(np.arange(len(firsts)), counts)
-    tied_risk, tied_weight = (np.bincount(tie, it[rows]) for it in (risks, weights))
+    tied_risk, tied_weight = (np.bincount(tie, values[rows]) for values in (risks, weights))
     later = np.append(risks[::-1].cumsum()[::-1], 0.0)[rows[firsts] + counts]
     left = 1 - (np.arange(len(rows)) - firsts[tie]) / counts[tie]
     jumps = (tied_weight / counts)[tie] / (later[tie] + left * tied_risk[tie])

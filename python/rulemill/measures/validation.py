@@ -62,7 +62,7 @@ class Data:
         outcomes: Any = self.y if self.classes is None and not self.y.dtype.names else self.strata
         events = int(np.count_nonzero(outcomes != lower_median(outcomes)))
         share = max(AMPLE_ROWS / self.n_rows, AMPLE_EVENTS / max(events, 1))
-        # A stream of its own, as the seed's first may be the one that simulated a column.
+        # Spawn a new stream, since the user may have simulated a column from the same seed.
         drawn = np.random.default_rng(seed).spawn(1)[0].random(self.n_rows) < share
         return np.flatnonzero(drawn) if share < 0.5 else None
 
@@ -106,7 +106,7 @@ def cross_validate(estimator: Any, data: Data, folds: Folds, threads: int = 1) -
     from joblib import Parallel, delayed
 
     def held_out(train: Rows, test: Rows) -> Any:
-        with held_warnings():  # a fold's rare category is no news about the model
+        with held_warnings():  # such as of a category that one fold lacks
             try:
                 model = copy(estimator).set_params(n_jobs=1).fit(*data.take(train)).model_
                 return _predict(model, data, test)
@@ -138,7 +138,7 @@ def _class_measures(data: Data, rows: Rows, parts: Sequence[Any]) -> dict[str, f
     classes = np.arange(shares.shape[1])
     found = classification_measures(truth, decided, shares, classes, weights=weights)
     totals = np.bincount(truth, weights)
-    own = ["auc"] * (len(classes) == 2 and "auc" in found) + ["accuracy"]
+    own = ["auc", "accuracy"] if len(classes) == 2 and "auc" in found else ["accuracy"]
     return {name: found[name] for name in own} | {"largest": float(totals.max() / totals.sum())}
 
 

@@ -12,10 +12,9 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from rulemill.limits import MAX_COLUMNS
-from rulemill.model.conditions import by_column
+from rulemill.model.conditions import Condition, by_column
 from rulemill.model.expression import Expr
 from rulemill.model.family import Classes, Family
-from rulemill.model.links import Link
 from rulemill.model.lowering import lower_column, lower_input
 from rulemill.model.program import Program, without_times
 from rulemill.model.scoring import Scorer
@@ -59,7 +58,7 @@ class Model(ABC):
     positive : int
         Of two classes, the position of the one that weights and directions speak of.
     threshold : float or None
-        The probability of that class from which it is predicted, if not the more probable is.
+        The least probability at which that class is predicted. If None, the likelier class is.
     notes : tuple of str
         What else a reader must know. They print under the rules.
     """
@@ -78,9 +77,7 @@ class Model(ABC):
     def __post_init__(self) -> None:
         if any(column.kind == "category" for column in self.columns):
             used = self._used_names()
-            columns = (
-                it if it.name in used or it.kind != "category" else _bare(it) for it in self.columns
-            )
+            columns = (own if own.name in used else _bare(own) for own in self.columns)
             object.__setattr__(self, "columns", tuple(columns))
 
     def _used_names(self) -> set[str]:
@@ -97,12 +94,6 @@ class Model(ABC):
         if not isinstance(self.family, Classes):
             raise TypeError(f"this model predicts the number {self.target!r}; call predict")
         return self.family
-
-    def _classes(self, link: Link) -> Classes:
-        assert self.classes is not None
-        return Classes(
-            self.target, link, self.classes, self.class_order, self.positive, self.threshold
-        )
 
     @abstractmethod
     def _lower(self, inputs: Mapping[str, Expr], times: Any) -> Program: ...
@@ -127,9 +118,9 @@ class Model(ABC):
     def term_importances(self) -> Floats:
         """Return how much each term matters; see `to_frame`."""
 
-    @abstractmethod
     def shown_outcome(self, term: Term) -> tuple[int, float]:
         """Return the class that a rule's outcome is told by (0 in regression), and that outcome."""
+        return self.family.shown_outcome(term.outcome)
 
     @cached_property
     def _scorer(self) -> Scorer:
@@ -141,6 +132,15 @@ class Model(ABC):
         return self.terms
 
     @property
+    def inputs(self) -> list[Column]:
+        """The columns that its terms read, or the parts of them, such as an hour."""
+        return inputs_of(self.terms)
+
+    def conditions_on(self, column: Column) -> list[Condition]:
+        """Return all its terms' conditions on an input."""
+        return [test for term in self.terms for test in term.conditions if test.column == column]
+
+    @property
     def used_columns(self) -> tuple[Column, ...]:
         """The columns that predicting reads."""
         used = self._used_names()
@@ -150,21 +150,6 @@ class Model(ABC):
     def n_scores(self) -> int:
         """How many weights each term has; none in a list."""
         return 0
-
-    @property
-    def exposure_name(self) -> str | None:
-        """The column that multiplies its predictions, if any does."""
-        return None
-
-    @property
-    def support_unit(self) -> str:
-        """What a term's support is a share of."""
-        return "exposure" if self.exposure_name else "rows"
-
-    @property
-    def default_times(self) -> float | None:
-        """The time to which exports give survival, unless they are told others."""
-        return None
 
     def exposure_of(self, X: Any) -> Floats | None:
         """Return the values of its exposure column, if it has one."""
@@ -189,8 +174,10 @@ class Model(ABC):
     def lower(self, times: Any = None) -> Program:
         """Return its outputs as expressions, which are all that an export reads."""
         tests = by_column(condition for term in self.terms for condition in term.conditions)
-        inputs = {it.name: lower_column(it, tests.get(it, ())) for it in self.used_columns}
-        inputs |= {it.name: lower_input(it, inputs[it.origin.name]) for it in inputs_of(self.terms)}
+        stored = {own.name: lower_column(own, tests.get(own, ())) for own in self.used_columns}
+        inputs = stored | {
+            own.name: lower_input(own, stored[own.origin.name]) for own in self.inputs
+        }
         return self._lower(inputs, times)
 
     def with_threshold(self, threshold: float | None = None, *, costs: Any = None) -> Self:
@@ -219,7 +206,7 @@ class Model(ABC):
         return [", ".join(cell.text or "0" for cell in cells) for cells in effects]
 
     def term_values(self, X: Any) -> Floats:
-        """Return shape (n_rows, n_terms): 0 or 1 for a rule, the held value for a linear term."""
+        """Return shape (n_rows, n_terms): 0 or 1 for a rule, or a linear term's clipped input."""
         return self._scorer.values(X)
 
     def column_importances(self) -> Floats:
@@ -269,8 +256,8 @@ class Model(ABC):
         -------
         pandas.DataFrame
             A row for each row of `X`, under its index. An ensemble gives ``intercept`` and a
-            column for each term, as printed: zero where a rule did not fire, or at a slope's
-            lower bound. They sum to the row's score.
+            column for each term, as printed: zero where a rule did not fire, or at a linear
+            term's lower bound. They sum to the row's score.
             With a score for each class, the columns are pairs of class and term. A list gives
             ``rule``, its ``position`` in `rules`, and the ``prediction``.
         """
@@ -321,8 +308,9 @@ class Model(ABC):
             Its frame `rules` has a row for each rule, and `columns` for each rule and column.
         """
         from rulemill.review.profiles import profile
+        from rulemill.review.rows import read_sample
 
-        return profile(self, X, y, sample_weight)
+        return profile(self, read_sample(self, X, y, sample_weight))
 
     def inference(
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, level: float = 0.95
@@ -343,9 +331,9 @@ class Model(ABC):
         Returns
         -------
         pandas.DataFrame
-            For each term's label its ``estimate`` on the scale of the score, per unit for a slope,
-            the interval from ``low`` to ``high``, ``p``, the sandwich standard ``error`` and its
-            degrees of freedom ``df``. Under a link, ``ratio``, ``ratio_low`` and ``ratio_high``
+            For each term's label its ``estimate`` on the scale of the score, per unit for a linear
+            term, the interval from ``low`` to ``high``, ``p``, the sandwich standard ``error`` and
+            its degrees of freedom ``df``. Under a link, ``ratio``, ``ratio_low`` and ``ratio_high``
             give the odds, rate or hazard ratio. Of several classes, each is set against the first.
             What these rows cannot tell is NaN.
         """
@@ -538,4 +526,4 @@ def require(holds: object, problem: str) -> None:
 
 def _bare(column: Column) -> Column:
     """Drop categories that nothing reads: they may be personal data."""
-    return replace(column, categories=(), aliases=())
+    return replace(column, categories=(), aliases=()) if column.kind == "category" else column

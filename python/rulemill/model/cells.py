@@ -23,15 +23,15 @@ class Cell(NamedTuple):
 
 
 def cells_of(column: Column, rules: Sequence[Term]) -> Iterator[Cell]:
-    """Yield the cells. Gaps, but not codes, join the first whose rules they meet, if any does."""
-    gaps = tuple(all(it.missing for it in rule.conditions) for rule in rules)
+    """Yield the cells. Missing values, but not sentinels, join the first that they fit."""
+    missing = tuple(all(test.missing for test in rule.conditions) for rule in rules)
     are_placed = not column.has_gaps
     for holds, make in (_ranges if column.is_ordered else _sets)(column, rules):
-        has_gaps = not are_placed and holds == gaps and not column.special
-        are_placed |= has_gaps
-        yield Cell(holds, Term(make(has_gaps)))
+        takes_missing = not are_placed and holds == missing and not column.special
+        are_placed |= takes_missing
+        yield Cell(holds, Term(make(takes_missing)))
     if not are_placed:
-        yield Cell(gaps, Term((Condition(column, "is missing", None, True),)))
+        yield Cell(missing, Term((Condition(column, "is missing", None, True),)))
 
 
 _Maker: TypeAlias = Callable[[bool], tuple[Condition, ...]]

@@ -92,7 +92,7 @@ class Condition(Factor):
         return [cls.among(column, [code], False) for code in kept]
 
     def with_gaps_as(self, median: float) -> "Condition":
-        """Return it with a gap counted as the `median` or, among categories, as an unseen one."""
+        """Return it with a missing value counted as the `median`, or as an unseen category."""
         if self.value is None:
             return self
         low, high = self.interval
@@ -209,7 +209,7 @@ def _phrase(column: Column, group: list[Condition]) -> str:
         return text
     if all(condition.missing for condition in group):
         return f"{text} (or missing)"
-    # The printout says this once for a column with codes.
+    # For a column with sentinels, a note under the rules says this once.
     return text if column.special else f"{text} (not missing)"
 
 

@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 from rulemill.model.base import Model, require
 from rulemill.model.conditions import common_interval
 from rulemill.model.expression import Case, Constant, Expr, Missing, call
-from rulemill.model.family import LOSSES, Family, Loss, Numbers
+from rulemill.model.family import LOSSES, Classes, Family, Loss, Numbers
 from rulemill.model.formatting import format_name
 from rulemill.model.links import LINKS, Link
 from rulemill.model.program import Program, TermForm, named_outputs
-from rulemill.model.terms import Term
 from rulemill.table import Floats, conform
 from rulemill.table.vectors import read_exposure, read_numbers
 
@@ -46,7 +45,7 @@ class RuleEnsemble(Model):
     monotone : tuple of (str, int)
         Each column with which the score may only rise (1) or fall (-1).
     floor, ceiling : float or None
-        A predicted number is held within these.
+        A predicted number is clipped to these.
     """
 
     link: str
@@ -67,19 +66,13 @@ class RuleEnsemble(Model):
 
     @cached_property
     def family(self) -> Family:
-        link = self.link_function
-        if self.classes is not None:
-            return self._classes(link)
-        loss = self.loss or link.loss, self.loss_parameter
-        return Numbers(self.target, link, *loss, self.exposure, self.floor, self.ceiling)
+        if self.classes is None:
+            return Numbers(self)
+        return Classes(self, self.classes, self.link_function)
 
     @property
     def n_scores(self) -> int:
         return len(self.intercept)
-
-    @property
-    def exposure_name(self) -> str | None:
-        return self.exposure
 
     @property
     def weight_unit(self) -> float:
@@ -93,19 +86,19 @@ class RuleEnsemble(Model):
 
     @property
     def start(self) -> Floats:
-        """The scores where no rule holds and each slope is at its lower bound, as printed."""
+        """The scores where no rule holds and each linear term is at its lower bound."""
         lows = np.array([term.extent[0] for term in self.terms])
         with np.errstate(over="ignore", invalid="ignore"):
             parts = np.vstack([self.intercept, lows[:, None] * self.weights])
             sums = parts.sum(axis=0)
-        # The parts may cancel, and leave the rounding error of the largest.
+        # Where parts cancel, the rounding error of the largest would show, so round it away.
         digits = 14 - np.ceil(np.log10(np.abs(parts).max(axis=0).clip(1e-290, 1e290))).astype(int)
         return np.array([*map(round, sums.tolist(), digits.tolist())])
 
     def printed_order(self) -> list[int]:
         """Return the positions of the terms: each column's own, and then the interactions.
 
-        The most important come first. A column's slope leads its ranges, which are in order.
+        The most important come first. A column's linear term leads its ranges, which are in order.
         """
         with np.errstate(over="ignore", invalid="ignore"):
             sizes, shares = self.term_importances(), self.column_importances()
@@ -173,9 +166,6 @@ class RuleEnsemble(Model):
             sizes = np.hypot.reduce(self.link_function.identify(self.weights.T), initial=0.0)
             return sizes * [term.moments[1] for term in self.terms]
 
-    def shown_outcome(self, term: Term) -> tuple[int, float]:
-        return self.family.shown_outcome(term.outcome)
-
     def check(self) -> None:
         super().check()
         require(self.link in LINKS, f"the link {self.link!r} is unknown")
@@ -237,7 +227,7 @@ class RuleEnsemble(Model):
             shares.append((f"score{of}", sums[-1]))
         outputs = self._lower_link(sums, inputs, times)
         offset = next(iter(offsets), None)
-        if offset is not None:  # Some engines' least and greatest would hide that it is missing.
+        if offset is not None:  # Some engines' LEAST and GREATEST would skip a missing offset.
             if_missing: list[tuple[Expr, Expr]] = [(Missing(offset), Constant(None))]
             outputs = {name: Case(if_missing, value) for name, value in outputs.items()}
         terms = [TermForm.of(term, inputs, at) for at, term in enumerate(self.terms)]

@@ -1,7 +1,7 @@
 """The small form that a model lowers to, and that every export reads.
 
-Gaps, new categories, dates, links and float32 are settled before this, so an export only spells
-these nodes. A value is missing where an operand is, and a test of a missing value is false.
+Missing values, new categories, dates, links and float32 are settled before this, so an export only
+spells these nodes. A value is missing where an operand is, and a test of a missing value is false.
 """
 
 from collections.abc import Mapping
@@ -72,7 +72,7 @@ class Input(Expr):
     def describe(self) -> str:
         """Return what it holds, in a format that has only numbers and text."""
         if "moment" in self.type:
-            return f"microseconds since 1970{', in UTC' * (self.type == 'zoned moment')}"
+            return f"microseconds since 1970{', in UTC' if self.type == 'zoned moment' else ''}"
         if self.is_percentage:
             return "a number, 8.9 for 8.9%"
         own = {"boolean": "1 or 0", "duration": "microseconds"}
@@ -123,7 +123,9 @@ class Among(Expr):
     def caseless(self) -> list[str]:
         """In lower case, the listed texts that match in any letter case."""
         column = text_input(self.value)
-        return [key for key, it in column.caseless.items() if it in self.listed] if column else []
+        return (
+            [key for key, text in column.caseless.items() if text in self.listed] if column else []
+        )
 
 
 @dataclass(eq=False)
@@ -136,7 +138,7 @@ class Missing(Expr):
 
 @dataclass(eq=False)
 class Clip(Expr):
-    """A number held within bounds, or `fill` if it is missing."""
+    """A number clipped to bounds, or `fill` if it is missing."""
 
     value: Expr
     low: float
@@ -178,14 +180,14 @@ def operands(node: Any) -> list[Expr]:
         case Call(_, arguments):
             return list(arguments)
         case Case(branches, default):
-            return [*(it for branch in branches for it in branch), default]
+            return [*(part for branch in branches for part in branch), default]
     return [] if isinstance(node, Constant | Input) else [node.value]
 
 
 def _results(node: Any) -> list[Expr]:
     """Return the nodes whose value a node can take or pass on."""
     return (
-        [*(it for _, it in node.branches), node.default]
+        [*(result for _, result in node.branches), node.default]
         if isinstance(node, Case)
         else operands(node)
     )
@@ -217,7 +219,11 @@ def possible_values(value: Expr) -> list[Any] | None:
     if isinstance(value, Constant):
         return [value.value]
     parts = [*map(possible_values, _results(value))] if isinstance(value, Case) else [None]
-    return None if None in parts else list(dict.fromkeys(it for own in parts for it in own or ()))
+    return (
+        None
+        if None in parts
+        else list(dict.fromkeys(constant for own in parts for constant in own or ()))
+    )
 
 
 def result_type(value: Expr) -> type:
@@ -233,7 +239,9 @@ def result_type(value: Expr) -> type:
 
 def call(function: Any, *arguments: Any) -> Expr:
     """Return a `Call`. An argument that is no node becomes a constant."""
-    return Call(function, tuple(it if isinstance(it, Expr) else Constant(it) for it in arguments))
+    return Call(
+        function, tuple(own if isinstance(own, Expr) else Constant(own) for own in arguments)
+    )
 
 
 def choose(tests: list[Expr], values: list[Any]) -> Expr:

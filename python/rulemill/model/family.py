@@ -3,9 +3,8 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +22,9 @@ from rulemill.model.lowering import lower_labels
 from rulemill.model.scales import TARGET_DIGITS
 from rulemill.table import UNSEEN, Floats, spell
 from rulemill.table.categories import Matcher
+
+if TYPE_CHECKING:
+    from rulemill.model import Model, RuleEnsemble
 
 
 class Loss(NamedTuple):
@@ -57,60 +59,43 @@ LOSSES = {
 """The losses that predict something other than a plain mean."""
 
 
-@dataclass(frozen=True, eq=False)
 class Family(ABC):
-    """A kind of target. The defaults are those of one number.
+    """A kind of target, as one model has it. The defaults are those of one number.
 
     Attributes
     ----------
     kind : {"numbers", "classes", "survival"}
-    target : str
     link : Link
+    score_name, mean_name, checked_name, outcome_heading : str
+        The words for the sum of the terms, for the `shown_means`, for what a report sets against
+        the outcomes, and over the rules' outcomes.
+    is_binary : bool
+        Whether there are two classes.
+    score_labels : dict
+        If each class has a score, each one's position and label, in the order shown.
+    shown_means : dict
+        The columns of `means` that a plot draws, in order, and their labels.
+    n_outcomes : int
+        How many numbers a rule records of its training rows.
+    exposure : str or None
+        The column that multiplies a prediction.
+    horizon : float or None
+        The time to which survival is given by default.
     """
 
     kind: ClassVar[str]
-    target: str
-    link: Link
+    score_name: str
+    mean_name: str
+    checked_name: str
+    outcome_heading: str
+    is_binary, n_outcomes = False, 1
+    exposure: str | None = None
+    horizon: float | None = None
 
-    @property
-    @abstractmethod
-    def score_name(self) -> str:
-        """What the sum of the terms is, in words."""
-
-    @property
-    @abstractmethod
-    def mean_name(self) -> str:
-        """What the `shown_means` are, in words."""
-
-    @property
-    @abstractmethod
-    def checked_name(self) -> str:
-        """What a report sets against the outcomes, in words."""
-
-    @property
-    @abstractmethod
-    def outcome_heading(self) -> str:
-        """The heading over rules' outcomes."""
-
-    @property
-    def is_binary(self) -> bool:
-        """Whether the target has two classes."""
-        return False
-
-    @property
-    def score_labels(self) -> dict[int, Any]:
-        """If each class has a score, each one's position and label, in the order shown."""
-        return {}
-
-    @property
-    def shown_means(self) -> dict[int, Any]:
-        """The columns of `means` that a plot draws, in order, and their labels."""
-        return {0: ""}
-
-    @property
-    def n_outcomes(self) -> int:
-        """How many numbers a rule records of its training rows."""
-        return 1
+    def __init__(self, target: str, link: Link) -> None:
+        self.target, self.link = target, link
+        self.score_labels: dict[int, Any] = {}
+        self.shown_means: dict[int, Any] = {0: ""}
 
     @abstractmethod
     def means(self, scores: Floats, exposure: Floats | None) -> Floats:
@@ -153,51 +138,28 @@ class Family(ABC):
         return []
 
 
-@dataclass(frozen=True, eq=False)
 class Numbers(Family):
-    """A count or a continuous target. The attributes are those of `RuleEnsemble`."""
+    """A count or a continuous target."""
 
     kind = "numbers"
-    loss: str
-    loss_parameter: float | None = None
-    exposure: str | None = None
-    floor: float | None = None
-    ceiling: float | None = None
 
-    def _fill(self, words: str) -> str:
-        level = self.loss_parameter or 0
-        quantile = "median" if level == 0.5 else f"{format_number(level)} quantile"
-        mean = "rate" if self.exposure else "mean"
-        return words.format(target=format_name(self.target), mean=mean, quantile=quantile)
-
-    @property
-    def _predicted(self) -> str:
-        return self._fill(LOSSES.get(self.loss, Loss()).predicted)
-
-    @property
-    def _per_unit(self) -> str:
-        return f" per unit of {format_name(self.exposure)}" if self.exposure else ""
-
-    @property
-    def score_name(self) -> str:
-        return self.link.score_name.format(target=self._predicted) + self._per_unit
-
-    @property
-    def mean_name(self) -> str:
-        return f"predicted {self._predicted}"
-
-    @property
-    def checked_name(self) -> str:
-        return self.mean_name + self._per_unit
-
-    @property
-    def outcome_name(self) -> str:
-        """What a rule's outcome is, in words."""
-        return self._fill(LOSSES.get(self.loss, Loss()).outcome)
-
-    @property
-    def outcome_heading(self) -> str:
-        return self.outcome_name.capitalize()
+    def __init__(self, model: "RuleEnsemble") -> None:
+        super().__init__(model.target, model.link_function)
+        self.loss, self.loss_parameter = model.loss or self.link.loss, model.loss_parameter
+        self.exposure, self.floor, self.ceiling = model.exposure, model.floor, model.ceiling
+        loss, level = LOSSES.get(self.loss, Loss()), self.loss_parameter or 0
+        words = {
+            "target": format_name(self.target),
+            "mean": "rate" if self.exposure else "mean",
+            "quantile": "median" if level == 0.5 else f"{format_number(level)} quantile",
+        }
+        predicted = loss.predicted.format_map(words)
+        per_unit = f" per unit of {format_name(self.exposure)}" if self.exposure else ""
+        self.score_name = self.link.score_name.format(target=predicted) + per_unit
+        self.mean_name = f"predicted {predicted}"
+        self.checked_name = self.mean_name + per_unit
+        self.outcome_name = loss.outcome.format_map(words)
+        self.outcome_heading = self.outcome_name.capitalize()
 
     def means(self, scores: Floats, exposure: Floats | None) -> Floats:
         predicted = self.link.inverse(scores)
@@ -236,59 +198,26 @@ class Numbers(Family):
         ]
 
 
-@dataclass(frozen=True, eq=False)
 class Classes(Family):
-    """Two or more classes. The attributes are those of `Model`."""
+    """Two or more classes. `labels` has each one's position and label, in the order shown."""
 
     kind = "classes"
-    classes: NDArray[Any]
-    class_order: tuple[int, ...] | None
-    positive: int
-    threshold: float | None
 
-    @property
-    def labels(self) -> dict[int, Any]:
-        """Each class's position and label, in the order shown."""
-        return {at: self.classes[at] for at in self.class_order or range(len(self.classes))}
-
-    @property
-    def positive_name(self) -> str:
-        """The class that weights and directions speak of."""
-        return format_name(self.classes[self.positive])
-
-    @property
-    def score_name(self) -> str:
-        return self.link.score_name.format(
-            target=format_name(self.target), positive=self.positive_name
-        )
-
-    @property
-    def mean_name(self) -> str:
-        return f"probability of {self.positive_name}" if self.is_binary else "probability"
-
-    @property
-    def checked_name(self) -> str:
-        return self.mean_name if self.is_binary else "probability of the predicted class"
-
-    @property
-    def outcome_heading(self) -> str:
-        return "Outcome" if self.score_labels else f"Share {self.positive_name}"
-
-    @property
-    def is_binary(self) -> bool:
-        return len(self.classes) == 2
-
-    @property
-    def score_labels(self) -> dict[int, Any]:
-        return {} if self.link.n_scores(len(self.classes)) == 1 else self.labels
-
-    @property
-    def shown_means(self) -> dict[int, Any]:
-        return {self.positive: ""} if self.is_binary else self.labels
-
-    @property
-    def n_outcomes(self) -> int:
-        return len(self.classes)
+    def __init__(self, model: "Model", classes: NDArray[Any], link: Link) -> None:
+        super().__init__(model.target, link)
+        self.classes, self.positive, self.threshold = classes, model.positive, model.threshold
+        self.labels = {at: classes[at] for at in model.class_order or range(len(classes))}
+        self.n_outcomes, self.is_binary = len(classes), len(classes) == 2
+        self.score_labels = {} if link.n_scores(len(classes)) == 1 else self.labels
+        self.positive_name = name = format_name(classes[self.positive])
+        self.score_name = link.score_name.format(target=format_name(self.target), positive=name)
+        self.outcome_heading = "Outcome" if self.score_labels else f"Share {name}"
+        if self.is_binary:
+            self.shown_means = {self.positive: ""}
+            self.mean_name = self.checked_name = f"probability of {name}"
+        else:
+            self.shown_means = self.labels
+            self.mean_name, self.checked_name = "probability", "probability of the predicted class"
 
     def position(self, label: Any) -> int:
         """Return the position of a label among the classes; 2, 2.0 and "2" are one label."""

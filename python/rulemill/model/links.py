@@ -13,7 +13,7 @@ from rulemill.model.scales import Amounts, HazardRatios, Multipliers, Scale
 from rulemill.table import Floats
 
 TIE = 1e-12
-"""Printed weights can sum to just zero, and their floats to this, which must decide nothing."""
+"""Log-odds this near zero count as zero, since weights that cancel may leave a float error."""
 
 
 class Link(ABC):

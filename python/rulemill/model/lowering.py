@@ -43,9 +43,9 @@ def lower_column(column: Column, conditions: Sequence[Condition]) -> Expr:
 
 
 def _caseless(column: Column, conditions: Sequence[Condition]) -> dict[str, str]:
-    """Return by their lower case the listed categories that differ from all others by more."""
+    """Return, by their lower case, the listed categories that match in any letter case."""
     sets = (test.value for test in conditions if isinstance(test.value, tuple))
-    listed = column.categories if column.ordinal else [it for own in sets for it in own]
+    listed = column.categories if column.ordinal else [item for own in sets for item in own]
     return {
         text.lower(): text
         for text in map(str, listed)
@@ -59,9 +59,9 @@ def lower_input(column: Column, stored: Expr) -> Expr:
     if column.cycle:
         value = Calendar(stored, column.cycle, column.origin.zone)
     elif column.code is not None:
-        value = choose([_is_code(column.origin, [column.code], stored)], [1, 0])
+        value = choose([_is_sentinel(column.origin, [column.code], stored)], [1, 0])
     elif column.special:
-        value = Case([(_is_code(column, column.special, stored), Constant(None))], stored)
+        value = Case([(_is_sentinel(column, column.special, stored), Constant(None))], stored)
     elif column.ordinal:
         forms = (tuple(_stored_forms(column, level)) for level in column.categories)
         tests: list[Expr] = [Among(stored, listed, negated=False) for listed in forms]
@@ -71,9 +71,9 @@ def lower_input(column: Column, stored: Expr) -> Expr:
     return Shared(column.name, value)
 
 
-def _is_code(column: Column, codes: Sequence[float], stored: Expr) -> Expr:
-    widened = [float(np.float32(code)) for code in codes if column.single_precision]
-    return Among(stored, tuple(dict.fromkeys([*codes, *widened])), negated=False)
+def _is_sentinel(column: Column, sentinels: Sequence[float], stored: Expr) -> Expr:
+    widened = [float(np.float32(value)) for value in sentinels if column.single_precision]
+    return Among(stored, tuple(dict.fromkeys([*sentinels, *widened])), negated=False)
 
 
 def lower_condition(condition: Condition, value: Expr) -> Expr:
@@ -94,7 +94,9 @@ def lower_condition(condition: Condition, value: Expr) -> Expr:
 def lower_labels(classes: Any) -> list[Any]:
     """Return class labels as the values of constants."""
     labels = (classes.astype("datetime64[us]") if classes.dtype.kind == "M" else classes).tolist()
-    return [it if isinstance(it, int | float | dt.datetime) else str(it) for it in labels]
+    return [
+        label if isinstance(label, int | float | dt.datetime) else str(label) for label in labels
+    ]
 
 
 def _input_type(column: Column, conditions: Sequence[Condition]) -> InputType:
@@ -106,7 +108,11 @@ def _input_type(column: Column, conditions: Sequence[Condition]) -> InputType:
     if column.kind == "date" or column.has_date_categories:
         return "nanosecond moment" if column.unit == "ns" else "moment"
     if column.kind == "category" and not column.has_number_categories:
-        return "text" if all(it and it == str(it).strip() for it in categories) else "exact text"
+        return (
+            "text"
+            if all(level and level == str(level).strip() for level in categories)
+            else "exact text"
+        )
     if column.single_precision:
         return "single"
     cuts = [test.value for test in conditions if isinstance(test.value, int | float)]
@@ -130,8 +136,11 @@ def _stored_forms(column: Column, category: Scalar) -> list[Any]:
     if not isinstance(category, str):
         is_fraction = isinstance(category, float) and abs(category) < 1e38
         widened = [float(np.float32(category))] if is_fraction else []
-        return [category, *(it for it in widened if column.code_of(it) == column.code_of(category))]
+        return [
+            category,
+            *(form for form in widened if column.code_of(form) == column.code_of(category)),
+        ]
     aliases = [alias.strip(" ") for alias, known in column.aliases if known == category]
     number = bare_number(category)
-    is_code = number is not None and column.code_of(number) == column.code_of(category)
-    return [category, *aliases, *[number] * is_code]
+    is_alias = number is not None and column.code_of(number) == column.code_of(category)
+    return [category, *aliases, number] if is_alias else [category, *aliases]

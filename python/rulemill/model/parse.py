@@ -21,7 +21,7 @@ _PHRASE = rf"""
       | (?P<set_operator>in|not\ in)\s*\{{(?P<items>(?:{_QUOTED}|[^}}])*)\}}
       | (?P<operator><=|>=|!=|==?|<|>)\s*(?P<value>{_QUOTED}|.+?)
     )
-    (?:\ \((?P<gaps>or|not)\ missing\))?
+    (?:\ \((?P<missing>or|not)\ missing\))?
     (?:\s+and\s+(?=.)|\Z)
 """
 _ITEM = re.compile(rf"{_QUOTED}|[^,\s][^,]*")
@@ -35,7 +35,12 @@ def parse_rule(text: object, columns: Sequence[Column]) -> list[Condition]:
     if not isinstance(text, str):
         raise TypeError(f"a rule must be text such as 'age > 60', not {text!r}")
     named = {format_name(column.name): column for column in columns if column.code is None}
-    levels = {format_value(it, at) for it in columns if it.ordinal for at in it.codes.values()}
+    levels = {
+        format_value(column, at)
+        for column in columns
+        if column.ordinal
+        for at in column.codes.values()
+    }
     phrase = re.compile(_PHRASE % (_any_of(levels), _any_of(named)), re.VERBOSE)
     conditions: list[Condition] = []
     rest = text.strip()
@@ -71,7 +76,7 @@ def _any_of(texts: Iterable[str]) -> str:
 
 
 def _conditions(column: Column, match: re.Match[str]) -> list[Condition]:
-    missing, state, operator = match["gaps"] == "or", match["state"], match["operator"]
+    missing, state, operator = match["missing"] == "or", match["state"], match["operator"]
     conditions = []
     if match["low"]:
         above = match["low_operator"].replace("<", ">")

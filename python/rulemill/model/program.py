@@ -50,9 +50,9 @@ class TermForm:
     def of(cls, term: Any, inputs: Mapping[str, Expr], group: int, **own: Any) -> Self:
         """Return the form of a term of an ensemble or a list."""
         tests: dict[str, list[Expr]] = {}
-        for it in term.conditions:
-            own_test = lower_condition(it, inputs[it.column.name])
-            tests.setdefault(it.column.origin.name, []).append(own_test)
+        for test in term.conditions:
+            own_test = lower_condition(test, inputs[test.column.name])
+            tests.setdefault(test.column.origin.name, []).append(own_test)
         sides = {name: call("and", *side) for name, side in tests.items()}
         parts = {"weights": term.weights, "mean": term.moments[0], "group": group} | own
         return cls(term.label, sides, term.lower_test(inputs), term.lower(inputs, 1.0), **parts)
@@ -115,7 +115,9 @@ class Program:
         """The `inputs` or, if there are none, a column that tells how many rows there are."""
         if self.inputs:
             return self.inputs
-        column = min(self.columns, key=lambda it: (it.kind != "number", it.kind == "category"))
+        column = min(
+            self.columns, key=lambda column: (column.kind != "number", column.kind == "category")
+        )
         return Program({"": lower_column(column, ())}).inputs
 
     def outputs_apart(self) -> dict[str, Expr]:

@@ -56,7 +56,7 @@ class RuleList(Model):
     @cached_property
     def family(self) -> Classes:
         """Classes, under the link that turns its `class_scores` into probabilities."""
-        return self._classes(LINKS["logit" if len(self.classes) == 2 else "softmax"])
+        return Classes(self, self.classes, LINKS["logit" if len(self.classes) == 2 else "softmax"])
 
     def deciding_rule(self, X: Any) -> NDArray[np.int64]:
         """Return the position in `rules` of the rule that decides each row."""
@@ -109,23 +109,14 @@ class RuleList(Model):
         tests = [test for rule in self.terms if (test := rule.lower_test(inputs))]
         deciding = Shared("rule", choose(tests, [*range(len(self.rules))]))
         decides = [call("=", deciding, position) for position in range(len(tests))]
-        columns = (
-            lower_labels(self.rule_classes),
-            *zip(*(it.shares for it in self.rules), strict=True),
-        )
-        outputs = named_outputs(
-            self.classes, [choose(decides, list(values)) for values in columns], times
-        )
+        labels, shares = lower_labels(self.rule_classes), (rule.shares for rule in self.rules)
+        chosen = [choose(decides, list(own)) for own in (labels, *zip(*shares, strict=True))]
+        outputs = named_outputs(self.classes, chosen, times)
         terms = [
             TermForm.of(rule, inputs, at, decides=label)
-            for at, (rule, label) in enumerate(zip(self.rules, columns[0], strict=True))
+            for at, (rule, label) in enumerate(zip(self.rules, labels, strict=True))
         ]
+        number = [("rule", deciding + 1)]
         return Program(
-            outputs,
-            "list",
-            self.target,
-            terms,
-            [deciding],
-            shares=[("rule", deciding + 1)],
-            columns=self.columns,
+            outputs, "list", self.target, terms, [deciding], shares=number, columns=self.columns
         )

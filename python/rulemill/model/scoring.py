@@ -33,10 +33,11 @@ class Scorer:
         self._terms, self._columns, self._named = terms, columns, named
         positions = {column.name: at for at, column in enumerate(columns)}
         # In the table's order, neighbouring columns share their cache lines in the kernel.
-        self._inputs = sorted(inputs_of(terms), key=lambda it: positions[it.origin.name])
-        self._used = list(dict.fromkeys(positions[it.origin.name] for it in self._inputs))
+        self._inputs = sorted(inputs_of(terms), key=lambda part: positions[part.origin.name])
+        self._used = list(dict.fromkeys(positions[part.origin.name] for part in self._inputs))
         self._reads_numbers_only = all(
-            it.kind == "number" and not it.duration_unit and not it.special for it in self._inputs
+            part.kind == "number" and not part.duration_unit and not part.special
+            for part in self._inputs
         )
         self._kernel = _core.Scorer(to_kernel(terms, self._inputs))
 
@@ -47,7 +48,9 @@ class Scorer:
     def _range_checks(self) -> list[tuple[int, RangeCheck]]:
         """The place among the used columns of each that has a usual range, and its check."""
         columns = (self._columns[position] for position in self._used)
-        return [(slot, RangeCheck(it)) for slot, it in enumerate(columns) if it.usual_range]
+        return [
+            (slot, RangeCheck(column)) for slot, column in enumerate(columns) if column.usual_range
+        ]
 
     def sum(self, X: Any, intercept: Floats, weights: Floats) -> Floats:
         """Return scores of shape (n_rows, n_outputs); `weights` is flat, a term at a time."""
@@ -62,7 +65,7 @@ class Scorer:
         return self._run(self._kernel.cover, X)
 
     def values(self, X: Any) -> Floats:
-        """Return shape (n_rows, n_terms): 0 or 1 for a rule, the held value for a linear term."""
+        """Return shape (n_rows, n_terms): 0 or 1 for a rule, or a linear term's clipped input."""
         return self._run(self._kernel.values, X).T
 
     def _run(self, kernel: Callable[..., Any], X: Any, *arguments: Any) -> Any:
@@ -73,19 +76,19 @@ class Scorer:
             and X.shape[1:] == (len(self._columns),)
             and X.flags.aligned
         ):
-            result, with_gaps = kernel((X.T, self._used, len(X)), *arguments)
+            result, with_missing = kernel((X.T, self._used, len(X)), *arguments)
             if len(X) >= LEAST_BATCH:
                 for slot, usual in self._range_checks:
                     usual.check(X[:, self._used[slot]])
         else:
             table = conform(X, self._columns, self._named, self._used, keep_single=True)
             source = read_inputs(table, self._inputs), range(len(self._inputs)), table.n_rows
-            result, with_gaps = kernel(source, *arguments)
-            # A table is one that this package made, of training rows or of rows to review.
+            result, with_missing = kernel(source, *arguments)
+            # A `Table` holds training rows or rows under review, which need no range warning.
             if table.n_rows >= LEAST_BATCH and not isinstance(X, Table):
                 for slot, usual in self._range_checks:
                     usual.check(table.values[slot])
-        for column in (self._inputs[slot] for slot in with_gaps):
+        for column in (self._inputs[slot] for slot in with_missing):
             if not column.has_gaps:
                 treated = "as its training median" if column.is_ordered else "as an unseen category"
                 warn(f"column {column.name!r} had no gaps in training; a gap counts {treated}")

@@ -22,35 +22,19 @@ LAST_TIME_SLACK = 1.1
 """The baseline's last time was rounded down, by less than this factor."""
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
 class Survival(Numbers):
-    """Times to an event. The attributes are those of `SurvivalEnsemble`.
+    """Times to an event. A rule records its survival to the horizon, or -1, and its events."""
 
-    A rule's outcome is its survival to the horizon, or -1 if that is unknown, and its events.
-    """
+    kind, n_outcomes = "survival", 2
 
-    kind = "survival"
-    event: str
-    event_label: str | None
-    horizon: float
-    baseline: tuple[tuple[float, float], ...]
-
-    @property
-    def score_name(self) -> str:
+    def __init__(self, model: "SurvivalEnsemble") -> None:
+        super().__init__(model)
+        self.event, self.event_label = model.event, model.event_label
+        self.horizon, self.baseline = model.horizon, model.baseline
         value = "" if self.event_label is None else f" = {format_name(self.event_label)}"
-        return f"log of hazard ratio for {format_name(self.event)}{value}"
-
-    @property
-    def mean_name(self) -> str:
-        return self.score_name
-
-    @property
-    def outcome_name(self) -> str:
-        return f"survival to {format_amount(self.horizon)}"
-
-    @property
-    def n_outcomes(self) -> int:
-        return 2
+        self.score_name = self.mean_name = f"{self.score_name} for {format_name(self.event)}{value}"
+        self.outcome_name = f"survival to {format_amount(model.horizon)}"
+        self.outcome_heading = self.outcome_name.capitalize()
 
     def shown_outcome(self, outcome: Sequence[float]) -> tuple[int, float]:
         return 0, outcome[0] if outcome[0] >= 0 else np.nan
@@ -100,13 +84,7 @@ class SurvivalEnsemble(RuleEnsemble):
 
     @cached_property
     def family(self) -> Survival:
-        event: Any = {"event": self.event, "event_label": self.event_label}
-        curve: Any = {"horizon": self.horizon, "baseline": self.baseline}
-        return Survival(self.target, self.link_function, "cox", **event, **curve)
-
-    @property
-    def default_times(self) -> float:
-        return self.horizon
+        return Survival(self)
 
     def predict_survival(self, X: Any, times: Any) -> Floats:
         """Return the probability that each row lasts beyond each of some times.
@@ -151,10 +129,8 @@ class SurvivalEnsemble(RuleEnsemble):
     def _lower(self, inputs: Mapping[str, Expr], times: Any) -> Program:
         program, times = super()._lower(inputs, None), self._times(times)
         outputs = program.outputs
-        held = call(
-            "min", call("max", outputs["prediction"], -MOST_EXPONENT / 2), MOST_EXPONENT / 2
-        )
-        ratio = Shared("hazard ratio", call("exp", held))
+        least = call("max", outputs["prediction"], -MOST_EXPONENT / 2)
+        ratio = Shared("hazard ratio", call("exp", call("min", least, MOST_EXPONENT / 2)))
         hazards = self.cumulative_hazard([*times.values()]).tolist()
         survivals = {
             name: call("exp", call("max", ratio * -hazard, -MOST_EXPONENT))

@@ -156,9 +156,11 @@ class Term:
         support, mean, spread, outcome = summary
         if not self.numeric_factors:
             return Term(self.factors, support, weights=_floats(weights), outcome=outcome), 0.0
-        slopes = weights / (spread or 1.0)
-        term = Term(self.factors, support, weights=_floats(slopes), numeric_moments=(mean, spread))
-        return term, -slopes * mean
+        per_unit = weights / (spread or 1.0)
+        term = Term(
+            self.factors, support, weights=_floats(per_unit), numeric_moments=(mean, spread)
+        )
+        return term, -per_unit * mean
 
 
 @dataclass(frozen=True)

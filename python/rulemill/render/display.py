@@ -51,6 +51,7 @@ class Display(ABC, Generic[AnyModel]):
 
     def __init__(self, model: AnyModel) -> None:
         self.model = model
+        self.support_unit = "exposure" if model.family.exposure else "rows"
 
     @abstractmethod
     def title(self) -> str:
@@ -100,7 +101,7 @@ class Display(ABC, Generic[AnyModel]):
 
     def statistics(self, term: Term) -> str:
         """Return a term's support and outcome in words."""
-        support = f"{percent(term.support)} of {self.model.support_unit}"
+        support = f"{percent(term.support)} of {self.support_unit}"
         if term.outcome:
             return f"{support}, {self.model.family.describe_outcome(term.outcome)}"
         return f"{support} in range" if term.has_support else ""

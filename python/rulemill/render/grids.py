@@ -1,6 +1,7 @@
 """The report's figures and small tables, as text."""
 
 from collections.abc import Mapping
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,20 +45,22 @@ class Grid(NamedTuple):
 def format_scores(found: Mapping[str, float]) -> dict[str, str]:
     """Return the measures that are defined, under their names."""
     known = {key: found[key] for key in SCORE_NAMES if np.isfinite(found.get(key, np.nan))}
-    return {SCORE_NAMES[key]: _format(key, it, found.get("mae", 1.0)) for key, it in known.items()}
+    return {
+        SCORE_NAMES[key]: _format(key, score, found.get("mae", 1.0)) for key, score in known.items()
+    }
 
 
 def to_grid(frame: pd.DataFrame, index: str | None = None) -> Grid:
     """Return a frame of measures as text, after its index if that has a heading."""
     size = frame["mae"].median() if "mae" in frame else 1.0
     titles = [(SCORE_NAMES | _SHARES | _OTHERS).get(key, key) for key in frame]
-    first = [] if index is None else [index]
-    rows = [
-        [*[format_name(label)] * len(first), *map(_format, frame, values, [size] * len(values))]
-        for label, *values in frame.itertuples()
-    ]
-    are_numbers = [False] * len(first) + [kind.kind in "fiu" for kind in frame.dtypes]
-    return Grid([*first, *(title[0].upper() + title[1:] for title in titles)], rows, are_numbers)
+    rows = [list(map(_format, frame, row, repeat(size))) for row in frame.itertuples(index=False)]
+    headings = [title[0].upper() + title[1:] for title in titles]
+    are_numbers = [dtype.kind in "fiu" for dtype in frame.dtypes]
+    if index is None:
+        return Grid(headings, rows, are_numbers)
+    rows = [[format_name(label), *row] for label, row in zip(frame.index, rows, strict=True)]
+    return Grid([index, *headings], rows, [False, *are_numbers])
 
 
 def _format(key: str, value: Any, error_size: float) -> str:
@@ -67,7 +70,5 @@ def _format(key: str, value: Any, error_size: float) -> str:
         return ""
     if key in ("rmse", "mae", "bias"):
         return format_mean(value, error_size / 20)
-    return format(
-        value,
-        ".1%" if key in _SHARES else {"rows": ",", "terms": ",", "lift": ".2f"}.get(key, ".3f"),
-    )
+    patterns = dict.fromkeys(_SHARES, ".1%") | {"rows": ",", "terms": ",", "lift": ".2f"}
+    return format(value, patterns.get(key, ".3f"))

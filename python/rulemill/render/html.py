@@ -13,19 +13,17 @@ from rulemill.batch import Fits
 from rulemill.figures import page_axes, to_data_uri
 from rulemill.model import Model
 from rulemill.model.formatting import format_name
-from rulemill.model.terms import inputs_of
-from rulemill.render import checks, display_of, plots
+from rulemill.render import display_of, plots
 from rulemill.render.grids import Grid, format_scores, to_grid
 from rulemill.render.pages import render_page
 from rulemill.render.rule_table import rule_table
-from rulemill.review import performance
-from rulemill.review.decisions import Risks, decision_curve, gains, ranking_measures
 from rulemill.review.drift import drift
 from rulemill.review.effects import column_effect
 from rulemill.review.inference import infer
-from rulemill.review.profiles import profile_sample
+from rulemill.review.performance import Risks, decision_curve, gains, ranking_measures, scores
+from rulemill.review.profiles import profile
 from rulemill.review.resampling import plot_size_curve
-from rulemill.review.rows import FEWEST_ROWS, Sample, read_sample, read_weighted
+from rulemill.review.rows import FEWEST_ROWS, read_sample, read_weighted
 from rulemill.review.subgroups import subgroups
 from rulemill.table.groups import read_groups
 from rulemill.table.splits import Rows
@@ -51,6 +49,18 @@ class Evidence(NamedTuple):
     frequency: pd.DataFrame | None = None
     curve: pd.DataFrame | None = None
 
+    def check(self, model: Model) -> None:
+        """Refuse parts that do not go together, or with the model."""
+        of_rows = self.y, self.sample_weight, self.groups, self.by, self.reference
+        if self.X is None and any(given is not None for given in of_rows):
+            raise ValueError("y, sample_weight, groups, by or reference was given without X")
+        if self.reference is None and self.reference_weight is not None:
+            raise ValueError("reference_weight was given without reference")
+        if not isinstance(self.held_out, bool | np.bool_):
+            raise TypeError(f"held_out must be True or False, not {self.held_out!r}")
+        if self.estimator is not None and getattr(self.estimator, "model_", None) != model:
+            raise ValueError("estimator must be the fitted estimator whose model_ this is")
+
 
 class Picture(NamedTuple):
     """An image's address, and its description for those who cannot see it."""
@@ -62,7 +72,7 @@ class Picture(NamedTuple):
 def to_html(model: Model, evidence: Evidence, title: str | None) -> str:
     """Return the page that `Model.to_html` describes."""
     title = title or f"Rules for {format_name(model.target)}"
-    return render_page("report.html", title=title, overview=None, parts=[_part(model, evidence)])
+    return render_page("report.html", title=title, overview=None, parts=[Report(model, evidence)])
 
 
 def batch_to_html(fits: Fits, evidence: Evidence, title: str | None) -> str:
@@ -75,7 +85,7 @@ def batch_to_html(fits: Fits, evidence: Evidence, title: str | None) -> str:
         if key in now:
             own = _take(evidence, ["X", "y", "sample_weight", "groups"], now[key])
             own = _take(own, ["reference", "reference_weight"], then.get(key))
-        parts.append(_part(fits.models[key], own) | {"heading": fits.layout.describe(key)})
+        parts.append(Report(fits.models[key], own, fits.layout.describe(key)))
     summary = fits.summary().rename(columns={"n_rows": "rows", "n_terms": "terms"})
     summary.index = [fits.layout.describe(key) for key in summary.pop("key")]
     if "score" in summary:
@@ -97,150 +107,123 @@ def _rows_by_model(fits: Fits, X: Any, sample_weight: Any) -> dict[Hashable, Row
 
 
 def _take(evidence: Evidence, names: list[str], rows: Rows | None) -> Evidence:
-    given = {name: it for name in names if (it := getattr(evidence, name)) is not None}
-    taken: Any = {name: None if rows is None else it.take(rows) for name, it in given.items()}
+    given = {name: part for name in names if (part := getattr(evidence, name)) is not None}
+    taken: Any = {name: None if rows is None else part.take(rows) for name, part in given.items()}
     return evidence._replace(**taken)
 
 
-def _part(model: Model, evidence: Evidence) -> dict[str, Any]:
-    """Return all that the page shows of one model."""
-    for library in ("jinja2", "matplotlib"):
-        import_extra(library, "report")
-    X, y, weights, held_out, groups, by, reference, earlier, estimator, frequency, curve = evidence
-    if X is None and any(it is not None for it in (y, weights, groups, by, reference)):
-        raise ValueError("y, sample_weight, groups, by or reference was given without X")
-    if reference is None and earlier is not None:
-        raise ValueError("reference_weight was given without reference")
-    if not isinstance(held_out, bool | np.bool_):
-        raise TypeError(f"held_out must be True or False, not {held_out!r}")
-    sample = None if X is None else read_sample(model, X, y, weights)
-    profile = None if sample is None else profile_sample(model, sample)
-    ample = sample if sample is not None and sample.weights.n_rows >= FEWEST_ROWS else None
-    risks = ample and Risks.of(model, ample)
-    risks = risks if risks and risks.weights.n_rows >= FEWEST_RANKED else None
-    intervals = _intervals(model, ample, groups) if held_out else None
-    name, results = subgroups(model, ample, X, by) if ample and by is not None else ("", ())
-    display = display_of(model)
-    return {
-        "heading": None,
-        "model": model,
-        "display": display,
-        "n_rows": sample and sample.weights.n_rows,
-        "counting": sample and _counting(sample),
-        "has_target": y is not None,
-        "held_out": held_out,
-        "has_frequency": frequency is not None,
-        "has_intervals": intervals is not None,
-        "table": rule_table(display, profile, frequency, intervals),
-        "scores": _scores(model, ample, risks),
-        "fit": _fit(model, ample),
-        "gains": risks and to_grid(gains(risks)),
-        "benefit": risks and _benefit(model, risks),
-        "subgroups": to_grid(results, name) if len(results) else None,
-        "drift": _drift(model, ample, reference, earlier),
-        "importance": _importance(model),
-        "effects": _effects(model, ample),
-        "curve": _curve(curve),
-        "network": _network(model, estimator),
-    }
+class Report:
+    """All that the page shows of one model. A section is None where the evidence is too little."""
 
+    def __init__(self, model: Model, evidence: Evidence, heading: str | None = None) -> None:
+        for library in ("jinja2", "matplotlib"):
+            import_extra(library, "report")
+        evidence.check(model)
+        self.model, self.evidence, self.heading = model, evidence, heading
+        self.display, (X, y, weights, *_) = display_of(model), evidence
+        self.sample = sample = None if X is None else read_sample(model, X, y, weights)
+        self._ample = sample if sample and sample.weights.n_rows >= FEWEST_ROWS else None
+        self._judged = None if y is None else self._ample
+        risks = self._judged and Risks.of(model, self._judged)
+        self._risks = risks if risks and risks.weights.n_rows >= FEWEST_RANKED else None
+        self.intervals = self._intervals() if evidence.held_out and model.n_scores == 1 else None
+        profiled = sample and profile(model, sample)
+        self.table = rule_table(self.display, profiled, evidence.frequency, self.intervals)
 
-def _counting(sample: Sample) -> str:
-    if sample.weights.n_rows > sample.used.n_rows:
-        return "The table is grouped, so its weights were read as counts."
-    if np.ptp(sample.weights.values):
-        return "Figures are weighted, but numbers of rows and events are not."
-    return "Each counts once."
+    def _intervals(self) -> pd.DataFrame | None:
+        if (sample := self._judged) is None:
+            return None
+        groups = self.evidence.groups
+        groups = None if groups is None else read_groups(groups, sample.n_given)
+        try:
+            found = infer(self.model, sample, groups)
+        except ValueError:  # The rows have one class, say, or no event.
+            return None
+        return found if found["error"].notna().any() else None
 
+    def counting(self) -> str:
+        """Return how the rows count."""
+        assert self.sample is not None
+        if self.sample.weights.n_rows > self.sample.used.n_rows:
+            return "The table is grouped, so its weights were read as counts."
+        if np.ptp(self.sample.weights.values):
+            return "Figures are weighted, but numbers of rows and events are not."
+        return "Each counts once."
 
-def _drift(model: Model, sample: Sample | None, reference: Any, weights: Any) -> Grid | None:
-    if sample is None or reference is None:
-        return None
-    then = read_weighted(model, reference, weights, "reference")
-    return to_grid(drift(model, then, (sample.used, sample.weights)), "Column")
+    def scores(self) -> dict[str, str]:
+        found = scores(self.model, self._judged) if self._judged else {}
+        return format_scores(found | (ranking_measures(self._risks) if self._risks else {}))
 
+    def fit(self) -> Picture | None:
+        is_survival = self.model.family.kind == "survival"
+        draw: Any = plots.plot_survival if is_survival else plots.plot_calibration
+        description = "Outcomes against predictions, in groups of rows"
+        return self._judged and _picture(description, partial(draw, self.model, self._judged))
 
-def _intervals(model: Model, sample: Sample | None, groups: Any) -> pd.DataFrame | None:
-    """Return `inference` for a sum with one score, unless the rows do not allow it."""
-    if sample is None or sample.target is None or model.n_scores != 1:
-        return None
-    if groups is not None:
-        groups = read_groups(groups, sample.n_given)
-    try:
-        found = infer(model, sample, groups)
-    except ValueError:  # They have one class, say, or no event.
-        return None
-    return found if found["error"].notna().any() else None
+    def benefit(self) -> Picture | None:
+        if self._risks is None:
+            return None
+        draw = partial(plots.plot_decision_curve, decision_curve(self._risks), self.model.threshold)
+        return _picture("The net benefit of acting at each threshold", draw)
 
+    def gains(self) -> Grid | None:
+        return self._risks and to_grid(gains(self._risks))
 
-def _benefit(model: Model, risks: Risks) -> Picture:
-    draw = partial(checks.plot_decision_curve, decision_curve(risks), model.threshold)
-    return _picture("The net benefit of acting at each threshold", (5.2, 3.8), draw)
-
-
-def _picture(description: str, size: tuple[float, float], draw: Callable[[Any], Any]) -> Picture:
-    ax = page_axes(size)
-    draw(ax)
-    return Picture(to_data_uri(ax.figure), description)
-
-
-def _scores(model: Model, sample: Sample | None, risks: Risks | None) -> dict[str, str]:
-    if sample is None or sample.target is None:
-        return {}
-    found = performance.scores(model, sample)
-    return format_scores(found | (ranking_measures(risks) if risks else {}))
-
-
-def _fit(model: Any, sample: Sample | None) -> Picture | None:
-    if sample is None or sample.target is None:
-        return None
-    draw: Any = checks.plot_survival if model.family.kind == "survival" else checks.plot_calibration
-    description = "Outcomes against predictions, in groups of rows"
-    return _picture(description, (5.2, 3.8), partial(draw, model, sample))
-
-
-def _importance(model: Model) -> Picture | None:
-    if not model.terms:
-        return None
-    size = plots.bars_size(len(model.terms))
-    return _picture("The importance of each term", size, lambda ax: model.plot_importance(ax=ax))
-
-
-def _effects(model: Model, sample: Sample | None) -> list[Picture]:
-    if sample is None:
-        return []
-    shares = model.column_importances()
-    leading = np.argsort(-shares, kind="stable")[: min(np.count_nonzero(shares), MOST_EFFECTS)]
-    inputs = inputs_of(model.terms)
-    names = [
-        (it if it.code is None else it.origin).name
-        for at in leading
-        for it in inputs
-        if it.origin.name == model.columns[at].name
-    ]
-    effects = [
-        column_effect(model, sample.used, sample.weights, name) for name in dict.fromkeys(names)
-    ]
-    return [
-        _picture(
-            f"The effect of {format_name(effect.column.name)}",
-            plots.effect_size(effect),
-            partial(plots.plot_effect, model, effect, among=effects),
+    def curve(self) -> Picture | None:
+        curve, description = (
+            self.evidence.curve,
+            "The cross-validated score against the number of terms",
         )
-        for effect in effects
-    ]
+        return None if curve is None else _picture(description, partial(plot_size_curve, curve))
+
+    def subgroups(self) -> Grid | None:
+        if self._ample is None or self.evidence.by is None:
+            return None
+        name, results = subgroups(self.model, self._ample, self.evidence.X, self.evidence.by)
+        return to_grid(results, name) if len(results) else None
+
+    def drift(self) -> Grid | None:
+        now, reference = self._ample, self.evidence.reference
+        if now is None or reference is None:
+            return None
+        then = read_weighted(self.model, reference, self.evidence.reference_weight, "reference")
+        return to_grid(drift(self.model, then, (now.used, now.weights)), "Column")
+
+    def importance(self) -> Picture | None:
+        draw, size = (
+            partial(plots.plot_importance, self.model),
+            plots.bars_size(len(self.model.terms)),
+        )
+        return _picture("The importance of each term", draw, size) if self.model.terms else None
+
+    def effects(self) -> list[Picture]:
+        if (sample := self._ample) is None:
+            return []
+        model, shares = self.model, self.model.column_importances()
+        leading = np.argsort(-shares, kind="stable")[: min(np.count_nonzero(shares), MOST_EFFECTS)]
+        names = dict.fromkeys(
+            part.name if part.code is None else part.origin.name
+            for at in leading
+            for part in model.inputs
+            if part.origin.name == model.columns[at].name
+        )
+        effects = [column_effect(model, sample.used, sample.weights, name) for name in names]
+        return [
+            _picture(
+                f"The effect of {format_name(effect.column.name)}",
+                partial(plots.plot_effect, model, effect, among=effects),
+                plots.effect_size(effect),
+            )
+            for effect in effects
+        ]
+
+    def network(self) -> Picture | None:
+        draw = getattr(self.evidence.estimator, "plot_network", None)
+        return draw and _picture("The pruned network", draw, (9.0, 5.5))
 
 
-def _curve(curve: pd.DataFrame | None) -> Picture | None:
-    if curve is None:
-        return None
-    description = "The cross-validated score against the number of terms"
-    return _picture(description, (5.2, 3.8), lambda ax: plot_size_curve(curve, ax))
-
-
-def _network(model: Model, estimator: Any) -> Picture | None:
-    if estimator is not None and getattr(estimator, "model_", None) != model:
-        raise ValueError("estimator must be the fitted estimator whose model_ this is")
-    if not hasattr(estimator, "plot_network"):
-        return None
-    return _picture("The pruned network", (9.0, 5.5), lambda ax: estimator.plot_network(ax=ax))
+def _picture(
+    description: str, draw: Callable[..., Any], size: tuple[float, float] = (5.2, 3.8)
+) -> Picture:
+    draw(ax=(ax := page_axes(size)))
+    return Picture(to_data_uri(ax.figure), description)

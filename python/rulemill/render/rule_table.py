@@ -92,7 +92,7 @@ def _figures(display: Display[Any], rule: Term, found: Any, spread: float) -> di
     if found is not None:
         notes = f"{found['rows']:,} rows here", f"{support.text} in training"
         support = Cell(percent(found["support"]), found["support"], notes)
-    cells = {model.support_unit.capitalize(): support, display.outcome_heading(): outcome}
+    cells = {display.support_unit.capitalize(): support, display.outcome_heading(): outcome}
     recorded = model.family.outcome_columns(rule.outcome or [math.nan] * model.family.n_outcomes)
     if (events := (recorded | (found or {})).get("events")) is not None:
         cells["Events"] = Cell() if math.isnan(events) else Cell(f"{events:,.0f}", events)

@@ -49,7 +49,7 @@ class Diff:
     def __repr__(self) -> str:
         lines = [f"Terms: {', '.join(f'{count} {name}' for name, count in self.counts.items())}."]
         rows = self.terms.fillna("").to_numpy().tolist()
-        lines += [""] * bool(rows)
+        lines += [""] if rows else []
         for status, old, new, old_weight, new_weight in rows:
             words = " -> ".join(dict.fromkeys(filter(None, [old, new])))
             weights = " -> ".join(dict.fromkeys(filter(None, [old_weight, new_weight])))
@@ -80,7 +80,7 @@ def diff(old: Any, new: Any, X: Any = None) -> Diff:
     -------
     Diff
     """
-    old, new = (getattr(it, "model_", it) for it in (old, new))
+    old, new = (getattr(given, "model_", given) for given in (old, new))
     if not (isinstance(old, Model) and isinstance(new, Model)):
         raise TypeError("diff takes two models, or two fitted estimators")
     if (old.family.kind == "classes") != (new.family.kind == "classes"):
@@ -110,14 +110,18 @@ def _compare_terms(old: Model, new: Model) -> Iterator[tuple[Any, ...]]:
     old_weights, new_weights = old.printed_weights(), new.printed_weights()
     for key in (lambda term: term.key, _shape):
         for at, term in list(news.items()):
-            if (match := next((it for it in olds if key(olds[it]) == key(term)), None)) is not None:
+            if (match := next((at for at in olds if key(olds[at]) == key(term)), None)) is not None:
                 before = olds.pop(match)
                 is_same = (before.key, before.bounds) == (term.key, term.bounds)
                 status = "kept" if is_same and _agree(old, before, new, term) else "changed"
                 words = before.describe(), news.pop(at).describe()
                 yield status, *words, old_weights[match], new_weights[at]
-    yield from (("added", None, it.describe(), None, new_weights[at]) for at, it in news.items())
-    yield from (("dropped", it.describe(), None, old_weights[at], None) for at, it in olds.items())
+    yield from (
+        ("added", None, term.describe(), None, new_weights[at]) for at, term in news.items()
+    )
+    yield from (
+        ("dropped", term.describe(), None, old_weights[at], None) for at, term in olds.items()
+    )
 
 
 def _shape(term: Term) -> tuple[str, frozenset[str]]:

@@ -12,7 +12,6 @@ from scipy.special import chdtrc, xlogy
 from rulemill import _core
 from rulemill.model import Model, RuleList
 from rulemill.model.formatting import distinct, format_mean, format_name, format_value, percent
-from rulemill.model.terms import inputs_of
 from rulemill.review.rows import FEWEST_ROWS
 from rulemill.table import Column, Floats, Table
 from rulemill.table.cells import numbers_to_floats
@@ -49,19 +48,23 @@ def drift(
     binnings = [_score_bins(model, then, now, weights)]
     for column in model.used_columns:
         at = model.columns.index(column)
-        values = numbers_to_floats(then.values[at]), numbers_to_floats(now.values[at])
-        parts = [it for it in inputs_of(model.terms) if it.cycle and it.origin == column]
+        before, after = numbers_to_floats(then.values[at]), numbers_to_floats(now.values[at])
+        parts = [part for part in model.inputs if part.cycle and part.origin == column]
         own = [
-            _column_bins(model, it, it.read(values[0]), it.read(values[1]), weights) for it in parts
+            _column_bins(model, part, part.read(before), part.read(after), weights)
+            for part in parts
         ]
-        # Dates move on by nature, so one that is read only through its calendar counts by that.
-        if not parts or column in inputs_of(model.terms):
-            own.append(_column_bins(model, column, *values, weights))
+        # Later dates always differ, so a date that is read only for its calendar is judged by that.
+        if not parts or column in model.inputs:
+            own.append(_column_bins(model, column, before, after, weights))
         binnings.append(own)
     level, rows = FALSE_ALARMS / sum(map(len, binnings)), []
     for own in binnings:
         changes = [_compare(bins, weights, later_weights) for bins in own]
-        change = max(changes, key=lambda it: (_reading(it, level) in ("moderate", "large"), it.psi))
+        change = max(
+            changes,
+            key=lambda change: (_reading(change, level) in ("moderate", "large"), change.psi),
+        )
         rows.append((change.psi, _reading(change, level), change.largest, change.p))
     names = distinct(["score", *(column.name for column in model.used_columns)])
     return pd.DataFrame(
@@ -83,8 +86,10 @@ def _customary(psi: float) -> str:
 def _compare(bins: Bins, *weights: RowWeights) -> Change:
     *rows, names = bins
     pairs = list(zip(rows, weights, strict=True))
-    shares = np.array([np.bincount(it, own.values, len(names)) / own.total for it, own in pairs])
-    seen = sum(np.bincount(it, own.copies, len(names)) for it, own in pairs)
+    shares = np.array(
+        [np.bincount(bins, own.values, len(names)) / own.total for bins, own in pairs]
+    )
+    seen = sum(np.bincount(bins, own.copies, len(names)) for bins, own in pairs)
     # An empty bin counts as half a row of the larger table, which keeps the logarithm finite.
     then, now = shares.clip(0.5 / max(own.n_rows for own in weights))
     psi = float((now - then) @ np.log(now / then))
@@ -114,9 +119,9 @@ def _rule_bins(model: RuleList, then: Table, now: Table, weights: RowWeights) ->
 def _column_bins(
     model: Model, column: Column, then: Floats, now: Floats, weights: RowWeights
 ) -> Bins:
-    tests = [it for term in model.terms for it in term.conditions if it.column == column]
+    tests = model.conditions_on(column)
     if not column.categories:
-        cuts = [it.value for it in tests if isinstance(it.value, int | float)]
+        cuts = [test.value for test in tests if isinstance(test.value, int | float)]
         return _number_bins(column, then, now, cuts, weights)
     n_categories = len(column.categories)
     known = then >= 0
@@ -135,7 +140,7 @@ def _column_bins(
     # `UNSEEN` is -1, and so takes the last entry.
     lookup = np.array([*map(numbers.get, keys), len(names), len(names) + 1])
     before, after = (
-        lookup[np.nan_to_num(it, nan=n_categories).astype(np.intp)] for it in (then, now)
+        lookup[np.nan_to_num(codes, nan=n_categories).astype(np.intp)] for codes in (then, now)
     )
     return before, after, [*names, "missing", "new categories"]
 
@@ -143,30 +148,32 @@ def _column_bins(
 def _number_bins(
     column: Column, then: Floats, now: Floats, cuts: list[float], weights: RowWeights
 ) -> Bins:
-    """Bin at the model's cuts and the earlier deciles, with each code and the gaps apart."""
+    """Bin at the model's cuts and the earlier deciles, with sentinels and missing values apart."""
     amounts = column.read(then.astype(float))
     known, edges = np.isfinite(amounts), np.array(cuts, float)
     if known.any() and (column.kind != "date" or not cuts):
         own = _quantiles(amounts[known], weights.take(known))
-        edges = np.append(edges, own if column.kind == "date" else _in_gaps(own, amounts[known]))
+        edges = np.append(
+            edges, own if column.kind == "date" else _between_values(own, amounts[known])
+        )
     edges = np.unique(edges)
     is_score = column.name == "score" and not cuts and (edges % 1).any()
     texts = [
-        format_mean(it, np.ptp(edges) / 10) if is_score else format_value(column, it)
-        for it in edges
+        format_mean(edge, np.ptp(edges) / 10) if is_score else format_value(column, edge)
+        for edge in edges
     ]
-    names = [f"up to {it}" for it in texts[:1]] or ["present"]
+    names = [f"up to {text}" for text in texts[:1]] or ["present"]
     names += [f"over {low}, up to {high}" for low, high in pairwise(texts)]
-    names += [f"over {it}" for it in texts[-1:]]
+    names += [f"over {text}" for text in texts[-1:]]
 
     def bins(values: Floats) -> NDArray[np.intp]:
         found = np.where(np.isnan(values), len(names), edges.searchsorted(values))
-        for at, code in enumerate(column.special, len(names) + 1):
-            found[values == code] = at
+        for at, sentinel in enumerate(column.special, len(names) + 1):
+            found[values == sentinel] = at
         return found
 
-    codes = [f"the code {format_value(column, code)}" for code in column.special]
-    return bins(then), bins(now), [*names, "missing", *codes]
+    sentinels = [f"the code {format_value(column, value)}" for value in column.special]
+    return bins(then), bins(now), [*names, "missing", *sentinels]
 
 
 def _quantiles(amounts: Floats, weights: RowWeights) -> Floats:
@@ -178,10 +185,10 @@ def _quantiles(amounts: Floats, weights: RowWeights) -> Floats:
     return np.union1d(values, weights.take(rest).quantile(amounts[rest], [0.25, 0.5, 0.75]))
 
 
-def _in_gaps(edges: Floats, amounts: Floats) -> list[float]:
+def _between_values(edges: Floats, amounts: Floats) -> list[float]:
     """Move each edge to a round number well between its value and the next.
 
-    An edge on a value that many rows share would make a shift of the least change in them.
+    If many rows sat on an edge, the least change in their value would show as a large shift.
     """
     values = np.unique(amounts)
     size = np.ptp(edges) or np.abs(edges).max()

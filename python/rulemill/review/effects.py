@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from rulemill.model import Condition, Model
-from rulemill.model.terms import inputs_of
 from rulemill.review.rows import FEWEST_ROWS
 from rulemill.table import UNSEEN, Column, Floats, Table, spell
 from rulemill.table.counts import RowWeights
@@ -28,8 +27,8 @@ class Effect:
     column : Column
     values : ndarray of shape (n_values,)
         Numbers, with one on either side of each cut, or the codes of categories: those that rules
-        name, the rest if few and common, or else `UNSEEN`. Special values that rules name come
-        next, and NaN last if training had gaps.
+        name, the rest if few and common, or else `UNSEEN`. Sentinels that rules name come
+        next, and NaN last if training had missing values.
     means : ndarray of shape (n_values, n_outputs)
         Each class's probability, or the predicted value.
     """
@@ -41,7 +40,7 @@ class Effect:
 
 def column_effect(model: Model, table: Table, weights: RowWeights, name: Any) -> Effect:
     """Return the effect of a column, given by name or position, over rows from `read_weighted`."""
-    parts = [it for it in inputs_of(model.terms) if it.cycle]
+    parts = [part for part in model.inputs if part.cycle]
     columns = [*model.columns, *parts]
     column = columns[find_column(name, [column.name for column in columns], "column")]
     if column.origin not in model.used_columns:
@@ -52,31 +51,33 @@ def column_effect(model: Model, table: Table, weights: RowWeights, name: Any) ->
         table = table.take(np.random.default_rng(0).choice(table.n_rows, AVERAGED_ROWS, p=shares))
         weights = RowWeights.equal(AVERAGED_ROWS)
     # A date's own effect is its trend, with each row's hour, weekday and month as they were.
-    has_trend = column in inputs_of(model.terms)
-    held = dict(zip((it.name for it in parts), read_inputs(table, parts), strict=True))
+    has_trend = column in model.inputs
+    held = dict(zip((part.name for part in parts), read_inputs(table, parts), strict=True))
     table = replace(table, held=held if has_trend else {})
-    means = [np.average(_predict_at(model, table, column, it), 0, weights.values) for it in values]
+    means = [
+        np.average(_predict_at(model, table, column, value), 0, weights.values) for value in values
+    ]
     return Effect(column, values, np.array(means).reshape(len(values), -1))
 
 
 def _values_to_try(model: Model, column: Column, seen: Floats, weights: RowWeights) -> Floats:
-    tests = [test for term in model.terms for test in term.conditions if test.column == column]
+    tests = model.conditions_on(column)
     if column.ordinal or column.cycle:
         values = [*map(float, range(len(column.categories)))]
     elif column.is_ordered:
         factors = (factor for term in model.terms for factor in term.numeric_factors)
         bounds = [knot for factor in factors if factor.column == column for knot in factor.knots]
-        named = [it.code for it in inputs_of(model.terms) if it.origin == column]
+        named = [part.code for part in model.inputs if part.origin == column]
         known = np.isfinite(seen)
         usual = (
             weights.take(known).quantile(seen[known], [0.01, 0.99]).tolist() if known.any() else []
         )
         values = _grid(tests, bounds, usual)
-        values = [it for it in values if it not in column.special]
-        values += [code for code in column.special if code in named]
+        values = [value for value in values if value not in column.special]
+        values += [sentinel for sentinel in column.special if sentinel in named]
     else:
         values = _codes(column, tests, seen, weights.copies)
-    may_be_missing = column.has_gaps and column.name != model.exposure_name
+    may_be_missing = column.has_gaps and column.name != model.family.exposure
     return np.array([*values, math.nan] if may_be_missing else values, float)
 
 

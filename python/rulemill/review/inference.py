@@ -73,7 +73,7 @@ def infer(model: Any, sample: Sample, clusters: Any, level: float = 0.95) -> pd.
         results = results[:, 1:]
         index = pd.MultiIndex.from_product([model.classes[1:], names], names=["class", "term"])
 
-    estimate, error, degrees = (it.ravel() for it in results)
+    estimate, error, degrees = (own.ravel() for own in results)
     if clusters is None:
         error = error / np.sqrt(copies)
     reach = stdtrit(degrees, 0.5 + level / 2) * error
@@ -124,10 +124,10 @@ def _response(model: RuleEnsemble, training: Training) -> Response:
 def _warn_if_training_rows(model: RuleEnsemble, values: Floats, training: Training) -> None:
     means, spreads = np.array([term.moments for term in model.terms]).reshape(-1, 2).T
     options = [None, training.weights, training.exposures]
-    gaps = (np.abs(np.average(values, 0, weights) - means) for weights in options)
+    distances = (np.abs(np.average(values, 0, weights) - means) for weights in options)
     # One or two rules' shares can recur by chance, as a number's mean cannot.
     is_telling = len(model.terms) > 2 or any(term.numeric_moments for term in model.terms)
-    if is_telling and any((gap <= 1e-6 * spreads).all() for gap in gaps):
+    if is_telling and any((distance <= 1e-6 * spreads).all() for distance in distances):
         warn(
             "these are the rows that chose the model's terms, so the intervals are too narrow "
             "and the p-values too small; pass rows that were held out"
@@ -193,6 +193,6 @@ def _fit(
 
 
 def _are_thin(values: Floats) -> NDArray[np.bool_]:
-    """Return which terms set so few rows apart that a result would all but show them."""
+    """Return which terms set so few rows apart that a result would disclose them."""
     apart = [(values != end).sum(axis=0) for end in (values.min(axis=0), values.max(axis=0))]
     return np.minimum(*apart) < FEWEST_ROWS

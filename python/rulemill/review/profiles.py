@@ -14,7 +14,7 @@ from rulemill.measures.estimands import estimand_of
 from rulemill.model import Model, RuleList, Scorer, Term
 from rulemill.model.formatting import format_mean, format_name, format_value, percent
 from rulemill.model.scoring import unpack
-from rulemill.review.rows import FEWEST_ROWS, Sample, read_sample
+from rulemill.review.rows import FEWEST_ROWS, Sample
 from rulemill.table import Column, Floats, Table
 from rulemill.table.counts import RowWeights
 from rulemill.table.dates import DAY
@@ -63,13 +63,8 @@ class Contrast(NamedTuple):
     summary: str
 
 
-def profile(model: Model, X: Any, y: Any, sample_weight: Any) -> Profile:
+def profile(model: Model, sample: Sample) -> Profile:
     """Return the profile that `Model.profile` describes."""
-    return profile_sample(model, read_sample(model, X, y, sample_weight))
-
-
-def profile_sample(model: Model, sample: Sample) -> Profile:
-    """Return the profile of rows that are already read."""
     whole, target, weights = sample.whole, sample.target, sample.weights
     summaries = [
         _ColumnSummary(*pair, weights) for pair in zip(whole.columns, whole.values, strict=True)

@@ -160,7 +160,7 @@ def size_curve(
         options = {} if weights is None else {"sample_weight": weights}
         own = clone(estimator).set_params(n_jobs=max(1, count_threads(n_jobs) // len(folds)))
         fits = own._fit_sizes(sizes, *data.take(train))
-        return [(len(it.model_.terms), scorer(it, X, y, **options)) for it in fits]
+        return [(len(fit.model_.terms), scorer(fit, X, y, **options)) for fit in fits]
 
     by_fold = Parallel(n_jobs, prefer="threads")(delayed(measure)(*fold) for fold in folds)
     results = np.swapaxes(by_fold, 0, 1)

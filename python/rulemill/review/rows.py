@@ -16,7 +16,7 @@ from rulemill.table.splits import Rows
 from rulemill.training import read_weights
 
 FEWEST_ROWS = 5
-"""A summary of fewer rows than this would all but show them, so none is given."""
+"""A summary of fewer rows than this would disclose them, so none is given."""
 
 
 class Sample(NamedTuple):

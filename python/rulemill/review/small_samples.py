@@ -30,7 +30,7 @@ def sandwich_correction(
         degrees = kept * _effective_number(variances)
     else:
         # Each term takes the worse of independent rows, and of half the variance being shared.
-        found = np.array([_by_cluster(design, influences, clusters, it) for it in (0, 1)])
+        found = np.array([_by_cluster(design, influences, clusters, shared) for shared in (0, 1)])
         kept, degrees = found.min(axis=0)
     return 1 / np.sqrt(kept.clip(1e-12)), degrees
 

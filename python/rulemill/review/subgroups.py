@@ -46,7 +46,7 @@ def _groups(table: Table, weights: RowWeights) -> Iterator[tuple[str, NDArray[np
     counts = np.bincount(codes, weights.copies[present])
     if column.is_ordered and len(distinct) > MOST_SUBGROUPS:
         for rows, own in like_groups(values[present], weights.take(present), 4):
-            # A group's very ends would each be one row's value.
+            # A group is named by its median, since its ends would disclose single rows.
             middle = own.quantile(values[present[rows]], 0.5)
             yield f"about {format_value(column, middle)}", present[rows]
     else:

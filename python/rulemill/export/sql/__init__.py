@@ -34,7 +34,9 @@ def to_sql(
     kept = [keep] if isinstance(keep, str) else list(keep)
     carried = zip(distinct([*outputs, *kept])[len(outputs) :], kept, strict=True)
     results = {output: query.let(name, query.source(name)) for output, name in carried}
-    statement = query.select(results | {name: query.typed(it) for name, it in outputs.items()})
+    statement = query.select(
+        results | {name: query.typed(value) for name, value in outputs.items()}
+    )
 
     counts = Counter(name.encode().lower() for name in stored_names.values())
     twins = [name for name in query.inputs if counts[name.encode().lower()] > 1]

@@ -190,7 +190,7 @@ _TESTED = (
     Dialect(
         "sqlite",
         {
-            # It has no NaN, but any column may hold text, such as the '' of an imported gap.
+            # It has no NaN, but any column may hold text, such as the '' of an imported blank.
             "number": _in_sqlite(
                 "CASE WHEN TYPEOF(:x) = 'integer' OR :x = CAST(:x AS REAL) THEN :x + 0 END"
             ),

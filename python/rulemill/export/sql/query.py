@@ -42,7 +42,7 @@ MOST_NAME_BYTES = 56
 _ARITHMETIC = {"+": exp.Add, "-": exp.Sub, "*": exp.Mul, "/": exp.Div}
 _COMPARISONS = {"<": exp.LT, "<=": exp.LTE, "=": exp.EQ, ">": exp.GT}
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
-_IS_TEXT = " OR ".join(f"LOWER(:x) LIKE '%{it}%'" for it in ("char", "text", "string", "enum"))
+_IS_TEXT = " OR ".join(f"LOWER(:x) LIKE '%{kind}%'" for kind in ("char", "text", "string", "enum"))
 
 
 class Query:
@@ -89,7 +89,8 @@ class Query:
             source = inner.from_(source, copy=False).subquery(alias, copy=False)
         names = map(_identifier, distinct(map(self._allowed, outputs)))
         named = [
-            exp.Alias(this=it, alias=name) for name, it in zip(names, outputs.values(), strict=True)
+            exp.Alias(this=value, alias=name)
+            for name, value in zip(names, outputs.values(), strict=True)
         ]
         statement = exp.Select(expressions=named).from_(source, copy=False)
         text = statement.sql(self.dialect.name, pretty=True, max_text_width=100)
@@ -126,7 +127,7 @@ class Query:
                 test = exp.In(this=self._write(inner), expressions=[*map(self._constant, listed)])
                 return exp.Not(this=exp.Paren(this=test)) if negated else test
             case Missing(inner, negated):
-                return self._fill(f":x IS {'NOT' * negated} NULL", x=self._write(inner))
+                return self._fill(f":x IS {'NOT' if negated else ''} NULL", x=self._write(inner))
             case Clip(inner, low, high, fill):
                 tiny = "WHEN ABS(:x) < :tiny THEN 0" if self.dialect.underflows else ""
                 template = f"""CASE WHEN :x IS NULL THEN :fill WHEN :x < :low THEN :low
@@ -144,7 +145,8 @@ class Query:
                 return self._own(self.dialect.calendar[part], x=clock)
             case Case(branches, default):
                 ifs = [
-                    exp.If(this=self._write(when), true=self._write(it)) for when, it in branches
+                    exp.If(this=self._write(when), true=self._write(result))
+                    for when, result in branches
                 ]
                 return (
                     exp.Case(ifs=ifs, default=self._write(default)) if ifs else self._write(default)
@@ -168,7 +170,7 @@ class Query:
         assert column.spelling is not None
         is_date = "moment" in column.type
         plain = plain_text(stored, column.spelling, is_date, step)
-        values = [self._read(column, it) for it in (plain, stored)]
+        values = [self._read(column, node) for node in (plain, stored)]
         if_text, otherwise = values if is_date else map(self._double, values)
         is_text = self._fill(_IS_TEXT, x=self._own(self.dialect.type_name, x=stored))
         return exp.Case(ifs=[exp.If(this=is_text, true=if_text)], default=otherwise)
@@ -176,7 +178,7 @@ class Query:
     def _in_known_case(self, column: Input, text: Node) -> Node:
         """Return a text as the category that it is but for letter case, or else as it is."""
         # Some databases lower only the letters of ASCII.
-        keys = {it.translate(_ASCII_LOWER): it for it in column.caseless.values()}
+        keys = {name.translate(_ASCII_LOWER): name for name in column.caseless.values()}
         ifs = [
             exp.If(this=self._constant(key), true=self._constant(category))
             for key, category in (keys | dict(column.caseless)).items()
@@ -239,7 +241,9 @@ class Query:
         operator = {**_ARITHMETIC, **_COMPARISONS}[function]
         # A product binds tighter than the sum that it is in.
         loose = (exp.Add, exp.Sub) if function in "+-" else exp.Binary
-        operands = [exp.Paren(this=it) if isinstance(it, loose) else it for it in values]
+        operands = [
+            exp.Paren(this=value) if isinstance(value, loose) else value for value in values
+        ]
         return reduce(lambda left, right: operator(this=left, expression=right), operands)
 
     def _constant(self, value: Any) -> Node:

@@ -26,14 +26,14 @@ _CLOCKS = {
 def plain_text(stored: Any, spelling: Spelling, is_date: bool, step: Step) -> Any:
     """Return a column of text as plain numbers or ISO dates, with NULL for each missing value."""
     text = step("TRIM(CAST(:x AS TEXT))", x=stored)
-    is_gap = exp.Lower(this=text.copy()).isin(*GAP_WORDS)
-    text = step("CASE WHEN NOT (:gap) THEN :x END", gap=is_gap, x=text)
+    is_missing = exp.Lower(this=text.copy()).isin(*GAP_WORDS)
+    text = step("CASE WHEN NOT (:missing) THEN :x END", missing=is_missing, x=text)
     return (_date if is_date else _number)(text, spelling, step)
 
 
 def _number(text: Any, spelling: Spelling, step: Step) -> Any:
-    for mark in sorted({" ", *(spelling.text_marks or ())}, key=lambda it: (-len(it), it)):
-        pair = (exp.Literal.string(it) for it in (mark, _SIGNS.get(mark, "")))
+    for mark in sorted({" ", *(spelling.text_marks or ())}, key=lambda mark: (-len(mark), mark)):
+        pair = (exp.Literal.string(text) for text in (mark, _SIGNS.get(mark, "")))
         text = exp.func("REPLACE", text, *pair)
     point, separator = (",", ".") if spelling.text_format == "," else (".", ",")
     # A separator that is not before three digits must not pass as a decimal mark.
