@@ -99,11 +99,8 @@ class Fits:
         frame = pd.DataFrame(rows, columns=["status", "n_rows", "n_terms", "error"])
         frame.insert(0, "key", pd.Series(list(self._outcomes), dtype=object))
         if self.validations:
-            own = {
-                key: next(iter(found[1].items()))
-                for key, found in self.validations.items()
-                if found[1]
-            }
+            measures = {key: found for key, (_, found, _) in self.validations.items() if found}
+            own = {key: next(iter(found.items())) for key, found in measures.items()}
             pairs = (own.get(key, (None, np.nan)) for key in self._outcomes)
             frame["scoring"], frame["score"] = zip(*pairs, strict=True)
         if self._folder is not None:

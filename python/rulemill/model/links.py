@@ -36,6 +36,7 @@ class Link(ABC):
     scale = Scale()
     has_intercept = True
 
+    # For the learners alone.
     is_additive = property(lambda self: isinstance(self.scale, Amounts))
     is_multiplicative = property(lambda self: isinstance(self.scale, Multipliers))
     is_relative = property(lambda self: not self.has_intercept)

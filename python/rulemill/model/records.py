@@ -60,11 +60,9 @@ def _term_record(term: Term) -> tuple[Any, ...]:
         case ListRule(factors, support, accuracy, shares, class_index):
             return schema.ListRuleRecord, factors, support, accuracy, shares, class_index
         case Term([Clipped(column, low, high, fill)]) if column.origin is column:
-            clip, within = (
-                (column.name, low, high, fill),
-                term.support if term.has_support else None,
-            )
-            return schema.LinearRecord, *clip, term.weights, *term.moments, within
+            within = term.support if term.has_support else None
+            fitted = term.weights, *term.moments, within
+            return schema.LinearRecord, column.name, low, high, fill, *fitted
     common = term.factors, term.support, term.weights, term.outcome
     if term.numeric_factors:
         return schema.ProductRecord, *common, *term.moments

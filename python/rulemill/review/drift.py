@@ -61,10 +61,8 @@ def drift(
     level, rows = FALSE_ALARMS / sum(map(len, binnings)), []
     for own in binnings:
         changes = [_compare(bins, weights, later_weights) for bins in own]
-        change = max(
-            changes,
-            key=lambda change: (_reading(change, level) in ("moderate", "large"), change.psi),
-        )
+        shifted = [found for found in changes if _reading(found, level) in ("moderate", "large")]
+        change = max(shifted or changes, key=lambda found: found.psi)
         rows.append((change.psi, _reading(change, level), change.largest, change.p))
     names = distinct(["score", *(column.name for column in model.used_columns)])
     return pd.DataFrame(
@@ -87,9 +85,9 @@ def _compare(bins: Bins, *weights: RowWeights) -> Change:
     *rows, names = bins
     pairs = list(zip(rows, weights, strict=True))
     shares = np.array(
-        [np.bincount(bins, own.values, len(names)) / own.total for bins, own in pairs]
+        [np.bincount(at, own.values, len(names)) / own.total for at, own in pairs]
     )
-    seen = sum(np.bincount(bins, own.copies, len(names)) for bins, own in pairs)
+    seen = sum(np.bincount(at, own.copies, len(names)) for at, own in pairs)
     # An empty bin counts as half a row of the larger table, which keeps the logarithm finite.
     then, now = shares.clip(0.5 / max(own.n_rows for own in weights))
     psi = float((now - then) @ np.log(now / then))
