@@ -84,9 +84,7 @@ def _customary(psi: float) -> str:
 def _compare(bins: Bins, *weights: RowWeights) -> Change:
     *rows, names = bins
     pairs = list(zip(rows, weights, strict=True))
-    shares = np.array(
-        [np.bincount(at, own.values, len(names)) / own.total for at, own in pairs]
-    )
+    shares = np.array([np.bincount(at, own.values, len(names)) / own.total for at, own in pairs])
     seen = sum(np.bincount(at, own.copies, len(names)) for at, own in pairs)
     # An empty bin counts as half a row of the larger table, which keeps the logarithm finite.
     then, now = shares.clip(0.5 / max(own.n_rows for own in weights))
