@@ -52,7 +52,8 @@ def fit_many(
         It is left unchanged. Its `start_from` may be an earlier `Fits`, for each key's own model.
     data : mapping, iterable or data frame
         ``{key: (X, y)}`` or an iterable of ``(key, (X, y))``, which is read only a few data sets
-        ahead of the work; ``(X, y, sample_weight)`` also serves. With `target`, one frame.
+        ahead of the work; `sample_weight` and then `groups` may follow `y`. With `target`, one
+        frame.
     target : str or list of str, optional
         The frame's column to predict. A list gives a model for each; none of them is an input.
     by : str or list of str, optional
@@ -66,9 +67,12 @@ def fit_many(
         A group of fewer rows, or a new one, gets a model of all the rows, whose key is ``()``.
     cv : int or splitter, optional
         Also cross-validate each model, for `Fits.summary`.
-    groups, time : str, optional
-        The frame's column whose values no fold may part, and that by which each fold is tested on
-        later rows than it trains on. They are not inputs.
+    groups : str, optional
+        The frame's column that says which rows belong together, such as one patient's visits. It is
+        passed to a `fit` that takes `groups`, and no fold parts its values. It is no input.
+    time : str, optional
+        The frame's column by which each fold is tested on later rows than it trains on. It is no
+        input.
     n_jobs : int or None, default -1
         The cores to use in all, as in joblib; the estimator's own `n_jobs` is not used.
         Fits run on threads, unless `joblib.parallel_config` chooses a backend such as Dask.

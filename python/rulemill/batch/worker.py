@@ -137,7 +137,11 @@ class Task:
 
 
 def fit_arguments(estimator: Any, arguments: Arguments) -> Any:
-    """Fit an estimator on a job's arguments."""
+    """Fit an estimator on a job's arguments. It gets their groups if its `fit` takes those."""
+    from sklearn.utils.validation import has_fit_parameter
+
+    if arguments.groups is not None and has_fit_parameter(estimator, "groups"):
+        return estimator.fit(*arguments[:3], groups=arguments.groups)
     return estimator.fit(*arguments[: 2 if arguments.weights is None else 3])
 
 

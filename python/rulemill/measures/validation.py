@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
 from sklearn.model_selection import check_cv
+from sklearn.utils.validation import has_fit_parameter
 
 from rulemill._checks import check_integer
 from rulemill.errors import InputError, Parameter, held_warnings
@@ -43,6 +44,7 @@ class Data:
         self.n_rows = self.X.n_rows
         self.weights = read_weights(weights, self.n_rows)
         self.groups = None if groups is None else read_groups(groups, self.n_rows)
+        self._fit_takes_groups = has_fit_parameter(estimator, "groups")
         self.classes: NDArray[Any] | None = None
         if is_classifier(estimator):
             self.y = read_vector(y, "the target y", self.n_rows)
@@ -54,6 +56,12 @@ class Data:
     def take(self, rows: Rows) -> tuple[Any, Any, Any]:
         """Return the `X`, `y` and `sample_weight` of some rows."""
         return self.X.take(rows), self.y[rows], None if self.weights is None else self.weights[rows]
+
+    def to_fit(self, rows: Rows) -> tuple[Any, ...]:
+        """Return the arguments of `fit` for some rows: with their groups, if it takes those."""
+        if self.groups is None or not self._fit_takes_groups:
+            return self.take(rows)
+        return *self.take(rows), self.groups[rows]
 
     def ample_rows(self, seed: int) -> Rows | None:
         """Return a random part of very many rows, on which a small model scores as on them all."""
@@ -108,7 +116,7 @@ def cross_validate(estimator: Any, data: Data, folds: Folds, threads: int = 1) -
     def held_out(train: Rows, test: Rows) -> Any:
         with held_warnings():  # such as of a category that one fold lacks
             try:
-                model = copy(estimator).set_params(n_jobs=1).fit(*data.take(train)).model_
+                model = copy(estimator).set_params(n_jobs=1).fit(*data.to_fit(train)).model_
                 return _predict(model, data, test)
             except (ValueError, TypeError) as error:
                 return error

@@ -52,7 +52,7 @@ def selection_frequency(
     X, y, sample_weight
         As for `fit`.
     groups : array-like of shape (n_rows,), optional
-        Each row's person or site. A resample then takes or leaves each whole.
+        Each row's person or site, as for `fit`. A resample takes or leaves each whole.
     n_resamples : int, default 50
     fraction : float, default 0.5
         The share of each class's rows in a resample, drawn without replacement. Halves vary as
@@ -123,7 +123,7 @@ def size_curve(
     X, y, sample_weight
         As for `fit`. The weights also weigh the scores.
     groups : array-like of shape (n_rows,), optional
-        Each row's person or site, for the splitter. By default no fold then parts a group.
+        Each row's person or site, for `fit` and the splitter. By default no fold parts a group.
     sizes : list of int, optional
         By default 1, 2, 3, 5, 7, 10, 15, 20 and 30, less any too small for the required rules.
     cv : int, splitter or list of splits, default 5
@@ -159,7 +159,7 @@ def size_curve(
         X, y, weights = data.take(test)
         options = {} if weights is None else {"sample_weight": weights}
         own = clone(estimator).set_params(n_jobs=max(1, count_threads(n_jobs) // len(folds)))
-        fits = own._fit_sizes(sizes, *data.take(train))
+        fits = own._fit_sizes(sizes, *data.to_fit(train))
         return [(len(fit.model_.terms), scorer(fit, X, y, **options)) for fit in fits]
 
     by_fold = Parallel(n_jobs, prefer="threads")(delayed(measure)(*fold) for fold in folds)
@@ -211,7 +211,7 @@ class _Refitter(Data):
 
     def fit(self, parts: Iterable[Rows]) -> list[Any]:
         with warnings.catch_warnings(action="ignore", category=FailedFitsWarning):
-            data = ((f"resample {at + 1}", self.take(rows)) for at, rows in enumerate(parts))
+            data = ((f"resample {at + 1}", self.to_fit(rows)) for at, rows in enumerate(parts))
             fits = fit_many(self._estimator, data, n_jobs=self._n_jobs, progress=False)
         for error in fits.errors.values():
             raise error

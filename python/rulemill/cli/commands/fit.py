@@ -52,7 +52,7 @@ def fit(
     options: dict[str, Any],
     event: Annotated[str | None, column("Whether the target, a time, ended in the event.")] = None,
     folds: Annotated[int, _number("Cross-validation folds; 0 for no score.", min=0, max=100)] = 5,
-    group: Annotated[str | None, column("Keep rows that share this column in one fold.")] = None,
+    group: Annotated[str | None, column("Rows that share this column are related.")] = None,
     time: Annotated[str | None, column("Test each fold on later rows, by this column.")] = None,
     by: Annotated[list[str] | None, column("Fit a model for each value of this column.")] = None,
     pool_below: Annotated[
