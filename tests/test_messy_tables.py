@@ -193,7 +193,7 @@ def test_a_list_ranks_a_rare_outcome_with_true_probabilities(rng, class_weight):
     stated = estimator.predict_proba(X)[:, 1]
     assert roc_auc_score(y, stated) > roc_auc_score(y, risk) - 0.05
     assert (risk - stated).groupby(stated).mean().abs().max() < 0.05
-    assert estimator.fidelity_ == 1 and estimator.predict(X).any() == bool(class_weight)
+    assert estimator.fidelity_ > 0.9 and (estimator.predict(X).mean() > 0.02) == bool(class_weight)
 
 
 def test_pos_label_turns_the_words_and_no_prediction(rng, tmp_path):

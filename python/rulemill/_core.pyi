@@ -15,7 +15,8 @@ _Trace: TypeAlias = tuple[float, int, bool]
 
 __all__ = [
     "LOSS_LINKS", "TUNING", "Scorer", "Term", "Warm", "__version__", "alternate", "concordance",
-    "decode", "fit_neurorule", "refit", "roundest", "search", "single_cut", "summarize", "survey",
+    "decode", "fit_neurorule", "fit_neurorule_as_published",
+    "refit", "roundest", "search", "single_cut", "summarize", "survey",
     "unpenalized", "widen",
 ]  # fmt: skip
 __version__: str
@@ -53,11 +54,19 @@ def survey(
 def roundest(low: float, high: float) -> float: ...
 def fit_neurorule(
     values: _Values,
-    code: tuple[NDArray[np.uint64], Sequence[tuple[int, tuple[float, bool] | None]]],
+    usable: Sequence[tuple[int, int | None, Sequence[float] | None, list[list[float]] | None]],
     rows: tuple[NDArray[np.uintp], _Floats, int],
     settings: object,
     progress: Callable[[float], Any] | None,
-) -> dict[str, Any]: ...
+) -> tuple[dict[str, Any], list[tuple[int, tuple[float | None, list[int], bool]]]]: ...
+def fit_neurorule_as_published(
+    values: _Values,
+    code: tuple[NDArray[np.uint64], Sequence[tuple[int, bool]]],
+    rows: tuple[NDArray[np.uintp], _Floats, int],
+    settings: object,
+    floor: float,
+    progress: Callable[[float], Any] | None,
+) -> tuple[dict[str, Any], list[int]]: ...
 def search(
     values: _Values,
     inputs: Sequence[object],

@@ -14,6 +14,7 @@ from sklearn.utils import Tags
 
 from rulemill._checks import check_integer, count_threads
 from rulemill.errors import InputError, Parameter, warn
+from rulemill.imitation import Imitator
 from rulemill.measures.estimands import Estimand
 from rulemill.model import Model
 from rulemill.model.threshold import read_threshold
@@ -41,7 +42,7 @@ class TableEstimator(BaseEstimator):
         return tags
 
 
-class RuleEstimator(TableEstimator):
+class RuleEstimator(Imitator, TableEstimator):
     """An estimator whose whole result is `model_`."""
 
     _tuning: ClassVar[dict[str, float]] = {}

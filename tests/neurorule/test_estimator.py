@@ -1,14 +1,11 @@
 import pickle
-from types import SimpleNamespace
+from itertools import product
 
 import numpy as np
 import pytest
-from sklearn.datasets import make_classification
+from scipy.special import expit
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import recall_score
-from sklearn.neural_network import MLPClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from rulemill import NeuroRuleClassifier
@@ -41,7 +38,6 @@ def fitted(noisy):
         {"refine": False},
         {"max_values": 2, "refine": False},
         {"n_hidden": 2},
-        {"n_starts": 1},
         {"weight_decay": (3, 3)},
         {"chimerge_level": 0.9},
         {"accuracy_floor": 0.6},
@@ -53,6 +49,13 @@ def fitted(noisy):
 )
 def test_each_parameter_has_an_effect(noisy, fitted, change):
     assert NeuroRuleClassifier(**{"n_starts": 2, **change}).fit(*noisy).model_ != fitted.model_
+
+
+def test_a_later_start_can_win(noisy):
+    def fit(n_starts, seed):
+        return NeuroRuleClassifier(n_starts=n_starts, random_state=seed).fit(*noisy).model_
+
+    assert any(fit(1, seed) != fit(4, seed) for seed in range(5))
 
 
 def test_categorical_features_has_an_effect():
@@ -119,13 +122,43 @@ def test_balancing_happens_only_where_rare_rows_would_be_missed(rng):
     assert not NeuroRuleClassifier().fit(X, rng.permutation(y)).model_.decision_weights
 
 
+def test_favouring_rare_classes_moves_no_rule_or_probability(rng):
+    X = rng.normal(size=(3000, 3))
+    y = rng.random(3000) < expit(1.3 * X[:, 0] - 3.5)
+    favoured, plain = (NeuroRuleClassifier(class_weight=how).fit(X, y) for how in ("auto", None))
+    # A share that would print as the threshold itself gets a further digit.
+    np.testing.assert_allclose(favoured.predict_proba(X), plain.predict_proba(X), atol=0.005)
+    assert favoured.predict(X).sum() > plain.predict(X).sum()
+    assert favoured.fidelity_ == pytest.approx(favoured.fidelity(X))
+
+
+def test_a_refined_list_reports_its_true_fidelity_to_a_network_of_the_labels(noisy, fitted):
+    X, y = noisy
+    ours, theirs = fitted.predict(X), fitted.network_.predict(X)
+    assert fitted.refined_ and fitted.fidelity_ == pytest.approx(np.mean(ours == theirs))
+    assert f"match the network on {fitted.fidelity_:.0%}" in str(fitted.model_)
+    # A network that had learned from the rules would side with them where they are wrong.
+    assert np.mean(theirs == y) > np.mean(ours == y)
+    bits = {(bit.column, bit.value) for bit in fitted.network_.inputs}
+    assert all(
+        (it.column, it.value) in bits for rule in fitted.model_.terms for it in rule.conditions
+    )
+
+
 def test_limits_report_the_fidelity_that_they_cost(noisy, fitted):
     X, y = noisy
     limited = NeuroRuleClassifier(n_starts=2, max_terms=2).fit(X, y)
-    assert limited.fidelity_ == pytest.approx(limited.fidelity(X)) and limited.fidelity_ < 0.9
-    assert f"match the network on {limited.fidelity_:.0%}" in str(limited.model_)
+    assert limited.fidelity_ == pytest.approx(limited.fidelity(X))
+    assert limited.fidelity_ < fitted.fidelity_
     assert min(limited.fidelity(X, per_class=True).values()) == 0
     assert NeuroRuleClassifier(n_starts=2, max_terms=100).fit(X, y).model_ == fitted.model_
+
+
+def test_a_concept_of_many_rules_may_pay_for_its_small_network_instead(rng):
+    grid = np.array(list(product([False, True], repeat=6)))
+    X = grid[rng.permutation(192) % 64]
+    estimator = NeuroRuleClassifier().fit(X, X.sum(axis=1) == 2)
+    assert estimator.score(grid, grid.sum(axis=1) == 2) == 1 and not estimator.refined_
 
 
 @pytest.mark.parametrize("parameters", [{}, {"refine": False}, {"accuracy_floor": 0.6}])
@@ -145,7 +178,9 @@ def test_the_path_describes_the_exposed_network(noisy, parameters):
 
 def test_a_pickle_keeps_the_network(noisy, fitted):
     copy = pickle.loads(pickle.dumps(fitted))
-    assert copy.fidelity(noisy[0]) == 1 and str(copy.network_) == str(fitted.network_)
+    assert copy.fidelity(noisy[0]) == fitted.fidelity(noisy[0]) and str(copy.network_) == str(
+        fitted.network_
+    )
 
 
 def test_the_progress_bar_runs_to_its_end(iris, capsys):
@@ -174,30 +209,3 @@ def test_the_plot_shows_each_connection_and_keeps_text_as_text(iris):
     assert sum("bad" in text.get_text() for text in ax.texts) == len(estimator.network_.inputs)
     empty = NeuroRuleClassifier(condition_cost=1e4).fit(X, y).plot_network(page_axes())
     assert "0 connections" in empty.get_title()
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-def test_rules_from_a_fitted_pipeline():
-    X, y = make_classification(600, 4, random_state=0)
-    pipeline = make_pipeline(
-        StandardScaler(), MLPClassifier((8,), max_iter=100, random_state=0)
-    ).fit(X, y)
-    estimator = NeuroRuleClassifier.from_network(pipeline, X, max_terms=5)
-    assert estimator.fidelity_ > 0.9 and "did not learn from" in str(estimator.model_)
-    assert estimator.fidelity(X) == np.mean(estimator.predict(X) == pipeline.predict(X))
-    assert not hasattr(estimator.fit(X, y), "teacher_")
-
-
-def test_held_out_fidelity_is_not_flattered_by_memorising(rng):
-    X, coins = rng.random((200, 10)), rng.choice(["heads", "tails"], 200)
-    estimator = NeuroRuleClassifier.from_network(
-        SimpleNamespace(predict=lambda _: coins), X, condition_cost=0.01
-    )
-    assert estimator.fidelity_ < 0.7 < estimator.fidelity(X)
-
-
-def test_from_network_names_what_is_wrong(iris):
-    with pytest.raises(TypeError, match="predict method"):
-        NeuroRuleClassifier.from_network(object(), iris[0])
-    with pytest.raises(ValueError, match="prediction holds only one class"):
-        NeuroRuleClassifier.from_network(SimpleNamespace(predict=lambda X: [1] * len(X)), iris[0])

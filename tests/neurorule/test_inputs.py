@@ -18,7 +18,7 @@ def labels(model):
 
 
 def test_a_staircase_has_one_range_in_each_rule():
-    x = np.arange(400.0)[:, None]
+    x = np.arange(0.0, 400, 10).repeat(10)[:, None]
     model = fit(x, x[:, 0] // 80 % 2)
     assert (model.predict(x) == x[:, 0] // 80 % 2).all()
     assert all(

@@ -40,6 +40,7 @@ modes = st.sampled_from(
     [
         {},
         {"condition_cost": 0.2},
+        {"refine": False},
         {"extraction": "layered"},
         {"max_values": 2},
         {"accuracy_floor": 0.6},
@@ -121,11 +122,18 @@ def test_budgets_are_hard_and_nothing_is_redundant(table, mode, max_terms, max_c
 @given(tables(), modes)
 def test_rules_and_unit_rules_say_what_the_network_does(table, mode):
     X, estimator = table[0], fit(table, **mode)
-    np.testing.assert_array_equal(estimator.predict(X), estimator.network_.predict(X))
-    for unit, activations in zip(
-        estimator.network_.units, estimator.network_.activations(X).T, strict=True
+    agree = estimator.predict(X) == estimator.network_.predict(X)
+    assert estimator.fidelity_ == pytest.approx(np.average(agree, weights=table[2]))
+    assert agree.all() != estimator.refined_
+    assert agree.all() or not {"refine", "extraction", "accuracy_floor"} & {*mode}
+    network = estimator.network_
+    for unit, weights, activations in zip(
+        network.units, network.input_weights.T, network.activations(X).T, strict=True
     ):
-        met = covers(estimator.model_, [rule.conditions for rule in unit.rules], X)
+        if estimator.refined_ and np.count_nonzero(weights) > 7:
+            assert not unit.rules
+            continue
+        met = covers(network, [rule.conditions for rule in unit.rules], X)
         assert met.any(axis=0).all()
         assert all(
             (activations[rows] == rule.value).all()

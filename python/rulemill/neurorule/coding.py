@@ -1,9 +1,7 @@
 """Columns as input bits, each a `Condition`, and statements about bits as rules again."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -11,7 +9,6 @@ from numpy.typing import NDArray
 
 from rulemill.model import Condition, conjoin
 from rulemill.neurorule.cuts import MAX_BINS, chimerge_cuts, quantile_cuts
-from rulemill.neurorule.levels import level_groups
 from rulemill.table import UNSEEN, Floats, Table, roundest_cut
 
 MAX_LEVELS = 100
@@ -28,7 +25,7 @@ def input_bits(
     """Return each bit of the code, after the position of its column.
 
     A number or date gets a thermometer code, ``x > cut`` for each cut. A category gets a bit for
-    each value, or one in all if it has two. A column with gaps gets one more.
+    each value, or one in all if it has two. A column with missing values gets one more.
     """
     find_cuts: Callable[[Floats], Floats] = partial(
         quantile_cuts, weights=weights, max_cuts=max_cuts
@@ -43,8 +40,8 @@ def input_bits(
             median = table.median(at)
             own = [
                 Condition.cut(column, ">", cut, False).with_gaps_as(median)
-                if cut > -np.inf
-                else rounded_bit(table, at, cut, True)
+                if cut > -np.inf and chimerge_level is not None
+                else rounded_bit(table, at, cut, median > cut or cut == -np.inf)
                 for cut in find_cuts(values).tolist()
             ]
         else:
@@ -55,42 +52,24 @@ def input_bits(
     return bits
 
 
-def snapped(table: Table, cuts: Mapping[str, Sequence[float]]) -> Table:
-    """Return the table with values raised to the next cut allowed, so that no other is found."""
-
-    def snap(allowed: Sequence[float], values: Floats) -> Floats:
-        ends = np.array([*allowed, np.nextafter(allowed[-1], np.inf)])
-        return np.where(np.isnan(values), np.nan, ends[np.searchsorted(allowed, values)])
-
-    pairs = zip(table.columns, table.values, strict=True)
-    values = [snap(cuts[it.name], own) if it.name in cuts else own for it, own in pairs]
-    return replace(table, values=values) if cuts else table
-
-
-def with_level_groups(
-    bits: list[tuple[int, Condition]], table: Table, labels: NDArray[Any], weights: Floats
-) -> list[tuple[int, Condition]]:
-    """Return the code with a bit for each group of categories, where `level_groups` finds any."""
-    coded = []
-    for at, own in groupby(bits, key=lambda bit: bit[0]):
-        column, kept = table.columns[at], list(own)
-        if not column.is_ordered and (groups := level_groups(table.values[at], labels, weights)):
-            sets = [(at, Condition.among(column, group, False)) for group in groups]
-            kept = sets + [(at, bit) for _, bit in kept if bit.value is None]
-        coded += kept
-    return coded
-
-
-def rounded_bit(
-    table: Table, position: int, low: float, missing: bool, *, exact: bool = False
-) -> Condition:
-    """Return the bit with the roundest cut that splits the rows as ``x > low`` does.
-
-    If `exact`, that is `low`. `missing` counts only where training had gaps; elsewhere a gap
-    stands for the median.
-    """
+def rounded_bit(table: Table, position: int, low: float, missing: bool) -> Condition:
+    """Return the bit with the roundest cut that splits the rows as ``x > low`` does."""
     column, values = table.columns[position], table.values[position]
-    cut = low if exact else roundest_cut(column, low, float(values[values > low].min()))
+    cut = roundest_cut(column, low, float(values[values > low].min()))
+    return bit_of(table, position, cut, [], missing)
+
+
+def bit_of(
+    table: Table, position: int, cut: float | None, codes: list[int], missing: bool
+) -> Condition:
+    """Return the bit for being above a cut or, without one, among some categories.
+
+    `missing` counts for a cut only where training had missing values. Elsewhere one stands for the
+    median.
+    """
+    column = table.columns[position]
+    if cut is None:
+        return Condition.among(column, codes, missing)
     bit = Condition.cut(column, ">", cut, missing)
     return bit if column.has_gaps else bit.with_gaps_as(table.median(position))
 

@@ -2,22 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
-
-import numpy as np
-from numpy.typing import NDArray
 
 from rulemill._checks import check_choice, check_integer, check_number
 from rulemill.estimator import RuleClassifier, with_parameters
 from rulemill.guidance import PARAMETERS, describe_columns
-from rulemill.model.formatting import percent
-from rulemill.neurorule.imbalance import decision_weights
 from rulemill.neurorule.learn import Settings, learn
 from rulemill.neurorule.plot import plot_network
-from rulemill.table import read_table
-from rulemill.table.splits import draw_share
-from rulemill.table.vectors import read_labels, read_vector
 from rulemill.training import read_training
 
 if TYPE_CHECKING:
@@ -40,8 +31,8 @@ class NeuroRuleClassifier(RuleClassifier):
     """An ordered list of rules, extracted from a pruned neural network.
 
     Columns are coded as bits, and a small network is trained on them and pruned. Its hidden
-    activations are rounded to a few values, and the rules say exactly what that network does on
-    the training rows (Setiono and Liu, 1995).
+    activations are rounded to a few values, and rules are read off it (Setiono and Liu, 1995). By
+    default they are then refined for log loss, and `fidelity_` says how far they still match it.
 
     Parameters
     ----------
@@ -52,11 +43,11 @@ class NeuroRuleClassifier(RuleClassifier):
     min_rows : int, optional
         The fewest rows that a rule decides. By default, any number that is beyond chance.
     condition_cost : float, default=1.0
-        Scales the price of a condition when the network is chosen. Higher gives fewer rules.
+        Scales the penalty on rules and conditions. Higher gives fewer rules.
         Refused with an `accuracy_floor`.
     refine : bool, default=True
-        Also try to shorten the rules of larger networks by local search. If such a list wins, the
-        network is retrained to it. An `accuracy_floor` or layered extraction never does.
+        Edit the networks' rules by local search. Otherwise they say exactly what a network does on
+        the training rows, as they do with an `accuracy_floor` or layered extraction.
     max_values : int, optional
         The most values that a hidden unit keeps, at least 2. Fewer tend to give simpler rules.
     n_hidden : int, optional
@@ -66,8 +57,8 @@ class NeuroRuleClassifier(RuleClassifier):
     weight_decay : (float, float), optional
         The penalties on the number of weights and on their size. By default they follow the rows.
     chimerge_level : float, optional
-        Cut numbers with `ChiMerge` at this level. By default, cuts start at quantiles and move
-        while the network is pruned.
+        Cut numbers only where `ChiMerge` does at this level. By default, cuts are the round values
+        that SR4-Fit uses too, and move among them while the network is pruned.
     accuracy_floor : float, optional
         Train and prune as the paper does, for as long as training accuracy is at least this.
     extraction : {"direct", "layered"}, default="direct"
@@ -100,21 +91,21 @@ class NeuroRuleClassifier(RuleClassifier):
     ----------
     model_ : RuleList
     network_ : Network
-        The pruned network, with each hidden unit's values and rules.
+        The pruned network that the rules came from. It learned from the labels alone.
     pruning_path_ : tuple of PruningStep
         The networks of the winning start, largest first.
     fidelity_ : float
-        The share of training rows on which the rules match `network_`: 1 unless a limit binds.
+        The share of training rows on which the rules match `network_`.
         After `from_network`, the share of held-out rows on which they match the given model.
     refined_ : bool
-        Whether refined rules won, so that `network_` learned from them rather than the reverse.
+        Whether refining changed the class of any training row from that of `network_`.
     classes_ : ndarray
 
     Examples
     --------
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
-    >>> NeuroRuleClassifier().fit(X, y).fidelity(X)
+    >>> NeuroRuleClassifier(refine=False).fit(X, y).fidelity(X)
     1.0
     """
 
@@ -152,51 +143,6 @@ class NeuroRuleClassifier(RuleClassifier):
         """
         return cls(**{**PUBLISHED, **overrides})
 
-    @classmethod
-    def from_network(cls, fitted: Any, X: Any, *, held_out: float = 0.2, **parameters: Any) -> Self:
-        """Return an estimator fitted to another model's predictions.
-
-        Parameters
-        ----------
-        fitted : object
-            A fitted MLPClassifier, a pipeline, or anything whose ``predict(X)`` gives classes.
-        X : data frame, array or sparse matrix
-            Rows like those that it will meet; no labels are needed.
-        held_out : float, default=0.2
-            The share of each predicted class that is kept back to measure `fidelity_`.
-        **parameters
-            Any of the estimator's own.
-
-        Returns
-        -------
-        NeuroRuleClassifier
-            Its `fidelity` compares the rules with `fitted`, which it keeps as `teacher_`.
-        """
-        if not callable(getattr(fitted, "predict", None)):
-            raise TypeError(
-                f"from_network needs a model with a predict method, not {type(fitted).__name__}"
-            )
-        share = check_number("held_out", held_out, 0, 0.9, above=True)
-        parameters.setdefault("class_weight", None)
-        estimator = cls(**parameters)
-        table = read_table(X, estimator.categorical_features)
-        what = "the given model's prediction"
-        predicted = read_vector(fitted.predict(X), what, table.n_rows)
-        rng, unseen = np.random.default_rng(estimator._seed()), np.ones(table.n_rows, bool)
-        unseen[draw_share(read_labels(predicted, what)[1], 1 - share, rng)] = False
-        if not unseen.any():
-            raise ValueError(f"{table.n_rows} rows are too few to hold out {share:.0%} of a class")
-
-        model = estimator.fit(table.take(~unseen), predicted[~unseen]).model_
-        fidelity = float(np.mean(model.predict(table.take(unseen)) == predicted[unseen]))
-        note = (
-            f"The rules imitate a fitted {type(fitted).__name__}, and match it on "
-            f"{percent(fidelity)} of {unseen.sum():,} rows that they did not learn from."
-        )
-        model = replace(model, target="prediction", notes=(*model.notes, note))
-        estimator.__dict__.update(model_=model, fidelity_=fidelity, teacher_=fitted)
-        return estimator
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train and prune networks, and extract the rules of the best.
 
@@ -211,28 +157,21 @@ class NeuroRuleClassifier(RuleClassifier):
         -------
         self
         """
-        automatic = isinstance(self.class_weight, str) and self.class_weight == "auto"
         training = read_training(
             X,
             y,
             sample_weight,
             task="classification",
-            class_weight=None if automatic else self.class_weight,
+            class_weight=None if self._balances_itself() else self.class_weight,
             pos_label=self.pos_label,
             categorical_features=self.categorical_features,
         )
-        settings = self._settings(n_classes=training.y.max() + 1)
+        settings = self._settings()
         if settings.accuracy_floor is None:
             training = describe_columns(training, self).without_redundant_columns()
         n_cells = training.table.n_rows * len(training.table.columns)
-        with self._progress("NeuroRule", n_cells) as progress:
+        with self._progress(n_cells) as progress:
             learned = learn(training, settings, progress)
-        automatic &= self.threshold is None and self.costs is None
-        if automatic and (favour := decision_weights(training, learned.model)) is not None:
-            with self._progress("NeuroRule, rebalanced", n_cells) as progress:
-                second = learn(training, settings, progress, favour)
-            finds_rare = len({rule.class_index for rule in second.model.rules}) > 1
-            learned = second if finds_rare else learned
         self._adopt(
             learned.model,
             network_=learned.network,
@@ -242,30 +181,6 @@ class NeuroRuleClassifier(RuleClassifier):
         )
         return self
 
-    def fidelity(self, X: Any, *, per_class: bool = False) -> Any:
-        """Return the share of rows on which the rules agree with the network.
-
-        The network is the discretised `network_` or, after `from_network`, the given model.
-
-        Parameters
-        ----------
-        X : data frame, array or sparse matrix
-        per_class : bool, default=False
-            Whether to split the rows by the class that the network gives them.
-
-        Returns
-        -------
-        float, or dict from class to float
-            NaN for a class that the network gives no row.
-        """
-        ruled = self.predict(X)
-        teacher = self.teacher_ if hasattr(self, "teacher_") else self.network_
-        expected = read_vector(teacher.predict(X), "the prediction", len(ruled))
-        agree = ruled == expected
-        if not per_class:
-            return _share(agree)
-        return {label: _share(agree[expected == label]) for label in self.classes_.tolist()}
-
     def plot_network(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the pruned network, and return the matplotlib Axes. Needs the ``plot`` extra."""
         self._fitted_model()
@@ -273,9 +188,12 @@ class NeuroRuleClassifier(RuleClassifier):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        self._settings(n_classes=2)
+        self._settings()
 
-    def _settings(self, n_classes: int) -> Settings:
+    def _balances_itself(self) -> bool:
+        return isinstance(self.class_weight, str) and self.class_weight == "auto"
+
+    def _settings(self) -> Settings:
         def count(name: str, least: int, most: int) -> int | None:
             value = getattr(self, name)
             return None if value is None else check_integer(name, value, least, most)
@@ -292,7 +210,7 @@ class NeuroRuleClassifier(RuleClassifier):
         if self.extraction == "layered":
             self._refuse_idle("with layered extraction", "refine")
         return Settings(
-            n_hidden=count("n_hidden", 1, 200) or min(int(n_classes) + 3, 16),
+            n_hidden=count("n_hidden", 1, 200),
             n_starts=check_integer("n_starts", self.n_starts, 1, 10_000),
             seed=self._seed(),
             weight_decay=_check_decay(self.weight_decay),
@@ -307,10 +225,11 @@ class NeuroRuleClassifier(RuleClassifier):
             min_rows=self._min_rows(),
             threads=self._threads(),
             tuning=self._tuning,
+            favours_rare=self._balances_itself() and self.threshold is None and self.costs is None,
         )
 
     @contextmanager
-    def _progress(self, title: str, n_cells: int) -> Iterator[Callable[[float], Any] | None]:
+    def _progress(self, n_cells: int) -> Iterator[Callable[[float], Any] | None]:
         check_choice("verbose", self.verbose, (True, False, "auto"))
         automatic = self.verbose == "auto"
         if not self.verbose or (automatic and n_cells < LONG_FIT_CELLS):
@@ -320,7 +239,7 @@ class NeuroRuleClassifier(RuleClassifier):
 
         layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
         with tqdm(
-            desc=title,
+            desc="NeuroRule",
             total=1,
             bar_format=layout,
             disable=None if automatic else False,
@@ -336,7 +255,3 @@ def _check_decay(decay: Any) -> tuple[float, float] | None:
         raise ValueError(f"weight_decay must be a pair of numbers or None, not {decay!r}")
     count, size = (check_number("each of weight_decay", value, 0, 1e6) for value in decay)
     return count, size
-
-
-def _share(flags: NDArray[np.bool_]) -> float:
-    return float(flags.mean()) if len(flags) else np.nan

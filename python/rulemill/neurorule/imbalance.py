@@ -1,24 +1,25 @@
-"""What ``class_weight="auto"`` does: favour rare classes in decisions, if they would be missed."""
+"""What ``class_weight="auto"`` does: favour rare classes in decisions, if they would be missed.
+
+The rules and their probabilities are chosen by log loss, and stay as they are.
+"""
 
 import numpy as np
 
-from rulemill.model import RuleList
 from rulemill.table import Floats
-from rulemill.training import Training
 
 DOMINANT_SHARE = 0.9
 WANTED_RECALL = 2 / 3
-FEWEST_RARE_ROWS = 10
 
 
-def decision_weights(training: Training, model: RuleList) -> Floats | None:
-    """Return the square root of each class's rarity, if `model` misses too many rare rows."""
-    totals = np.bincount(training.y, training.weights)
-    rare = training.y != totals.argmax()
-    if totals.max() <= DOMINANT_SHARE * totals.sum() or rare.sum() < FEWEST_RARE_ROWS:
-        return None
-    right = model.predict(training.table) == model.classes[training.y]
-    weights = None if training.weights is None else training.weights[rare]
-    if np.average(right[rare], weights=weights) >= WANTED_RECALL:
-        return None
-    return np.sqrt(totals.max() / totals).round(1)
+def decision_weights(counts: Floats, labels: list[int]) -> tuple[float, ...]:
+    """Return the square root of each class's rarity, if that makes rules find missed classes.
+
+    `counts` is the weight of each class that each rule decides, and `labels` the rules' classes.
+    """
+    totals = counts.sum(axis=0)
+    common, rare = totals.argmax(), totals.sum() - totals.max()
+    found = sum(own[label] for own, label in zip(counts, labels, strict=True) if label != common)
+    if totals.max() <= DOMINANT_SHARE * totals.sum() or found >= WANTED_RECALL * rare:
+        return ()
+    weights = np.sqrt(totals.max() / totals).round(1)
+    return () if (counts * weights).argmax(axis=1).tolist() == labels else tuple(weights.tolist())

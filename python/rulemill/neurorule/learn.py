@@ -3,31 +3,32 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulemill import _core
 from rulemill.model import Condition, ListRule, Rule, RuleList, Scorer
 from rulemill.model.formatting import percent
-from rulemill.neurorule.coding import (
-    input_bits,
-    rounded_bit,
-    snapped,
-    to_conditions,
-    with_level_groups,
-)
-from rulemill.neurorule.cuts import MAX_CUTS
+from rulemill.neurorule.coding import bit_of, input_bits, to_conditions
+from rulemill.neurorule.cuts import MAX_BINS, MAX_CUTS, chimerge_cuts
+from rulemill.neurorule.imbalance import decision_weights
 from rulemill.neurorule.network import HiddenUnit, Network, PruningStep, UnitRule
 from rulemill.table import Floats
+from rulemill.table.cuts import round_dates
 from rulemill.training import Training
+
+Progress: TypeAlias = Callable[[float], Any] | None
+Rows: TypeAlias = tuple[NDArray[np.uintp], Floats, int]
+"""The labels, the weights and the number of classes."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """The estimator's parameters, checked. The kernel reads them by name."""
 
-    n_hidden: int
+    n_hidden: int | None
     n_starts: int
     seed: int
     weight_decay: tuple[float, float] | None
@@ -42,7 +43,7 @@ class Settings:
     min_rows: int | None
     threads: int
     tuning: dict[str, float]
-    rows_per_weight: tuple[float, ...] = ()
+    favours_rare: bool
 
 
 class Learned(NamedTuple):
@@ -55,74 +56,74 @@ class Learned(NamedTuple):
     refined: bool
 
 
-def learn(
-    training: Training,
-    settings: Settings,
-    progress: Callable[[float], Any] | None,
-    favour: Floats | None = None,
-) -> Learned:
-    """Fit a network and its rules.
-
-    `progress` is told each further share of the work done. `favour` weighs the classes in
-    decisions, and leaves the probabilities as they are.
-    """
-    table, y = snapped(training.inputs, training.cuts), training.y
+def learn(training: Training, settings: Settings, progress: Progress) -> Learned:
+    """Fit a network and its rules. `progress` is told each further share of the work done."""
     assert training.classes is not None
-    given = np.ones(table.n_rows) if training.weights is None else training.weights
-    factors = np.ones(len(training.classes)) if favour is None else favour
-    weights = _effective(given * factors[y])
-    plain = _effective(given)  # Favouring a class makes no row of it say more.
-    rows_per_weight = tuple(np.bincount(y, plain) / np.bincount(y, weights))
-    uneven = None if np.ptp(weights) == 0 else weights
-    bits = input_bits(table, y, uneven, settings.chimerge_level, MAX_CUTS)
-    if settings.accuracy_floor is None:
-        bits = with_level_groups(
-            [bit for bit in bits if bit[0] not in training.ignored], table, y, plain
-        )
-    rows = training.table
-    sets = Scorer([Rule((bit,)) for _, bit in bits], rows.columns, rows.named).cover(rows)
-    tests = [
-        (at, (bit.interval[0], bit.missing) if bit.operator == ">" else None) for at, bit in bits
-    ]
-    n_rows = weights.sum()
-    # The count of weights must matter beside a loss that grows with the rows, and the bound on
-    # their size must not swamp a small table.
-    decay = settings.weight_decay or (max(0.1, n_rows / 2000), min(0.6, n_rows / 500))
-    found = _core.fit_neurorule(
-        table.values,
-        (sets, tests),
-        (training.y.astype(np.uintp), weights, len(training.classes)),
-        replace(settings, weight_decay=decay, rows_per_weight=rows_per_weight),
-        progress,
-    )
+    table = training.table
+    weights = np.ones(table.n_rows) if training.weights is None else _effective(training.weights)
+    rows = training.y.astype(np.uintp), weights, len(training.classes)
+    method = _by_default if settings.accuracy_floor is None else _as_published
+    found, inputs = method(training, rows, settings, progress)
 
-    def final_bit(at: int, cut: tuple[float, bool] | None) -> Condition:
-        position, bit = bits[at]
-        if cut is None or settings.chimerge_level is not None:
-            return bit
-        return rounded_bit(
-            table, position, *cut, exact=training.allowed_cuts(bit.column) is not None
-        )
-
-    inputs = tuple(final_bit(at, cut) for at, cut in found["inputs"])
+    rules = [to_conditions(literals, inputs, training.inputs) for literals, _ in found["rules"]]
+    labels = [*(label for _, label in found["rules"]), found["default"]]
+    deciding = Scorer(list(map(Rule, rules)), table.columns, table.named).first(table)
+    shape = len(labels), len(training.classes)
+    cells = np.bincount(deciding * shape[1] + training.y, weights, math.prod(shape))
+    counts = cells.astype(np.float64).reshape(shape)
+    favour = decision_weights(counts, labels) if settings.favours_rare else ()
+    model = _rule_list([*rules, ()], labels, counts, favour, training)
     network = _network(found, inputs, training, settings.accuracy_floor is not None)
-    rules = [
-        (to_conditions(literals, inputs, training.inputs), label)
-        for literals, label in found["rules"]
-    ]
-    model = _rule_list([*rules, ((), found["default"])], training, plain, factors)
-    model = replace(model, decision_weights=() if favour is None else tuple(favour.tolist()))
+    network = replace(network, decision_weights=favour)
+
+    fidelity = float(
+        1 - weights[model.predict(table) != network.predict(table)].sum() / weights.sum()
+    )
+    if fidelity < 1:
+        is_edited = found["refined"] or favour
+        assert is_edited or settings.max_terms or settings.max_conditions, "the rules must be exact"
+        note = f"The rules match the network on {percent(fidelity)} of rows."
+        model = replace(model, notes=(*model.notes, note))
     path = (
         PruningStep._make((*step, at == found["chosen"])) for at, step in enumerate(found["path"])
     )
-
-    differing = model.predict(rows) != network.predict(rows)
-    fidelity = float(1 - weights[differing].sum() / n_rows)
-    if differing.any():
-        assert settings.max_terms or settings.max_conditions, "the rules must match the network"
-        note = f"Within their limits, the rules match the network on {percent(fidelity)} of rows."
-        model = replace(model, notes=(*model.notes, note))
     return Learned(model, network, tuple(path), fidelity, found["refined"])
+
+
+def _by_default(
+    training: Training, rows: Rows, settings: Settings, progress: Progress
+) -> tuple[Any, tuple[Condition, ...]]:
+    """Return the kernel's result and its network's inputs, which the kernel codes."""
+    table, level = training.inputs, settings.chimerge_level
+
+    def describe(at: int) -> Any:
+        column, values = table.columns[at], table.values[at]
+        if not column.is_ordered:
+            return at, len(column.categories), None, None
+        cuts = training.allowed_cuts(column)
+        if cuts is None and level is not None:
+            cuts = chimerge_cuts(values, training.y, rows[1], level, MAX_BINS).tolist()
+        return at, None, cuts, round_dates(column, values) if column.kind == "date" else None
+
+    usable = [describe(at) for at in range(len(table.columns)) if at not in training.ignored]
+    found, bits = _core.fit_neurorule(table.values, usable, rows, settings, progress)
+    return found, tuple(bit_of(table, at, *test) for at, test in bits)
+
+
+def _as_published(
+    training: Training, rows: Rows, settings: Settings, progress: Progress
+) -> tuple[Any, tuple[Condition, ...]]:
+    """Return the kernel's result and its network's inputs, whose cuts never move."""
+    table, level, floor = training.table, settings.chimerge_level, settings.accuracy_floor
+    assert floor is not None
+    weights = None if training.weights is None else rows[1]
+    bits = input_bits(table, training.y, weights, level, MAX_CUTS)
+    sets = Scorer([Rule((bit,)) for _, bit in bits], table.columns, table.named).cover(table)
+    code = sets, [(at, bit.operator == ">") for at, bit in bits]
+    found, read = _core.fit_neurorule_as_published(
+        table.values, code, rows, settings, floor, progress
+    )
+    return found, tuple(bits[at][1] for at in read)
 
 
 def _effective(weights: Floats) -> Floats:
@@ -145,11 +146,9 @@ def _network(
         )
         for values, (rules, n_subnetworks) in zip(found["values"], found["units"], strict=True)
     )
-    weights = _matrix(found["incoming"], len(inputs), len(units))
-    read = np.flatnonzero(weights.any(axis=1))
     return Network(
-        inputs=tuple(inputs[at] for at in read),
-        input_weights=weights[read],
+        inputs=inputs,
+        input_weights=_matrix(found["incoming"], len(inputs), len(units)),
         hidden_bias=np.array(found["hidden_bias"]),
         output_weights=_matrix(found["outgoing"], len(units), len(found["output_bias"])),
         output_bias=np.array(found["output_bias"]),
@@ -169,33 +168,33 @@ def _matrix(links: Sequence[tuple[int, int, float]], n_from: int, n_to: int) -> 
 
 
 def _rule_list(
-    rules: list[tuple[tuple[Condition, ...], int]],
+    rules: list[tuple[Condition, ...]],
+    labels: list[int],
+    counts: Floats,
+    favour: tuple[float, ...],
     training: Training,
-    weights: Floats,
-    favour: Floats,
 ) -> RuleList:
-    """Measure rules, of which the last is the default, on the rows that each decides."""
-    table = training.table
-    assert training.classes is not None
-    scorer = Scorer([Rule(conditions) for conditions, _ in rules[:-1]], table.columns, table.named)
-    shape = len(rules), len(training.classes)
-    cells = scorer.first(table) * shape[1] + training.y
-    counts = np.bincount(cells, weights, math.prod(shape)).astype(np.float64).reshape(shape)
+    """Return rules, of which the last is the default, given the class weights that each decides."""
     # Smoothing toward this average of the rules leaves each class's mean probability at its share.
     prior = (counts / (counts.sum(axis=1, keepdims=True) + 1)).sum(axis=0)
     prior /= prior.sum()
+    factors = np.array(favour or np.ones(len(prior)))
+    if favour:
+        labels = ((counts + prior) * factors).argmax(axis=1).tolist()
     decimals = max(3, 1 + math.ceil(-math.log10(max(prior.min(), 1e-9))))
     *terms, default = (
         ListRule(
             conditions,
             min(float(own.sum() / counts.sum()), 1.0),
             float(own[label] / (own.sum() or 1.0)),
-            _shares(own + prior, favour, label, decimals),
+            _shares(own + prior, factors, label, decimals),
             label,
         )
-        for (conditions, label), own in zip(rules, counts, strict=True)
+        for conditions, label, own in zip(rules, labels, counts, strict=True)
     )
-    return RuleList(**training.model_fields, terms=tuple(terms), default=default)
+    return RuleList(
+        **training.model_fields, terms=tuple(terms), default=default, decision_weights=favour
+    )
 
 
 def _shares(counts: Floats, favour: Floats, label: int, decimals: int) -> tuple[float, ...]:

@@ -44,7 +44,8 @@ class HiddenUnit(NamedTuple):
     values : tuple of float
         Its activation snaps to the nearest of these.
     rules : tuple of UnitRule
-        They hold in any order, and each training row meets at least one.
+        They hold in any order, and each training row meets at least one. If the list was refined,
+        a unit of more than seven inputs has none: they would be far longer than its formula.
     n_subnetworks : int
         The networks that were trained to explain it, in layered extraction.
     """
@@ -72,6 +73,8 @@ class Network:
     classes : ndarray
     sigmoid_outputs : bool
         Whether each class has a sigmoid of its own, as in the paper, or they share a softmax.
+    decision_weights : tuple of float
+        The rule list's, if it has any. `predict` weighs the classes by them, as the list does.
     """
 
     inputs: tuple[Condition, ...]
@@ -84,6 +87,7 @@ class Network:
     sigmoid_outputs: bool
     columns: tuple[Column, ...]
     named: bool
+    decision_weights: tuple[float, ...] = ()
 
     @property
     def n_connections(self) -> int:
@@ -109,7 +113,8 @@ class Network:
 
     def predict(self, X: Any, *, discrete: bool = True) -> NDArray[Any]:
         """Return the class with the highest score. The rules follow the `discrete` network."""
-        return self.classes[self._scores(X, discrete).argmax(axis=1)]
+        scores = self._scores(X, discrete) + np.log(self.decision_weights or 1.0)
+        return self.classes[scores.argmax(axis=1)]
 
     def predict_proba(self, X: Any, *, discrete: bool = True) -> Floats:
         """Return the outputs, scaled to sum to 1, in the order of `classes`."""

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from rulemill._checks import check_integer, check_number
 from rulemill.estimator import TableEstimator, with_parameters
 from rulemill.model import Rule, Scorer
-from rulemill.neurorule.coding import input_bits, rounded_bit
+from rulemill.neurorule.coding import input_bits
 from rulemill.neurorule.cuts import CHIMERGE_START, MAX_BINS, MAX_CUTS, chimerge_cuts
 from rulemill.table import Floats, Table, conform, read_table
 from rulemill.training import read_training
@@ -94,7 +94,7 @@ class ChiMerge(OneToOneFeatureMixin, _TableTransformer):
 
 @with_parameters
 class ThermometerEncoder(_TableTransformer):
-    """Code a table as the bits from which `NeuroRuleClassifier` starts.
+    """Code a table as bits, as the published NeuroRule does.
 
     A number or date gets one bit, ``x > cut``, for each cut. A category gets one for each of its
     100 most common values, or one in all if it has two. A column with gaps gets a bit for them,
@@ -130,8 +130,7 @@ class ThermometerEncoder(_TableTransformer):
         if self.chimerge_level is None:
             table = read_table(X, self.categorical_features)
             self.conditions_ = tuple(
-                rounded_bit(table, at, bit.interval[0], bit.missing) if bit.operator == ">" else bit
-                for at, bit in input_bits(table, None, None, None, max_cuts)
+                bit for _, bit in input_bits(table, None, None, None, max_cuts)
             )
         else:
             level = check_number("chimerge_level", self.chimerge_level, 0, 1, above=True)

@@ -24,7 +24,7 @@ mod _core {
 
     #[pymodule_export]
     use crate::{
-        neurorule::fit_neurorule,
+        neurorule::{fit_neurorule, fit_neurorule_as_published},
         score::{Scorer, concordance},
         sr4fit::{Warm, alternate, refit, search, summarize, unpenalized},
         table::{decode, roundest, single_cut, survey, widen},

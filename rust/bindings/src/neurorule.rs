@@ -4,73 +4,75 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use rulemill_core::Error;
-use rulemill_core::neurorule::data::{Input, Targets, Test};
-use rulemill_core::neurorule::fit::{Fitted, Pruning, Settings, fit};
-use rulemill_core::neurorule::literals::Rule;
+use rulemill_core::binning::{Kind, Roundness};
+use rulemill_core::neurorule::coding::Coder;
+use rulemill_core::neurorule::data::{Input, Targets};
+use rulemill_core::neurorule::literals::{Limits, Rule};
 use rulemill_core::neurorule::network::Link;
-use rulemill_core::neurorule::refine::Limits;
+use rulemill_core::neurorule::run::{Fitted, Run, Settings};
 use rulemill_core::neurorule::train::Decay;
-use rulemill_core::tuning::Tuning;
+use rulemill_core::neurorule::tuning::Tuning;
+use rulemill_core::neurorule::{fit, published};
+use rulemill_core::{Column, Error, Result};
 
-use crate::run::{interruptible, tuning};
+use crate::run::interruptible;
 use crate::table::Values;
 
-/// A cut, and whether a missing value is above it. A level has none.
-type Cut = Option<(f64, bool)>;
+/// Labels, weights and the number of classes.
+type Rows<'py> = (PyReadonlyArray1<'py, usize>, PyReadonlyArray1<'py, f64>, usize);
+/// A column's position, its number of categories, its only cuts and its round dates.
+type ColumnInput = (usize, Option<usize>, Option<Vec<f64>>, Option<Vec<Vec<f64>>>);
+/// A column, and its cut or else its categories, and whether a missing value passes.
+type BitOutput = (usize, (Option<f64>, Vec<usize>, bool));
 /// Literals, each as its inputs and whether one of them is on, and a label.
 type RuleOutput = (Vec<(Vec<usize>, bool)>, usize);
 
 #[derive(FromPyObject)]
 pub struct SettingsInput {
-    n_hidden: usize,
+    n_hidden: Option<usize>,
     n_starts: usize,
     seed: u64,
-    weight_decay: (f64, f64),
+    weight_decay: Option<(f64, f64)>,
     condition_cost: f64,
     refine: bool,
-    chimerge_level: Option<f64>,
-    accuracy_floor: Option<f64>,
     layered: bool,
     max_values: Option<usize>,
     max_terms: Option<usize>,
     max_conditions: Option<usize>,
     min_rows: Option<usize>,
-    rows_per_weight: Vec<f64>,
     threads: usize,
     tuning: BTreeMap<String, f64>,
 }
 
-impl<'a> From<&'a SettingsInput> for Settings<'a> {
-    fn from(input: &'a SettingsInput) -> Self {
-        let limit = |most: Option<usize>| most.unwrap_or(usize::MAX);
-        Self {
-            n_units: input.n_hidden,
-            n_starts: input.n_starts,
-            seed: input.seed,
-            decay: Decay { count: input.weight_decay.0, size: input.weight_decay.1 },
-            pruning: input
-                .accuracy_floor
-                .map_or(Pruning::Penalised(input.condition_cost), Pruning::Floor),
-            slide: input.chimerge_level.is_none(),
-            refine: input.refine,
-            max_values: limit(input.max_values),
-            layered: input.layered,
-            min_rows: input.min_rows,
-            rows_per_weight: &input.rows_per_weight,
-            tuning: Tuning::DEFAULT,
-            limits: Limits {
-                rules: limit(input.max_terms),
-                conditions: limit(input.max_conditions),
-            },
+impl SettingsInput {
+    fn read(&self) -> PyResult<Settings> {
+        let mut tuning = Tuning::DEFAULT;
+        for (name, value) in &self.tuning {
+            let entry = tuning.entries().into_iter().find(|entry| entry.0 == name);
+            *entry.ok_or_else(|| PyValueError::new_err(format!("nothing tuned is {name}")))?.1 =
+                *value;
         }
+        let limit = |most: Option<usize>| most.unwrap_or(usize::MAX);
+        Ok(Settings {
+            n_units: self.n_hidden,
+            n_starts: self.n_starts,
+            seed: self.seed,
+            decay: self.weight_decay.map(|(count, size)| Decay { count, size }),
+            condition_cost: self.condition_cost,
+            refine: self.refine,
+            max_values: limit(self.max_values),
+            layered: self.layered,
+            min_rows: self.min_rows,
+            limits: Limits { rules: limit(self.max_terms), conditions: limit(self.max_conditions) },
+            tuning,
+        })
     }
 }
 
 #[derive(IntoPyObject)]
 pub struct Output {
-    inputs: Vec<(usize, Cut)>,
     incoming: Vec<(usize, usize, f64)>,
     outgoing: Vec<(usize, usize, f64)>,
     hidden_bias: Vec<f64>,
@@ -97,12 +99,7 @@ impl From<Fitted> for Output {
                 .map(|rule| (rule.literals.iter().map(literal).collect(), rule.label))
                 .collect()
         };
-        let input = |input: &Input| match input.test {
-            Test::Level => (input.id, None),
-            Test::Above { cut, missing } => (input.id, Some((cut, missing))),
-        };
         Self {
-            inputs: network.inputs.iter().map(input).collect(),
             incoming: links(&network.incoming),
             outgoing: links(&network.outgoing),
             hidden_bias: network.hidden_bias,
@@ -121,26 +118,72 @@ impl From<Fitted> for Output {
     }
 }
 
-/// `code` is each input's rows, and its column and cut. `rows` is labels, weights and class count.
+/// The default method. Returns the fit and its network's inputs.
 #[pyfunction]
 pub fn fit_neurorule<'py>(
     py: Python<'py>,
     values: Values<'py>,
-    code: (PyReadonlyArray2<'py, u64>, Vec<(usize, Cut)>),
-    rows: (PyReadonlyArray1<'py, usize>, PyReadonlyArray1<'py, f64>, usize),
+    usable: Vec<ColumnInput>,
+    rows: Rows<'py>,
     settings: SettingsInput,
     progress: Option<Py<PyAny>>,
-) -> PyResult<Output> {
+) -> PyResult<(Output, Vec<BitOutput>)> {
     let columns = values.doubles()?;
+    with_run(py, &columns, rows, &settings, progress, |run| {
+        let coder = |(at, n_categories, cuts, dates): ColumnInput| {
+            let listed = cuts.map(Roundness::Only).or(dates.map(Roundness::Listed));
+            let ordered = Kind::Ordered(listed.unwrap_or(Roundness::Decimal));
+            Coder::new(
+                at,
+                &columns[at],
+                &n_categories.map_or(ordered, Kind::Categories),
+                run.targets,
+            )
+        };
+        let mut coders = run.workers.map(usable, coder)?;
+        coders.retain(|coder| coder.binned.varies);
+        let fitted = fit::fit(&coders, run)?;
+        let bit = |input: &Input| (input.column, Coder::of(&coders, input).describe(input.test));
+        let bits = fitted.network.inputs.iter().map(bit).collect();
+        Ok((fitted.into(), bits))
+    })
+}
+
+/// The paper's method. `code` is each bit's rows, and its column and whether it is a cut. Returns
+/// the fit and the positions of the bits that its network reads.
+#[pyfunction]
+pub fn fit_neurorule_as_published<'py>(
+    py: Python<'py>,
+    values: Values<'py>,
+    code: (PyReadonlyArray2<'py, u64>, Vec<(usize, bool)>),
+    rows: Rows<'py>,
+    settings: SettingsInput,
+    floor: f64,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<(Output, Vec<usize>)> {
     let sets = code.0.as_array();
-    let inputs = sets.outer_iter().zip(code.1).enumerate().map(|(id, (rows, (column, cut)))| {
-        let test = cut.map_or(Test::Level, |(cut, missing)| Test::Above { cut, missing });
-        Input { id, column, test, rows: rows.iter().copied().collect() }
+    let inputs = sets.outer_iter().zip(code.1).enumerate().map(|(id, (rows, (column, is_cut)))| {
+        Input::given(id, column, is_cut, rows.iter().copied().collect())
     });
     let inputs: Vec<Input> = inputs.collect();
+    with_run(py, &values.doubles()?, rows, &settings, progress, |run| {
+        let fitted = published::fit(&inputs, floor, run)?;
+        let read = fitted.network.inputs.iter().map(|input| input.id).collect();
+        Ok((fitted.into(), read))
+    })
+}
+
+fn with_run<T: Send>(
+    py: Python,
+    columns: &[Column],
+    rows: Rows,
+    input: &SettingsInput,
+    progress: Option<Py<PyAny>>,
+    method: impl FnOnce(Run) -> Result<T> + Send,
+) -> PyResult<T> {
     let targets =
         Targets { labels: rows.0.as_slice()?, weights: rows.1.as_slice()?, n_classes: rows.2 };
-
+    let settings = input.read()?;
     // Ctrl-C may land inside the callback, so what that raises must end the fit.
     let raised = OnceLock::new();
     let report = |share: f64| {
@@ -151,9 +194,8 @@ pub fn fit_neurorule<'py>(
         }
         raised.get().map_or(Ok(()), |_| Err(Error::Interrupted))
     };
-    let choices = Settings { tuning: tuning(&settings.tuning)?, ..(&settings).into() };
-    let fitted = interruptible(py, (settings.threads, &columns), |workers| {
-        fit(&inputs, &columns, targets, choices, workers, &report)
+    let fitted = interruptible(py, (input.threads, columns), |workers| {
+        method(Run { targets, settings, workers, progress: &report })
     });
-    raised.into_inner().map_or_else(|| fitted.map(Output::from), Err)
+    raised.into_inner().map_or(fitted, Err)
 }

@@ -7,12 +7,14 @@ use rulemill_core::bits;
 use rulemill_core::neurorule::backprop::Backprop;
 use rulemill_core::neurorule::cluster::discretise;
 use rulemill_core::neurorule::cover::Cover;
-use rulemill_core::neurorule::data::{Input, Patterns, Targets, Test};
-use rulemill_core::neurorule::literals::{RuleList, literals};
+use rulemill_core::neurorule::criterion::Criterion;
+use rulemill_core::neurorule::data::{Input, Patterns, Targets};
+use rulemill_core::neurorule::literals::{Limits, literals};
 use rulemill_core::neurorule::network::{Design, Network};
-use rulemill_core::neurorule::prune::PruningState;
-use rulemill_core::neurorule::refine::{Limits, Refiner};
+use rulemill_core::neurorule::prune::{Problem, PruningState};
+use rulemill_core::neurorule::refine::Refiner;
 use rulemill_core::neurorule::train::{Decay, Stopping, Trainer};
+use rulemill_core::neurorule::tuning::Tuning;
 use rulemill_core::simd::Isa;
 use rulemill_core::workers::Workers;
 
@@ -31,7 +33,7 @@ impl Task {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
         let mut input = |id| {
             let rows = bits::pack((0..ROWS).map(|_| rng.random())).into();
-            Input { id, column: id, test: Test::Level, rows }
+            Input::given(id, id, false, rows)
         };
         let inputs: Vec<Input> = (0..n_inputs).map(&mut input).collect();
         let on = |row| inputs[..8].iter().filter(|input| bits::contains(&input.rows, row)).count();
@@ -48,15 +50,12 @@ impl Task {
         Patterns::new(&self.network.inputs, self.targets())
     }
 
-    fn with_cover(&self, isa: Isa, run: impl FnOnce(&Cover, &Patterns)) {
+    fn with_cover(&self, isa: Isa, run: impl FnOnce(&Cover)) {
         let patterns = self.patterns();
         let mut labels = vec![0; patterns.count];
         patterns.of_row.iter().zip(&self.labels).for_each(|(&at, &label)| labels[at] = label);
         let literals = literals(&self.network.inputs, &patterns.bits, patterns.count);
-        run(
-            &Cover::new(Workers::uninterrupted(1).on(isa), &literals, &patterns, &labels),
-            &patterns,
-        );
+        run(&Cover::new(Workers::uninterrupted(1).on(isa), &literals, &patterns, &labels));
     }
 }
 
@@ -83,9 +82,11 @@ fn training(bencher: Bencher, isa: Isa) {
 fn pruning(bencher: Bencher, isa: Isa) {
     let task = Task::new(20);
     bencher.bench_local(|| {
-        let (mut trainer, mut sweep) =
-            (trainer(isa), PruningState::resume(task.network.clone(), task.targets(), STOPPING));
-        while sweep.prune(&mut trainer, None) == Ok(true) {}
+        let (mut trainer, mut rng) = (trainer(isa), Xoshiro256PlusPlus::seed_from_u64(0));
+        let problem = Problem { inputs: &task.network.inputs, targets: task.targets(), n_units: 4 };
+        let mut state =
+            PruningState::new(&mut trainer, problem, &Tuning::DEFAULT, &mut rng).unwrap();
+        while state.prune(&mut trainer, None) == Ok(true) {}
     });
 }
 
@@ -100,20 +101,27 @@ fn clustering(bencher: Bencher, isa: Isa) {
 
 #[divan::bench(args = Isa::available(), sample_count = 10)]
 fn covering(bencher: Bencher, isa: Isa) {
-    Task::new(20)
-        .with_cover(isa, |cover, _| bencher.bench_local(|| cover.shortest_list(usize::MAX)));
+    Task::new(20).with_cover(isa, |cover| bencher.bench_local(|| cover.shortest_list(usize::MAX)));
 }
 
 #[divan::bench(args = Isa::available(), sample_count = 10)]
 fn refining(bencher: Bencher, isa: Isa) {
-    Task::new(20).with_cover(isa, |cover, patterns| {
-        let refiner = Refiner {
-            cover,
-            utilities: &patterns.class_weights,
-            penalty: 2.0,
-            limits: Limits::NONE,
-        };
-        bencher.bench_local(|| refiner.refine(RuleList { rules: Vec::new(), default: 1 }));
+    let task = Task::new(20);
+    let criterion = Criterion {
+        prior: task.targets().shares(),
+        rule: 0.0,
+        shares: 0.0,
+        further: 0.0,
+        column: 10.0,
+        search_factors: vec![1.0; 20],
+        description: 0.0,
+        link: 1.0,
+        min_rows: 3.0,
+    };
+    let (patterns, workers) = (task.patterns(), Workers::uninterrupted(1).on(isa));
+    bencher.bench_local(|| {
+        Refiner::new(workers, (&task.network.inputs, &patterns), &criterion, Limits::NONE)
+            .refine(Vec::new())
     });
 }
 

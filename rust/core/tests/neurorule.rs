@@ -2,32 +2,35 @@
 
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
+use rulemill_core::binning::{Kind, Roundness};
 use rulemill_core::neurorule::backprop::Backprop;
 use rulemill_core::neurorule::cluster::discretise;
+use rulemill_core::neurorule::coding::Coder;
 use rulemill_core::neurorule::cover::Cover;
-use rulemill_core::neurorule::data::{Input, Patterns, Targets, Test};
-use rulemill_core::neurorule::fit::{Fitted, Pruning, Settings, fit};
-use rulemill_core::neurorule::literals::{Literal, Rule, literals};
+use rulemill_core::neurorule::criterion::Criterion;
+use rulemill_core::neurorule::data::{Input, Patterns, Targets};
+use rulemill_core::neurorule::literals::{Limits, Literal, Rule, RuleList, literals};
 use rulemill_core::neurorule::network::{Design, Network};
-use rulemill_core::neurorule::refine::Limits;
+use rulemill_core::neurorule::refine::Refiner;
+use rulemill_core::neurorule::run::{Fitted, Run, Settings};
 use rulemill_core::neurorule::train::Decay;
+use rulemill_core::neurorule::tuning::Tuning;
+use rulemill_core::neurorule::{fit, published};
 use rulemill_core::simd::Isa;
 use rulemill_core::workers::Workers;
-use rulemill_core::{Error, Result, bits};
+use rulemill_core::{Column, Error, Result, bits};
 
 const SETTINGS: Settings = Settings {
     min_rows: None,
-    rows_per_weight: &[],
-    n_units: 4,
+    n_units: Some(4),
     n_starts: 3,
     seed: 0,
-    decay: Decay { count: 0.1, size: 0.1 },
-    pruning: Pruning::Penalised(1.0),
-    slide: false,
+    decay: Some(Decay { count: 0.1, size: 0.1 }),
+    condition_cost: 1.0,
     refine: true,
     max_values: usize::MAX,
     layered: false,
-    tuning: rulemill_core::tuning::Tuning::DEFAULT,
+    tuning: Tuning::DEFAULT,
     limits: Limits::NONE,
 };
 
@@ -45,7 +48,7 @@ impl Rows {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(n_rows as u64);
         let mut input = |id| {
             let rows = bits::pack((0..n_rows).map(|_| rng.random())).into();
-            Input { id, column: id, test: Test::Level, rows }
+            Input::given(id, id, false, rows)
         };
         let inputs: Vec<Input> = (0..n_inputs).map(&mut input).collect();
         let on = |row| inputs[..4].iter().filter(|input| bits::contains(&input.rows, row)).count();
@@ -65,8 +68,25 @@ impl Rows {
         (network, Patterns::new(&self.inputs, self.targets()))
     }
 
-    fn fit(&self, settings: Settings, isa: Isa, workers: Workers) -> Result<Fitted> {
-        fit(&self.inputs, &[], self.targets(), settings, workers.on(isa), &|_| Ok(()))
+    /// A fit by the paper's method if it has a `floor`, or else by the default one.
+    fn fit(&self, floor: Option<f64>, workers: Workers) -> Result<Fitted> {
+        let (targets, settings) =
+            (self.targets(), Settings { layered: floor.is_some(), ..SETTINGS });
+        let run = Run { targets, settings, workers, progress: &|_| Ok(()) };
+        let coder = |input: &Input| {
+            let value = |row| f64::from(bits::contains(&input.rows, row));
+            let values: Vec<f64> = (0..self.labels.len()).map(value).collect();
+            Coder::new(
+                input.column,
+                &Column::from(&values),
+                &Kind::Ordered(Roundness::Decimal),
+                targets,
+            )
+        };
+        match floor {
+            Some(floor) => published::fit(&self.inputs, floor, run),
+            None => fit::fit(&self.inputs.iter().map(coder).collect::<Vec<_>>(), run),
+        }
     }
 
     /// The cross-entropy, a row at a time and with the standard library's functions.
@@ -163,7 +183,7 @@ fn a_unit_without_inputs_becomes_part_of_the_output_biases() {
 
 #[test]
 fn clustering_keeps_the_accuracy_unless_values_are_capped() {
-    let (network, patterns) = Rows::new(300, 8, 3).network(Design::Biased);
+    let (network, patterns) = Rows::new(300, 8, 3).network(Design::Published);
     let mut backprop = Backprop::new(Isa::best());
     let errors = backprop.errors(&network, &patterns);
     let free = discretise(
@@ -204,15 +224,71 @@ fn covering_is_exact_even_on_random_labels() {
 }
 
 #[test]
+fn a_refined_list_costs_its_log_loss_and_penalty_and_finds_a_conjunction() {
+    let mut rows = Rows::new(400, 9, 2);
+    let on = |input: usize, row| bits::contains(&rows.inputs[input].rows, row);
+    rows.labels =
+        (0..400).map(|row| usize::from((on(2, row) && !on(7, row)) != (row % 20 == 0))).collect();
+    let (patterns, prior) = (Patterns::new(&rows.inputs, rows.targets()), rows.targets().shares());
+    let criterion = Criterion {
+        prior: prior.clone(),
+        rule: 1.0,
+        shares: 0.25,
+        further: 0.25,
+        column: 2.0,
+        search_factors: vec![3.0; 9],
+        description: 0.0,
+        link: 1.0,
+        min_rows: 3.0,
+    };
+    let refiner = Refiner::new(
+        Workers::uninterrupted(1),
+        (&rows.inputs, &patterns),
+        &criterion,
+        Limits::NONE,
+    );
+    let (draft, mut literals) = (refiner.refine(Vec::new()).unwrap(), Vec::new());
+    let RuleList { rules, default } = refiner.write(&draft, &mut literals);
+    let mut read: Vec<_> = literals.iter().map(|literal| (literal.inputs[0], literal.on)).collect();
+    read.sort_unstable();
+    assert_eq!((read, rules[0].label, default), (vec![(2, true), (7, false)], 1, 0));
+
+    let cell = |row: usize| usize::from(holds(&rules[0], &literals, patterns.of_row[row]));
+    let counts = rows.targets().counts((0..400).map(|row| Some(cell(row))), 2);
+    let loss = |row: usize| {
+        let (counts, label) = (&counts[cell(row)], rows.labels[row]);
+        -rows.weights[row] * ((counts[label] + prior[label]) / (counts[0] + counts[1] + 1.0)).ln()
+    };
+    assert!((refiner.cost(&draft) - (0..400).map(loss).sum::<f64>() - 13.5).abs() < 1e-3);
+}
+
+#[test]
+fn many_categories_are_grouped_only_where_their_classes_differ() {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
+    let codes: Vec<f64> = (0..4000).map(|row| f64::from(row % 40)).collect();
+    for (effect, n_bits) in [(0.0, 40), (0.6, 2)] {
+        let chance = |code: f64| 0.2 + effect * (code % 2.0);
+        let labels: Vec<usize> =
+            codes.iter().map(|&code| rng.random_bool(chance(code)).into()).collect();
+        let targets = Targets { labels: &labels, weights: &[1.0; 4000], n_classes: 2 };
+        let coder = Coder::new(0, &Column::from(&codes), &Kind::Categories(40), targets);
+        let inputs = coder.inputs(&Tuning::DEFAULT);
+        assert_eq!(inputs.len(), n_bits);
+        let (_, first, _) = coder.describe(inputs[0].1.test);
+        assert!(first.len() == 40 / n_bits && first.iter().all(|code| code % 2 == first[0] % 2));
+    }
+}
+
+#[test]
 fn a_fit_is_the_same_on_any_instruction_set_and_number_of_threads() {
     let rows = Rows::new(300, 10, 3);
-    for settings in
-        [SETTINGS, Settings { pruning: Pruning::Floor(0.95), layered: true, ..SETTINGS }]
-    {
-        let first = rows.fit(settings, Isa::best(), Workers::uninterrupted(1)).unwrap();
-        assert_eq!(first.list.inputs(&first.literals).len(), 4);
+    for floor in [None, Some(0.95)] {
+        let first = rows.fit(floor, Workers::uninterrupted(1)).unwrap();
+        let read = first.list.rules.iter().flat_map(|rule| &rule.literals);
+        let columns = read.map(|&at| first.network.inputs[first.literals[at].inputs[0]].column);
+        assert_eq!(columns.collect::<std::collections::BTreeSet<_>>(), [0, 1, 2, 3].into());
         for isa in Isa::available() {
-            assert_eq!(rows.fit(settings, isa, Workers::uninterrupted(3)).as_ref(), Ok(&first));
+            assert_eq!(rows.fit(floor, Workers::uninterrupted(3).on(isa)).as_ref(), Ok(&first));
         }
     }
 }
@@ -220,10 +296,7 @@ fn a_fit_is_the_same_on_any_instruction_set_and_number_of_threads() {
 #[test]
 fn a_fit_can_be_stopped_and_refuses_bad_labels() {
     let mut rows = Rows::new(100, 6, 2);
-    assert_eq!(rows.fit(SETTINGS, Isa::best(), Workers::new(2, &|| true)), Err(Error::Interrupted));
+    assert_eq!(rows.fit(None, Workers::new(2, &|| true)), Err(Error::Interrupted));
     rows.labels[0] = 2;
-    assert!(matches!(
-        rows.fit(SETTINGS, Isa::best(), Workers::uninterrupted(1)),
-        Err(Error::Invalid(_))
-    ));
+    assert!(matches!(rows.fit(Some(0.9), Workers::uninterrupted(1)), Err(Error::Invalid(_))));
 }

@@ -81,6 +81,18 @@ impl Backprop {
         patterns.errors(&self.labels(network, patterns, &activations))
     }
 
+    /// How badly some `activations` fit: by errors in the paper's design, and else by log loss.
+    pub fn misfit(&mut self, network: &Network, patterns: &Patterns, activations: &[f64]) -> f64 {
+        if network.design == Design::Published {
+            return patterns.errors(&self.labels(network, patterns, activations));
+        }
+        activations.clone_into(&mut self.hidden);
+        self.isa.vectorize(
+            #[inline(always)]
+            || self.output_loss(network, patterns, 0..patterns.padded(), 0.0),
+        )
+    }
+
     /// For each class in turn, the loss that a row of that class would have at each pattern.
     pub fn class_losses(&mut self, network: &Network, patterns: &Patterns) -> Vec<f64> {
         let size = patterns.padded();
@@ -124,8 +136,6 @@ impl Backprop {
         mut gradient: Option<&mut [f64]>,
     ) -> f64 {
         let (isa, n_words) = (self.isa, patterns.padded() / WORD);
-        let scored =
-            &patterns.class_weights[patterns.class_weights.len() - network.output_bias.len()..];
         isa.vectorize(
             #[inline(always)]
             || {
@@ -135,14 +145,11 @@ impl Backprop {
                     let span = words.start * WORD..words.end * WORD;
                     let (size, weights) = (span.len(), &patterns.weights[span.clone()]);
                     self.activate(network, patterns, words.clone());
-                    self.score(network, size);
-                    self.normalise(network, size);
-                    loss += isa.dot(weights, &self.first);
-                    for (scores, targets) in self.scores.chunks_exact(size).zip(scored) {
-                        loss -= isa.dot(scores, &targets[span.clone()]);
-                    }
+                    loss = self.output_loss(network, patterns, span.clone(), loss);
                     let Some(gradient) = gradient.as_deref_mut() else { continue };
-                    for (slopes, targets) in self.slopes.chunks_exact_mut(size).zip(scored) {
+                    for (slopes, targets) in
+                        self.slopes.chunks_exact_mut(size).zip(scored(network, patterns))
+                    {
                         let rows = weights.iter().zip(&targets[span.clone()]);
                         for (slope, (weight, target)) in slopes.iter_mut().zip(rows) {
                             *slope = *slope * weight - target;
@@ -153,6 +160,25 @@ impl Backprop {
                 loss
             },
         )
+    }
+
+    /// Adds to `loss` that of a `span` of patterns, whose activations are in hand.
+    #[inline(always)]
+    fn output_loss(
+        &mut self,
+        network: &Network,
+        patterns: &Patterns,
+        span: Range<usize>,
+        mut loss: f64,
+    ) -> f64 {
+        self.score(network, span.len());
+        self.normalise(network, span.len());
+        loss += self.isa.dot(&patterns.weights[span.clone()], &self.first);
+        for (scores, targets) in self.scores.chunks_exact(span.len()).zip(scored(network, patterns))
+        {
+            loss -= self.isa.dot(scores, &targets[span.clone()]);
+        }
+        loss
     }
 
     #[inline(always)]
@@ -272,6 +298,11 @@ impl Backprop {
             *total += isa.sum_where(everywhere, slopes);
         }
     }
+}
+
+/// The weights of the classes that have an output.
+fn scored<'a>(network: &Network, patterns: &'a Patterns) -> &'a [Vec<f64>] {
+    &patterns.class_weights[patterns.class_weights.len() - network.output_bias.len()..]
 }
 
 /// Makes `layer` hold `size` copies of each value in turn.

@@ -3,7 +3,9 @@
 use std::hint::select_unpredictable;
 
 use super::backprop::Backprop;
-use super::data::Patterns;
+use super::cover::Cover;
+use super::data::{Patterns, Targets};
+use super::literals::{Literal, literals};
 use super::network::Network;
 use crate::Result;
 use crate::workers::Workers;
@@ -31,13 +33,44 @@ impl Discrete {
     }
 }
 
-/// Shrinks the radius until at most `allowed_errors` are made, then widens each unit's again as far
-/// as that holds. If `max_values` forbids so few errors, the fewest found take their place.
+/// A network, discretised on the patterns of its inputs.
+pub(super) struct Discretised {
+    pub network: Network,
+    pub patterns: Patterns,
+    pub literals: Vec<Literal>,
+    pub discrete: Discrete,
+}
+
+impl Discretised {
+    /// Discretises a network so that its misfit grows by `allowance` at most, if `max_values` lets it.
+    pub fn new(
+        workers: Workers,
+        network: &Network,
+        targets: Targets,
+        (allowance, max_values): (f64, usize),
+    ) -> Result<Self> {
+        let (mut backprop, patterns) =
+            (Backprop::new(workers.isa), Patterns::new(&network.inputs, targets));
+        let activations = backprop.activations(network, &patterns);
+        let allowed = backprop.misfit(network, &patterns, &activations) + allowance;
+        let discrete = discretise(&mut backprop, network, &patterns, allowed, max_values, workers)?;
+        let literals = literals(&network.inputs, &patterns.bits, patterns.count);
+        Ok(Self { network: network.clone(), patterns, literals, discrete })
+    }
+
+    /// The task of saying in rules what the discretised network does.
+    pub fn cover<'a>(&'a self, workers: Workers<'a>) -> Cover<'a> {
+        Cover::new(workers, &self.literals, &self.patterns, &self.discrete.labels)
+    }
+}
+
+/// Shrinks the radius until the [`Backprop::misfit`] is within `allowed`, then widens each unit's
+/// again as far as that holds. If `max_values` forbids so close a fit, the best found will do.
 pub fn discretise(
     backprop: &mut Backprop,
     network: &Network,
     patterns: &Patterns,
-    allowed_errors: f64,
+    allowed: f64,
     max_values: usize,
     workers: Workers,
 ) -> Result<Discrete> {
@@ -56,7 +89,7 @@ pub fn discretise(
             }
         }
         let labels = backprop.labels(network, patterns, &snapped);
-        workers.check().map(|()| (patterns.errors(&labels), labels))
+        workers.check().map(|()| (backprop.misfit(network, patterns, &snapped), labels))
     };
     let slack = 1e-12 * patterns.total;
 
@@ -64,7 +97,7 @@ pub fn discretise(
         vec![sorted.iter().map(|unit| cluster(unit, 1.0)).collect()];
     let (mut values, mut outcome) = (tried[0].clone(), evaluate(&tried[0])?);
     for shrinks in 1..=MAX_SHRINKS {
-        if outcome.0 <= allowed_errors + slack {
+        if outcome.0 <= allowed + slack {
             break;
         }
         let coarser = &tried[tried.len() - 1];
@@ -82,7 +115,7 @@ pub fn discretise(
         }
     }
 
-    let allowed_errors = allowed_errors.max(outcome.0) + slack;
+    let allowed = allowed.max(outcome.0) + slack;
     for unit in 0..units.len() {
         for coarser in tried.iter().map(|values| &values[unit]) {
             if coarser.len() >= values[unit].len() {
@@ -90,7 +123,7 @@ pub fn discretise(
             }
             let finer = std::mem::replace(&mut values[unit], coarser.clone());
             match evaluate(&values)? {
-                reached if reached.0 <= allowed_errors => outcome = reached,
+                reached if reached.0 <= allowed => outcome = reached,
                 _ => values[unit] = finer,
             }
         }

@@ -4,7 +4,7 @@
 //! matches no pattern of another label. Sets of patterns are bit sets, so a gain is two popcounts.
 
 use super::data::Patterns;
-use super::literals::{Literal, Rule, RuleList};
+use super::literals::{Limits, Literal, Rule, RuleList};
 use crate::bits::{both, is_empty, is_subset, without};
 use crate::simd::math::ln;
 use crate::workers::Workers;
@@ -57,18 +57,6 @@ impl<'a> Cover<'a> {
         Self { workers, literals, labels, weights, members, everything, usable, heaviest_first }
     }
 
-    /// Patterns on which lists are only to be evaluated.
-    pub fn unlabelled(
-        workers: Workers<'a>,
-        literals: &'a [Literal],
-        patterns: &'a Patterns,
-    ) -> Self {
-        Self {
-            everything: bits::all(patterns.count),
-            ..Self::new(workers, literals, patterns, &[])
-        }
-    }
-
     /// The same task with only the literals that read nothing but `inputs`.
     pub fn reading(mut self, inputs: &[usize]) -> Self {
         self.usable
@@ -92,6 +80,17 @@ impl<'a> Cover<'a> {
     /// The conditions in all of a list's rules.
     pub fn size(&self, list: &RuleList) -> usize {
         list.rules.iter().map(|rule| self.n_conditions(&rule.literals)).sum()
+    }
+
+    /// Whether a list gives each pattern its label.
+    pub fn is_exact(&self, list: &RuleList) -> bool {
+        self.is_right_on(&list.rules, list.default, self.everything.clone())
+    }
+
+    /// Whether a list keeps to some limits.
+    pub fn fits(&self, list: &RuleList, limits: Limits) -> bool {
+        list.rules.len() <= limits.rules
+            && list.rules.iter().all(|rule| self.n_conditions(&rule.literals) <= limits.conditions)
     }
 
     /// The patterns that each rule decides, and last those left to the default.
@@ -230,12 +229,16 @@ impl<'a> Cover<'a> {
     fn is_right_on(&self, rules: &[Rule], default: usize, mut left: Vec<u64>) -> bool {
         for rule in rules {
             let taken = self.matching(&rule.literals, &left);
-            if !is_subset(&taken, &self.members[rule.label]) {
+            if !self.have_label(&taken, rule.label) {
                 return false;
             }
             left.iter_mut().zip(taken).for_each(|(word, taken)| *word &= !taken);
         }
-        is_subset(&left, &self.members[default])
+        self.have_label(&left, default)
+    }
+
+    fn have_label(&self, patterns: &[u64], label: usize) -> bool {
+        self.members.get(label).is_some_and(|members| is_subset(patterns, members))
     }
 
     fn heaviest(&self, among: &[u64]) -> Option<usize> {

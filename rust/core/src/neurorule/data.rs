@@ -1,24 +1,39 @@
 //! Training rows as bit inputs, and the distinct patterns that a network sees in them.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::Column;
+use super::criterion::Penalty;
 use crate::bits::{self, WORD};
 
 /// What an input tests.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Test {
-    /// One of its column's alternatives: a category, or being missing.
-    Level,
-    /// Being above `cut`. A missing value counts as above if `missing`.
+    /// Being in a set of bins: one of its column's alternatives, such as a category or missing.
+    Among(u64),
+    /// Being above a bin.
     Above {
-        /// The threshold.
-        cut: f64,
+        /// The last bin that fails.
+        bin: usize,
         /// Whether a missing value passes.
         missing: bool,
     },
+}
+
+impl Test {
+    /// Whether it is one of its column's alternatives, rather than a cut.
+    pub fn is_level(self) -> bool {
+        matches!(self, Self::Among(_))
+    }
+
+    /// Whether the rows of a bin pass.
+    pub fn passes(self, bin: usize) -> bool {
+        match self {
+            Self::Among(set) => bin < WORD && set >> bin & 1 == 1,
+            Self::Above { bin: last, missing } => bin > last || (bin == 0 && missing),
+        }
+    }
 }
 
 /// One bit of the code.
@@ -30,8 +45,23 @@ pub struct Input {
     pub column: usize,
     /// What it asks of that column.
     pub test: Test,
+    /// The penalty on choosing that test.
+    pub penalty: Penalty,
     /// The rows at which it is on.
     pub rows: Arc<[u64]>,
+}
+
+impl Input {
+    /// A bit that the caller coded: a cut, or else one of its column's alternatives.
+    pub fn given(id: usize, column: usize, is_cut: bool, rows: Arc<[u64]>) -> Self {
+        let test = if is_cut { Test::Above { bin: 0, missing: false } } else { Test::Among(0) };
+        Self { id, column, test, penalty: Penalty::default(), rows }
+    }
+
+    /// Statements of one slot print as one condition: a column's set, lower bound or upper bound.
+    pub fn slot(&self, on: bool) -> usize {
+        3 * self.column + if self.test.is_level() { 0 } else { 2 - usize::from(on) }
+    }
 }
 
 /// The classes and weights of the training rows.
@@ -45,32 +75,26 @@ pub struct Targets<'a> {
     pub n_classes: usize,
 }
 
-/// The columns behind the inputs, each sorted when a cut first slides along it.
-pub struct SortedColumns<'a>(Vec<(Column<'a>, OnceLock<Sorted>)>);
-
-/// One column's rows.
-pub struct Sorted {
-    /// The values that are present, rising, each with its row.
-    pub present: Vec<(f64, usize)>,
-    /// The rows that have none.
-    pub missing: Vec<usize>,
-}
-
-impl<'a> SortedColumns<'a> {
-    /// Wraps a table.
-    pub fn new(columns: &[Column<'a>]) -> Self {
-        Self(columns.iter().map(|&column| (column, OnceLock::new())).collect())
+impl Targets<'_> {
+    /// For each of `n_cells`, the weight of each class, given each row's cell if it has one.
+    pub fn counts(
+        &self,
+        cells: impl Iterator<Item = Option<usize>>,
+        n_cells: usize,
+    ) -> Vec<Vec<f64>> {
+        let mut counts = vec![vec![0.0; self.n_classes]; n_cells];
+        for (cell, (&label, weight)) in cells.zip(self.labels.iter().zip(self.weights)) {
+            if let Some(cell) = cell {
+                counts[cell][label] += weight;
+            }
+        }
+        counts
     }
 
-    /// The rows of one column.
-    pub fn get(&self, column: usize) -> &Sorted {
-        let (values, sorted) = &self.0[column];
-        sorted.get_or_init(|| {
-            let (missing, mut present): (Vec<_>, Vec<_>) =
-                values.iter().copied().zip(0..).partition(|(value, _)| value.is_nan());
-            present.sort_by(|a, b| a.0.total_cmp(&b.0));
-            Sorted { present, missing: missing.into_iter().map(|(_, row)| row).collect() }
-        })
+    /// Each class's share of the weight.
+    pub fn shares(&self) -> Vec<f64> {
+        let total: f64 = self.weights.iter().sum();
+        self.counts(std::iter::repeat(Some(0)), 1)[0].iter().map(|count| count / total).collect()
     }
 }
 
@@ -87,6 +111,8 @@ pub struct Patterns {
     pub class_weights: Vec<Vec<f64>>,
     /// The weight of each pattern.
     pub weights: Vec<f64>,
+    /// The number of rows at each pattern.
+    pub rows: Vec<f64>,
     /// The sum of `weights`.
     pub total: f64,
     /// Each row's pattern.
@@ -107,12 +133,14 @@ impl Patterns {
             (keys.len(), (0..inputs.len()).map(column).collect(), of_row)
         };
         let mut weights = vec![0.0; count.next_multiple_of(WORD)];
+        let mut rows = weights.clone();
         let mut class_weights = vec![weights.clone(); targets.n_classes];
         for ((&pattern, &label), weight) in of_row.iter().zip(targets.labels).zip(targets.weights) {
             class_weights[label][pattern] += weight;
             weights[pattern] += weight;
+            rows[pattern] += 1.0;
         }
-        Self { count, bits, class_weights, total: weights.iter().sum(), weights, of_row }
+        Self { count, bits, class_weights, total: weights.iter().sum(), weights, rows, of_row }
     }
 
     /// The length of the vectors of weights.

@@ -21,7 +21,7 @@ pub const MAX_DIRECT_INPUTS: usize = 7;
 pub const MAX_MERGED_RULES: usize = 20_000;
 
 /// When a hidden unit takes each of its values.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct UnitRules {
     /// Rules that hold in any order, labelled with positions among the unit's values.
     pub rules: Vec<Rule>,
@@ -44,11 +44,12 @@ pub struct Layers<'a, 'b> {
 }
 
 impl<'a, 'b: 'a> Layers<'a, 'b> {
-    /// The rules of each of the network's units.
-    pub fn units(&mut self, discrete: &Discrete) -> Result<Vec<UnitRules>> {
+    /// The rules of each of the network's units; none for one that has over `most_inputs`.
+    pub fn units(&mut self, discrete: &Discrete, most_inputs: usize) -> Result<Vec<UnitRules>> {
         let network = self.network;
-        let explain = |(unit, codes): (usize, &Vec<usize>)| {
-            self.explain(&network.inputs_of(unit), codes, usize::MAX)
+        let explain = |(unit, codes): (usize, &Vec<usize>)| match network.inputs_of(unit) {
+            inputs if inputs.len() > most_inputs => Ok(UnitRules::default()),
+            inputs => self.explain(&inputs, codes, usize::MAX),
         };
         discrete.codes.iter().enumerate().map(explain).collect()
     }

@@ -1,14 +1,15 @@
 //! NeuroRule: train a small network on bits, prune it, round its hidden activations to a few
 //! values, and write what is left as rules (Setiono and Liu, IJCAI 1995).
 //!
-//! [`fit::fit`] runs the whole method. The modules below it are its stages.
+//! [`fit::fit`] runs the default method, and [`published::fit`] the paper's. The other modules are
+//! their stages.
 
-mod augment;
 pub mod backprop;
 pub mod cluster;
+pub mod coding;
 pub mod cover;
+pub mod criterion;
 pub mod data;
-mod evidence;
 pub mod fit;
 pub mod layered;
 mod lbfgs;
@@ -17,9 +18,8 @@ pub mod network;
 pub mod prune;
 pub mod published;
 pub mod refine;
-mod retrain;
-mod select;
+pub mod run;
+mod shorten;
 mod slide;
-mod strata;
-mod teacher;
 pub mod train;
+pub mod tuning;

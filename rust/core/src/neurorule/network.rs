@@ -89,14 +89,6 @@ impl Network {
         links.map(|link| &mut link.weight).chain(&mut self.hidden_bias).chain(&mut self.output_bias)
     }
 
-    /// Takes the weights and biases of a network with the same connections.
-    pub fn copy_weights(&mut self, other: &Self) {
-        self.incoming.copy_from_slice(&other.incoming);
-        self.outgoing.copy_from_slice(&other.outgoing);
-        self.hidden_bias.copy_from_slice(&other.hidden_bias);
-        self.output_bias.copy_from_slice(&other.output_bias);
-    }
-
     /// The positions in `inputs` of those that one unit reads.
     pub fn inputs_of(&self, unit: usize) -> Vec<usize> {
         self.incoming.iter().filter(|link| link.to == unit).map(|link| link.from).collect()

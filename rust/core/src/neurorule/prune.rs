@@ -5,22 +5,13 @@
 
 use rand::Rng;
 
-use super::data::{Input, Patterns, SortedColumns, Targets};
+use super::coding::Coder;
+use super::data::{Input, Patterns, Targets};
 use super::network::{Design, Network};
 use super::slide::slide_cuts;
 use super::train::{Decay, Stopping, Trainer, shift_biases};
+use super::tuning::Tuning;
 use crate::Result;
-
-/// A connection that cannot move a score by more than this has been killed by the weight decay.
-const DEAD: f64 = 0.1;
-/// Each round takes a fifth of the connections while there are more than this, then a tenth.
-const MANY_LINKS: usize = 40;
-/// Up to this many incoming connections, each is scored by the loss without it, not by its size.
-const MEASURED_LINKS: usize = 80;
-/// Outgoing connections add no conditions to rules, so their worth counts this many times.
-const OUTGOING_FAVOUR: f64 = 3.0;
-/// Cuts slide once so few inputs are left; a larger network has only memorised its rows.
-const SLIDING_INPUTS: usize = 24;
 
 /// One network on a pruning path.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -68,7 +59,7 @@ pub struct PruningState<'a> {
     /// The patterns of its inputs.
     pub patterns: Patterns,
     targets: Targets<'a>,
-    retraining: Stopping,
+    tuning: &'a Tuning,
 }
 
 impl<'a> PruningState<'a> {
@@ -76,7 +67,7 @@ impl<'a> PruningState<'a> {
     pub fn new(
         trainer: &mut Trainer,
         problem: Problem<'a>,
-        [training, retraining]: [Stopping; 2],
+        tuning: &'a Tuning,
         rng: &mut impl Rng,
     ) -> Result<Self> {
         let Problem { inputs, targets, n_units } = problem;
@@ -93,48 +84,44 @@ impl<'a> PruningState<'a> {
                 rng,
             );
             shift_biases(&mut network, &trainer.input_means(&patterns), -1.0);
-            trainer.train(&mut network, &patterns, training)?;
-            let alive =
-                network.magnitudes()[..network.incoming.len()].iter().any(|&size| size > DEAD);
+            trainer.train(&mut network, &patterns, stopping(tuning.training_steps))?;
+            let alive = network.magnitudes()[..network.incoming.len()]
+                .iter()
+                .any(|&size| size > tuning.dead_weight);
             if alive || retries.next().is_none() {
-                return Ok(Self { network, patterns, targets, retraining });
+                return Ok(Self { network, patterns, targets, tuning });
             }
             trainer.decay =
                 Decay { count: trainer.decay.count / 4.0, size: trainer.decay.size / 4.0 };
         }
     }
 
-    /// Starts from a given network.
-    pub fn resume(network: Network, targets: Targets<'a>, retraining: Stopping) -> Self {
-        Self { patterns: Patterns::new(&network.inputs, targets), network, targets, retraining }
-    }
-
-    /// One round, in which cuts slide along `columns` if given. False if nothing is left to prune.
-    pub fn prune(
-        &mut self,
-        trainer: &mut Trainer,
-        columns: Option<&SortedColumns>,
-    ) -> Result<bool> {
-        let Self { network, patterns, targets, retraining } = self;
+    /// One round, in which cuts slide along their `coders`' bins if given. False if nothing is left to prune.
+    pub fn prune(&mut self, trainer: &mut Trainer, coders: Option<&[Coder]>) -> Result<bool> {
+        let Self { network, patterns, targets, tuning } = self;
         if network.n_links() == 0 {
             return Ok(false);
         }
         let means = source_means(trainer, network, patterns);
-        let weakest = weakest_links(trainer, network, patterns, &means)?;
+        let weakest = weakest_links(network, &means, tuning);
         weakest.iter().for_each(|&link| hold_at_mean(network, link, means[link]));
         network.remove(&weakest);
         if network.inputs.len() < patterns.bits.len() {
             *patterns = Patterns::new(&network.inputs, *targets);
         }
-        trainer.train(network, patterns, *retraining)?;
-        if let Some(columns) = columns
-            && network.inputs.len() <= SLIDING_INPUTS
-            && slide_cuts(trainer, network, patterns, columns, *targets)?
+        trainer.train(network, patterns, stopping(tuning.retraining_steps))?;
+        if let Some(coders) = coders
+            && slide_cuts(trainer, network, patterns, coders, *targets)?
         {
-            trainer.train(network, patterns, *retraining)?;
+            trainer.train(network, patterns, stopping(tuning.retraining_steps))?;
         }
         Ok(true)
     }
+}
+
+/// Training stops early, since each round of pruning goes on from where the last left off.
+fn stopping(steps: f64) -> Stopping {
+    Stopping { iterations: steps as usize, tolerance: 1e-3 }
 }
 
 /// For each connection, the mean of the input or unit that it reads.
@@ -156,39 +143,21 @@ fn hold_at_mean(network: &mut Network, link: usize, mean: f64) {
     biases[link.to] += std::mem::take(&mut link.weight) * mean;
 }
 
-/// The connections to remove next: the dead ones, or else a share of the least useful.
-fn weakest_links(
-    trainer: &mut Trainer,
-    network: &Network,
-    patterns: &Patterns,
-    means: &[f64],
-) -> Result<Vec<usize>> {
-    let (n_links, n_incoming) = (network.n_links(), network.incoming.len());
+/// The connections to remove next: the dead ones, or else a share of those that move the scores
+/// least. An input moves them by its standard deviation.
+fn weakest_links(network: &Network, means: &[f64], tuning: &Tuning) -> Vec<usize> {
     let mut worth = network.magnitudes();
-    let dead: Vec<usize> = (0..n_links).filter(|&link| worth[link] <= DEAD).collect();
-    let batch = (n_links / if n_links > MANY_LINKS { 5 } else { 10 }).max(1);
+    let dead: Vec<usize> =
+        (0..worth.len()).filter(|&link| worth[link] <= tuning.dead_weight).collect();
+    let batch = ((tuning.pruned_share * worth.len() as f64) as usize).max(1);
     if dead.len() >= batch {
-        return Ok(dead);
+        return dead;
     }
-    if n_incoming > MEASURED_LINKS {
-        for (worth, mean) in worth[..n_incoming].iter_mut().zip(means) {
-            *worth *= (mean * (1.0 - mean)).abs().sqrt();
-        }
-    } else {
-        let loss = trainer.backprop.loss(network, patterns);
-        let mut trial = network.clone();
-        for (link, worth) in worth.iter_mut().enumerate() {
-            trainer.workers.check()?;
-            hold_at_mean(&mut trial, link, means[link]);
-            *worth = trainer.backprop.loss(&trial, patterns) - loss;
-            if link >= n_incoming {
-                *worth *= OUTGOING_FAVOUR;
-            }
-            trial.copy_weights(network);
-        }
+    for (worth, mean) in worth[..network.incoming.len()].iter_mut().zip(means) {
+        *worth *= (mean * (1.0 - mean)).abs().sqrt();
     }
-    let mut order: Vec<usize> = (0..n_links).collect();
+    let mut order: Vec<usize> = (0..worth.len()).collect();
     order.sort_by(|&a, &b| worth[a].total_cmp(&worth[b]));
     order.truncate(batch);
-    Ok(order)
+    order
 }

@@ -1,266 +1,523 @@
-//! Local search for the list that gets most rows right for the conditions that it spends.
+//! Local search for the list of least penalised log loss, over one network's inputs.
 //!
-//! The search drops rules that do not pay, edits the others a literal at a time, and puts in new
-//! ones. A rule is scored on the patterns that reach it, against what later rules would win there.
+//! The search edits rules a condition at a time, drops and moves them, and splits their cells. An
+//! edit is proposed with the later rules' shares held fixed, which takes one scan of the inputs,
+//! and every move is accepted on the exact criterion.
 
-use super::cover::Cover;
-use super::literals::{Rule, RuleList};
+use std::cell::RefCell;
+
+use rustc_hash::FxHashMap;
+
+use super::criterion::{Criterion, log_loss, smoothed_share};
+use super::data::{Input, Patterns};
+use super::literals::{Limits, Literal, Rule, RuleList};
 use crate::Result;
-use crate::bits::{self, WORD, is_empty, without};
+use crate::bits::{self, WORD, without};
+use crate::simd::math::ln;
 use crate::workers::Workers;
 
-/// About how many places in a list are tried for new rules.
-const PLACES: usize = 6;
+/// The most inputs that a condition's set can tell apart.
+pub const MAX_INPUTS: usize = u128::BITS as usize;
+/// Gains below this are rounding.
+const SLACK: f64 = 1e-7;
 
-/// The most that a list may hold.
-#[derive(Debug, Clone, Copy)]
-pub struct Limits {
-    /// Rules, besides the default.
-    pub rules: usize,
-    /// Conditions in one rule.
-    pub conditions: usize,
+/// The statement that one of a set of inputs is on, or that none is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Condition {
+    inputs: u128,
+    on: bool,
 }
 
-impl Limits {
-    /// No limits.
-    pub const NONE: Self = Self { rules: usize::MAX, conditions: usize::MAX };
+impl Condition {
+    fn inputs(self) -> impl Iterator<Item = usize> {
+        bits::ones(self.inputs as u64)
+            .chain(bits::ones((self.inputs >> WORD) as u64).map(|at| at + WORD))
+    }
+
+    fn first(self) -> usize {
+        self.inputs.trailing_zeros() as usize
+    }
+
+    fn negated(self) -> Self {
+        Self { on: !self.on, ..self }
+    }
 }
 
-/// Improves lists over the literals of a [`Cover`].
-#[derive(Clone, Copy)]
+/// Rules in order, without their classes, which follow from their rows.
+pub type Draft = Vec<Vec<Condition>>;
+
+/// Scores and improves lists.
 pub struct Refiner<'a> {
-    /// The patterns and literals.
-    pub cover: &'a Cover<'a>,
-    /// For each class, what a rule of that class wins at each pattern.
-    pub utilities: &'a [Vec<f64>],
-    /// What a rule costs, and each of its conditions.
-    pub penalty: f64,
-    /// What no list may pass.
-    pub limits: Limits,
+    workers: Workers<'a>,
+    inputs: &'a [Input],
+    patterns: &'a Patterns,
+    criterion: &'a Criterion,
+    limits: Limits,
+    /// The inputs that one condition may join: a cut alone, or the levels of a column.
+    alternatives: Vec<Vec<usize>>,
+    /// What a cell of too few rows costs: more than any list can gain.
+    too_few: f64,
+    /// The losses of the cells seen so far, by their hashes. A move changes few cells.
+    known: RefCell<FxHashMap<u64, f64>>,
 }
 
-impl Refiner<'_> {
-    /// What a list wins, less the penalty of its rules and conditions.
-    pub fn worth(&self, list: &RuleList) -> f64 {
-        let won = |(decided, label): (&Vec<u64>, usize)| {
-            self.cover.workers.isa.sum_where(decided, &self.utilities[label])
+impl<'a> Refiner<'a> {
+    /// A search over some `inputs`, at most [`MAX_INPUTS`], and their `patterns`.
+    pub fn new(
+        workers: Workers<'a>,
+        (inputs, patterns): (&'a [Input], &'a Patterns),
+        criterion: &'a Criterion,
+        limits: Limits,
+    ) -> Self {
+        let positions: Vec<usize> = (0..inputs.len()).collect();
+        let are_levels = |&a: &usize, &b: &usize| inputs[a].slot(true) == inputs[b].slot(false);
+        let alternatives = positions.chunk_by(are_levels).map(<[usize]>::to_vec).collect();
+        let too_few = patterns.total * criterion.prior.len() as f64;
+        Self {
+            workers,
+            inputs,
+            patterns,
+            criterion,
+            limits,
+            alternatives,
+            too_few,
+            known: RefCell::default(),
+        }
+    }
+
+    /// The draft of a list.
+    pub fn read(&self, list: &RuleList, literals: &[Literal]) -> Draft {
+        let condition = |&at: &usize| Condition {
+            inputs: literals[at].inputs.iter().fold(0, |set, input| set | 1 << input),
+            on: literals[at].on,
         };
-        self.cover.decided(list).iter().zip(list.classes()).map(won).sum::<f64>()
-            - self.penalty * (self.cover.size(list) + list.rules.len()) as f64
+        let join = |rule: Vec<Condition>, new| self.joined(&rule, new);
+        let rule = |rule: &Rule| rule.literals.iter().map(condition).fold(Vec::new(), join);
+        list.rules.iter().map(rule).collect()
     }
 
-    /// A list within the limits that no single change improves.
-    pub fn refine(&self, mut list: RuleList) -> Result<RuleList> {
-        list.rules.retain(|rule| self.cover.n_conditions(&rule.literals) <= self.limits.conditions);
-        self.edit(&mut list)?;
-        self.trim(&mut list)?;
+    /// The list of a draft, in which each rule has its heaviest class. `literals` gains its own.
+    pub fn write(&self, draft: &Draft, literals: &mut Vec<Literal>) -> RuleList {
+        let heaviest = |cell: &Vec<u64>| {
+            let counts = self.counts(cell);
+            (0..counts.len()).rev().max_by(|&a, &b| counts[a].total_cmp(&counts[b])).unwrap_or(0)
+        };
+        let labels: Vec<usize> = self.cells(draft).iter().map(heaviest).collect();
+        let mut literal = |condition: &Condition| {
+            let (inputs, slot) = (condition.inputs().collect(), self.slot(*condition));
+            let patterns = self.matching(&[*condition], &self.everything());
+            literals.push(Literal { inputs, on: condition.on, slot, patterns });
+            literals.len() - 1
+        };
+        let rule = |(rule, &label): (&Vec<Condition>, _)| Rule {
+            literals: rule.iter().map(&mut literal).collect(),
+            label,
+        };
+        RuleList {
+            rules: draft.iter().zip(&labels).map(rule).collect(),
+            default: labels[draft.len()],
+        }
+    }
+
+    /// The penalised log loss. Of lists that fit alike, that with the larger default costs less.
+    pub fn cost(&self, draft: &[Vec<Condition>]) -> f64 {
+        let (mut left, mut cell, mut cost) = (self.everything(), self.everything(), 0.0);
+        for rule in draft {
+            cell.copy_from_slice(&left);
+            self.narrow(&mut cell, rule);
+            left.iter_mut().zip(&cell).for_each(|(word, taken)| *word &= !taken);
+            cost += self.cell_loss(&cell) + self.penalty(rule);
+        }
+        cost + self.cell_loss(&left) - 1e-3 * self.rows(&left) / self.patterns.of_row.len() as f64
+    }
+
+    /// The cost of a list that gives a network's `labels` exactly, if it pays for the search of
+    /// the network instead of its own. "Any two of these six" takes many rules but few links.
+    pub fn cost_as_network(&self, draft: &Draft, labels: &[usize], n_links: usize) -> f64 {
+        let class = |class: usize| bits::pack(labels.iter().map(|&label| label == class));
+        let loss = |cell: Vec<u64>| log_loss(&self.counts(&cell), &self.criterion.prior);
+        let search = |input| self.criterion.condition(std::iter::once(input)).search;
+        let description = |it: &Condition| self.criterion.condition(self.read_by(*it)).description;
+        (0..self.criterion.prior.len()).map(class).map(loss).sum::<f64>()
+            + self.inputs.iter().map(search).sum::<f64>()
+            + self.criterion.link * n_links as f64
+            + self.criterion.rule * draft.len() as f64
+            + draft.iter().flatten().map(description).sum::<f64>()
+    }
+
+    /// The weight by which other classes outnumber those that a `list` gives its draft's cells.
+    /// Such a rule would have to state shares that its rows do not have.
+    pub fn overruled(&self, draft: &Draft, list: &RuleList) -> f64 {
+        let excess = |(cell, label): (&Vec<u64>, usize)| {
+            let counts = self.counts(cell);
+            counts.iter().copied().fold(0.0, f64::max) - counts[label]
+        };
+        self.cells(draft).iter().zip(list.labels()).map(excess).sum()
+    }
+
+    /// A list within the limits that no move improves.
+    pub fn refine(&self, mut draft: Draft) -> Result<Draft> {
+        draft.iter_mut().for_each(|rule| rule.truncate(self.limits.conditions));
+        let mut cost = f64::INFINITY;
         loop {
-            let before = self.worth(&list);
-            self.edit(&mut list)?;
-            self.trim(&mut list)?;
-            if self.worth(&list) <= before + self.slack() && !self.insert(&mut list, before)? {
-                return Ok(list);
+            let before = cost;
+            self.edit(&mut draft)?;
+            cost = self.trim(&mut draft)?;
+            cost = self.reorder(&mut draft, cost)?;
+            cost = self.split(&mut draft, cost)?;
+            if cost > before - SLACK {
+                return Ok(draft);
             }
         }
     }
 
-    /// The best of some drafts, once each is refined; the first of equals.
-    pub fn best_of(&self, drafts: Vec<RuleList>) -> Result<RuleList> {
-        let lists =
-            drafts.into_iter().map(|draft| self.refine(draft)).collect::<Result<Vec<_>>>()?;
-        let best = lists.into_iter().min_by(|a, b| self.worth(b).total_cmp(&self.worth(a)));
-        Ok(best.expect("there is a draft"))
-    }
-
-    /// The gain below which a change is taken for rounding.
-    fn slack(&self) -> f64 {
-        1e-9 * self.cover.weight(&self.cover.everything)
-    }
-
-    /// The patterns that reach each rule, and last the default.
-    fn reaching(&self, list: &RuleList) -> Vec<Vec<u64>> {
-        let mut reaching = vec![self.cover.everything.clone()];
-        for (at, rule) in list.rules.iter().enumerate() {
-            reaching
-                .push(without(&reaching[at], &self.cover.matching(&rule.literals, &reaching[at])));
+    /// Takes `trial` for the `draft` if it costs less, and returns the lower cost.
+    fn keep_better(&self, draft: &mut Draft, cost: f64, trial: Draft) -> f64 {
+        let reached = self.cost(&trial);
+        if reached >= cost - SLACK {
+            return cost;
         }
-        reaching
+        *draft = trial;
+        reached
     }
 
-    /// Turns what the rules after `rule` win at each pattern into what they win with it in front.
-    fn prepend(&self, rule: &Rule, later: &mut [f64]) {
-        for pattern in bits::rows(&self.cover.matching(&rule.literals, &self.cover.everything)) {
-            later[pattern] = self.utilities[rule.label][pattern];
-        }
-    }
-
-    /// What a rule for `label` gains at each pattern that it takes from later rules.
-    fn gains(&self, label: usize, later: &[f64]) -> Vec<f64> {
-        self.utilities[label].iter().zip(later).map(|(own, later)| own - later).collect()
-    }
-
-    /// The label that wins most on some patterns; `present` unless another wins more.
-    pub fn best_label(&self, patterns: &[u64], present: usize) -> usize {
-        let won = |label: usize| self.cover.workers.isa.sum_where(patterns, &self.utilities[label]);
-        (0..self.utilities.len())
-            .fold(present, |best, label| if won(label) > won(best) { label } else { best })
-    }
-
-    /// Drops the least useful rule until the list fits and every rule pays.
-    fn trim(&self, list: &mut RuleList) -> Result<()> {
-        loop {
-            self.cover.workers.check()?;
-            let mut later = self.utilities[list.default].clone();
-            let mut least = (f64::INFINITY, 0);
-            for (at, (rule, decided)) in
-                list.rules.iter().zip(self.cover.decided(list)).enumerate().rev()
-            {
-                let won = |utilities: &[f64]| self.cover.workers.isa.sum_where(&decided, utilities);
-                let gain =
-                    won(&self.utilities[rule.label]) - won(&later) - self.cost(&rule.literals);
-                least = if gain < least.0 { (gain, at) } else { least };
-                self.prepend(rule, &mut later);
+    /// Gives each rule, last first, its best conditions.
+    fn edit(&self, draft: &mut Draft) -> Result<()> {
+        let mut cost = self.cost(draft);
+        for at in (0..draft.len()).rev() {
+            self.workers.check()?;
+            let climbed = self.climbed(draft, at);
+            if climbed != *draft {
+                cost = self.keep_better(draft, cost, climbed);
             }
-            if list.rules.len() <= self.limits.rules && least.0 > self.slack() {
-                return Ok(());
-            }
-            list.rules.remove(least.1);
-        }
-    }
-
-    /// Gives each rule, last first, its best label and literals.
-    fn edit(&self, list: &mut RuleList) -> Result<()> {
-        let reaching = self.reaching(list);
-        // A rule that takes all that is left is the default.
-        while is_empty(&reaching[list.rules.len()])
-            && let Some(last) = list.rules.pop()
-        {
-            list.default = last.label;
-        }
-        list.default = self.best_label(&reaching[list.rules.len()], list.default);
-        let mut later = self.utilities[list.default].clone();
-        for (rule, reaching) in list.rules.iter_mut().zip(&reaching).rev() {
-            self.cover.workers.check()?;
-            rule.label =
-                self.best_label(&self.cover.matching(&rule.literals, reaching), rule.label);
-            self.climb(&mut rule.literals, reaching, &self.gains(rule.label, &later));
-            self.prepend(rule, &mut later);
         }
         Ok(())
     }
 
-    /// Puts in new rules where they pay. Returns whether the list then beats `before`.
-    fn insert(&self, list: &mut RuleList, before: f64) -> Result<bool> {
-        let (mut longer, mut later) = (list.clone(), self.utilities[list.default].clone());
-        let spacing = list.rules.len() / PLACES + 1;
-        for (at, reaching) in self.reaching(list).iter().enumerate().rev() {
-            self.cover.workers.check()?;
-            if let Some(rule) = list.rules.get(at) {
-                self.prepend(rule, &mut later);
-                if at % spacing != 0 {
-                    continue;
-                }
-            }
-            let grown = (0..self.utilities.len())
-                .map(|label| (self.grow(reaching, &self.gains(label, &later)), label));
-            if let Some(((gain, literals), label)) = grown.max_by(|a, b| a.0.0.total_cmp(&b.0.0))
-                && gain > self.slack()
-            {
-                longer.rules.insert(at, Rule { literals, label });
-                self.prepend(&longer.rules[at], &mut later);
-            }
-        }
-        self.trim(&mut longer)?;
-        let is_better = self.worth(&longer) > before + self.slack();
-        if is_better {
-            *list = longer;
-        }
-        Ok(is_better)
-    }
-
-    /// The penalty of a rule. Of two that print alike, that with fewer literals is a little cheaper.
-    fn cost(&self, literals: &[usize]) -> f64 {
-        self.penalty * (self.cover.n_conditions(literals) + 1) as f64
-            + 2.0 * self.slack() * literals.len() as f64
-    }
-
-    /// Adds the best literal to an empty rule while that raises its gain, net of its cost.
-    fn grow(&self, reaching: &[u64], gains: &[f64]) -> (f64, Vec<usize>) {
-        let (mut best, mut literals) = (f64::MIN, Vec::new());
-        while let Some((gain, added)) =
-            self.best_addition(&literals, reaching, gains).filter(|new| new.0 > best)
-        {
-            best = gain;
-            literals.push(added);
-        }
-        (best, literals)
-    }
-
-    /// Drops, swaps or adds one literal at a time while that raises a rule's net gain.
-    fn climb(&self, literals: &mut Vec<usize>, reaching: &[u64], gains: &[f64]) {
-        let net = |literals: &[usize]| {
-            self.cover.workers.isa.sum_where(&self.cover.matching(literals, reaching), gains)
-                - self.cost(literals)
-        };
-        let mut best = net(literals);
+    /// Drops the least useful rule or condition until the list fits and each pays.
+    fn trim(&self, draft: &mut Draft) -> Result<f64> {
+        let mut cost = self.cost(draft);
         loop {
-            let start = literals.clone();
+            self.workers.check()?;
+            let shorter = (0..draft.len()).map(|at| [&draft[..at], &draft[at + 1..]].concat());
+            match shorter.map(|trial| (self.cost(&trial), trial)).min_by(|a, b| a.0.total_cmp(&b.0))
+            {
+                Some(best) if best.0 < cost || draft.len() > self.limits.rules => {
+                    (cost, *draft) = best
+                }
+                _ => break,
+            }
+        }
+        for at in 0..draft.len() {
+            for dropped in (0..draft[at].len()).rev() {
+                let mut trial = draft.clone();
+                match &mut trial[at][..] {
+                    [only] => *only = only.negated(),
+                    _ => _ = trial[at].remove(dropped),
+                }
+                cost = self.keep_better(draft, cost, trial);
+            }
+        }
+        Ok(cost)
+    }
+
+    /// Moves each rule to the place before it where it does best.
+    fn reorder(&self, draft: &mut Draft, mut cost: f64) -> Result<f64> {
+        for from in 1..draft.len() {
+            self.workers.check()?;
+            let start = draft.clone();
+            for to in 0..from {
+                let mut trial = start.clone();
+                trial[to..=from].rotate_right(1);
+                cost = self.keep_better(draft, cost, trial);
+            }
+        }
+        Ok(cost)
+    }
+
+    /// Tries a new rule before each rule and the default, grown from the best split of its cell.
+    fn split(&self, draft: &mut Draft, mut cost: f64) -> Result<f64> {
+        for at in (0..=draft.len()).rev() {
+            self.workers.check()?;
+            if draft.len() == self.limits.rules {
+                break;
+            }
+            let cell = &self.cells(draft)[at];
+            let parted = |side: &[f64], rest: &[f64]| self.tallied(side) + self.tallied(rest);
+            let split = self.best_condition(cell, None, &[], parted);
+            let Some((_, condition)) = split.filter(|(net, _)| *net < self.cell_loss(cell)) else {
+                continue;
+            };
+            let (start, own) =
+                (draft.clone(), draft.get(at).map_or(&[][..], Vec::as_slice).to_vec());
+            for condition in [condition, condition.negated()] {
+                let (mut trial, mut rule) = (start.clone(), self.joined(&own, condition));
+                rule.drain(..rule.len().saturating_sub(self.limits.conditions));
+                trial.insert(at, rule);
+                let climbed = self.climbed(&trial, at);
+                cost = self.keep_better(draft, cost, trial);
+                cost = self.keep_better(draft, cost, climbed);
+            }
+        }
+        Ok(cost)
+    }
+
+    /// The draft with one rule's conditions dropped, swapped or added while that seems to gain.
+    fn climbed(&self, draft: &Draft, at: usize) -> Draft {
+        let cells = self.cells(draft);
+        let reaching =
+            cells[..at].iter().fold(self.everything(), |left, cell| without(&left, cell));
+        let later = self.later_losses(&draft[at + 1..], &reaching, &cells[at + 1..]);
+        let net = |rule: &[Condition]| {
+            let cell = self.matching(rule, &reaching);
+            self.cell_loss(&cell) + self.penalty(rule) - self.workers.isa.sum_where(&cell, &later)
+        };
+        let change = |side: &[f64], _: &[f64]| self.tallied(side) - side[side.len() - 1];
+        let (mut rule, mut least) = (draft[at].clone(), net(&draft[at]));
+        loop {
+            let start = rule.clone();
             for dropped in 0..=start.len() {
-                let kept: Vec<usize> =
-                    (0..start.len()).filter(|&at| at != dropped).map(|at| start[at]).collect();
-                let shorter = (!kept.is_empty()).then(|| (net(&kept), None));
-                let longer = self
-                    .best_addition(&kept, reaching, gains)
-                    .map(|(gain, added)| (gain, Some(added)));
-                for (gain, added) in [shorter, longer].into_iter().flatten() {
-                    if gain > best + self.slack() {
-                        (best, *literals) = (gain, kept.iter().copied().chain(added).collect());
+                let mut kept = start.clone();
+                if dropped < start.len() {
+                    kept.remove(dropped);
+                }
+                let mut trials =
+                    Vec::from_iter((!kept.is_empty()).then(|| (net(&kept), kept.clone())));
+                if kept.len() < self.limits.conditions
+                    && let Some((value, added)) = self.best_condition(
+                        &self.matching(&kept, &reaching),
+                        Some(&later),
+                        &kept,
+                        change,
+                    )
+                {
+                    trials.push((
+                        value + self.penalty(&kept) + self.criterion.further,
+                        self.joined(&kept, added),
+                    ));
+                }
+                for trial in trials {
+                    if trial.0 < least - SLACK {
+                        (least, rule) = trial;
                     }
                 }
             }
-            if *literals == start {
-                return;
+            if rule == start {
+                return [&draft[..at], &[rule], &draft[at + 1..]].concat();
             }
         }
     }
 
-    /// The literal that gives a rule the highest net gain, and that gain.
-    fn best_addition(
+    /// The loss at each `reaching` pattern if it fell to some later `rules`, which now have `cells`.
+    fn later_losses(
         &self,
-        literals: &[usize],
+        rules: &[Vec<Condition>],
         reaching: &[u64],
-        gains: &[f64],
-    ) -> Option<(f64, usize)> {
-        let Cover { workers: Workers { isa, .. }, literals: all, .. } = *self.cover;
-        let matched = self.cover.matching(literals, reaching);
-        // A rule is narrow, so most of the work is saved by leaving out the words that it misses.
-        let words: Vec<usize> = (0..matched.len()).filter(|&word| matched[word] != 0).collect();
-        let gains = words
-            .iter()
-            .map(|&word| gains.as_chunks::<WORD>().0[word])
-            .collect::<Vec<_>>()
-            .into_flattened();
-        let mut narrowed: Vec<u64> = words.iter().map(|&word| matched[word]).collect();
-        let (total, cost) =
-            (isa.sum_where(&narrowed, &gains), self.cost(literals) + 2.0 * self.slack());
-        let has_room = self.cover.n_conditions(literals) < self.limits.conditions;
-        let (mut gain, mut best) = (0.0, None::<(f64, usize)>);
-        for (at, literal) in all.iter().enumerate() {
-            // An input's "off" follows its "on", and gains the rest.
-            gain = if literal.on {
-                for (narrowed, &word) in narrowed.iter_mut().zip(&words) {
-                    *narrowed = matched[word] & literal.patterns[word];
-                }
-                isa.sum_where(&narrowed, &gains)
-            } else {
-                total - gain
-            };
-            let is_free = literals.iter().any(|&other| all[other].slot == literal.slot);
-            let net = gain - cost - if is_free { 0.0 } else { self.penalty };
-            if (is_free || has_room) && best.is_none_or(|best| net > best.0) {
-                best = Some((net, at));
+        cells: &[Vec<u64>],
+    ) -> Vec<f64> {
+        let (mut losses, mut left) = (vec![0.0; self.patterns.padded()], reaching.to_vec());
+        let mut surprises = losses.clone();
+        let takes = |rule: &[Condition]| {
+            let taken = self.matching(rule, &left);
+            left = without(&left, &taken);
+            taken
+        };
+        let taken: Vec<Vec<u64>> =
+            rules.iter().map(Vec::as_slice).chain([&[][..]]).map(takes).collect();
+        let counts: Vec<Vec<f64>> = cells.iter().map(|cell| self.counts(cell)).collect();
+        for (class, weights) in self.patterns.class_weights.iter().enumerate() {
+            surprises.fill(0.0);
+            for (taken, counts) in taken.iter().zip(&counts) {
+                let share =
+                    smoothed_share(counts[class], counts.iter().sum(), self.criterion.prior[class]);
+                self.workers.isa.add_where(
+                    taken,
+                    -ln(share.max(f64::MIN_POSITIVE)),
+                    &mut surprises,
+                );
+            }
+            for (loss, (weight, surprise)) in losses.iter_mut().zip(weights.iter().zip(&surprises))
+            {
+                *loss += weight * surprise;
             }
         }
+        losses
+    }
+
+    /// The condition, of a kind that `rule` lacks, with the least `value` plus penalty on the
+    /// patterns `among`. `value` is given the tallies of those that meet it and of the rest: the
+    /// weight of each class, and the sum of any `later` losses.
+    fn best_condition(
+        &self,
+        among: &[u64],
+        later: Option<&Vec<f64>>,
+        rule: &[Condition],
+        value: impl Fn(&[f64], &[f64]) -> f64,
+    ) -> Option<(f64, Condition)> {
+        let (tallies, total) = self.tallies(among, later);
+        let [mut taken, mut inside, mut outside] = std::array::from_fn(|_| total.clone());
+        let mut best: Option<(f64, Condition)> = None;
+        for (alternatives, on) in self.alternatives.iter().flat_map(|it| [(it, true), (it, false)])
+        {
+            if rule.iter().any(|&other| self.slot(other) == self.inputs[alternatives[0]].slot(on)) {
+                continue;
+            }
+            // A set of levels grows by the best one for as long as that gains.
+            let mut grown = (f64::INFINITY, Condition { inputs: 0, on });
+            taken.fill(0.0);
+            loop {
+                let start = grown.1.inputs;
+                for &input in alternatives.iter().filter(|&&input| start >> input & 1 == 0) {
+                    for (at, tally) in
+                        tallies[input * total.len()..][..total.len()].iter().enumerate()
+                    {
+                        inside[at] = taken[at] + tally;
+                        outside[at] = total[at] - inside[at];
+                    }
+                    let condition = Condition { inputs: start | 1 << input, on };
+                    let net = if on { value(&inside, &outside) } else { value(&outside, &inside) }
+                        + self.condition_penalty(condition);
+                    grown = if net < grown.0 - SLACK { (net, condition) } else { grown };
+                }
+                if grown.1.inputs == start {
+                    break;
+                }
+                let added = (grown.1.inputs ^ start).trailing_zeros() as usize;
+                taken
+                    .iter_mut()
+                    .zip(&tallies[added * total.len()..])
+                    .for_each(|(sum, it)| *sum += it);
+            }
+            best =
+                if best.is_none_or(|best| grown.0 < best.0 - SLACK) { Some(grown) } else { best };
+        }
         best
+    }
+
+    /// The tally of the patterns `among` at which each input is on, one after another, and of all.
+    fn tallies(&self, among: &[u64], later: Option<&Vec<f64>>) -> (Vec<f64>, Vec<f64>) {
+        let Patterns { class_weights, bits, .. } = self.patterns;
+        // A rule is narrow, so most of the work is saved by leaving out the words that it misses.
+        let words: Vec<usize> = (0..among.len()).filter(|&word| among[word] != 0).collect();
+        let gather = |values: &Vec<f64>| {
+            let blocks = words.iter().map(|&word| values.as_chunks::<WORD>().0[word]);
+            blocks.collect::<Vec<_>>().into_flattened()
+        };
+        let channels: Vec<Vec<f64>> = class_weights.iter().chain(later).map(gather).collect();
+        let mut set: Vec<u64> = words.iter().map(|&word| among[word]).collect();
+        let total = channels.iter().map(|it| self.workers.isa.sum_where(&set, it)).collect();
+        let mut tallies = Vec::with_capacity(bits.len() * channels.len());
+        for on in bits {
+            set.iter_mut().zip(&words).for_each(|(set, &word)| *set = among[word] & on[word]);
+            tallies.extend(channels.iter().map(|it| self.workers.isa.sum_where(&set, it)));
+        }
+        (tallies, total)
+    }
+
+    /// The loss of a tally, whose weight stands in for its number of rows.
+    fn tallied(&self, tally: &[f64]) -> f64 {
+        let counts = &tally[..self.criterion.prior.len()];
+        self.loss(counts, counts.iter().sum::<f64>() + SLACK)
+    }
+
+    fn cell_loss(&self, cell: &[u64]) -> f64 {
+        let loss = || self.loss(&self.counts(cell), self.rows(cell));
+        *self.known.borrow_mut().entry(bits::hash(cell)).or_insert_with(loss)
+    }
+
+    fn loss(&self, counts: &[f64], rows: f64) -> f64 {
+        let shortfall = if rows < self.criterion.min_rows { self.too_few } else { 0.0 };
+        log_loss(counts, &self.criterion.prior) + shortfall
+    }
+
+    fn counts(&self, cell: &[u64]) -> Vec<f64> {
+        self.patterns
+            .class_weights
+            .iter()
+            .map(|class| self.workers.isa.sum_where(cell, class))
+            .collect()
+    }
+
+    fn rows(&self, cell: &[u64]) -> f64 {
+        self.workers.isa.sum_where(cell, &self.patterns.rows)
+    }
+
+    fn penalty(&self, rule: &[Condition]) -> f64 {
+        let conditions: f64 = rule.iter().map(|&condition| self.condition_penalty(condition)).sum();
+        let Criterion { rule: outcome, shares, further, .. } = self.criterion;
+        outcome + shares + further * (rule.len() as f64 - 1.0) + conditions
+    }
+
+    fn condition_penalty(&self, condition: Condition) -> f64 {
+        let penalty = self.criterion.condition(self.read_by(condition));
+        penalty.search + penalty.description
+    }
+
+    fn read_by(&self, condition: Condition) -> impl Iterator<Item = &Input> {
+        condition.inputs().map(|at| &self.inputs[at])
+    }
+
+    fn slot(&self, condition: Condition) -> usize {
+        self.inputs[condition.first()].slot(condition.on)
+    }
+
+    /// A rule and one more condition, which takes in any that the rule has of its kind.
+    fn joined(&self, rule: &[Condition], new: Condition) -> Vec<Condition> {
+        let (same, mut others): (Vec<_>, Vec<_>) =
+            rule.iter().partition(|&&old| self.slot(old) == self.slot(new));
+        let merge = |new: Condition, old: Condition| {
+            let inputs = match (self.inputs[new.first()].test.is_level(), new.on, old.on) {
+                // A column's cuts rise with their positions.
+                (false, true, _) => new.inputs.max(old.inputs),
+                (false, false, _) => new.inputs.min(old.inputs),
+                (true, true, true) => new.inputs & old.inputs,
+                (true, true, false) => new.inputs & !old.inputs,
+                (true, false, true) => old.inputs & !new.inputs,
+                (true, false, false) => new.inputs | old.inputs,
+            };
+            if inputs == 0 { old } else { Condition { inputs, on: new.on || old.on } }
+        };
+        others.push(same.into_iter().fold(new, merge));
+        others
+    }
+
+    fn everything(&self) -> Vec<u64> {
+        bits::all(self.patterns.count)
+    }
+
+    fn matching(&self, rule: &[Condition], among: &[u64]) -> Vec<u64> {
+        let mut matched = among.to_vec();
+        self.narrow(&mut matched, rule);
+        matched
+    }
+
+    /// Keeps the patterns that meet a rule.
+    fn narrow(&self, set: &mut [u64], rule: &[Condition]) {
+        let Patterns { bits, .. } = self.patterns;
+        for condition in rule {
+            if !condition.on {
+                for input in condition.inputs() {
+                    set.iter_mut().zip(&bits[input]).for_each(|(word, on)| *word &= !on);
+                }
+            } else if condition.inputs.is_power_of_two() {
+                bits::intersect(set, &bits[condition.first()]);
+            } else {
+                let others = self.matching(&[condition.negated()], set);
+                set.iter_mut().zip(others).for_each(|(word, other)| *word &= !other);
+            }
+        }
+    }
+
+    /// The patterns that each rule decides, and last those left to the default.
+    fn cells(&self, draft: &[Vec<Condition>]) -> Vec<Vec<u64>> {
+        let mut left = self.everything();
+        let mut cells = Vec::with_capacity(draft.len() + 1);
+        for rule in draft {
+            let taken = self.matching(rule, &left);
+            left.iter_mut().zip(&taken).for_each(|(word, taken)| *word &= !taken);
+            cells.push(taken);
+        }
+        cells.push(left);
+        cells
     }
 }

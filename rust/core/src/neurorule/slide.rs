@@ -1,13 +1,14 @@
-//! Moves a network's cuts to where its loss is least.
+//! Moves a network's cuts to where its penalised loss is least.
 //!
-//! Cuts start at quantiles, which know nothing of the classes. With the weights fixed, a row's
-//! loss depends only on which side of the cut it falls, so one sorted scan tries every position.
+//! Cuts start at round values, which know nothing of the classes. With the weights fixed, a row's
+//! loss depends only on which side of the cut it falls, so one histogram scores every position.
 
-use super::data::{Input, Patterns, SortedColumns, Targets, Test};
+use super::coding::Coder;
+use super::data::{Input, Patterns, Targets, Test};
 use super::network::Network;
 use super::train::Trainer;
 use crate::Result;
-use crate::bits::{self, WORD};
+use crate::simd::math::ln;
 
 /// A move must gain this much, so that rounding alone never makes one.
 const LEAST_GAIN: f64 = 1e-6;
@@ -17,29 +18,34 @@ pub fn slide_cuts(
     trainer: &mut Trainer,
     network: &mut Network,
     patterns: &mut Patterns,
-    columns: &SortedColumns,
+    coders: &[Coder],
     targets: Targets,
 ) -> Result<bool> {
     let mut moved = false;
     for at in 0..network.inputs.len() {
-        if network.inputs[at].test == Test::Level {
+        let test = network.inputs[at].test;
+        let coder = (!test.is_level()).then(|| Coder::of(coders, &network.inputs[at]));
+        let Some(coder) =
+            coder.filter(|coder| coder.binned.cuts().len() > 1 || coder.binned.has_gaps)
+        else {
             continue;
-        }
+        };
         trainer.workers.check()?;
-        let [mut savings, on] = [0, u64::MAX].map(|word| {
+        let [off, on] = [0, u64::MAX].map(|word| {
             let forced = vec![word; patterns.bits[at].len()];
             let actual = std::mem::replace(&mut patterns.bits[at], forced);
             let losses = trainer.backprop.class_losses(network, patterns);
             patterns.bits[at] = actual;
             losses
         });
-        savings.iter_mut().zip(on).for_each(|(off, on)| *off -= on);
-        let saving = |row: usize| {
-            targets.weights[row]
-                * savings[targets.labels[row] * patterns.padded() + patterns.of_row[row]]
-        };
-        if let Some(input) = better_input(&network.inputs, at, columns, saving) {
-            network.inputs[at] = input;
+        let mut savings = vec![0.0; coder.binned.fine.ends.len()];
+        for (row, &bin) in coder.bins().iter().enumerate() {
+            let cell = targets.labels[row] * patterns.padded() + patterns.of_row[row];
+            savings[usize::from(bin)] += targets.weights[row] * (off[cell] - on[cell]);
+        }
+        let best = best_test(&network.inputs, at, coder, &savings);
+        if best != test {
+            network.inputs[at] = coder.input(best);
             *patterns = Patterns::new(&network.inputs, targets);
             moved = true;
         }
@@ -47,47 +53,22 @@ pub fn slide_cuts(
     Ok(moved)
 }
 
-/// The best cut between an input's neighbours, and the best side for missing values, if either is
-/// new. `saving` is the loss that a row saves by being on.
-fn better_input(
-    inputs: &[Input],
-    at: usize,
-    columns: &SortedColumns,
-    saving: impl Fn(usize) -> f64,
-) -> Option<Input> {
-    let input = &inputs[at];
-    let Test::Above { cut, missing } = input.test else { return None };
-    let sorted = columns.get(input.column);
-    let values = &sorted.present;
-    let rows_below = |cut: f64| values.partition_point(|&(value, _)| value <= cut);
-    let now = rows_below(cut);
-    let (mut first, mut last) = (0, values.len());
-    for other in inputs.iter().filter(|other| other.column == input.column) {
-        match other.test {
-            Test::Above { cut: other, .. } if other < cut => first = first.max(rows_below(other)),
-            Test::Above { cut: other, .. } if other > cut => last = last.min(rows_below(other)),
-            _ => {}
-        }
-    }
-
+/// The best cut between an input's neighbours, with the best side for missing values. `savings`
+/// is the loss that each bin's rows save by being on.
+fn best_test(inputs: &[Input], at: usize, coder: &Coder, savings: &[f64]) -> Test {
+    let Test::Above { bin: now, missing } = inputs[at].test else { return inputs[at].test };
+    let cuts = coder.binned.cuts();
+    let bin_of = |at: usize| match inputs.get(at)? {
+        &Input { column, test: Test::Above { bin, .. }, .. } if column == coder.column => Some(bin),
+        _ => None,
+    };
+    let first = at.checked_sub(1).and_then(bin_of).unwrap_or(0) + 1;
     let (mut lost, mut best) = (0.0, (f64::INFINITY, now));
-    for below in first + 1..last {
-        lost += saving(values[below - 1].1);
-        let cost = if below == now { lost - LEAST_GAIN } else { lost };
-        if values[below - 1].0 < values[below].0 && cost < best.0 {
-            best = (cost, below);
-        }
+    for bin in first..bin_of(at + 1).unwrap_or(cuts.len() + 1) {
+        lost += savings[bin];
+        let cost = lost - ln(cuts[bin - 1].prior_mass) - if bin == now { LEAST_GAIN } else { 0.0 };
+        best = if cost < best.0 { (cost, bin) } else { best };
     }
-    let saved: f64 = sorted.missing.iter().map(|&row| saving(row)).sum();
-    let (below, passes) = (best.1, if saved.abs() > LEAST_GAIN { saved > 0.0 } else { missing });
-    if (below, passes) == (now, missing) {
-        return None;
-    }
-
-    let mut rows = input.rows.to_vec();
-    let crossed = values[now.min(below)..now.max(below)].iter().map(|(_, row)| row);
-    let gaps = sorted.missing.iter().filter(|&&row| bits::contains(&input.rows, row) != passes);
-    crossed.chain(gaps).for_each(|row| rows[row / WORD] ^= 1 << (row % WORD));
-    let cut = if below == now { cut } else { values[below - 1].0 };
-    Some(Input { test: Test::Above { cut, missing: passes }, rows: rows.into(), ..*input })
+    let missing = if savings[0].abs() > LEAST_GAIN { savings[0] > 0.0 } else { missing };
+    Test::Above { bin: best.1, missing }
 }
