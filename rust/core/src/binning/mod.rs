@@ -11,8 +11,11 @@ use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use crate::bits::{WORD, words_for};
+use crate::data::outliers::Tail;
 use crate::decimal::roundest;
+use crate::simd::math::{exp, ln};
 use crate::spread_rows;
+use crate::tuning::Tuning;
 
 /// The bin of categories that have none of their own, unseen ones among them.
 pub const OTHERS: u8 = 1;
@@ -24,8 +27,6 @@ pub const COARSE_CUTS: usize = 27;
 const SORTED_ROWS: usize = 1 << 14;
 /// Those also take in all that lie beyond this many of them, at each end.
 const END_ROWS: usize = 16;
-/// A linear term follows values up to this many times the bulk's width beyond the bulk.
-const REACH: f64 = 30.0;
 
 /// What the caller knows of a column.
 #[derive(Debug, Clone)]
@@ -56,6 +57,8 @@ pub enum Scale {
         bounds: (f64, f64),
         /// The lower median.
         median: f64,
+        /// The index of the upper tail, unless that ends in outliers.
+        tail_index: f64,
     },
     /// The bin of each category.
     Categories(Vec<u8>),
@@ -79,14 +82,15 @@ pub struct Binned {
 }
 
 impl Binned {
-    /// Bins `values`. Categories that are too many are grouped by their `effects`.
+    /// Bins `values`. A long column's cuts are chosen on rows spread along `order`, or else along
+    /// the values as they stand. Categories that are too many are grouped by their `effects`.
     pub fn new(
-        values: &[f64],
+        (values, order): (&[f64], Option<&[u32]>),
         (kind, most_cuts): (&Kind, usize),
         effects: impl FnOnce() -> Vec<(f64, f64)>,
     ) -> Self {
         let (coarse, fine, scale) = match kind {
-            Kind::Ordered(roundness) => bin_ordered(values, roundness, most_cuts),
+            Kind::Ordered(roundness) => bin_ordered(values, order, roundness, most_cuts),
             Kind::Categories(count) => {
                 bin_categories(values, levels::assign(values, *count, effects))
             }
@@ -119,6 +123,19 @@ impl Binned {
         }
     }
 
+    /// A linear term's bounds, the upper moved out if it ends a tail too heavy to have a variance.
+    /// The next largest value may well lie beyond. The heaviest tails get all the `headroom`.
+    pub fn with_headroom(&self, (low, high): (f64, f64), headroom: f64) -> (f64, f64) {
+        let Scale::Ordered { bounds, median, tail_index, .. } = self.scale else {
+            return (low, high);
+        };
+        let factor = exp(ln(headroom) * (2.0 * tail_index - 1.0).min(1.0));
+        let further = median + factor * (high - median);
+        let goes_on =
+            factor > 1.0 && low <= median && high == bounds.1 && (2.0 * further).is_finite();
+        (low, if goes_on { roundest(further, further + (further - median) / 4.0) } else { high })
+    }
+
     /// Whether conditions on the column are cuts rather than sets.
     pub fn is_ordered(&self) -> bool {
         matches!(self.scale, Scale::Ordered { .. })
@@ -132,12 +149,17 @@ fn grid(bins: impl ExactSizeIterator<Item = u8>, ends: Vec<u8>) -> Grid {
     Grid { bins: Arc::new(bins), ends }
 }
 
-fn bin_ordered(values: &[f64], roundness: &Roundness, most_cuts: usize) -> (Grid, Grid, Scale) {
-    let mut sorted = sorted_sample(values);
+fn bin_ordered(
+    values: &[f64],
+    order: Option<&[u32]>,
+    roundness: &Roundness,
+    most_cuts: usize,
+) -> (Grid, Grid, Scale) {
+    let mut sorted = sorted_sample(values, order);
     let finite = &sorted[sorted.partition_point(|&value| value == f64::NEG_INFINITY)..];
     let finite = &finite[..finite.partition_point(|value| value.is_finite())];
     let median = finite.get(finite.len().saturating_sub(1) / 2).copied().unwrap_or(0.0);
-    let bounds = linear_bounds(finite);
+    let (bounds, tail_index) = linear_bounds(finite);
     // A finite stand-in lets a cut fall between infinity and the other values.
     let far = (2.0 * finite.iter().fold(0.0, |size, value| value.abs().max(size))).min(f64::MAX);
     let far = if far > 0.0 { far } else { 1.0 };
@@ -166,11 +188,11 @@ fn bin_ordered(values: &[f64], roundness: &Roundness, most_cuts: usize) -> (Grid
     } else {
         grid(fine.bins.iter().map(|&bin| merged[usize::from(bin)]), ends)
     };
-    (coarse, fine, Scale::Ordered { cuts, bounds, median })
+    (coarse, fine, Scale::Ordered { cuts, bounds, median, tail_index })
 }
 
 /// Sorts by integer keys, which compare faster than `total_cmp` makes them anew each time.
-fn sort(values: &mut [f64]) {
+pub(crate) fn sort(values: &mut [f64]) {
     let keys: &mut [i64] = bytemuck::cast_slice_mut(values);
     let flip = |key: &mut i64| *key ^= (*key >> 63) & i64::MAX;
     keys.iter_mut().for_each(flip);
@@ -194,9 +216,10 @@ fn bins_of<const N: usize>(values: [f64; N], (edges, count): (&[f64; 256], usize
 
 /// The values that are present. Of very many, a sample and the extremes, where rare
 /// rules hide.
-fn sorted_sample(values: &[f64]) -> Vec<f64> {
+fn sorted_sample(values: &[f64], order: Option<&[u32]>) -> Vec<f64> {
     let step = (values.iter().filter(|value| !value.is_nan()).count() / SORTED_ROWS).max(1);
-    let sample = spread_rows(values.len(), step).map(|row| values[row] + 0.0);
+    let row_at = |rank: usize| order.map_or(rank, |order| order[rank] as usize);
+    let sample = spread_rows(values.len(), step).map(|rank| values[row_at(rank)] + 0.0);
     let mut kept: Vec<f64> = sample.filter(|value| !value.is_nan()).collect();
     sort(&mut kept);
     if step > 1 && kept.len() > 2 * END_ROWS {
@@ -208,18 +231,18 @@ fn sorted_sample(values: &[f64]) -> Vec<f64> {
     kept
 }
 
-/// The column's range in round numbers, less any values so far out that they would rule a slope.
-fn linear_bounds(sorted: &[f64]) -> (f64, f64) {
-    let (Some(&least), Some(&greatest)) = (sorted.first(), sorted.last()) else {
-        return (0.0, 0.0);
-    };
-    let tail = sorted.len().div_ceil(50).min(sorted.len() / 4);
-    let (low, high) = (sorted[tail], sorted[sorted.len() - 1 - tail]);
-    let reach = if high > low { REACH * (high - low) } else { f64::INFINITY };
-    let (low, high) = (least.max(low - reach), greatest.min(high + reach));
+/// The column's range in round numbers, less any outliers, which would rule a slope. Then the
+/// index of its upper tail, if that has none.
+fn linear_bounds(sorted: &[f64]) -> ((f64, f64), f64) {
+    if sorted.is_empty() {
+        return ((0.0, 0.0), 0.0);
+    }
+    let tails = Tail::both(sorted);
+    let [low, high] = tails.each_ref().map(|tail| tail.end(Tuning::DEFAULT.outlier_gap));
+    let index = if sorted.last() == Some(&high) { tails[1].index(0) } else { 0.0 };
     let slack = high / 64.0 - low / 64.0;
     let outward = |bound: f64| roundest(bound, (bound + slack).min(f64::MAX));
-    if slack > 0.0 { (0.0 - outward(-low), outward(high)) } else { (low, high) }
+    (if slack > 0.0 { (0.0 - outward(-low), outward(high)) } else { (low, high) }, index)
 }
 
 fn bin_categories(codes: &[f64], bins: Vec<u8>) -> (Grid, Grid, Scale) {

@@ -24,7 +24,7 @@ impl<'a> Coder<'a> {
     pub fn new(column: usize, values: &Column, kind: &Kind, targets: Targets<'a>) -> Self {
         let values = values.to_vec();
         let effects = || level_effects(&values, kind, targets);
-        Self { column, binned: Binned::new(&values, (kind, MAX_CUTS), effects), targets }
+        Self { column, binned: Binned::new((&values, None), (kind, MAX_CUTS), effects), targets }
     }
 
     /// The one of some `coders`, in the table's order, that made an input.
