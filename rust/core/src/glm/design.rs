@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::{Feature, LINEAR_SPREAD, Prior, Shrinkage, Solver, Target, padded, robustified};
+use super::{
+    Feature, LINEAR_SPREAD, Prior, Shrinkage, Solver, Target, padded, robustified, with_excess,
+};
 use crate::error::require;
 use crate::score::cover;
 use crate::term::Term;
@@ -72,6 +74,17 @@ impl<'a> Design<'a> {
         Ok(Self { target, features, summaries, workers })
     }
 
+    fn priors(&self, signs: &[f64], shrinkage: &Shrinkage) -> Vec<Prior> {
+        let prior = |(feature, &sign): (&Feature, &f64)| match feature {
+            Feature::Bits(_) => Prior { ridge: shrinkage.rule(), sign },
+            Feature::Dense(_) => Prior { ridge: shrinkage.linear() / LINEAR_SPREAD.powi(2), sign },
+        };
+        [Prior::default()]
+            .into_iter()
+            .chain(self.features[1..].iter().zip(signs).map(prior))
+            .collect()
+    }
+
     /// The weights under a light ridge, a run for each output, the intercept first in each,
     /// and how far a row strays from its score. `signs` holds for each term the sign that its weight must have, or 0.
     pub fn refit(&self, signs: &[f64], tuning: &Tuning) -> Result<(Vec<f64>, f64)> {
@@ -79,15 +92,8 @@ impl<'a> Design<'a> {
         let features: Vec<&Feature> = self.features.iter().collect();
         let (mut shrinkage, mut grams) = (Shrinkage::usual(self.target, tuning), Vec::new());
         let mut solve = |target: &Target, shrinkage: &Shrinkage, start| {
-            let prior = |(feature, &sign): (&Feature, &f64)| match feature {
-                Feature::Bits(_) => Prior { ridge: shrinkage.rule(), sign },
-                Feature::Dense(_) => {
-                    Prior { ridge: shrinkage.linear() / LINEAR_SPREAD.powi(2), sign }
-                }
-            };
-            let terms = self.features[1..].iter().zip(signs).map(prior);
-            let priors = [Prior::default()].into_iter().chain(terms).collect();
-            let mut solver = Solver::new(target, &features, priors, self.workers);
+            let mut solver =
+                Solver::new(target, &features, self.priors(signs, shrinkage), self.workers);
             solver.grams = std::mem::take(&mut grams);
             let fit = solver.minimize(start, None, 1e-4 * shrinkage.dispersion);
             grams = solver.grams;
@@ -105,7 +111,18 @@ impl<'a> Design<'a> {
             }
             (fit, fits) = (solve(&target, &shrinkage, Some(fit.coefficients))?, fits + 1);
         };
-        // The intercept takes up what winsorising cut off, and what a loss leaves unbalanced.
+        if let Cow::Owned(winsorised) = &target {
+            let priors = self.priors(signs, &shrinkage);
+            fit = with_excess(
+                (self.target, winsorised),
+                (&features, priors),
+                fit,
+                tuning,
+                self.workers,
+            )?;
+        }
+        // The intercept takes up the rest of what winsorising cut off, and what a loss leaves
+        // unbalanced.
         let freedom = tuning.selection_bias * signs.len() as f64;
         fit.coefficients[0] += target.loss.balance(self.target, &fit.means, freedom);
         let curvature = target.sum(&target.curvatures(&fit.means[0])) / target.total_weight();

@@ -62,6 +62,14 @@ impl Feature {
         }
     }
 
+    /// Its value at one row.
+    pub fn at(&self, row: usize) -> f64 {
+        match self {
+            Self::Bits(set) => f64::from(bits::contains(set, row)),
+            Self::Dense(values) => values[row],
+        }
+    }
+
     /// The sum over the rows of this times `values`.
     #[inline]
     pub fn dot(&self, isa: Isa, values: &[f64]) -> f64 {

@@ -14,7 +14,7 @@ mod unpenalized;
 pub use design::{Design, Summary};
 pub use feature::{Feature, Part};
 pub use newton::{Fit, Prior, Solver};
-pub use robust::{clip_outliers, robustified, score_tests};
+pub use robust::{Sandwich, robustified, sandwiches, with_excess};
 pub use shrinkage::{LINEAR_SPREAD, Shrinkage};
 pub use target::Target;
 pub use unpenalized::Estimate;

@@ -12,6 +12,9 @@ pub const LINEAR_SPREAD: f64 = 0.4;
 /// A perfect fit still needs a scale. Targets are standardised, so this is relative to their own.
 const MIN_DISPERSION: f64 = 1e-6;
 
+/// The share of the usual ridge with which a first fit is made.
+const FIRST_PRECISION: f64 = 0.1;
+
 /// The current estimates.
 #[derive(Debug, Clone, Copy)]
 pub struct Shrinkage<'a> {
@@ -29,8 +32,9 @@ pub struct Shrinkage<'a> {
 impl<'a> Shrinkage<'a> {
     /// The estimates before any fit, for a standardised target.
     pub fn usual(target: &Target, tuning: &'a Tuning) -> Self {
-        // On a few rows the usual ridge would flatten even a perfect term, and so confirm itself.
-        let precision = (target.rows as f64 / 100.0).min(1.0);
+        // A full ridge would flatten even a perfect term, and so confirm itself. A light one
+        // shows what the weights are.
+        let precision = FIRST_PRECISION;
         let scale = target.loss.scale(tuning);
         Self { tuning, scale, dispersion: 1.0, precision, separation_penalty: 0.0 }
     }
@@ -43,19 +47,20 @@ impl<'a> Shrinkage<'a> {
     /// The ridge on the weights of a linear term with the spread of a typical rule.
     pub fn linear(&self) -> f64 {
         // Near separation it loses its advantage, or a steep slope would pass for a clean cut.
-        self.rule() * (self.scale.linear_share + self.separation_penalty.min(2.0))
+        self.rule() * (self.tuning.linear_ridge_share + self.separation_penalty.min(2.0))
     }
 
     /// The estimates after a fit that used these.
     pub fn after(&self, fit: &Fit, target: &Target) -> Self {
         let Tuning { selection_bias, hyperprior_weights, separation, .. } = self.tuning;
         let features = fit.coefficients.len() / target.outputs();
-        let weights = ((features - 1) * target.outputs().saturating_sub(1).max(1)) as f64;
+        let terms = (features - 1) as f64;
+        let weights = terms * target.outputs().saturating_sub(1).max(1) as f64;
         let squares = 2.0 * fit.penalty / (self.dispersion * self.precision);
         let ridge_share = fit.penalty / fit.objective().max(f64::MIN_POSITIVE);
         Self {
             dispersion: target.loss.dispersion(target, &fit.means, features).max(MIN_DISPERSION),
-            precision: (selection_bias * weights + hyperprior_weights)
+            precision: (weights + (selection_bias - 1.0) * terms + hyperprior_weights)
                 / (squares + hyperprior_weights),
             separation_penalty: if self.scale.vanishes {
                 separation * ridge_share.powi(3)

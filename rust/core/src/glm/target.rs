@@ -1,12 +1,14 @@
 //! What is predicted, and under which loss.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::products::Weights;
-use super::{Feature, Outputs, Prior, Solver, padded};
+use super::{Feature, Fit, Outputs, Prior, Solver, padded, robustified};
 use crate::error::require;
 use crate::loss::{LOSSES, Loss};
 use crate::simd::Isa;
+use crate::tuning::Tuning;
 use crate::workers::Workers;
 use crate::{Error, Result, bits};
 
@@ -114,11 +116,23 @@ impl Target {
         means.iter().enumerate().map(unweighted).collect()
     }
 
-    /// Those under the best constant model, which the search's start is fitted to.
+    /// Those under the best constant model.
     pub fn null_residuals(&self, workers: Workers) -> Result<Outputs> {
+        Ok(self.pseudo_residuals(&self.constant_fit(workers)?.means))
+    }
+
+    /// The same once outliers are winsorised. The search's start is fitted to these.
+    pub fn robust_null_residuals(&self, tuning: &Tuning, workers: Workers) -> Result<Outputs> {
+        let fit = self.constant_fit(workers)?;
+        match robustified(self, &fit, tuning) {
+            Cow::Borrowed(_) => Ok(self.pseudo_residuals(&fit.means)),
+            Cow::Owned(robust) => robust.null_residuals(workers),
+        }
+    }
+
+    fn constant_fit(&self, workers: Workers) -> Result<Fit> {
         let features = [&Feature::intercept(self.rows)];
-        let mut solver = Solver::new(self, &features, vec![Prior::default()], workers);
-        Ok(self.pseudo_residuals(&solver.minimize(None, None, 1e-6)?.means))
+        Solver::new(self, &features, vec![Prior::default()], workers).minimize(None, None, 1e-6)
     }
 
     /// Vectors over the rows, times the rows' weights.

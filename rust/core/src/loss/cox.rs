@@ -166,8 +166,7 @@ impl Loss for Cox {
     fn scale(&self, tuning: &Tuning) -> Scale {
         Scale {
             precision: tuning.hazard_precision,
-            linear_share: tuning.hazard_linear_ridge_share,
-            detail: tuning.event_detail,
+            detail: tuning.detail * tuning.event_detail,
             vanishes: false,
             is_amount: false,
         }

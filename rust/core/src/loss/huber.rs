@@ -46,6 +46,10 @@ impl Loss for Huber {
         multiply(&mut changes[0], &self.observed_curvatures(target, &means[0]));
     }
 
+    fn is_additive(&self) -> bool {
+        true
+    }
+
     fn scale(&self, tuning: &Tuning) -> Scale {
         Scale { is_amount: false, ..Squared.scale(tuning) }
     }

@@ -38,8 +38,7 @@ impl Loss for Logistic {
     fn scale(&self, tuning: &Tuning) -> Scale {
         Scale {
             precision: tuning.log_odds_precision,
-            linear_share: tuning.linear_ridge_share,
-            detail: tuning.event_detail,
+            detail: tuning.detail * tuning.event_detail,
             vanishes: true,
             is_amount: false,
         }

@@ -80,6 +80,11 @@ pub trait Loss: Debug + Send + Sync {
         false
     }
 
+    /// Whether its scores are the predictions themselves.
+    fn is_additive(&self) -> bool {
+        false
+    }
+
     /// Removes from a step, a run of coefficients for each output, what changes no prediction.
     fn identify(&self, _step: &mut [f64]) {}
 
@@ -124,9 +129,7 @@ pub trait Loss: Debug + Send + Sync {
 pub struct Scale {
     /// The usual precision of a rule's weight.
     pub precision: f64,
-    /// That of a linear term's, as a share of it.
-    pub linear_share: f64,
-    /// The penalty on detail for each row.
+    /// The unit of the penalty on description, as a share of the log-likelihood explained.
     pub detail: f64,
     /// Whether a perfect fit takes the loss to zero, and leaves only the ridge.
     pub vanishes: bool,

@@ -24,10 +24,7 @@ impl Loss for Poisson {
     }
 
     fn dispersion(&self, target: &Target, means: &Outputs, parameters: usize) -> f64 {
-        // However well they are fitted, a few events are only so much evidence.
-        let events = target.values[0].iter().filter(|&&rate| rate > 0.0).count().max(1);
-        let least = (target.rows - events) as f64 / events as f64;
-        pearson_dispersion(target, means, parameters).max(least)
+        pearson_dispersion(target, means, parameters).max(zeros_per_event(target))
     }
 
     fn balance(&self, target: &Target, means: &Outputs, _: f64) -> f64 {
@@ -38,8 +35,7 @@ impl Loss for Poisson {
     fn scale(&self, tuning: &Tuning) -> Scale {
         Scale {
             precision: tuning.amount_precision,
-            linear_share: tuning.linear_ridge_share,
-            detail: tuning.rate_detail,
+            detail: tuning.detail,
             vanishes: false,
             is_amount: true,
         }
@@ -50,4 +46,11 @@ impl Loss for Poisson {
 fn row(score: f64, y: f64) -> (f64, f64) {
     let rate = exp(score);
     (rate, rate - y * score)
+}
+
+/// The dispersion at which a Poisson loss gives the zeros their true likelihood. It is the least
+/// that is safe: however well they are fitted, a few events are only so much evidence.
+pub fn zeros_per_event(target: &Target) -> f64 {
+    let events = target.values[0].iter().filter(|&&rate| rate > 0.0).count().max(1);
+    (target.rows - events) as f64 / events as f64
 }

@@ -78,14 +78,22 @@ impl Loss for Quantile {
         multiply(&mut changes[0], &self.observed_curvatures(target, &means[0]));
     }
 
+    fn is_additive(&self) -> bool {
+        true
+    }
+
     fn scale(&self, tuning: &Tuning) -> Scale {
-        // A row tells less of a far quantile than of the median.
-        let detail = tuning.quantile_detail * 4.0 * self.level * (1.0 - self.level);
-        Scale { is_amount: false, detail, ..Squared.scale(tuning) }
+        Scale { is_amount: false, ..Squared.scale(tuning) }
     }
 
     fn rescaled(&self, target: &Target, means: &Outputs) -> Option<Arc<dyn Loss>> {
-        Some(Arc::new(Self::new(self.level, robust_spread(target, &means[0]), target.rows)))
+        // Where the target has two scales, the errors near the level may be far wider than most.
+        let (level, reach) = (self.level, self.level.min(1.0 - self.level) / 2.0);
+        let errors = || target.values[0].iter().zip(&means[0]).map(|(y, mean)| y - mean);
+        let [low, high] =
+            [level - reach, level + reach].map(|at| weighted_quantile(target, errors(), at));
+        let local = (high - low) / (2.0 * reach) * level * (1.0 - level);
+        Some(Arc::new(Self::new(level, robust_spread(target, &means[0]).max(local), target.rows)))
     }
 
     /// A fitted quantile covers new rows less often than its own, by `(level - 1/2) freedom / rows`

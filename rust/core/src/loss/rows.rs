@@ -80,9 +80,13 @@ pub fn toward_mean(target: &Target, mut curvatures: Vec<f64>, share: f64) -> Vec
 
 /// The least of the rows' `values` that has a share `level` of the weight at or below it.
 pub fn weighted_quantile(target: &Target, values: impl Iterator<Item = f64>, level: f64) -> f64 {
-    let mut rows: Vec<(f64, f64)> =
-        values.zip(target.weights.iter().copied()).take(target.rows).collect();
-    let (mut rest, mut wanted) = (&mut rows[..], level * target.total_weight());
+    quantile_of(values.zip(target.weights.iter().copied()).take(target.rows).collect(), level)
+}
+
+/// The same for some values, each with its weight.
+fn quantile_of(mut rows: Vec<(f64, f64)>, level: f64) -> f64 {
+    let mut wanted = level * rows.iter().map(|&(_, weight)| weight).sum::<f64>();
+    let mut rest = &mut rows[..];
     while rest.len() > 1 {
         let middle = rest.len() / 2;
         rest.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0));
@@ -94,9 +98,17 @@ pub fn weighted_quantile(target: &Target, values: impl Iterator<Item = f64>, lev
 }
 
 /// The errors' standard deviation, as their median absolute deviation from the median gives it.
+///
+/// Rows that tie with the target's median are left out, as those of a target that is mostly zero
+/// would make it vanish.
 pub fn robust_spread(target: &Target, means: &[f64]) -> f64 {
-    let errors = || target.values[0].iter().zip(means).map(|(y, mean)| y - mean);
+    let values = &target.values[0][..target.rows];
+    let errors = || values.iter().zip(means).map(|(y, mean)| y - mean);
     let middle = weighted_quantile(target, errors(), 0.5);
-    let deviation = weighted_quantile(target, errors().map(|error| (error - middle).abs()), 0.5);
-    (deviation / NORMAL_MEDIAN_ERROR).max(LEAST_SPREAD)
+    let median = weighted_quantile(target, values.iter().copied(), 0.5);
+    let has_ties = (2..target.rows).contains(&values.iter().filter(|&&y| y == median).count());
+    let deviations =
+        errors().map(|error| (error - middle).abs()).zip(target.weights.iter().copied());
+    let untied = deviations.zip(values).filter(|&(_, &y)| !has_ties || y != median);
+    (quantile_of(untied.map(|(row, _)| row).collect(), 0.5) / NORMAL_MEDIAN_ERROR).max(LEAST_SPREAD)
 }

@@ -35,7 +35,8 @@ impl Loss for Softmax {
     }
 
     fn scale(&self, tuning: &Tuning) -> Scale {
-        Scale { precision: tuning.softmax_precision, ..Logistic.scale(tuning) }
+        // Log-odds are the difference of two scores.
+        Scale { precision: tuning.log_odds_precision / 2.0, ..Logistic.scale(tuning) }
     }
 
     fn encode(&self, y: &[f64]) -> Outputs {

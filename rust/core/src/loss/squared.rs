@@ -26,11 +26,14 @@ impl Loss for Squared {
         target.sum(&self.residuals(target, 0, &means[0])) / target.total_weight()
     }
 
+    fn is_additive(&self) -> bool {
+        true
+    }
+
     fn scale(&self, tuning: &Tuning) -> Scale {
         Scale {
             precision: tuning.amount_precision,
-            linear_share: tuning.linear_ridge_share,
-            detail: tuning.amount_detail,
+            detail: tuning.detail,
             vanishes: true,
             is_amount: true,
         }

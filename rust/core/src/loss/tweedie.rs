@@ -1,7 +1,7 @@
 //! The Tweedie loss of an amount that is often zero, from the logarithm of its mean.
 
 use super::gamma::Gamma;
-use super::poisson::Poisson;
+use super::poisson::{Poisson, zeros_per_event};
 use super::*;
 use crate::simd::math::exp;
 
@@ -74,7 +74,8 @@ impl Loss for Tweedie {
     }
 
     fn dispersion(&self, target: &Target, means: &Outputs, parameters: usize) -> f64 {
-        Poisson.dispersion(target, means, parameters)
+        // A zero costs this loss 1 / (2 - power) times what it costs Poisson's.
+        pearson_dispersion(target, means, parameters).max(zeros_per_event(target) / (2.0 - self.0))
     }
 
     fn scale(&self, tuning: &Tuning) -> Scale {
