@@ -27,15 +27,18 @@ mod _core {
         neurorule::{fit_neurorule, fit_neurorule_as_published},
         score::{Scorer, concordance},
         sr4fit::{Warm, alternate, refit, search, summarize, unpenalized},
-        table::{decode, roundest, single_cut, survey, widen},
+        table::{
+            canonical_order, decode, find_key, gross_errors, roundest, single_cut, survey, widen,
+        },
         term::Term,
     };
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
-        let mut tuning = Tuning::DEFAULT;
-        let tuned = tuning.entries().into_iter().map(|(name, value)| (name, *value));
-        module.add("TUNING", tuned.collect::<BTreeMap<_, _>>())?;
+        for (name, mut tuning) in [("TUNING", Tuning::DEFAULT), ("TUNING_OFF", Tuning::OFF)] {
+            let entries = tuning.entries().into_iter().map(|(name, value)| (name, *value));
+            module.add(name, entries.collect::<BTreeMap<_, _>>())?;
+        }
         let links = LOSSES.iter().map(|&(name, link, _)| (name, link));
         module.add("LOSS_LINKS", links.collect::<BTreeMap<_, _>>())?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))

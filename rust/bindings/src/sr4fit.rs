@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use rulemill_core::binning::{Kind, Roundness};
+use rulemill_core::data::{Groups, Table};
 use rulemill_core::glm::{Design, Estimate, Summary, Target};
 use rulemill_core::search::{Demands, Found, Given, Scaling, Search, Sr3};
 use rulemill_core::sr3::Relaxation;
@@ -24,7 +25,10 @@ type Summaries = Vec<(f64, f64, f64, Vec<f64>)>;
 /// The objective, the rounds, and whether they converged.
 type TraceOutput = (f64, usize, bool);
 type SearchOutput<'py> =
-    (Terms, Option<(Vec<f64>, f64)>, Option<TraceOutput>, Terms, RelaxationOutput<'py>, Warm);
+    (Terms, Option<(Vec<f64>, f64)>, Option<TraceOutput>, Terms, RelaxationOutput<'py>, Warm, f64);
+
+/// The rows' canonical order, and any groups of theirs with the position of the groups' key.
+type Rows<'py> = (PyReadonlyArray1<'py, u32>, Option<(PyReadonlyArray1<'py, u32>, Option<usize>)>);
 
 /// A `rulemill.sr4fit.response.Response`.
 #[derive(FromPyObject)]
@@ -60,6 +64,7 @@ pub struct Input {
     stands_alone: bool,
     needs_slope: bool,
     has_codes: bool,
+    is_doubtful: bool,
     date: Option<usize>,
 }
 
@@ -70,6 +75,7 @@ impl Input {
             alone: self.stands_alone,
             slope: self.needs_slope,
             coded: self.has_codes,
+            doubtful: self.is_doubtful,
             date: self.date,
             span: self.least_span,
         }
@@ -135,6 +141,7 @@ pub fn search<'py>(
     given: Vec<Offer>,
     settings: Settings,
     warm: Option<&Warm>,
+    rows: Rows<'py>,
 ) -> PyResult<SearchOutput<'py>> {
     let to_given = |Offer { term: Term(term), conditions, sign, required, incumbent }| Given {
         term,
@@ -162,15 +169,33 @@ pub fn search<'py>(
         tuning: tuning(&settings.tuning)?,
     };
     let (columns, target) = (values.doubles()?, response.target()?);
+    let (order, groups) = rows;
+    let order = order.as_slice()?;
+    let labels = groups.as_ref().map(|(labels, _)| labels.as_slice()).transpose()?;
+    let key = groups.as_ref().and_then(|(_, key)| *key);
     let found = interruptible(py, (settings.threads, &columns), |workers| {
-        search.run(&columns, target, warm.map(|warm| &warm.0), workers)
+        let groups = labels.map(|labels| Groups { labels, key });
+        search.run(
+            Table { columns: &columns, order, groups },
+            target,
+            warm.map(|warm| &warm.0),
+            workers,
+        )
     })?;
     let wrap = |terms: Vec<Found>| terms.into_iter().map(|(term, at)| (Term(term), at)).collect();
     let trace = found.trace.map(|trace| (trace.objective, trace.rounds, trace.converged));
     let points = found.points.map(|card| (card.points, card.step));
     let Sr3 { candidates, relaxation } = found.warm.sr3.clone();
     let (terms, candidates) = (wrap(found.terms), wrap(candidates));
-    Ok((terms, points, trace, candidates, to_arrays(py, relaxation), Warm(found.warm)))
+    Ok((
+        terms,
+        points,
+        trace,
+        candidates,
+        to_arrays(py, relaxation),
+        Warm(found.warm),
+        found.penalty,
+    ))
 }
 
 fn to_arrays(py: Python<'_>, relaxation: Relaxation) -> RelaxationOutput<'_> {

@@ -8,6 +8,7 @@ use ndarray::Array2;
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rulemill_core::binning::{Kind, Roundness};
+use rulemill_core::data::Table;
 use rulemill_core::glm::{Feature, Target};
 use rulemill_core::score::{Input, Rows, Scorer};
 use rulemill_core::search::Search;
@@ -149,7 +150,7 @@ mod rows {
 mod stages {
     use super::*;
 
-    fn with_problem(run: impl FnOnce(&[Column], Vec<Option<Kind>>, Target)) {
+    fn with_problem(run: impl FnOnce(Table, Vec<Option<Kind>>, Target)) {
         let table = table(FITTED);
         let signal = |row: Column| {
             f64::from(row[0] * row[1] + (row[2] - row[3]).abs() > row[4] + 0.5 * row[5])
@@ -157,7 +158,7 @@ mod stages {
         let y: Vec<f64> = table.rows().into_iter().map(signal).collect();
         let columns: Vec<Column> = table.columns().into_iter().collect();
         run(
-            &columns,
+            Table { columns: &columns, order: &Vec::from_iter(0..FITTED as u32), groups: None },
             vec![Some(Kind::Ordered(Roundness::Decimal)); 20],
             Target::new("logistic", 1.0, &y, None).unwrap(),
         );
@@ -165,22 +166,25 @@ mod stages {
 
     #[divan::bench(args = Isa::available())]
     fn binning(bencher: Bencher, isa: Isa) {
-        with_problem(|columns, kinds, target| {
-            bencher
-                .bench_local(|| Sample::new(columns, &kinds, &target, (FITTED, 0), workers(isa)));
+        with_problem(|table, kinds, target| {
+            bencher.bench_local(|| {
+                Sample::new(table, &kinds, &target, (FITTED, 0), &Tuning::DEFAULT, workers(isa))
+            });
         });
     }
 
     #[divan::bench(args = Isa::available())]
     fn forest(bencher: Bencher, isa: Isa) {
-        with_problem(|columns, kinds, target| {
-            let sample = Sample::new(columns, &kinds, &target, (FITTED, 0), workers(isa)).unwrap();
+        with_problem(|table, kinds, target| {
+            let sample =
+                Sample::new(table, &kinds, &target, (FITTED, 0), &Tuning::DEFAULT, workers(isa))
+                    .unwrap();
             bencher.bench_local(|| {
                 forest::grow(
                     &sample,
                     (0..20).collect(),
                     sample.residuals.clone(),
-                    (3, 0, &Tuning::DEFAULT),
+                    forest::Plan { trees: 40.0, depth: 3, learning_rate: 0.2, seed: Some(0) },
                     workers(isa),
                 )
             });
@@ -209,9 +213,9 @@ mod stages {
     /// From SR3's choice on, which is included. The bins and the forest are made beforehand.
     #[divan::bench(args = Isa::available())]
     fn local_search(bencher: Bencher, isa: Isa) {
-        with_problem(|columns, kinds, target| {
+        with_problem(|table, kinds, target| {
             let search = Search::new(kinds);
-            let run = |warm| search.run(columns, target.clone(), warm, workers(isa)).unwrap();
+            let run = |warm| search.run(table, target.clone(), warm, workers(isa)).unwrap();
             let warm = run(None).warm.without_terms();
             bencher.bench_local(|| run(Some(&warm)));
         });
@@ -219,9 +223,9 @@ mod stages {
 
     #[divan::bench(args = Isa::available())]
     fn whole_search(bencher: Bencher, isa: Isa) {
-        with_problem(|columns, kinds, target| {
+        with_problem(|table, kinds, target| {
             let search = Search::new(kinds);
-            bencher.bench_local(|| search.run(columns, target.clone(), None, workers(isa)));
+            bencher.bench_local(|| search.run(table, target.clone(), None, workers(isa)));
         });
     }
 }

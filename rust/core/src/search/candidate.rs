@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::complexity::Complexity;
+use super::penalty::{Penalties, Penalty};
 use super::rule::{Bins, Rule, Test};
 use super::sample::Sample;
 use crate::binning::Scale;
@@ -10,9 +10,6 @@ use crate::bits;
 use crate::glm::{Feature, LINEAR_SPREAD, Shrinkage};
 use crate::term::{Clip, Term};
 use crate::tuning::Tuning;
-
-/// By default a rule covers, and leaves, at least this many rows of all but the smallest tables.
-const MIN_ROWS: usize = 7;
 
 /// What a term is.
 #[derive(Debug, Clone, PartialEq)]
@@ -53,6 +50,8 @@ pub struct Demands {
     pub slope: bool,
     /// Whether its gaps are codes, which no range may take in.
     pub coded: bool,
+    /// Whether it may only number the rows.
+    pub doubtful: bool,
     /// If it is part of a date, such as the weekday, that date's position in the table.
     pub date: Option<usize>,
     /// The least distance between two of a model's cuts of it.
@@ -67,7 +66,12 @@ pub struct Candidate {
     /// Its values.
     pub feature: Arc<Feature>,
     /// Its L0 penalty: what it must gain to be worth its place.
-    pub penalty: f64,
+    pub penalty: Penalty,
+    /// What it pays besides as a suppressor, with the sign of weight that pays nothing. A
+    /// suppressor's weight belies its correlation with the target: it takes back what others gave.
+    pub suppression: f64,
+    /// Whether the model to start from has it.
+    pub is_incumbent: bool,
     /// The sign that monotone columns demand of its weight, or 0.
     pub sign: f64,
     /// Whether the model must have it.
@@ -85,9 +89,12 @@ impl Candidate {
         if let Shape::Rule(rule) = &self.shape { Some(rule) } else { None }
     }
 
-    /// Whether the model to start from has it.
-    pub fn is_incumbent(&self) -> bool {
-        self.penalty < 0.0
+    /// What it adds to the objective at a `weight`, besides its ridge.
+    #[inline(always)]
+    pub fn cost(&self, weight: f64, shrinkage: &Shrinkage) -> f64 {
+        let suppression =
+            if weight * self.suppression < 0.0 { self.suppression.abs() } else { 0.0 };
+        self.penalty.total() + shrinkage.separation_penalty + suppression
     }
 
     /// Its column, if it is a linear term.
@@ -112,9 +119,9 @@ pub struct Factory<'a> {
     /// The tuned numbers.
     pub tuning: &'a Tuning,
     /// The penalties.
-    pub complexity: Complexity<'a>,
-    /// Those for the search alone, without any for detail: the evidence that a term needs.
-    pub evidence: Complexity<'a>,
+    pub penalties: Penalties,
+    /// The weighted residuals of the constant model as a unit vector, if there is one score.
+    pub trend: Option<Vec<f64>>,
     /// What the caller demands of each column.
     pub demands: Vec<Demands>,
     /// The fewest rows behind a term, if the caller has a number.
@@ -129,13 +136,18 @@ impl Factory<'_> {
 
     /// Fewer rows than this are too few to rest anything on.
     pub fn few_rows(&self) -> usize {
-        (self.sample.rows() / 8).clamp(1, MIN_ROWS).min(self.min_rows.unwrap_or(usize::MAX))
+        (self.sample.rows() / 8)
+            .clamp(1, self.tuning.min_rows as usize)
+            .min(self.min_rows.unwrap_or(usize::MAX))
     }
 
     /// The column of ones.
     pub fn intercept(&self) -> Candidate {
         let everyone = bits::all(self.sample.rows());
-        Candidate { required: true, ..self.of_rows(Shape::Intercept, everyone, 0.0, 0.0) }
+        Candidate {
+            required: true,
+            ..self.of_rows(Shape::Intercept, everyone, Penalty::default(), 0.0)
+        }
     }
 
     /// A rule of ours, less any test that turns away hardly a row that the others let in.
@@ -152,10 +164,10 @@ impl Factory<'_> {
                 (rule, rows) = (shorter, wider);
             }
         }
-        let (penalty, sign) = (self.complexity.rule(&rule), self.sign(&rule)?);
+        let (penalty, sign) = (self.penalties.rule(&rule), self.sign(&rule)?);
         let columns = rule.tests().iter().map(|test| test.column);
         let only_column = the_one(columns).map(|column| self.sample.positions[column]);
-        if only_column.is_none() && !self.may_interact(&rule, &rows) {
+        if only_column.is_none() && !self.may_interact(&rule) {
             return None;
         }
         let term =
@@ -188,7 +200,7 @@ impl Factory<'_> {
             let rows =
                 Some(self.sample.restrict(rows)).filter(|it| required || self.divides(it))?;
             let columns = the_one(given.term.clone().columns_mut().into_iter().map(|at| *at));
-            let penalty = self.complexity.given_rule(given.conditions);
+            let penalty = self.penalties.given_rule(given.conditions);
             Candidate {
                 required,
                 only_column: columns.filter(|_| required || incumbent),
@@ -197,7 +209,11 @@ impl Factory<'_> {
         };
         if incumbent {
             // Its detail is already known to its readers, and a rival's is not.
-            term.penalty = -self.tuning.incumbent - self.complexity.detail;
+            let description = -self.tuning.incumbent - self.penalties.detail;
+            (term.penalty, term.is_incumbent) = (Penalty { search: 0.0, description }, true);
+        }
+        if incumbent || required {
+            term.suppression = 0.0;
         }
         Some(term)
     }
@@ -212,13 +228,21 @@ impl Factory<'_> {
         let (mut values, _, spread) = self.sample.standardized(column, clip);
         values.iter_mut().for_each(|value| *value *= LINEAR_SPREAD);
         let Demands { direction: sign, slope: required, .. } = self.demands[column];
-        let is_felt = required || self.rows_off_mode(column, bounds) >= self.min_rows();
+        let (above, below, inside) = self.rows_around(column, clip, range);
+        // The rows that it moves are those that are not held at its more crowded bound.
+        let is_felt = required || above.min(below) >= self.min_rows();
+        let knots = usize::from(bounds.0 > range.0) + usize::from(bounds.1 < range.1);
+        let feature = Arc::new(Feature::Dense(values));
         (spread.is_normal() && is_felt).then(|| Candidate {
             shape: Shape::Linear(column, clip),
-            feature: Arc::new(Feature::Dense(values)),
-            penalty: self
-                .complexity
-                .linear(column, usize::from(bounds.0 > range.0) + usize::from(bounds.1 < range.1)),
+            penalty: self.penalties.linear(
+                column,
+                knots,
+                inside as f64 / self.sample.rows() as f64,
+            ),
+            suppression: if required { 0.0 } else { self.suppression(&feature) },
+            is_incumbent: false,
+            feature,
             sign,
             required,
             key: column as u64,
@@ -235,19 +259,52 @@ impl Factory<'_> {
         Some(bits::hash(&side))
     }
 
-    fn of_rows(&self, shape: Shape, rows: Vec<u64>, penalty: f64, sign: f64) -> Candidate {
+    fn of_rows(&self, shape: Shape, rows: Vec<u64>, penalty: Penalty, sign: f64) -> Candidate {
         let feature = Arc::new(Feature::Bits(rows));
         let key = self.key(&feature).unwrap_or_default();
-        Candidate { shape, feature, penalty, sign, required: false, key, only_column: None }
+        Candidate {
+            shape,
+            suppression: self.suppression(&feature),
+            feature,
+            penalty,
+            sign,
+            required: false,
+            is_incumbent: false,
+            key,
+            only_column: None,
+        }
     }
 
-    /// The rows that a slope moves: those that are not held at its more crowded bound.
-    fn rows_off_mode(&self, column: usize, (low, high): (f64, f64)) -> usize {
+    fn suppression(&self, feature: &Feature) -> f64 {
+        let Some(trend) = &self.trend else { return 0.0 };
+        let Sample { isa, target, .. } = self.sample;
+        let variance = match feature {
+            Feature::Bits(rows) => {
+                let support = isa.count_both(rows, rows) as f64 / target.rows as f64;
+                support * (1.0 - support)
+            }
+            Feature::Dense(_) => LINEAR_SPREAD * LINEAR_SPREAD,
+        };
+        // A correlation within its own noise has hardly a direction to belie.
+        let score = feature.dot(*isa, trend);
+        self.penalties.suppressor * score * score.abs() / (score * score + 4.0 * variance + 1e-300)
+    }
+
+    /// The rows above a clip's lower bound, those below its upper, and those that it leaves alone
+    /// within the column's `range`.
+    fn rows_around(&self, column: usize, clip: Clip, range: (f64, f64)) -> (usize, usize, usize) {
         let (binned, rows) = (&self.sample.binned[column], self.sample.rows());
         let bin_of = |value: f64| 1 + binned.cuts().partition_point(|cut| cut.value < value) as u8;
-        let (low, high, bins) = (bin_of(low), bin_of(high), &binned.fine.bins[..rows]);
-        let above = bins.iter().filter(|&&bin| bin > low).count();
-        above.min(bins.iter().filter(|&&bin| 0 < bin && bin < high).count())
+        let ((low, high), bins) = (clip.bounds, &binned.fine.bins[..rows]);
+        let count =
+            |first: u8, last: u8| bins.iter().filter(|bin| (first..=last).contains(bin)).count();
+        let first = if low > range.0 { bin_of(low).saturating_add(1) } else { 1 };
+        let missing = if low < clip.fill && clip.fill < high { count(0, 0) } else { 0 };
+        (
+            count(bin_of(low).saturating_add(1), u8::MAX),
+            count(1, bin_of(high) - 1),
+            missing + count(first, bin_of(high)),
+        )
     }
 
     fn divides(&self, rows: &[u64]) -> bool {

@@ -2,20 +2,17 @@
 //!
 //! `min over b of (loss(Z b) + sum_j ridge_j b_j^2 / 2) / dispersion + sum_j penalty_j`.
 //!
-//! No two members may clash ([`super::overlap`]), and a [`super::suppressor`] pays more.
+//! [`State::objective`] computes it, and [`super::penalty`] sets the penalties. No two members may
+//! clash ([`super::overlap`]), and each needs the [`super::support`] of enough rows.
 //!
-//! A round estimates the dispersion and the ridge again, proposes neighbours of the members,
-//! makes the best moves among them under a quadratic model, and keeps the result only if an exact
-//! refit confirms it. Outlying residuals are winsorised first. When no move is left, a member whose
-//! evidence rests on a few rows is barred, and the search goes on without it.
-
-use std::borrow::Cow;
+//! A round winsorises outlying residuals, estimates the dispersion and the ridge again, proposes
+//! neighbours of the members, makes the best moves among them under a quadratic model, and keeps
+//! the result only if an exact refit confirms it.
 
 use rustc_hash::FxHashSet;
 
 use super::candidate::{Candidate, Factory};
 use super::projection::Projection;
-use super::propose::contrasts::best_contrast;
 use super::propose::knots::Knots;
 use super::propose::resting::Resting;
 use super::propose::rule_edits;
@@ -23,16 +20,14 @@ use super::quadratic::Quadratic;
 use super::sample::Sample;
 use super::state::{Guess, State};
 use super::stepwise::{MIN_GAIN, Stepwise};
-use super::suppressor::Trend;
 use crate::Result;
 use crate::glm::{Feature, Prior, Shrinkage, Solver, Target, Trace, robustified};
 use crate::workers::Workers;
 
 /// Log-likelihood that is not worth another Newton step, or new bounds.
 const NEGLIGIBLE: f64 = 0.1;
+/// The rounds that are left in which to replace a term that lacks support.
 const SPARE_ROUNDS: usize = 3;
-/// A lead over the null model, in log-likelihood, that no few outliers could have made.
-const CLEAR_LEAD: f64 = 20.0;
 
 /// What the search may try.
 pub struct LocalSearch<'a> {
@@ -87,40 +82,20 @@ impl<'a> LocalSearch<'a> {
         self.fit(target, members, guess, Shrinkage::usual(target, tuning))
     }
 
-    /// Runs, and runs again if the difference of two of the `lines` that are left out then shows.
-    pub fn run_with_contrasts(
-        &mut self,
-        members: Vec<Candidate>,
-        lines: &[Candidate],
-    ) -> Result<(State<'a>, Trace)> {
-        let (mut state, trace) = self.run(self.start(members, None)?)?;
-        let is_out = |line: &&Candidate| state.members.iter().all(|term| term.key != line.key);
-        let lines: Vec<&Candidate> = lines.iter().filter(is_out).collect();
-        let target = &self.factory.sample.target;
-        if lines.len() > 1
-            && state.members.len() + 2 <= self.budget
-            && let Some(pair) = best_contrast(&lines, target, &state.fit.means, self.workers.isa)
-        {
-            state.members.extend(pair.map(Candidate::clone));
-            return self.run(self.start(state.members, None)?);
-        }
-        Ok((state, trace))
-    }
-
     /// Returns better members; the first is the intercept, before and after.
     pub fn run(&mut self, mut state: State<'a>) -> Result<(State<'a>, Trace)> {
         let Factory { sample: Sample { target: raw, .. }, tuning, .. } = self.factory;
-        let (mut rounds, mut converged, mut target) = (0, false, Cow::Borrowed(raw));
+        let (mut rounds, mut converged) = (0, false);
         let mut resting = Resting::default();
         while !converged && rounds < self.rounds {
-            target = robustified(raw, &state.fit, tuning);
+            let target = robustified(raw, &state.fit, tuning);
             let (shrinkage, guess) = (state.shrinkage.after(&state.fit, &target), state.guess());
             state = self.fit(&target, state.members, Some(guess), shrinkage)?;
             // Where rules may be edited, edits find all that a second look at SR3's rules would.
             let is_news = rounds == 0 || self.rule_columns.is_empty();
             let pool = if is_news { self.pool_rules } else { &[] };
             let mut better = self.round(&target, &state, pool, Some(&mut resting))?;
-            resting.advance(tuning.rest as usize);
+            resting.advance();
             if (better.is_none() || rounds + SPARE_ROUNDS >= self.rounds)
                 && !self.reserve.is_empty()
             {
@@ -134,32 +109,12 @@ impl<'a> LocalSearch<'a> {
             // The earlier check leaves a few rounds in which to replace what it drops.
             if converged || [rounds, rounds + SPARE_ROUNDS].contains(&self.rounds) {
                 let before = state.members.len();
-                state = self.without_fragile(&target, self.merged(&target, state)?)?;
+                state = self.without_unsupported(&target, self.merged(&target, state)?)?;
                 converged &= state.members.len() == before;
             }
         }
-        state = self.or_null(&target, state)?;
         let trace = Trace { objective: state.objective(), rounds, converged };
         Ok((state, trace))
-    }
-
-    /// The state, unless it does not pay for having any term beyond those required.
-    fn or_null(&self, target: &Target, state: State<'a>) -> Result<State<'a>> {
-        let Factory { sample: Sample { target: raw, .. }, tuning, complexity, .. } = self.factory;
-        let required = state.members.iter().filter(|term| term.required).cloned().collect();
-        let null = self.fit(target, required, None, state.shrinkage)?;
-        let mut lead = null.objective() - state.objective();
-        if lead < CLEAR_LEAD
-            && let Cow::Owned(neutral) = robustified(raw, &null.fit, tuning)
-        {
-            // Outliers that were winsorised around a fit speak for it, so the null has its turn.
-            let shrinkage = state.shrinkage;
-            let objective = |it: &State| -> Result<f64> {
-                Ok(self.fit(&neutral, it.members.clone(), None, shrinkage)?.objective())
-            };
-            lead = lead.min(objective(&null)? - objective(&state)?);
-        }
-        Ok(if lead < complexity.model { null } else { state })
     }
 
     /// A better state, if one is found among `pool_rules` and, given `resting`, new proposals.
@@ -185,14 +140,8 @@ impl<'a> LocalSearch<'a> {
         let others = proposed.iter().chain(pool_rules).filter(is_open);
         let pool: Vec<&Candidate> = members.iter().chain(others).collect();
 
-        let trend = Trend::new(self.factory, &quadratic, members, &fit.coefficients);
-        let objective = |state: &State| {
-            let terms = state.members.iter().zip(&state.fit.coefficients);
-            state.objective()
-                + terms.map(|(term, &weight)| trend.suppression(term).at(weight)).sum::<f64>()
-        };
-        let (before, model) = (objective(state), (&quadratic, &trend));
-        let mut stepwise = Stepwise::new(&pool, members.len(), model, self.factory, self.workers)?;
+        let mut stepwise =
+            Stepwise::new(&pool, members.len(), &quadratic, self.factory, self.workers)?;
         let mut moves = Vec::new();
         while moves.len() < 2 * self.budget
             && let Some(step) = stepwise.best_move(self.budget)
@@ -204,7 +153,7 @@ impl<'a> LocalSearch<'a> {
         while !moves.is_empty() {
             let members = stepwise.members().iter().map(|&term| pool[term].clone()).collect();
             let trial = self.fit(target, members, Some(stepwise.guess()), *shrinkage)?;
-            if objective(&trial) < before - MIN_GAIN {
+            if trial.objective() < state.objective() - MIN_GAIN {
                 return Ok(Some(trial));
             }
             for step in moves.split_off(moves.len() / 2).into_iter().rev() {

@@ -4,46 +4,54 @@
 //! [`local_search`] states the objective, and [`projection`] how a move is scored.
 
 mod candidate;
-mod complexity;
-mod fragile;
+mod dependence;
 mod local_search;
 mod merge;
 mod overlap;
+mod partial;
+mod penalty;
 mod points;
 mod projection;
 pub mod propose;
 mod quadratic;
+mod relevance;
 mod rescan;
 mod rule;
 pub mod sample;
 mod start;
 mod state;
 mod stepwise;
-mod suppressor;
+mod support;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod tests_of_evidence;
 
 use std::borrow::Cow;
 
 use candidate::{Candidate, Factory, Shape};
 pub use candidate::{Demands, Given};
-use complexity::Complexity;
 use local_search::LocalSearch;
+use penalty::{Evidence, Penalties};
 pub use points::{Points, Scaling};
 use propose::forest::Ranking;
 use propose::knots::Knots;
-use propose::split::best_splits;
 use rule::{Rule, Test};
 use sample::{Layout, Sample};
 
 use crate::binning::Kind;
+use crate::data::Table;
 use crate::error::require;
-use crate::glm::{Target, Trace, clip_outliers};
+use crate::glm::{Outputs, Target, Trace, robustified};
+use crate::simd::math::ln;
 use crate::sr3::Relaxation;
 use crate::term::Term;
 use crate::tuning::Tuning;
 use crate::workers::Workers;
 use crate::{Column, Result};
+
+/// A search that starts from another's terms needs only this share of the rounds.
+const WARM_SHARE: f64 = 0.4;
 
 /// What to search for.
 #[derive(Debug, Clone)]
@@ -94,6 +102,8 @@ pub struct Selection {
     pub points: Option<Points>,
     /// How the local search ended, if it ran.
     pub trace: Option<Trace>,
+    /// What its terms paid on the sample.
+    pub penalty: f64,
     /// What another search may go on from.
     pub warm: Warm,
 }
@@ -151,22 +161,31 @@ impl Search {
     /// same columns and demands, unless it has other terms to start from or no local search.
     pub fn run(
         &self,
-        columns: &[Column],
+        table: Table,
         target: Target,
         warm: Option<&Warm>,
         workers: Workers,
     ) -> Result<Selection> {
+        let columns = table.columns;
         self.check(columns, &target)?;
         let is_free = self.grow && self.polish && self.lambda.is_none();
         let warm = warm.filter(|_| is_free && self.given.iter().all(|given| given.required));
         let (sample, ranking) = match warm {
             Some(Warm { layout, ranking, .. }) => {
-                let sample = Sample::on(columns, layout.clone(), Cow::Borrowed(&target), workers)?;
+                let sample = Sample::on(
+                    table,
+                    layout.clone(),
+                    Cow::Borrowed(&target),
+                    &self.tuning,
+                    workers,
+                )?;
                 (sample, ranking.clone())
             }
-            None => self.sample_and_forest(columns, &target, workers)?,
+            None => self.sample_and_forest(table, &target, workers)?,
         };
-        let factory = self.factory(&sample, &self.marginal_gains(&sample, workers)?);
+        let partials = partial::statistics(&sample, &ranking.columns, self.most_linear(), workers)?;
+        let residuals = self.pilot_residuals(&sample, &ranking, &partials, workers)?;
+        let factory = self.factory(&sample, ranking.explained, &partials, &residuals, workers)?;
         let resumed = warm.filter(|warm| !warm.shapes.is_empty());
         // Interactions that grow from main effects recur from sample to sample, as a forest's do not.
         let (first, later): (Vec<&Rule>, _) =
@@ -186,11 +205,18 @@ impl Search {
             (shapes.iter().filter_map(|shape| factory.shaped(shape)).collect(), sr3.clone())
         } else {
             let (chosen, relaxation) = self.select(&candidates, &sample, workers)?;
+            let pays = |line: &&Candidate| {
+                let statistic = line.linear_column().and_then(|column| partials[column]);
+                self.polish
+                    && self.lambda.is_none()
+                    && 0.5 * statistic.unwrap_or(0.0) > line.penalty.total()
+            };
+            let chosen = lines.iter().filter(pays).cloned().chain(chosen).collect();
             (chosen, Sr3 { candidates: found(&candidates), relaxation })
         };
         let mut members = self.first_members(&factory, &candidates, chosen);
         let (mut trace, mut points, mut shapes) = (None, None, Vec::new());
-        let mut coefficients = Vec::new();
+        let (mut coefficients, mut penalty) = (Vec::new(), 0.0);
         if self.polish {
             let knots = |term: &Candidate| {
                 Knots::new(term.linear_column().filter(|_| !term.required)?, &factory)
@@ -201,17 +227,17 @@ impl Search {
             // The number grows with the budget, unless it is zero.
             let edited = self.tuning.edited_columns as usize;
             let edited = edited.max(self.max_terms * edited.min(1)).min(ranking.columns.len());
-            let rounds =
-                if resumed.is_some() { self.tuning.warm_rounds } else { self.tuning.rounds };
+            let rounds = self.tuning.rounds * if resumed.is_some() { WARM_SHARE } else { 1.0 };
             let mut search = LocalSearch {
                 reserve: &reserve,
                 rule_columns: &ranking.columns[..edited],
                 knots: knots.into_iter().flatten().collect(),
                 max_conditions: self.max_conditions,
-                rounds: rounds as usize,
+                rounds: rounds.ceil() as usize,
                 ..LocalSearch::among(&factory, pool, budget, workers)
             };
-            let (state, end) = search.run_with_contrasts(members, lines)?;
+            let (state, end) = search.run(search.start(members, None)?)?;
+            penalty = state.penalty();
             (members, coefficients, trace) = (state.members, state.fit.coefficients, Some(end));
             shapes = members.iter().map(|term| term.shape.clone()).collect();
             if let Some(scaling) = self.scaling {
@@ -224,38 +250,82 @@ impl Search {
         drop(candidates);
         // A scorecard has no room for the rare rules that a rescan finds.
         if is_partial && is_free && self.scaling.is_none() {
-            terms = self.rescan(columns, target, terms, (members, coefficients), workers)?;
+            let objective;
+            (terms, objective) =
+                self.rescan(table, target, &warm.ranking, terms, (members, coefficients), workers)?;
+            trace = trace.map(|trace| Trace { objective, ..trace });
         }
-        Ok(Selection { terms, points, trace, warm })
+        Ok(Selection { terms, points, trace, penalty, warm })
     }
 
-    /// What each column's best split gains alone.
-    fn marginal_gains(&self, sample: &Sample, workers: Workers) -> Result<Vec<f64>> {
-        let mut gains = vec![0.0; sample.binned.len()];
-        let mut residuals = sample.weighted_residuals();
-        if sample.target.loss.scale(&self.tuning).is_amount {
-            // A split of a long-tailed noise would otherwise gain as if the column had signal.
-            clip_outliers(&mut residuals[0][..sample.rows()], self.tuning.winsor_limit);
-        }
-        for (gain, test) in best_splits(sample, residuals, workers)? {
-            gains[test.column] += gain;
-        }
-        Ok(gains)
-    }
-
-    fn factory<'a>(&'a self, sample: &'a Sample, gains: &[f64]) -> Factory<'a> {
-        // Fewer terms each gain more, so detail must cost more to weigh as much.
-        let stability = self.stability * 20.0 / self.max_terms.max(10) as f64;
-        let surcharge = self.tuning.newcomer * f64::from(self.given.iter().any(|it| it.incumbent));
-        Factory {
+    /// The weighted residuals from which to judge how far a group's rows go together.
+    ///
+    /// Those of the constant model go together also through what the columns explain. So a pilot
+    /// fit of main effects, under the cautious penalties that they imply, takes that out.
+    fn pilot_residuals(
+        &self,
+        sample: &Sample,
+        ranking: &Ranking,
+        partials: &[Option<f64>],
+        workers: Workers,
+    ) -> Result<Outputs> {
+        let Some(groups) = sample.table.groups else { return Ok(Outputs::new()) };
+        let factory = self.factory(
             sample,
-            tuning: &self.tuning,
-            complexity: Complexity::new(sample, gains, stability, &self.tuning)
-                .with_surcharge(surcharge),
-            evidence: Complexity::new(sample, gains, 0.0, &self.tuning),
-            demands: sample.positions.iter().map(|&at| self.demands[at]).collect(),
-            min_rows: self.min_rows,
+            ranking.explained,
+            partials,
+            &sample.weighted_residuals(),
+            workers,
+        )?;
+        let is_main_effect = |rule: &&Rule| matches!(rule.tests(), [test] if Some(sample.positions[test.column]) != groups.key);
+        let rules = ranking.rules.iter().filter(is_main_effect).collect();
+        let mut pool = self.rules(&factory, Vec::new(), rules, workers)?;
+        pool.extend(self.linear_terms(&factory, &ranking.columns, workers)?);
+        let mut search = LocalSearch::among(&factory, &pool, 1 + self.max_terms, workers);
+        let (state, _) = search.run(search.start(vec![factory.intercept()], None)?)?;
+        let target = robustified(&sample.target, &state.fit, &self.tuning);
+        Ok(target.weighted(target.pseudo_residuals(&state.fit.means)))
+    }
+
+    /// What makes the sample's terms. If its rows come in groups, `residuals` show their dependence.
+    fn factory<'a>(
+        &'a self,
+        sample: &'a Sample,
+        explained: f64,
+        partials: &[Option<f64>],
+        residuals: &Outputs,
+        workers: Workers,
+    ) -> Result<Factory<'a>> {
+        let (tuning, outputs) = (&self.tuning, sample.target.outputs());
+        let design_effects = dependence::design_effects(sample, residuals);
+        let rows = (sample.rows() as f64).min(tuning.detail_rows);
+        let signal = -0.5 * rows * ln((1.0 - explained).max(1e-2));
+        let demands: Vec<Demands> = sample.positions.iter().map(|&at| self.demands[at]).collect();
+        let mut log_relevances =
+            relevance::log_relevances(sample, partials, &design_effects, tuning, workers)?;
+        for (log_relevance, demands) in log_relevances.iter_mut().zip(&demands) {
+            *log_relevance -= tuning.row_number * f64::from(demands.doubtful);
         }
+        let evidence = Evidence {
+            binned: &sample.binned,
+            log_relevances: &log_relevances,
+            design_effects: &design_effects,
+            outputs,
+            information: tuning.usual_effect * sample.rows() as f64,
+            detail: self.stability * sample.target.loss.scale(tuning).detail * signal,
+        };
+        Ok(Factory {
+            sample,
+            tuning,
+            penalties: Penalties::new(&evidence, tuning),
+            trend: (outputs == 1).then(|| {
+                let residuals = sample.weighted_residuals().swap_remove(0);
+                let length = sample.isa.dot(&residuals, &residuals).sqrt().max(f64::MIN_POSITIVE);
+                residuals.into_iter().map(|residual| residual / length).collect()
+            }),
+            demands,
+            min_rows: self.min_rows,
+        })
     }
 
     fn check(&self, columns: &[Column], target: &Target) -> Result<()> {
@@ -273,7 +343,13 @@ impl Search {
         Some(match term.shape {
             Shape::Intercept => return None,
             Shape::Given(position) => (self.given[position].term.clone(), Some(position)),
-            Shape::Linear(column, clip) => (Term::Linear(positions[column], clip), None),
+            Shape::Linear(column, mut clip) => {
+                // A product could grow without bound, and an old model's bounds are not to move.
+                if sample.target.loss.is_additive() && !term.is_incumbent {
+                    clip.bounds = binned[column].with_headroom(clip.bounds, self.tuning.headroom);
+                }
+                (Term::Linear(positions[column], clip), None)
+            }
             Shape::Rule(ref rule) => {
                 (Term::Rule(rule.tests().iter().map(condition).collect()), None)
             }

@@ -6,19 +6,15 @@ use super::sample::Sample;
 use crate::bits;
 use crate::glm::Feature;
 
-/// A rule that covers more than this share of the rows is read by those that it leaves out.
-const MOST_ROWS: f64 = 0.6;
-
 impl Factory<'_> {
     /// Whether a model may hold only one of two terms.
     pub fn clash(&self, first: &Candidate, second: &Candidate) -> bool {
         first.key == second.key || self.cross(first, second) || self.crowd(first, second)
     }
 
-    /// Whether a rule on several columns, which covers these `rows`, may be offered.
-    pub(super) fn may_interact(&self, rule: &Rule, rows: &[u64]) -> bool {
+    /// Whether a rule on several columns may be offered.
+    pub(super) fn may_interact(&self, rule: &Rule) -> bool {
         let Sample { binned, positions, isa, .. } = self.sample;
-        let is_common = isa.count_both(rows, rows) as f64 > MOST_ROWS * self.sample.rows() as f64;
         // If hardly a row fails both of two tests, their conjunction is only their sum in disguise.
         let is_sum = |pair: [&Test; 2]| {
             let mut neither = bits::all(self.sample.rows());
@@ -33,7 +29,7 @@ impl Factory<'_> {
             one.column == other.column
                 || !(self.demands[one.column].alone
                     || is_own_date
-                    || is_common && is_sum([one, other]))
+                    || (one < other && is_sum([one, other])))
         };
         rule.tests().iter().all(|one| rule.tests().iter().all(|other| may_join(one, other)))
     }

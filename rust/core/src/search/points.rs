@@ -15,7 +15,6 @@ use super::propose::resting::Resting;
 use super::quadratic::Quadratic;
 use super::state::State;
 use super::stepwise::MIN_GAIN;
-use super::suppressor::{Suppression, Trend};
 use crate::Result;
 use crate::glm::products::gram;
 use crate::glm::{Feature, Prior, Shrinkage, Solver};
@@ -47,7 +46,6 @@ pub struct Points {
 struct Problem<'a> {
     search: &'a LocalSearch<'a>,
     pool: Vec<&'a Candidate>,
-    suppressions: Vec<Suppression>,
     gram: Array2<f64>,
     response: Vec<f64>,
     shrinkage: Shrinkage<'a>,
@@ -115,7 +113,7 @@ impl LocalSearch<'_> {
 impl<'a> Problem<'a> {
     fn new(
         search: &'a LocalSearch<'a>,
-        State { members, fit, shrinkage, .. }: &'a State<'a>,
+        State { members, shrinkage, .. }: &'a State<'a>,
         edits: &'a [Candidate],
         quadratic: &Quadratic,
         scaling: Scaling,
@@ -131,12 +129,10 @@ impl<'a> Problem<'a> {
             let ridge = if a == b { shrinkage.rule() } else { 0.0 };
             products[(a + 1, b + 1)] - mean(a) * products[(0, b + 1)] + ridge
         };
-        let (pool, trend) =
-            (all[1..].to_vec(), Trend::new(search.factory, quadratic, members, &fit.coefficients));
+        let pool = all[1..].to_vec();
         Ok(Self {
             gram: Array2::from_shape_fn((pool.len(), pool.len()), centred),
             response: (0..pool.len()).map(|at| pulls[at + 1] - mean(at) * pulls[0]).collect(),
-            suppressions: pool.iter().map(|rule| trend.suppression(rule)).collect(),
             shrinkage: *shrinkage,
             search,
             pool,
@@ -176,8 +172,7 @@ impl<'a> Problem<'a> {
     fn penalty(&self, rule: usize, points: f64) -> f64 {
         let is_small = matches!(self.scaling, Scaling::AtMost(_));
         let size = self.search.factory.tuning.point * f64::from(is_small) * points.abs();
-        f64::from(points != 0.0)
-            * (self.pool[rule].penalty + self.suppressions[rule].at(points) + size)
+        f64::from(points != 0.0) * (self.pool[rule].cost(points, &self.shrinkage) + size)
     }
 
     /// The totals if a rule went from `old` to `new` points, given its `product` with the card.

@@ -138,7 +138,7 @@ impl Projection {
         let empty = |term: &Candidate| Deletion {
             direction: Vec::new(),
             extents: Vec::new(),
-            freed: if term.required { f32::MIN } else { term.penalty as f32 },
+            freed: if term.required { f32::MIN } else { term.penalty.total() as f32 },
         };
         let mut deletions: Vec<Deletion> = members.iter().map(empty).collect();
         for (index, output) in quadratic.outputs.iter().enumerate() {

@@ -4,41 +4,46 @@ use std::sync::Arc;
 
 use super::candidate::{Candidate, Shape};
 use super::local_search::LocalSearch;
-use super::propose::forest;
-use super::propose::split::best_splits;
+use super::propose::forest::{self, Plan, Ranking};
+use super::propose::split::Node;
 use super::rule::Rule;
 use super::sample::Sample;
 use super::state::{Guess, State};
 use super::{Found, Search};
+use crate::Result;
+use crate::data::Table;
 use crate::glm::{Design, Feature, LINEAR_SPREAD, Target};
 use crate::simd::Isa;
-use crate::tuning::Tuning;
 use crate::workers::Workers;
-use crate::{Column, Result};
 
 /// Trees on the residuals, for the rare rules that need several conditions.
 const TREES: f64 = 2.0;
-/// To take a place, a rule must promise this many times what its holder gains. The sample has
-/// settled the close calls.
-const CLEAR_SWAP: f64 = 2.0;
 
 impl Search {
     /// Lets rules enter, or take the place of some of those `found`, on the evidence of all rows.
     /// They come with the members that they were on the sample, and those members' weights.
+    /// Also returns the objective over all rows.
     pub(super) fn rescan(
         &self,
-        columns: &[Column],
+        table: Table,
         target: Target,
+        ranking: &Ranking,
         found: Vec<Found>,
         (sampled, coefficients): (Vec<Candidate>, Vec<f64>),
         workers: Workers,
-    ) -> Result<Vec<Found>> {
-        let mut sample = Sample::whole(columns, &self.kinds, target, workers)?;
-        let gains = self.marginal_gains(&sample, workers)?;
-        sample.residuals.clear(); // They are as large as the target, and have served.
-        let (factory, target) = (self.factory(&sample, &gains), &sample.target);
+    ) -> Result<(Vec<Found>, f64)> {
+        let sample = Sample::whole(table, &self.kinds, target, &self.tuning, workers)?;
+        let (columns, target) = (table.columns, &sample.target);
         let terms: Vec<_> = found.iter().map(|(term, _)| term.clone()).collect();
         let features = Design::new(&terms, columns, target, workers)?.features;
+        let dependent = table.groups.map(|_| sample.weighted_residuals()).unwrap_or_default();
+        let factory = self.factory(
+            &sample,
+            ranking.explained,
+            &vec![None; sample.binned.len()],
+            &dependent,
+            workers,
+        )?;
         let mut members = vec![factory.intercept()];
         for (at, (mut feature, old)) in features.into_iter().zip(sampled).skip(1).enumerate() {
             if let Feature::Dense(values) = &mut feature {
@@ -50,57 +55,55 @@ impl Search {
 
         let mut search = LocalSearch::among(&factory, &[], 1 + self.max_terms, workers);
         let start = search.start(members, Some(Guess { coefficients, grams: Vec::new() }))?;
-        let means = &start.fit.means;
-        let splits =
-            best_splits(&sample, target.weighted(target.pseudo_residuals(means)), workers)?;
-        let mut rules: Vec<Rule> = splits.iter().map(|it| Rule::default().and(it.1)).collect();
-        let tuning =
-            Tuning { trees: TREES, tree_rows: f64::MAX, learning_rate: 1.0, ..self.tuning };
-        let (all, plan) = (0..sample.binned.len(), (self.max_conditions, self.seed, &tuning));
+        let shrinkage = start.shrinkage.after(&start.fit, target);
+        let start = State { shrinkage, ..start };
+        let (means, all) = (&start.fit.means, Vec::from_iter(0..sample.binned.len()));
         let residuals = target.pseudo_residuals(means);
-        rules.extend(forest::grow(&sample, all.collect(), residuals, plan, workers)?.0.rules);
+        let mut rules = Vec::new();
+        for residuals in target.weighted(residuals.clone()) {
+            let splits = Node::of_all(&residuals, target).splits(&all, &sample, workers)?;
+            rules.extend(splits.into_iter().flatten().map(|(_, test)| Rule::default().and(test)));
+        }
+        let plan =
+            Plan { trees: TREES, depth: self.max_conditions, learning_rate: 1.0, seed: None };
+        rules.extend(forest::grow(&sample, all, residuals, plan, workers)?.0.rules);
 
-        // Most tables hide nothing, and two score tests spare them the search: under the empirical
-        // variance a rule must be real, and under the model's it must be worth another's place.
+        // Most tables hide nothing, and a score test spares them the search.
         let mut pool: Vec<Candidate> =
             workers.map(rules, |rule| factory.rule(rule))?.into_iter().flatten().collect();
-        let mut tests = vec![(0.0, 0.0); pool.len()];
+        let mut gains = vec![0.0; pool.len()];
         for (output, means) in means.iter().enumerate() {
             let sums =
                 |values: &[f64]| workers.map(&pool, |it| it.feature.dot(workers.isa, values));
-            let expected = sums(&target.curvatures(means))?;
-            let mut residuals = target.residuals(output, means);
-            let scores = sums(&residuals)?;
-            residuals.iter_mut().for_each(|residual| *residual *= *residual);
-            for (at, (test, observed)) in tests.iter_mut().zip(sums(&residuals)?).enumerate() {
-                let square = scores[at].powi(2);
-                *test = (test.0 + square / observed, test.1 + square / expected[at]);
+            let (scores, curvatures) =
+                (sums(&target.residuals(output, means))?, sums(&target.curvatures(means))?);
+            for ((gain, score), curvature) in gains.iter_mut().zip(scores).zip(curvatures) {
+                *gain +=
+                    0.5 * score * score / (curvature + shrinkage.rule()) / shrinkage.dispersion;
             }
         }
         let is_full = start.members.len() > self.max_terms;
-        let least =
-            if is_full { 2.0 * CLEAR_SWAP * cheapest_deletion(&start, workers.isa)? } else { 0.0 };
-        let mut tests = tests.into_iter();
-        pool.retain(|term| {
-            let needed = 2.0 * term.penalty.min(self.tuning.sandwich_test);
-            tests.next().is_some_and(|(empirical, model)| empirical > needed && model > least)
-        });
+        let room = if is_full { cheapest_deletion(&start, workers.isa)? } else { 0.0 };
+        let mut gains = gains.into_iter();
+        pool.retain(|term| gains.next().is_some_and(|gain| gain > term.penalty.total() + room));
         if pool.is_empty() {
-            return Ok(found);
+            return Ok((found, start.objective()));
         }
         search.pool_rules = &pool;
         let to_found = |term: &Candidate| match term.shape {
             Shape::Given(at) => Some(found[at].clone()),
             _ => self.to_found(term, &sample),
         };
-        Ok(search.run(start)?.0.members.iter().filter_map(to_found).collect())
+        let (state, trace) = search.run(start)?;
+        Ok((state.members.iter().filter_map(to_found).collect(), trace.objective))
     }
 }
 
-/// About what the loss would rise by without the weakest member that may leave.
+/// About what the objective would rise by without the weakest member that may leave.
 fn cheapest_deletion(state: &State, isa: Isa) -> Result<f64> {
     let covariances = state.covariances(isa)?;
     let optional = (0..state.members.len()).filter(|&at| !state.members[at].required);
-    let costs = optional.map(|at| state.cost_of_tying(&covariances, (at, 0.0, at)));
+    let costs =
+        optional.map(|at| state.cost_of_tying(&covariances, (at, 0.0, at)) - state.cost(at));
     Ok(costs.fold(f64::INFINITY, f64::min))
 }

@@ -11,9 +11,11 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::rule::Rule;
 use crate::binning::{Binned, COARSE_CUTS, Kind, MAX_CUTS};
+use crate::data::Table;
 use crate::glm::{Feature, Outputs, Target, padded};
 use crate::simd::Isa;
 use crate::term::Clip;
+use crate::tuning::Tuning;
 use crate::workers::Workers;
 use crate::{Column, Result, bits};
 
@@ -21,15 +23,17 @@ const KEPT_COLUMNS: usize = 64;
 
 /// Rows, their target and their bins.
 pub struct Sample<'a> {
-    columns: &'a [Column<'a>],
+    /// The whole table.
+    pub table: Table<'a>,
     /// The table's position of each binned column. They are sorted by content, so that the order
     /// of the table's columns changes nothing, and those that never vary are left out.
     pub positions: Vec<usize>,
-    /// The rows drawn, each with the chance that it had, unless all were.
+    /// The rows drawn, in the table's canonical order, each with the chance that it had. None for
+    /// all the rows as they stand.
     drawn: Option<Vec<(usize, f64)>>,
     /// The target at those rows.
     pub target: Target,
-    /// Its unweighted residuals under the constant model.
+    /// Its unweighted residuals under the constant model, the outlying ones winsorised.
     pub residuals: Outputs,
     /// The columns at those rows.
     pub binned: Vec<Binned>,
@@ -62,34 +66,45 @@ pub fn quantize(value: f64) -> f64 {
 impl<'a> Sample<'a> {
     /// Draws about `limit` rows at the most, and bins the columns that have a kind.
     pub fn new(
-        columns: &'a [Column<'a>],
+        table: Table<'a>,
         kinds: &[Option<Kind>],
         target: &Target,
         (limit, seed): (usize, u64),
+        tuning: &Tuning,
         workers: Workers,
     ) -> Result<Self> {
-        let drawn =
-            (target.rows > limit).then(|| draw(target, limit, seed, workers)).transpose()?;
-        let layout = Layout::unbinned(columns, drawn);
-        Self::on(columns, layout, Cow::Borrowed(target), workers)?.binned(kinds, MAX_CUTS, workers)
+        let drawn = if target.rows > limit {
+            draw(target, table.order, limit, seed, workers)?
+        } else {
+            table.order.iter().map(|&row| (row as usize, 1.0)).collect()
+        };
+        let layout = Layout::unbinned(table.columns, Some(drawn));
+        Self::on(table, layout, Cow::Borrowed(target), tuning, workers)?
+            .binned(kinds, MAX_CUTS, workers)
     }
 
     /// All the rows, with coarse cuts only.
     pub fn whole(
-        columns: &'a [Column<'a>],
+        table: Table<'a>,
         kinds: &[Option<Kind>],
         target: Target,
+        tuning: &Tuning,
         workers: Workers,
     ) -> Result<Self> {
-        let layout = Layout::unbinned(columns, None);
-        Self::on(columns, layout, Cow::Owned(target), workers)?.binned(kinds, COARSE_CUTS, workers)
+        let layout = Layout::unbinned(table.columns, None);
+        Self::on(table, layout, Cow::Owned(target), tuning, workers)?.binned(
+            kinds,
+            COARSE_CUTS,
+            workers,
+        )
     }
 
     /// The rows and bins of a layout, with a target over the whole table.
     pub fn on(
-        columns: &'a [Column<'a>],
+        table: Table<'a>,
         Layout { positions, drawn, binned }: Layout,
         whole: Cow<Target>,
+        tuning: &Tuning,
         workers: Workers,
     ) -> Result<Self> {
         let mut target = match &drawn {
@@ -105,9 +120,9 @@ impl<'a> Sample<'a> {
             },
         );
         target.weights.iter_mut().for_each(|weight| *weight = f64::from(*weight as f32));
-        let residuals = target.null_residuals(workers)?;
+        let residuals = target.robust_null_residuals(tuning, workers)?;
         let kept = vec![OnceLock::new(); drawn.as_ref().map_or(0, |_| KEPT_COLUMNS)];
-        Ok(Self { columns, positions, kept, drawn, target, residuals, binned, isa: workers.isa })
+        Ok(Self { table, positions, kept, drawn, target, residuals, binned, isa: workers.isa })
     }
 
     /// What is left without the target.
@@ -117,14 +132,20 @@ impl<'a> Sample<'a> {
 
     fn binned(mut self, kinds: &[Option<Kind>], cuts: usize, workers: Workers) -> Result<Self> {
         let usable = kinds.iter().enumerate().filter_map(|(at, kind)| Some((at, kind.as_ref()?)));
+        let order = self.drawn.is_none().then_some(self.table.order);
         let bin = |(column, kind): (usize, &Kind)| {
             let values = self.values(column);
             let effects = || self.level_effects(&values, kind, self.weighted_residuals());
-            (column, Binned::new(&values, (kind, cuts), effects))
+            (column, Binned::new((&values, order), (kind, cuts), effects))
         };
         let mut binned = workers.for_work(kinds.len() * self.rows() * 16).map(usable, bin)?;
         binned.retain(|(_, binned)| binned.varies);
-        binned.sort_by(|a, b| a.1.fine.bins.cmp(&b.1.fine.bins));
+        binned.sort_by(|(_, first), (_, second)| {
+            let (first, second) = (&first.fine.bins, &second.fine.bins);
+            let Some(order) = order else { return first.cmp(second) };
+            let rows = || order.iter().map(|&row| row as usize);
+            rows().map(|row| first[row]).cmp(rows().map(|row| second[row]))
+        });
         (self.positions, self.binned) = binned.into_iter().unzip();
         Ok(self)
     }
@@ -138,7 +159,7 @@ impl<'a> Sample<'a> {
                 let codes = self.values(column);
                 let effects =
                     || self.level_effects(&codes, kind, self.target.weighted(residuals.clone()));
-                self.binned[column] = Binned::new(&codes, (kind, MAX_CUTS), effects);
+                self.binned[column] = Binned::new((&codes, None), (kind, MAX_CUTS), effects);
             }
         }
     }
@@ -155,10 +176,17 @@ impl<'a> Sample<'a> {
 
     /// One column's values.
     pub fn values(&self, column: usize) -> Vec<f64> {
-        let column = &self.columns[self.positions[column]];
+        let column = &self.table.columns[self.positions[column]];
         self.drawn
             .as_ref()
             .map_or_else(|| column.to_vec(), |rows| rows.iter().map(|row| column[row.0]).collect())
+    }
+
+    /// Each row's group, if the table has groups.
+    pub fn groups(&self) -> Option<Vec<u32>> {
+        let labels = self.table.groups?.labels;
+        let pick = |rows: &Vec<(usize, _)>| rows.iter().map(|&(row, _)| labels[row]).collect();
+        Some(self.drawn.as_ref().map_or_else(|| labels.to_vec(), pick))
     }
 
     /// The part of a bit set over the whole table that falls in the sample.
@@ -221,7 +249,13 @@ impl<'a> Sample<'a> {
 }
 
 /// Poisson importance sampling, which keeps rare classes and unusual values more often.
-fn draw(target: &Target, limit: usize, seed: u64, workers: Workers) -> Result<Vec<(usize, f64)>> {
+fn draw(
+    target: &Target,
+    order: &[u32],
+    limit: usize,
+    seed: u64,
+    workers: Workers,
+) -> Result<Vec<(usize, f64)>> {
     let mut chances = target.loss.influences(target, &target.null_residuals(workers)?);
     chances.truncate(target.rows);
     let weights = &target.weights[..target.rows];
@@ -239,7 +273,8 @@ fn draw(target: &Target, limit: usize, seed: u64, workers: Workers) -> Result<Ve
         chances.iter_mut().for_each(|chance| *chance = (*chance * scale).min(1.0));
     }
     let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
-    Ok(chances.into_iter().enumerate().filter(|row| random.random::<f64>() < row.1).collect())
+    let rows = order.iter().map(|&row| (row as usize, chances[row as usize]));
+    Ok(rows.filter(|&(_, chance)| random.random::<f64>() < chance).collect())
 }
 
 /// The target at the rows that were drawn, each weighted by the inverse of its chance.
@@ -247,5 +282,9 @@ fn inversely_weighted(target: &Target, drawn: &[(usize, f64)]) -> Target {
     let mut weights = padded(drawn.iter().map(|&(row, chance)| target.weights[row] / chance));
     let mean = weights.iter().sum::<f64>() / drawn.len() as f64;
     weights.iter_mut().for_each(|weight| *weight /= mean);
-    target.restricted(&drawn.iter().map(|row| row.0).collect::<Vec<_>>(), weights)
+    let rows: Vec<usize> = drawn.iter().map(|&(row, _)| row).collect();
+    Target {
+        uniform: target.uniform && rows.len() == target.rows,
+        ..target.restricted(&rows, weights)
+    }
 }

@@ -5,16 +5,18 @@ use rustc_hash::FxHashMap;
 use super::Search;
 use super::candidate::{Candidate, Factory};
 use super::projection::Projection;
-use super::propose::forest::{self, Ranking};
+use super::propose::forest::{self, Plan, Ranking};
 use super::propose::pairs::quadrants;
 use super::rule::Rule;
 use super::sample::Sample;
 use crate::binning::{Binned, Kind, Roundness};
+use crate::data::Table;
 use crate::glm::{Feature, Outputs, Target};
 use crate::score::cover;
 use crate::sr3::Relaxation;
 use crate::sr3::path::{Path, Penalty};
 use crate::term::Term;
+use crate::tuning::Tuning;
 use crate::workers::Workers;
 use crate::{Column, Result};
 
@@ -29,14 +31,15 @@ impl Search {
     /// The sample, and the forest's rules and ranking of columns, after any that it missed.
     pub(super) fn sample_and_forest<'a>(
         &self,
-        columns: &'a [Column],
+        table: Table<'a>,
         target: &Target,
         workers: Workers,
     ) -> Result<(Sample<'a>, Ranking)> {
         let fewest = MIN_SAMPLE.0.max(MIN_SAMPLE.1 * target.outputs());
         let limit =
             Projection::max_rows(self.max_terms, target.outputs()).max(fewest).min(MAX_ROWS);
-        let mut sample = Sample::new(columns, &self.kinds, target, (limit, self.seed), workers)?;
+        let mut sample =
+            Sample::new(table, &self.kinds, target, (limit, self.seed), &self.tuning, workers)?;
         if sample.binned.iter().any(Binned::is_grouped) {
             let residuals = self.forest(&sample, |binned| !binned.is_grouped(), workers)?.1;
             sample.regroup(&self.kinds, &residuals);
@@ -64,7 +67,7 @@ impl Search {
     ) -> Vec<Candidate> {
         let mut members = vec![factory.intercept()];
         members.extend(pool.iter().filter(|term| term.required).cloned());
-        let mut optional: Vec<_> = pool.iter().filter(|term| term.is_incumbent()).collect();
+        let mut optional: Vec<_> = pool.iter().filter(|term| term.is_incumbent).collect();
         if optional.is_empty() {
             optional = chosen.iter().filter(|term| !term.required).collect();
         }
@@ -84,7 +87,8 @@ impl Search {
         workers: Workers,
     ) -> Result<(Ranking, Outputs)> {
         let columns = (0..sample.binned.len()).filter(|&at| uses(&sample.binned[at])).collect();
-        let plan = (self.max_conditions, self.seed, &self.tuning);
+        let Tuning { trees, learning_rate, .. } = self.tuning;
+        let plan = Plan { trees, depth: self.max_conditions, learning_rate, seed: Some(self.seed) };
         forest::grow(sample, columns, sample.residuals.clone(), plan, workers)
     }
 
@@ -119,7 +123,9 @@ impl Search {
             let position = *keys.entry(rule.key).or_insert(rules.len());
             if position == rules.len() || rule.required {
                 rules.push(rule);
-            } else if rule.penalty < rules[position].penalty && !rules[position].required {
+            } else if rule.penalty.total() < rules[position].penalty.total()
+                && !rules[position].required
+            {
                 rules[position] = rule;
             }
             if rules.len() == limit {
@@ -127,6 +133,11 @@ impl Search {
             }
         }
         Ok(rules)
+    }
+
+    /// The most columns that may have linear terms.
+    pub(super) fn most_linear(&self) -> usize {
+        LINEAR_COLUMNS.max(2 * self.max_terms)
     }
 
     /// A term for each number column; of many, those that the forest used or that follow the target.
@@ -147,7 +158,7 @@ impl Search {
         let (required, others): (Vec<usize>, Vec<usize>) =
             (0..binned.len()).partition(|&column| factory.demands[column].slope);
         let mut columns: Vec<usize> = others.into_iter().filter(is_eligible).collect();
-        let limit = LINEAR_COLUMNS.max(2 * self.max_terms);
+        let limit = self.most_linear();
         let workers = workers.for_work(columns.len() * target.rows * 4);
         if columns.len() > limit {
             let residuals = factory.sample.weighted_residuals();
@@ -178,11 +189,7 @@ impl Search {
     ) -> Result<(Vec<Candidate>, Relaxation)> {
         let features: Vec<&Feature> = candidates.iter().map(|term| &*term.feature).collect();
         let factor = |term: &Candidate| {
-            if term.required {
-                0.0
-            } else {
-                (1.0 + term.penalty.max(0.0) / self.tuning.sr3_penalty_unit).sqrt()
-            }
+            if term.required { 0.0 } else { (1.0 + term.penalty.total().max(0.0)).sqrt() }
         };
         let penalties: Vec<Penalty> = candidates
             .iter()

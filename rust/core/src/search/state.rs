@@ -52,8 +52,8 @@ impl State<'_> {
         self.grams.iter().cloned().map(inverse).collect()
     }
 
-    /// About what the loss would rise by if `factor` times one weight had to cancel another: half
-    /// their Wald statistic.
+    /// About the log-likelihood that would be lost if `factor` times one weight had to cancel
+    /// another: half their Wald statistic.
     pub fn cost_of_tying(
         &self,
         covariances: &[Vec<Vec<f64>>],
@@ -65,13 +65,21 @@ impl State<'_> {
                 factor * (factor * of[one][one] + 2.0 * of[one][other]) + of[other][other];
             (factor * weights[one] + weights[other]).powi(2) / variance
         };
-        runs.map(test).sum::<f64>() / 2.0
+        runs.map(test).sum::<f64>() / (2.0 * self.shrinkage.dispersion)
     }
 
-    /// What the search minimises, in units of log-likelihood.
+    /// What the member at a position adds to the objective, besides its ridge.
+    pub fn cost(&self, member: usize) -> f64 {
+        self.members[member].cost(self.fit.coefficients[member], &self.shrinkage)
+    }
+
+    /// What the search minimises, in units of log-likelihood. Every move is judged by this.
     pub fn objective(&self) -> f64 {
-        let penalties =
-            self.members.iter().map(|term| term.penalty + self.shrinkage.separation_penalty);
-        self.fit.objective() / self.shrinkage.dispersion + penalties.sum::<f64>()
+        self.fit.objective() / self.shrinkage.dispersion + self.penalty()
+    }
+
+    /// The part of that which the members cost.
+    pub fn penalty(&self) -> f64 {
+        (1..self.members.len()).map(|member| self.cost(member)).sum()
     }
 }

@@ -8,7 +8,6 @@ use ndarray::Array2;
 use super::candidate::{Candidate, Factory};
 use super::quadratic::Quadratic;
 use super::state::Guess;
-use super::suppressor::{Suppression, Trend};
 use crate::Result;
 use crate::glm::Feature;
 use crate::glm::products::{dots, products};
@@ -116,9 +115,9 @@ pub struct Stepwise<'a> {
     quadratic: &'a Quadratic<'a>,
     tableaus: Vec<Tableau>,
     members: Vec<usize>,
+    /// What each term costs at the least, whatever its weight.
     penalties: Vec<f64>,
     signs: Vec<f64>,
-    suppressions: Vec<Suppression>,
     factory: &'a Factory<'a>,
     isa: Isa,
     workers: Workers<'a>,
@@ -129,7 +128,7 @@ impl<'a> Stepwise<'a> {
     pub fn new(
         pool: &'a [&'a Candidate],
         members: usize,
-        (quadratic, trend): (&'a Quadratic<'a>, &Trend),
+        quadratic: &'a Quadratic<'a>,
         factory: &'a Factory<'a>,
         workers: Workers<'a>,
     ) -> Result<Self> {
@@ -157,11 +156,8 @@ impl<'a> Stepwise<'a> {
             }
             Ok(tableau)
         })?;
-        let (penalties, signs) = pool
-            .iter()
-            .map(|term| (term.penalty + quadratic.shrinkage.separation_penalty, term.sign))
-            .unzip();
-        let suppressions = workers.map(pool, |term| trend.suppression(term))?;
+        let (penalties, signs) =
+            pool.iter().map(|term| (term.cost(0.0, &quadratic.shrinkage), term.sign)).unzip();
         Ok(Self {
             pool,
             features,
@@ -170,7 +166,6 @@ impl<'a> Stepwise<'a> {
             members: (0..members).collect(),
             penalties,
             signs,
-            suppressions,
             factory,
             isa,
             workers,
@@ -222,9 +217,9 @@ impl<'a> Stepwise<'a> {
                 },
             );
             let leaves = leaving.map(|(_, term)| term);
-            let paid = |term: usize| {
-                self.penalties[term] + self.suppressions[term].at(first.response[term])
-            };
+            let cost =
+                |term: usize, weight| self.pool[term].cost(weight, &self.quadratic.shrinkage);
+            let paid = |term: usize| cost(term, first.response[term]);
             let freed = leaves.map_or(0.0, paid) - lost * to_likelihood;
             let mut consider = |gain: f64, enters: Option<usize>| {
                 if gain <= best_gain {
@@ -232,7 +227,7 @@ impl<'a> Stepwise<'a> {
                 }
                 let gain = gain
                     - enters.map_or(0.0, |term| {
-                        self.suppressions[term].at(first.entering_weight(leaving, term))
+                        cost(term, first.entering_weight(leaving, term)) - self.penalties[term]
                     });
                 if gain > best_gain && enters.is_none_or(|term| self.has_room_for(term, leaves)) {
                     (best_gain, best) = (gain, Some(Move { leaves, enters }));

@@ -6,7 +6,6 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::Search;
 use super::candidate::{Candidate, Factory};
-use super::complexity::Complexity;
 use super::projection::Projection;
 use super::propose::knots::Knots;
 use super::propose::split::{Node, SHRINKAGE, Sums};
@@ -16,10 +15,9 @@ use super::sample::Sample;
 use super::stepwise::Stepwise;
 use crate::binning::Grid;
 use crate::binning::{Kind, Roundness, Scale};
+use crate::data::Table;
 use crate::glm::{Feature, Fit, Prior, Shrinkage, Solver, Target};
 use crate::score::cover;
-use crate::search::Demands;
-use crate::search::suppressor::Trend;
 use crate::simd::Isa;
 use crate::term::Term;
 use crate::tuning::Tuning;
@@ -62,18 +60,14 @@ impl Problem {
     fn with_factory(&self, check: impl FnOnce(&Factory)) {
         let columns: Vec<Column> = self.table.columns().into_iter().collect();
         let target = Target::new("squared_error", 1.0, &self.y, None).unwrap();
-        let sample =
-            Sample::new(&columns, &Self::kinds(), &target, (ROWS, 0), self.workers).unwrap();
-        let tuning = &Tuning::DEFAULT;
-        let complexity = Complexity::new(&sample, &[100.0; 3], 1.0, tuning);
-        check(&Factory {
-            sample: &sample,
-            tuning,
-            complexity,
-            evidence: Complexity::new(&sample, &[100.0; 3], 0.0, tuning),
-            demands: vec![Demands::default(); 3],
-            min_rows: None,
-        });
+        let (search, order) = (Search::new(Self::kinds()), as_they_stand(ROWS));
+        let table = Table { columns: &columns, order: &order, groups: None };
+        let (sample, _) = search.sample_and_forest(table, &target, self.workers).unwrap();
+        let mut factory =
+            search.factory(&sample, 0.5, &[None; 3], &Vec::new(), self.workers).unwrap();
+        // These tests are of the quadratic model, to which a suppressor's step is an exception.
+        factory.trend = None;
+        check(&factory);
     }
 
     fn fit(&self, members: &[&Candidate], target: &Target) -> Fit {
@@ -85,6 +79,10 @@ impl Problem {
             .minimize(None, None, 1e-12)
             .unwrap()
     }
+}
+
+pub fn as_they_stand(rows: usize) -> Vec<u32> {
+    (0..rows as u32).collect()
 }
 
 /// Every test that a column's coarse bins allow.
@@ -174,9 +172,8 @@ fn moves_track_an_exact_refit_and_each_gains() {
                 problem.workers,
             )
             .unwrap();
-            let trend = Trend::new(factory, &quadratic, &terms[..6], &fit.coefficients);
             let mut stepwise =
-                Stepwise::new(&pool, 6, (&quadratic, &trend), factory, problem.workers).unwrap();
+                Stepwise::new(&pool, 6, &quadratic, factory, problem.workers).unwrap();
             let (mut last, mut moves) = (f64::INFINITY, 0);
             while let Some(step) = stepwise.best_move(6) {
                 let before = stepwise.members().len();
@@ -195,8 +192,8 @@ fn moves_track_an_exact_refit_and_each_gains() {
                         .zip(&exact.coefficients)
                         .all(|(a, b)| (a - b).abs() < 1e-7)
                 );
-                let objective =
-                    exact.objective() + members.iter().map(|term| term.penalty).sum::<f64>();
+                let objective = exact.objective()
+                    + members.iter().map(|term| term.penalty.total()).sum::<f64>();
                 assert!(objective < last);
                 (last, moves) = (objective, moves + 1);
             }
@@ -226,7 +223,7 @@ fn projected_gains_are_those_of_an_exact_refit() {
                 let kept = members.iter().enumerate().filter(|&(at, _)| Some(at) != leaves);
                 let changed: Vec<&Candidate> = kept.map(|(_, term)| term).chain([new]).collect();
                 fit.objective() - problem.fit(&changed, target).objective()
-                    + leaves.map_or(0.0, |at| members[at].penalty)
+                    + leaves.map_or(0.0, |at| members[at].penalty.total())
             };
             for new in &terms[8..] {
                 let Feature::Bits(set) = &*new.feature else { unreachable!() };
@@ -248,7 +245,10 @@ fn projected_gains_are_those_of_an_exact_refit() {
                 .best_bounds(&projection, factory, Some(1))
                 .unwrap();
             let held = factory.linear(column, Some(bounds)).unwrap();
-            assert!((f64::from(gain) - (exact_gain(&held, Some(1)) - held.penalty)).abs() < 1e-2);
+            assert!(
+                (f64::from(gain) - (exact_gain(&held, Some(1)) - held.penalty.total())).abs()
+                    < 1e-2
+            );
         });
     }
 }
@@ -260,7 +260,14 @@ fn the_search_gives_the_same_result_on_every_instruction_set() {
         let columns: Vec<Column> = problem.table.columns().into_iter().collect();
         let classes: Vec<f64> = problem.y.iter().map(|y| y.round().clamp(0.0, 2.0)).collect();
         let target = Target::new("softmax", 3.0, &classes, None).unwrap();
-        let selection = search.run(&columns, target, None, problem.workers).unwrap();
+        let selection = search
+            .run(
+                Table { columns: &columns, order: &as_they_stand(ROWS), groups: None },
+                target,
+                None,
+                problem.workers,
+            )
+            .unwrap();
         assert!(selection.terms.len() >= 3);
         format!("{selection:?}")
     };

@@ -9,12 +9,13 @@ use super::split::{Node, Sums};
 use crate::glm::Outputs;
 use crate::search::rule::Rule;
 use crate::search::sample::Sample;
-use crate::tuning::Tuning;
 use crate::workers::Workers;
 use crate::{Result, bits};
 
 /// Deeper trees would have leaves too small to learn from.
 const MAX_DEPTH: usize = 6;
+/// A bagged tree is grown on about this many rows of a larger sample.
+const TREE_ROWS: usize = 6000;
 
 /// What the trees found, each list from the most squared error removed to the least.
 #[derive(Debug, Clone, Default)]
@@ -23,6 +24,21 @@ pub struct Ranking {
     pub rules: Vec<Rule>,
     /// The columns.
     pub columns: Vec<usize>,
+    /// The share of the residuals' squared error that the trees removed.
+    pub explained: f64,
+}
+
+/// How a forest is grown.
+#[derive(Debug, Clone, Copy)]
+pub struct Plan {
+    /// The number of trees, for one output.
+    pub trees: f64,
+    /// The most conditions in a rule.
+    pub depth: usize,
+    /// The share of each leaf's mean that is taken from the residuals.
+    pub learning_rate: f64,
+    /// Seeds each tree's choice of rows and columns. Without one, each sees them all.
+    pub seed: Option<u64>,
 }
 
 /// One tree as it grows, and the tallies that it adds to.
@@ -38,42 +54,54 @@ struct Tree<'a> {
     column_gains: &'a mut [f64],
 }
 
-/// Boosts trees of depth `max_conditions` on the squared `residuals` of each output in turn.
-/// Each sees three quarters of the `columns` and of the rows, halved while those are too many.
-/// Also returns the residuals that are left.
+/// Boosts trees on the squared `residuals` of each output in turn. A bagged tree sees three quarters
+/// of the `columns` and of the rows, halved while those are too many. Also returns the residuals
+/// that are left.
 pub fn grow(
     sample: &Sample,
     mut columns: Vec<usize>,
     mut residuals: Outputs,
-    (max_conditions, seed, tuning): (usize, u64, &Tuning),
+    plan: Plan,
     workers: Workers,
 ) -> Result<(Ranking, Outputs)> {
     let (target, everyone) = (&sample.target, bits::all(sample.rows()));
-    let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
+    let squared_error = |residuals: &Outputs| -> f64 {
+        let weighted = target.weighted(residuals.clone());
+        residuals.iter().zip(&weighted).map(|(own, weighted)| sample.isa.dot(own, weighted)).sum()
+    };
+    let before = squared_error(&residuals);
+    let mut random = plan.seed.map(Xoshiro256PlusPlus::seed_from_u64);
     let share = (3 * columns.len()).div_ceil(4).max(columns.len().min(4));
     let (mut rule_gains, mut column_gains) = (FxHashMap::default(), vec![0.0; sample.binned.len()]);
-    let trees = (tuning.trees * (target.outputs() as f64).sqrt()) as usize;
-    let halvings = (sample.rows() / tuning.tree_rows as usize).checked_ilog2().unwrap_or(0);
+    let trees = (plan.trees * (target.outputs() as f64).sqrt()) as usize;
+    let halvings = (sample.rows() / TREE_ROWS).checked_ilog2().unwrap_or(0);
     for output in (0..target.outputs()).cycle().take(trees) {
-        let mut draw = || random.random::<u64>();
-        let bag =
-            everyone.iter().map(|_| (0..halvings).fold(draw() | draw(), |bag, _| bag & draw()));
+        let (bag, columns) = match &mut random {
+            Some(random) => {
+                let mut draw = || random.random::<u64>();
+                let word = |_| (0..halvings).fold(draw() | draw(), |bag, _| bag & draw());
+                (everyone.iter().map(word).collect(), &*columns.partial_shuffle(random, share).0)
+            }
+            None => (everyone.clone(), &columns[..]),
+        };
         let mut tree = Tree {
-            bag: bag.collect(),
+            bag,
             sample,
             workers,
-            learning_rate: tuning.learning_rate,
-            columns: columns.partial_shuffle(&mut random, share).0,
+            learning_rate: plan.learning_rate,
+            columns,
             residuals: &mut residuals[output],
             rule_gains: &mut rule_gains,
             column_gains: &mut column_gains,
         };
-        tree.grow(&Rule::default(), &everyone, max_conditions.min(MAX_DEPTH))?;
+        tree.grow(&Rule::default(), &everyone, plan.depth.min(MAX_DEPTH))?;
     }
     let mut rules: Vec<(Rule, f64)> = rule_gains.into_iter().collect();
     rules.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
     columns.sort_unstable_by(|&a, &b| column_gains[b].total_cmp(&column_gains[a]).then(a.cmp(&b)));
-    Ok((Ranking { rules: rules.into_iter().map(|(rule, _)| rule).collect(), columns }, residuals))
+    let rules = rules.into_iter().map(|(rule, _)| rule).collect();
+    let explained = (1.0 - squared_error(&residuals) / before).max(0.0);
+    Ok((Ranking { rules, columns, explained }, residuals))
 }
 
 impl Tree<'_> {

@@ -14,9 +14,6 @@ use crate::search::projection::{
 use crate::search::sample::quantize;
 use crate::term::Clip;
 
-/// A slope must span a quarter of the rows, or this many.
-const AMPLE_ROWS: f32 = 250.0;
-
 /// A column prepared for the search.
 pub struct Knots {
     /// The column's position.
@@ -35,7 +32,7 @@ impl Knots {
     /// Prepares an ordered column.
     pub fn new(column: usize, factory: &Factory) -> Option<Self> {
         let binned = &factory.sample.binned[column];
-        let Scale::Ordered { ref cuts, bounds: (low, high), median } = binned.scale else {
+        let Scale::Ordered { ref cuts, bounds: (low, high), median, .. } = binned.scale else {
             return None;
         };
         let (values, mean, spread) =
@@ -64,15 +61,6 @@ impl Knots {
             },
         );
         Some(Self { column, spans, values, usable: 0..knots.len(), knots })
-    }
-
-    /// The bounds that leave a tenth of the rows or more at or beyond each.
-    pub fn bulk(&self) -> (f64, f64) {
-        let mut spans = self.spans.clone();
-        let tail = spans.len() / 10;
-        let mut knot = |rank| usize::from(*spans.select_nth_unstable(rank).1);
-        let (low, high) = (knot(tail), knot(self.spans.len() - 1 - tail));
-        (self.knots[low].0, self.knots[high.saturating_sub(1)].0)
     }
 
     /// Gives up the further of two bounds and all beyond it, as too few rows lie out there.
@@ -134,7 +122,7 @@ impl Knots {
         let mut best = None;
         let mut sum = vec![Lanes::default(); stride];
         let rows_up_to = |knot: usize| projection.scalar(&plain[at(knot)], 0, COUNT);
-        let least_rows = (rows_up_to(count - 1) / 4.0).min(AMPLE_ROWS);
+        let least_rows = factory.min_rows() as f32;
         for (low, high) in self
             .usable
             .clone()
@@ -142,7 +130,8 @@ impl Knots {
         {
             // A slope needs rows and a bend inside it; otherwise a rule says the same more plainly.
             let is_whole = (low, high) == (0, count - 1);
-            if !is_whole && (high - low < 2 || rows_up_to(high) - rows_up_to(low) < least_rows) {
+            let inside = rows_up_to(high) - if low > 0 { rows_up_to(low) } else { 0.0 };
+            if !is_whole && (high - low < 2 || inside < least_rows) {
                 continue;
             }
             combine(&capped[at(high)], -1.0, &capped[at(low)], &mut sum);
@@ -161,9 +150,13 @@ impl Knots {
             };
             let (added, replacing) = projection.gains(&sum, square, member);
             let penalty = factory
-                .complexity
-                .linear(self.column, usize::from(low > 0) + usize::from(high < count - 1))
-                as f32;
+                .penalties
+                .linear(
+                    self.column,
+                    usize::from(low > 0) + usize::from(high < count - 1),
+                    f64::from(inside / rows_up_to(count - 1)),
+                )
+                .total() as f32;
             let gain = if member.is_some() { replacing } else { added } - penalty;
             if best.is_none_or(|(best, _)| gain > best) {
                 best = Some((gain, (self.knots[low].0, self.knots[high].0)));

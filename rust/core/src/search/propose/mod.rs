@@ -1,6 +1,5 @@
 //! Where candidate terms come from: a forest at the start, then edits of the model's own.
 
-pub mod contrasts;
 pub mod forest;
 pub mod knots;
 pub mod pairs;

@@ -13,8 +13,6 @@ use crate::{Result, bits};
 const MOST_WORK: usize = 1 << 31;
 const FEWEST_WORDS: usize = 16;
 const MOST_PAIRS: usize = 4;
-/// The log-likelihood that a pair must gain beyond the logarithm of the number of pairs.
-const MARGIN: f64 = 3.0;
 
 /// The four quadrants of each pair that stands out, the strongest pair first.
 pub fn quadrants(
@@ -32,7 +30,8 @@ pub fn quadrants(
     let (halves, isa): (Vec<_>, _) = (tests.iter().map(half).collect(), sample.isa);
 
     let everyone = bits::all(sample.rows());
-    let least = ln(columns.len().pow(2).max(2) as f64 * residuals.len() as f64 / 2.0) + MARGIN;
+    // The best of so many pairs of noise gains about this.
+    let least = ln(columns.len().pow(2).max(2) as f64 * residuals.len() as f64 / 2.0);
     let mut found = Vec::new();
     for residuals in sample.target.weighted(residuals.clone()) {
         let residuals = &residuals[..words * bits::WORD];

@@ -4,6 +4,9 @@ use rustc_hash::FxHashMap;
 
 use crate::search::rule::Rule;
 
+/// The further rounds for which a scan serves.
+const REST: usize = 2;
+
 /// For each kind of term, the round of its last full scan, and the columns that then had hope.
 /// A kind is the rule that is extended, or none for linear terms.
 #[derive(Default)]
@@ -23,9 +26,9 @@ impl Resting {
         self.scans.entry(kind).or_insert((self.round, hopeful));
     }
 
-    /// Ends a round, and forgets the scans that have served for `rest` more.
-    pub fn advance(&mut self, rest: usize) {
+    /// Ends a round, and forgets the scans that have served their time.
+    pub fn advance(&mut self) {
         self.round += 1;
-        self.scans.retain(|_, (round, _)| *round + rest >= self.round);
+        self.scans.retain(|_, (round, _)| *round + REST >= self.round);
     }
 }

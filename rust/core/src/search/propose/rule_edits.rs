@@ -69,7 +69,7 @@ pub fn propose(
             // A set that only narrows the parent's takes its place.
             let mut kept = parent.tests().to_vec();
             kept.retain(|test| test.column != column || sample.binned[column].is_ordered());
-            let parent_penalty = factory.complexity.extension(&kept, column) as f32;
+            let parent_penalty = factory.penalties.extension(&kept, column).total() as f32;
             let net = best.into_iter().flatten().map(|(gain, test)| (gain - parent_penalty, test));
             let promising = net.filter(|&(gain, _)| gain > -factory.tuning.near_miss as f32);
             for (gain, test) in promising {
@@ -328,7 +328,7 @@ impl TestScorer<'_> {
             }
             let square = |output| (projection.scalar(sum, output, CURVATURE), projection.ridges.0);
             let (added, replacing) = projection.gains(sum, square, self.replaced);
-            let penalty = self.factory.complexity.test(&test) as f32;
+            let penalty = self.factory.penalties.choice(&test).total() as f32;
             for (best, gain) in self.best.iter_mut().zip([added - penalty, replacing - penalty]) {
                 if best.is_none_or(|(best, _)| gain > best) {
                     *best = Some((gain, test));

@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use crate::Result;
 use crate::binning::Binned;
-use crate::glm::Outputs;
+use crate::glm::Target;
 use crate::search::rule::{Bins, Test};
 use crate::search::sample::Sample;
 use crate::workers::Workers;
@@ -50,6 +50,19 @@ impl Node {
         Self { total: rows.iter().fold(Sums::default(), |total, row| total.plus(row.1)), rows }
     }
 
+    /// All the rows of a target, with their weighted `residuals`.
+    pub fn of_all(residuals: &[f64], target: &Target) -> Self {
+        let sums =
+            |row: usize| (row as u32, Sums(residuals[row] as f32, target.weights[row] as f32));
+        Self::new((0..target.rows).map(sums).collect())
+    }
+
+    /// The sums in each of a column's coarse bins.
+    pub fn histogram(&self, binned: &Binned) -> Vec<Sums> {
+        let [histogram] = self.histograms([&binned.coarse.bins[..]]);
+        histogram[..binned.coarse.ends.len()].to_vec()
+    }
+
     /// Each column's best split, with the squared error that it removes.
     pub fn splits(
         &self,
@@ -62,7 +75,7 @@ impl Node {
             // A short group counts its last column again.
             let column = |at: usize| columns[at.min(columns.len() - 1)];
             let bins = from_fn(|at| &sample.binned[column(at)].coarse.bins[..sample.rows()]);
-            let histograms = self.histograms(bins);
+            let histograms = self.histograms::<GROUP>(bins);
             let mut splits = [None; GROUP];
             sample.isa.vectorize(
                 #[inline(always)]
@@ -77,8 +90,8 @@ impl Node {
         Ok(groups.into_iter().flatten().take(columns.len()).collect())
     }
 
-    fn histograms(&self, columns: [&[u8]; GROUP]) -> [[Sums; MOST_BINS]; GROUP] {
-        let mut histograms = [[Sums::default(); MOST_BINS]; GROUP];
+    fn histograms<const N: usize>(&self, columns: [&[u8]; N]) -> [[Sums; MOST_BINS]; N] {
+        let mut histograms = [[Sums::default(); MOST_BINS]; N];
         for &(row, sums) in &self.rows {
             for (histogram, bins) in histograms.iter_mut().zip(columns) {
                 let bin = &mut histogram[usize::from(bins[row as usize]) % MOST_BINS];
@@ -132,25 +145,4 @@ fn best_division(bins: &[Sums], first: Sums, last: Sums) -> (f32, usize) {
         best = best.max((fit.to_bits() | COUNT) - taken as u32);
     }
     (f32::from_bits(best & !COUNT), (!best & COUNT) as usize)
-}
-
-/// Each column's best split of each output's weighted residuals, with its log-likelihood.
-pub fn best_splits(
-    sample: &Sample,
-    residuals: Outputs,
-    workers: Workers,
-) -> Result<Vec<(f64, Test)>> {
-    let (target, mut found) = (&sample.target, Vec::new());
-    let columns: Vec<usize> = (0..sample.binned.len()).collect();
-    for residuals in residuals {
-        let noise = sample.isa.dot(&residuals, &residuals) / target.total_weight();
-        let sums =
-            |row: usize| (row as u32, Sums(residuals[row] as f32, target.weights[row] as f32));
-        let splits =
-            Node::new((0..target.rows).map(sums).collect()).splits(&columns, sample, workers)?;
-        found.extend(
-            splits.into_iter().flatten().map(|(fit, test)| (0.5 * f64::from(fit) / noise, test)),
-        );
-    }
-    Ok(found)
 }

@@ -1,0 +1,49 @@
+//! Bars the terms that a few rows made, or a corner of the table where the noise is large.
+//!
+//! The objective takes the noise to be the same everywhere. So each member must also pay for its
+//! search under the noise that its own rows show.
+
+use super::candidate::{Candidate, Shape};
+use super::local_search::LocalSearch;
+use super::state::State;
+use crate::Result;
+use crate::glm::{Feature, Target, sandwiches};
+
+impl<'a> LocalSearch<'a> {
+    /// Drops and bars the members that lack support, the worst first.
+    pub fn without_unsupported(
+        &mut self,
+        target: &Target,
+        mut state: State<'a>,
+    ) -> Result<State<'a>> {
+        while let Some(worst) = self.least_supported(target, &state)? {
+            let (guess, term) = (state.guess().without(worst), state.members.remove(worst));
+            let knots = self.knots.iter_mut().find(|it| Some(it.column) == term.linear_column());
+            match (&term.shape, knots) {
+                // Its bounds need not be among today's knots.
+                (Shape::Linear(..), _) if term.is_incumbent => {}
+                (Shape::Linear(_, clip), Some(knots)) => knots.retreat(clip.bounds),
+                _ => self.barred.push(term.key),
+            }
+            state = self.fit(target, state.members, Some(guess), state.shrinkage)?;
+        }
+        Ok(state)
+    }
+
+    /// The member that falls furthest short of the evidence that it needs, if any does.
+    fn least_supported(&self, target: &Target, state: &State) -> Result<Option<usize>> {
+        let State { members, fit, shrinkage, .. } = state;
+        let tuning = self.factory.tuning;
+        let features: Vec<&Feature> = members.iter().map(|term| &*term.feature).collect();
+        let ridges: Vec<f64> = members.iter().map(|term| term.ridge(shrinkage)).collect();
+        let outputs =
+            sandwiches(target, (&features, &ridges), fit, shrinkage.dispersion, self.workers)?;
+        let shortfall = |(at, term): (usize, &Candidate)| {
+            let shown: f64 = outputs.iter().map(|it| it[at].gain(tuning.prior_rows)).sum();
+            let needed = term.penalty.search;
+            (!term.required && shown < needed).then_some((shown / needed, at))
+        };
+        let short = members.iter().enumerate().filter_map(shortfall);
+        Ok(short.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, at)| at))
+    }
+}
