@@ -19,7 +19,7 @@ from rulemill import (
 )
 from rulemill.table import read_table
 from rulemill.table.counts import are_counts
-from rulemill.table.redundancy import copies, row_numbers
+from rulemill.table.redundancy import copies
 
 learners = pytest.mark.parametrize("kind", [SR4FitClassifier, NeuroRuleClassifier])
 
@@ -115,21 +115,23 @@ def test_a_row_number_is_passed_over_and_the_printout_says_so(kind, rng):
     assert used(estimator) == {"dose"} and "numbers the rows: PatientNo" in str(estimator.model_)
 
 
-def test_scales_and_measurements_are_no_row_numbers(rng):
-    steps = np.arange(200)
-    X = pd.DataFrame(
-        {
-            "Unnamed: 0": steps,
-            "lfd": rng.permutation(250)[:200],
-            "day": steps,
-            "Jahr": 1800 + steps,
-            "income": rng.permutation(10**6)[:200],
-            "store_id": steps // 2,
-        }
-    )
-    assert row_numbers(read_table(X)) == [0, 1]
-    assert "day" in used(SR4FitRegressor().fit(X, X.day))
-    assert used(SR4FitRegressor(monotone={"lfd": 1}).fit(X, X.lfd)) == {"lfd"}
+@pytest.mark.parametrize("name", ["day", "id", "Unnamed: 0", "temperatura"])
+def test_a_column_that_counts_the_rows_is_judged_by_the_target_and_not_its_name(name):
+    def is_used(make_target):
+        tables = [(rng, normal_frame(rng, 240, "ab")) for rng in generators(8)]
+        tables = [(X.assign(**{name: X.index}), make_target(rng, X)) for rng, X in tables]
+        return [name in used(SR4FitRegressor().fit(X, y)) for X, y in tables]
+
+    assert all(is_used(lambda rng, X: X.index / 60 + X.a + rng.normal(size=240)))
+    assert all(is_used(lambda rng, X: 1.01 ** np.arange(240)))
+    assert not any(is_used(lambda rng, X: X.a + X.b + rng.normal(size=240)))
+    assert not any(is_used(lambda rng, X: np.sort(rng.normal(size=240))))
+
+
+def test_a_column_that_the_user_names_is_never_passed_over(rng):
+    X = pd.DataFrame({"rank": np.arange(200), "other": rng.random(200)})
+    y = np.sort(rng.normal(size=200))
+    assert "rank" in used(SR4FitRegressor(monotone={"rank": 1}).fit(X, y))
 
 
 def test_copies_are_found_in_any_unit_and_under_any_names(rng):

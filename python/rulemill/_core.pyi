@@ -14,14 +14,15 @@ _Summaries: TypeAlias = list[tuple[float, float, float, list[float]]]
 _Trace: TypeAlias = tuple[float, int, bool]
 
 __all__ = [
-    "LOSS_LINKS", "TUNING", "Scorer", "Term", "Warm", "__version__", "alternate", "concordance",
-    "decode", "fit_neurorule", "fit_neurorule_as_published",
-    "refit", "roundest", "search", "single_cut", "summarize", "survey",
-    "unpenalized", "widen",
+    "LOSS_LINKS", "TUNING", "TUNING_OFF", "Scorer", "Term", "Warm", "__version__", "alternate",
+    "canonical_order", "concordance", "decode", "find_key", "fit_neurorule",
+    "fit_neurorule_as_published", "gross_errors", "refit", "roundest", "search", "single_cut",
+    "summarize", "survey", "unpenalized", "widen",
 ]  # fmt: skip
 __version__: str
 LOSS_LINKS: dict[str, str]
 TUNING: dict[str, float]
+TUNING_OFF: dict[str, float]
 
 @final
 class Term:
@@ -51,6 +52,13 @@ def single_cut(cut: float) -> float: ...
 def survey(
     values: _Values, positions: Sequence[int]
 ) -> list[tuple[list[float], tuple[float, float] | None]]: ...
+def canonical_order(values: _Values, tiebreaks: _Values, threads: int) -> NDArray[np.uint32]: ...
+def gross_errors(
+    values: _Values, are_ordered: Sequence[bool], target: _Floats, ratio: float
+) -> list[int]: ...
+def find_key(
+    values: _Values, kinds: Sequence[str], target: _Floats, order: NDArray[np.uint32]
+) -> int | None: ...
 def roundest(low: float, high: float) -> float: ...
 def fit_neurorule(
     values: _Values,
@@ -74,7 +82,10 @@ def search(
     given: Sequence[object],
     settings: object,
     warm: Warm | None,
-) -> tuple[_Found, tuple[list[float], float] | None, _Trace | None, _Found, _Relaxation, Warm]: ...
+    rows: Any,
+) -> tuple[
+    _Found, tuple[list[float], float] | None, _Trace | None, _Found, _Relaxation, Warm, float
+]: ...
 def refit(
     values: _Values,
     terms: Sequence[Term],

@@ -46,6 +46,10 @@ class RulemillWarning(UserWarning):
         return self.topic if self._example is None else f"{self.topic}, such as {self._example}"
 
 
+class LeakWarning(RulemillWarning):
+    """A column all but gives the target away."""
+
+
 class FailedFitsWarning(RulemillWarning):
     """Some of the data sets of `fit_many` could not be fitted."""
 

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
+from rulemill import _core
 from rulemill._checks import check_integer, count_threads
 from rulemill.errors import InputError, Parameter, warn
 from rulemill.imitation import Imitator
@@ -111,6 +112,9 @@ class RuleEstimator(Imitator, TableEstimator):
     def _estimand(self) -> Estimand:
         """Return what it predicts, if that is a number."""
         return Estimand()
+
+    def _tuned(self, name: str) -> float:
+        return self._tuning.get(name, _core.TUNING[name])
 
     def _threads(self) -> int:
         return count_threads(self.n_jobs)

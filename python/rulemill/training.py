@@ -1,6 +1,6 @@
 """Everything that a learner is given, read and checked once."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
@@ -10,18 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import column_or_1d
 
+from rulemill import _core
 from rulemill.errors import InputError, Parameter
 from rulemill.model import ClassWeights
-from rulemill.model.formatting import format_name
 from rulemill.table import Column, Floats, Table
 from rulemill.table.counts import are_counts, repeats_for
+from rulemill.table.groups import read_groups
 from rulemill.table.infer import find_column, read_source
-from rulemill.table.lifetimes import read_lifetimes
+from rulemill.table.lifetimes import is_lifetimes, read_lifetimes, signed_times
 from rulemill.table.parts import Part, read_inputs
-from rulemill.table.redundancy import copies, row_numbers
 from rulemill.table.sources import open_source
 from rulemill.table.vectors import (
     match_labels,
+    read_class_order,
     read_exposure,
     read_labels,
     read_numbers,
@@ -50,6 +51,12 @@ class Training:
         The position of the class that `pos_label` named, if it was given.
     ignored : frozenset of int
         The positions of columns that no term may read.
+    doubtful : frozenset of int
+        Those of columns that may only number the rows, and so need more evidence.
+    groups : ndarray of shape (n_rows,) or None
+        A number for each row, the same for rows that are not independent.
+    key : int or None
+        The position of the column that gave those groups.
     notes : tuple of str
         What was done to the rows, for the printout.
     parts : tuple of Part
@@ -73,8 +80,27 @@ class Training:
     cuts: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     exposure: str | None = None
     offset: str | None = None
+    doubtful: frozenset[int] = frozenset()
+    groups: NDArray[np.uint32] | None = None
+    key: int | None = None
+    class_order: tuple[int, ...] | None = None
+    _orders: list[NDArray[np.uint32]] = field(default_factory=list)
+
+    @cached_property
+    def magnitudes(self) -> Floats:
+        """The target as one number for each row, in the order of its classes or times."""
+        return np.abs(signed_times(self.y)) if is_lifetimes(self.y) else np.asarray(self.y, float)
 
     @property
+    def order(self) -> NDArray[np.uint32]:
+        """The rows in an order that follows from their content. Random choices go by this."""
+        if not self._orders:
+            y = signed_times(self.y) if is_lifetimes(self.y) else self.magnitudes
+            tiebreaks = [np.asarray(it, float) for it in (y, self.weights) if it is not None]
+            self._orders.append(_core.canonical_order(self.inputs.values, tiebreaks, 1))
+        return self._orders[0]
+
+    @cached_property
     def reserved(self) -> list[int]:
         """The positions of the exposure and the offset."""
         roles = (self.exposure, self.offset)
@@ -110,10 +136,18 @@ class Training:
             raise ValueError(f"column {found['offset']!r} cannot be both exposure and offset")
         return replace(self, **found) if found else self
 
-    def take(self, rows: NDArray[np.intp]) -> "Training":
+    def take(self, rows: NDArray[np.integer]) -> "Training":
         """Return some of the rows."""
         weights = None if self.weights is None else _scale(self.weights[rows])
-        return replace(self, table=self.table.take(rows), y=self.y[rows], weights=weights)
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(
+            self,
+            table=self.table.take(rows),
+            y=self.y[rows],
+            weights=weights,
+            groups=groups,
+            _orders=[],
+        )
 
     @cached_property
     def inputs(self) -> Table:
@@ -136,29 +170,18 @@ class Training:
             "named": self.table.named,
             "target": self.target,
             "classes": self.classes,
+            "class_order": self.class_order,
             "class_weights": self.class_weights,
             "positive": 1 if self.positive is None else self.positive,
             "notes": self.notes,
         }
-
-    def without_redundant_columns(self, wanted: Collection[str] = ()) -> "Training":
-        """Return it with row numbers and copies ignored, unless they are `wanted` by name."""
-        names = [column.name for column in self.table.columns]
-        kept = {at for at, name in enumerate(names) if name in wanted or name in self.cuts}
-        kept.update(self.reserved)
-        numbering = [at for at in row_numbers(self.table) if at not in kept]
-        notes = [
-            f"Not used, as it only numbers the rows: {format_name(names[at])}." for at in numbering
-        ]
-        ignored = frozenset([*numbering, *copies(self.table, kept, numbering)])
-        parts = tuple(it for it in self.parts if names.index(it.origin.name) not in ignored)
-        return replace(self, ignored=ignored, parts=parts, notes=(*self.notes, *notes))
 
 
 def read_training(
     X: Any,
     y: Any,
     sample_weight: Any = None,
+    groups: Any = None,
     *,
     task: Task,
     class_weight: Any = None,
@@ -197,20 +220,41 @@ def read_training(
                 classes, codes = read_labels(values, what)
         values = codes
 
-    source = source.take(kept) if len(values) < source.n_rows else source
+    groups = None if groups is None else read_vector(groups, "groups", source.n_rows)
+    if len(values) < source.n_rows:
+        source, groups = source.take(kept), None if groups is None else groups[kept]
     table = source if isinstance(source, Table) else read_source(source, categorical_features)
     notes: tuple[str, ...] = ()
     if given is not None and weights is not None and are_counts(table, values, given):
         repeats = repeats_for(given)
         rows = np.repeat(np.arange(len(values)), repeats)
         table, values, weights = table.take(rows), values[rows], (weights / repeats)[rows]
+        groups = None if groups is None else groups[rows]
         notes = (
             f"The table is grouped, so its weights were read as counts of {given.sum():,.0f} rows.",
         )
     positive = None if pos_label is None or classes is None else _find_class(pos_label, classes)
-    return Training(
+    training = Training(
         table, name, values, classes, _scale(weights), class_weights, positive, notes=notes
     )
+    if classes is not None and (order := read_class_order(y, classes)) is not None:
+        training = replace(training, class_order=order)
+    return training if groups is None else _with_groups(training, groups)
+
+
+def _with_groups(training: Training, labels: NDArray[Any]) -> Training:
+    """Return the training data in groups. A column that only repeats their labels is ignored."""
+    table, groups = training.table, read_groups(labels, len(labels))
+    firsts = np.unique(groups, return_index=True)[1]
+
+    def repeats_labels(column: Column, values: Floats) -> bool:
+        if column.kind != "category":
+            return labels.dtype.kind in "fiu" and np.array_equal(values, labels)
+        is_constant = np.array_equal(values[firsts][groups], values)
+        return is_constant and len(np.unique(values[firsts])) == len(firsts)
+
+    ignored = np.flatnonzero([*map(repeats_labels, table.columns, table.values)]).tolist()
+    return replace(training, groups=groups.astype(np.uint32), ignored=frozenset(ignored))
 
 
 def _find_class(pos_label: Any, classes: NDArray[Any]) -> int:

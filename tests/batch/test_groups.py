@@ -3,16 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.utils.validation import has_fit_parameter
 
 import rulemill
 from rulemill import SR4FitRegressor, fit_many
 from rulemill.cli import main
 from rulemill.review import selection_frequency, size_curve
-
-pytestmark = pytest.mark.skipif(
-    not has_fit_parameter(SR4FitRegressor(), "groups"), reason="fit takes no groups"
-)
 
 
 @pytest.fixture

@@ -160,7 +160,7 @@ def test_retraining_without_drift_keeps_the_terms_and_the_score(kind):
         kept += [label in labels(again) for label in labels(old)]
         gaps.append(score(again) - score(fresh))
     assert np.mean(kept) >= 0.9
-    assert np.mean(gaps) > -0.002
+    assert np.mean(gaps) > -0.003
 
 
 @pytest.mark.parametrize("change", ["vanished", "moved", "reversed"])

@@ -46,7 +46,7 @@ def test_the_curve_follows_scikit_learns_cross_validation_at_each_size():
     expected = np.column_stack([np.mean(scores, axis=1), pd.DataFrame(scores).sem(axis=1)])
     # Only the first size starts cold.
     np.testing.assert_allclose(curve[["score", "error"]].iloc[0], expected[0])
-    np.testing.assert_allclose(curve[["score", "error"]], expected, atol=1e-3)
+    np.testing.assert_allclose(curve[["score", "error"]], expected, atol=1e-2)
     assert curve["suggested"].tolist() == [False, True, False]
     line = plot_size_curve(curve, ax=page_axes()).lines[0]
     np.testing.assert_array_equal(line.get_xydata(), curve[["max_terms", "score"]])

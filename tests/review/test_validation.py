@@ -38,9 +38,7 @@ def test_folds_by_person_expose_a_model_that_only_knows_the_people(rng):
     assert size_curve(SR4FitClassifier(), X, y, **options)["score"].item() > 0.9
     assert size_curve(SR4FitClassifier(), X, y, **options, groups=people)["score"].item() < 0.7
     by_row, by_person = (
-        selection_frequency(SR4FitClassifier(), X, y, groups=groups, n_resamples=8)[
-            "similar"
-        ].mean()
+        selection_frequency(SR4FitClassifier(), X, y, groups=groups, n_resamples=8)["similar"].sum()
         for groups in (None, people)
     )
     assert by_person < by_row / 1.5
@@ -51,7 +49,8 @@ def test_folds_by_person_expose_a_model_that_only_knows_the_people(rng):
 def test_any_splitter_gives_scikit_learns_score(splitter):
     X, y = loans()
     estimator, groups = SR4FitRegressor(max_terms=4), X.region
-    expected = cross_val_score(estimator, X, y, groups=groups, cv=splitter).mean()
+    options = {"groups": groups, "cv": splitter, "params": {"groups": groups}}
+    expected = cross_val_score(estimator, X, y, **options).mean()
     codes = pd.factorize(groups, sort=True)[0]
     found = size_curve(estimator, X, y, groups=codes, cv=splitter, sizes=[4])["score"].item()
     assert found == pytest.approx(expected, abs=0.01)

@@ -1,6 +1,7 @@
 """Inputs that break other rule libraries."""
 
 import pickle
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -147,7 +148,7 @@ def test_noise_gives_few_terms(task):
         rng = np.random.default_rng(seed)
         y = target_for(task, pd.Series(rng.normal(size=500)))
         counts.append(len(labels(sr4fit_for(task)().fit(rng.normal(size=(500, 10)), y))))
-    assert np.mean(counts) < 3
+    assert np.mean(counts) <= 0.5
 
 
 @pytest.mark.parametrize(
@@ -206,7 +207,7 @@ def test_odd_names_fit_print_and_save(name, rng, tmp_path):
     X = pd.DataFrame({name: rng.random(200), "other": rng.random(200)})
     model = SR4FitClassifier().fit(X, X[name] > 0.5).model_
     model.save(tmp_path / "model.json")
-    assert len(str(model).splitlines()) == 2 + len(model.terms)
+    assert len(str(replace(model, notes=())).splitlines()) == 2 + len(model.terms)
     assert model.terms[0].conditions[0].column.name == str(name)
     assert (load(tmp_path / "model.json").predict(X[["other", name]]) == (X[name] > 0.5)).all()
 

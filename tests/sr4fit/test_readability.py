@@ -96,7 +96,7 @@ def test_a_slope_states_the_rows_within_its_bounds(rng):
     (slope,) = (
         SR4FitRegressor().fit(x[:, None], x.clip(20, 60) - 40 + rng.normal(size=3000)).model_.terms
     )
-    assert (slope.low, slope.high) == (20, 60)
+    assert slope.bounds == (20, 60)
     assert slope.support == pytest.approx(((x >= 20) & (x <= 60)).mean())
 
 

@@ -16,31 +16,25 @@ from rulemill.table.columns import spread_rows
 from rulemill.training import Training
 
 JUDGED_ROWS = 20_000
-LEAST_FANNING = 0.1
-"""The correlation of errors' sizes with predictions from which a log link is worth a fit."""
-CLEAR_LEAD = 1.5
-"""The standard errors by which the log link must lead, as in Vuong's test, so that a few large
-targets do not choose it."""
-TERM_COST = 4.0
-"""In units of log-likelihood, so that neither link wins by having more terms."""
 
 
-def fit_amount(training: Training, added: Learned, fit: Callable[[Response], Learned]) -> Learned:
-    """Return the fit whose terms add or, if it fits better, one whose terms multiply."""
-    rows = spread_rows(training.table.n_rows, JUDGED_ROWS)
+def fit_amount(
+    training: Training, added: Learned, fit: Callable[[Response], Learned], lead: float
+) -> Learned:
+    """Return the fit whose terms add, or one that multiplies if it `lead`s in Vuong's test."""
+    rows = training.order[spread_rows(training.table.n_rows, JUDGED_ROWS)]
     table, y = training.table.take(rows), training.y[rows]
     if np.ptp(y) == 0 or len(np.unique(y)) <= 2:
         return added
     weights = None if training.weights is None else training.weights[rows]
     size = y.max()
     y, sums = y / size, within_range(added.model, training).predict(table) / size
-    if added.model.terms and not _fans_out(y, sums):
+    if added.model.terms and not _fans_out(y, sums, lead):
         return added
     multiplied = fit(number_response(training, "poisson"))
     products = within_range(multiplied.model, training).predict(table) / size
     gains = _gains(y, sums, products, np.ones(len(y)) if weights is None else weights)
-    extra_terms = len(multiplied.model.terms) - len(added.model.terms)
-    needed = TERM_COST * extra_terms + CLEAR_LEAD * math.sqrt(len(y)) * gains.std()
+    needed = multiplied.penalty - added.penalty + lead * math.sqrt(len(y)) * gains.std()
     return multiplied if multiplied.model.terms and gains.sum() > needed else added
 
 
@@ -57,9 +51,9 @@ def within_range(model: RuleEnsemble, training: Training) -> RuleEnsemble:
     return replace(model, ceiling=largest if highest > math.log(largest) else None)
 
 
-def _fans_out(y: Floats, predicted: Floats) -> bool:
+def _fans_out(y: Floats, predicted: Floats, lead: float) -> bool:
     errors, predicted = np.abs(y - predicted), predicted - predicted.mean()
-    return bool(errors @ predicted > LEAST_FANNING * len(y) * errors.std() * predicted.std())
+    return bool(errors @ predicted > lead * math.sqrt(len(y)) * errors.std() * predicted.std())
 
 
 def _gains(y: Floats, before: Floats, after: Floats, weights: Floats) -> Floats:

@@ -13,6 +13,7 @@ from sklearn.base import TransformerMixin
 
 from rulemill.estimator import RuleEstimator, with_parameters
 from rulemill.guidance import describe_columns
+from rulemill.inspection import with_leak_named
 from rulemill.measures.estimands import predictions
 from rulemill.model import RuleEnsemble, Term
 from rulemill.sr4fit.bands import as_steps
@@ -57,7 +58,7 @@ class RuleSearch(TransformerMixin, RuleEstimator):
     def _settings(self) -> Settings:
         return read_settings(self)
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
+    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Training:
         raise NotImplementedError
 
     def _response(self, training: Training, loss: str | None = None) -> Response:
@@ -71,7 +72,7 @@ class RuleSearch(TransformerMixin, RuleEstimator):
         """Return the model with whatever follows from its terms and weights."""
         return model
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn the rules and their weights.
 
         Parameters
@@ -82,13 +83,16 @@ class RuleSearch(TransformerMixin, RuleEstimator):
         sample_weight : array-like of shape (n_rows,), optional
             Only their ratios matter, unless they are the counts of a grouped table. A row of weight
             zero is as if it were absent.
+        groups : array-like of shape (n_rows,), optional
+            The same label for rows that are not independent, such as one patient's visits.
+            Evidence is then counted by group. A key among the columns is found unasked.
 
         Returns
         -------
         self
         """
         settings = self._settings()
-        return self._fit(self._training(X, y, sample_weight), settings, Memory())
+        return self._fit(self._training(X, y, sample_weight, groups), settings, Memory())
 
     def _fit_sizes(self, sizes: Sequence[int], *data: Any) -> list[Self]:
         """Let each search start from the last one's terms."""
@@ -97,8 +101,8 @@ class RuleSearch(TransformerMixin, RuleEstimator):
         training, memory = self._training(*data), Memory()
         return [it._fit(training, own, memory) for it, own in zip(copies, settings, strict=True)]
 
-    def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
-        training = self._read(X, y, sample_weight)
+    def _training(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Training:
+        training = self._read(X, y, sample_weight, groups)
         is_own_search = self.method == "refined" and self.forest is None
         return describe_columns(training, self) if is_own_search else training
 
@@ -107,9 +111,10 @@ class RuleSearch(TransformerMixin, RuleEstimator):
         if settings.published:
             from rulemill.sr4fit.published import fit_published as method
         learned = self._learn(training, lambda response: method(self, training, response, settings))
-        model, selection, objective, n_iter, converged = learned
+        model, selection, objective, n_iter, converged, _ = learned
         trace = {"objective_": objective, "n_iter_": n_iter, "converged_": converged}
-        model = self._finish(model, training)
+        model = self._finish(model, memory.training or training)
+        model = model if settings.published else with_leak_named(model, training)
         self._adopt(model, selection_=selection, beta_=selection.beta, w_=selection.w, **trace)
         return self
 

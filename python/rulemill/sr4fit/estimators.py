@@ -3,11 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
+import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from rulemill._checks import check_choice, check_number
+from rulemill.errors import InputError, Parameter
 from rulemill.estimator import RuleClassifier, with_parameters
+from rulemill.inspection import without_gross_errors
 from rulemill.measures.estimands import Estimand, estimand_for
 from rulemill.model import RuleEnsemble
 from rulemill.sr4fit.amounts import fit_amount, within_range
@@ -18,13 +21,13 @@ from rulemill.sr4fit.outcomes import with_outcomes
 from rulemill.sr4fit.response import (
     REGRESSION_LOSSES,
     ROBUST_LOSSES,
+    WIDEST_LOG_OFFSET,
     Response,
     class_response,
     exposed_rows,
     number_response,
 )
 from rulemill.sr4fit.selection import Learned
-from rulemill.sr4fit.strays import without_strays
 from rulemill.training import Training, read_training
 
 
@@ -49,11 +52,12 @@ class SR4FitClassifier(RuleClassifier, SR4Fit):
     costs: Sequence[float] | None = None
     offset: str | int | None = None
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
+    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Training:
         return read_training(
             X,
             y,
             sample_weight,
+            groups,
             task="classification",
             class_weight=self.class_weight,
             pos_label=self.pos_label,
@@ -103,14 +107,19 @@ class SR4FitRegressor(RegressorMixin, SR4Fit):
         )
         return tags
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
+    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Training:
         self._loss()  # A mistyped loss is refused before the table is read.
         options = {"categorical_features": self.categorical_features}
-        training = read_training(X, y, sample_weight, task="regression", **options)
+        training = read_training(X, y, sample_weight, groups, task="regression", **options)
         training = exposed_rows(training.with_roles(exposure=self.exposure, offset=self.offset))
-        # The other losses resist strays themselves, or owe their large claims to the total.
-        is_swayed = self.loss in ("auto", "squared_error", "poisson")
-        return without_strays(training) if is_swayed and self._is_plain() else training
+        if self.method == "published" or self.loss in ROBUST_LOSSES:
+            return training
+        if self.loss == "auto" and self.exposure is None and training.offsets is not None:
+            _check_offset_adds(training)
+        gap = self._tuned("outlier_gap")
+        # Under these losses a few large claims are expected, and the total owes them.
+        expects_claims = REGRESSION_LOSSES[self._loss()].is_multiplicative
+        return without_gross_errors(training, gap**3 if expects_claims else gap)
 
     def _loss(self) -> str:
         check_choice("loss", self.loss, ("auto", *REGRESSION_LOSSES))
@@ -146,8 +155,29 @@ class SR4FitRegressor(RegressorMixin, SR4Fit):
             return fit(self._response(training, "poisson" if multiplies else None))
         learned = super()._learn(training, fit)
         may_multiply = self.loss == "auto" and self._is_amount(training)
-        return fit_amount(training, learned, fit) if may_multiply else learned
+        return (
+            fit_amount(training, learned, fit, self._tuned("link_lead"))
+            if may_multiply
+            else learned
+        )
 
     def _finish(self, model: RuleEnsemble, training: Training) -> RuleEnsemble:
         model = with_outcomes(model, training) if self.loss in ROBUST_LOSSES else model
         return within_range(model, training) if self._is_amount(training) else model
+
+
+def _check_offset_adds(training: Training) -> None:
+    """Ask for the loss where an offset could as well be the logarithm of an exposure."""
+    y, offsets = training.y, training.offsets
+    assert offsets is not None
+    if y.min() < 0 or np.ptp(offsets) == 0 or np.ptp(offsets) > WIDEST_LOG_OFFSET:
+        return
+    rates = np.exp(offsets - offsets.max())
+    as_factor = np.var(y - rates * y.sum() / rates.sum())
+    if as_factor < np.var(y - offsets):
+        raise InputError(
+            f"the offset {training.offset!r} fits the target better as a logarithm than added to "
+            "it; set ",
+            Parameter("loss"),
+            " to 'poisson', 'gamma' or 'tweedie' if it is one, or to 'squared_error' to add it",
+        )

@@ -9,18 +9,15 @@ from rulemill.model import Condition
 from rulemill.sr4fit.terms import Conditions
 from rulemill.table import Column, Table
 
-MOST_GAPS = 4
-MOST_SHARE = 0.02
 
-
-def usual_values(table: Table, spared: Collection[Column]) -> dict[Column, float]:
-    """Return the median, or the commonest category, of each column with very few gaps."""
-    usual, most = {}, min(MOST_GAPS, MOST_SHARE * table.n_rows)
+def usual_values(table: Table, support: int, spared: Collection[Column]) -> dict[Column, float]:
+    """Return the median, or the commonest category, of each column with gaps under `support`."""
+    usual = {}
     for at, column in enumerate(table.columns):
         if not column.has_gaps or column.special or column in spared:
             continue
         gaps = np.isnan(values := table.values[at])
-        if np.count_nonzero(gaps) > most:
+        if np.count_nonzero(gaps) >= support:
             continue
         if column.is_ordered:
             usual[column] = table.median(at)

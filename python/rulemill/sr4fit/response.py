@@ -89,7 +89,9 @@ def number_response(training: Training, loss: str, parameter: float | None = Non
         raise InputError(Parameter("exposure"), " needs a loss of rates: poisson, gamma or tweedie")
     y, weights, offsets = training.y, training.weights, training.offsets
     errors = y if offsets is None else y - offsets
-    centre, scale, values = _standardised(errors, weights, loss in ROBUST_LOSSES)
+    centre, scale, values = _standardised(
+        errors, weights, (parameter or 0.5) if loss in ROBUST_LOSSES else None
+    )
     if offsets is None:
         return Response(loss, values, weights, parameter, centre, scale)
     mean = float(np.average(offsets, weights=weights))
@@ -111,18 +113,22 @@ def exposed_rows(training: Training) -> Training:
     return training.take(np.flatnonzero((exposures > 0) | (training.y < 0)))
 
 
-def _standardised(y: Floats, weights: Floats | None, robust: bool) -> tuple[float, float, Floats]:
-    """Return a centre, a spread, and the values in those terms."""
+def _standardised(
+    y: Floats, weights: Floats | None, level: float | None
+) -> tuple[float, float, Floats]:
+    """Return a centre, a spread, and the values in those terms: robust ones, around a `level`."""
     if y.min() == y.max():
         return float(y[0]), 1.0, np.zeros(len(y))
     size = float(np.abs(y).max())
-    centre = lower_median(y / size) if robust else float(np.average(y / size, weights=weights))
+    centre = lower_median(y / size) if level else float(np.average(y / size, weights=weights))
     centred = y / size - centre
-    if not robust:
+    if not level:
         spread = float(np.sqrt(np.average(centred**2, weights=weights))) or 1.0
         return centre * size, spread * size, centred / spread
     # Leaving out ties with the median keeps a spread for a target that is mostly zero.
     spread = 1.5 * lower_median(np.abs(centred[centred != 0])) or 1.0
+    if level != 0.5:  # A far quantile may lie among values of another scale.
+        spread = max(spread, abs(float(np.quantile(centred, level, method="nearest"))) / 2)
     reach = FARTHEST_ERROR * spread
     return centre * size, spread * size, centred.clip(-reach, reach) / spread
 

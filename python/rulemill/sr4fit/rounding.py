@@ -8,8 +8,9 @@ import numpy as np
 
 from rulemill.model import RuleEnsemble
 from rulemill.model.links import MOST_EXPONENT, Link
-from rulemill.table import Floats, Table
+from rulemill.table import Floats
 from rulemill.table.columns import spread_rows
+from rulemill.training import Training
 
 TERM_ERROR = 0.01
 """How far rounding may move what a term adds, in standard deviations of the noise. Twenty such
@@ -24,11 +25,11 @@ BALANCED_ROWS = 5_000
 
 
 def with_short_weights(
-    model: RuleEnsemble, noise: float, table: Table, weights: Floats | None
+    model: RuleEnsemble, noise: float, training: Training, weights: Floats | None
 ) -> RuleEnsemble:
     """Return the model rounded, given the standard deviation of the noise around its scores.
 
-    The mean prediction for the rows of `table`, under their `weights`, stays as it was.
+    The mean prediction for the training rows, under their `weights`, stays as it was.
     """
     link, terms = model.link_function, model.terms
     shorten = _shortest_factors if link.is_multiplicative else _shortest
@@ -57,7 +58,8 @@ def with_short_weights(
     elif link.is_relative:
         intercept = -lows @ short
     elif terms:
-        table = table.take(rows := spread_rows(table.n_rows, BALANCED_ROWS))
+        rows = training.order[spread_rows(training.table.n_rows, BALANCED_ROWS)]
+        table = training.table.take(rows)
         values, offsets = model.term_values(table), model.offset_of(table)
         before = model.intercept + values @ model.weights + offsets
         after = intercept + values @ short + offsets

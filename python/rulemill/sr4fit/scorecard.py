@@ -65,10 +65,10 @@ class ScorecardClassifier(RuleClassifier, RuleSearch):
         tags.classifier_tags.multi_class = False
         return tags
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
+    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Training:
         options = {"class_weight": self.class_weight, "pos_label": self.pos_label}
         options["categorical_features"] = self.categorical_features
-        training = read_training(X, y, sample_weight, task="classification", **options)
+        training = read_training(X, y, sample_weight, groups, task="classification", **options)
         if training.classes is None or len(training.classes) > 2:
             raise ValueError(
                 f"Only binary classification is supported by a scorecard, and the target "

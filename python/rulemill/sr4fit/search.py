@@ -1,12 +1,13 @@
 """The default method: an L0-penalised local search, started from a forest and SR3."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rulemill import _core
+from rulemill.inspection import inspected
 from rulemill.model import RuleTerm, Term
 from rulemill.model.terms import from_kernel, inputs_of, to_kernel
 from rulemill.sr4fit.cards import as_card
@@ -24,13 +25,6 @@ from rulemill.table.cuts import round_dates
 from rulemill.table.dates import DAY
 from rulemill.training import Training
 
-LONG_TAIL = 5
-"""The standard deviations from the mean to the largest value."""
-SKEW = 8
-"""How many times as far from the least value as the mean the largest must also lie."""
-HEADROOM = 4
-"""How many times that distance a slope on such a column reaches."""
-
 
 class Input(NamedTuple):
     """What the search must know of a column. The kernel reads it by name."""
@@ -44,6 +38,7 @@ class Input(NamedTuple):
     stands_alone: bool
     needs_slope: bool
     has_codes: bool
+    is_doubtful: bool
     date: int | None
 
 
@@ -87,8 +82,8 @@ def fit_by_search(
         read_start(estimator.start_from),
     )
     if estimator.forest is None:  # Another forest's rules may read any column, and are not edited.
-        training = memory.training = memory.training or training.without_redundant_columns(
-            demands.columns | {it.name for it in getattr(old, "used_columns", ())}
+        training = memory.training = memory.training or inspected(
+            training, demands.columns | {it.name for it in getattr(old, "used_columns", ())}
         )
     harvested = _forest_rules(estimator.forest, training, response, settings, demands)
     incumbents = read_incumbents(old, training, response, settings, demands)
@@ -116,15 +111,7 @@ def fit_by_search(
     if card is not None:
         model = as_card(weigher, terms, *card, is_fixed, monotone=(*demands.directions.items(),))
         return Learned(model, *ending)
-    model = weigher.as_printed(weighed, noise, is_fixed)
-    if model.link_function.is_additive:
-        old_ends = {(term.inputs, term.bounds) for term in incumbents}
-        terms = [
-            it if (it.inputs, it.bounds) in old_ends else _with_headroom(it, training.inputs)
-            for it in model.terms
-        ]
-        model = replace(model, terms=tuple(terms))
-    return Learned(model, *ending)
+    return Learned(weigher.as_printed(weighed, noise, is_fixed), *ending)
 
 
 def _choose(
@@ -133,7 +120,9 @@ def _choose(
     incumbents: Sequence[Term],
     harvested: Sequence[Conditions],
     memory: Memory,
-) -> tuple[list[Term], tuple[list[float], float] | None, tuple[Selection, float | None, int, bool]]:
+) -> tuple[
+    list[Term], tuple[list[float], float] | None, tuple[Selection, float | None, int, bool, float]
+]:
     """Return the terms, a card's points and their step, and how the search ended."""
     training, response, table = weigher.training, weigher.response, weigher.training.inputs
     columns, first = table.columns, len(demands.rules)
@@ -150,10 +139,19 @@ def _choose(
     ]
     inputs = [_input(at, training, demands) for at in range(len(columns))]
     # A required rule says itself where its gaps go.
-    usual = usual_values(table, spared=inputs_of(given[:first]))
+    usual = usual_values(
+        table, weigher.settings.few_rows(table.n_rows), spared=inputs_of(given[:first])
+    )
     values = filled(table, usual).values if usual else table.values
-    chosen, card, trace, candidates, (beta, w, factors, lam, n_iter), warm = _core.search(
-        values, inputs, response, offers, weigher.settings, memory.start(response.loss)
+    groups = None if training.groups is None else (training.groups, training.key)
+    chosen, card, trace, candidates, (beta, w, factors, lam, n_iter), warm, paid = _core.search(
+        values,
+        inputs,
+        response,
+        offers,
+        weigher.settings,
+        memory.start(response.loss),
+        (training.order, groups),
     )
     if not incumbents:  # A search without them must not start from their terms.
         memory.starts[response.loss] = warm
@@ -175,7 +173,7 @@ def _choose(
     parts = [found.parts() if at is None else given[at].label for found, at in candidates]
     selection = Selection(beta, w, factors, lam, n_iter, Candidates(parts, columns))
     objective, rounds, converged = trace or (None, 0, True)
-    return terms, card, (selection, objective, rounds, converged)
+    return terms, card, (selection, objective, rounds, converged, paid)
 
 
 def _input(at: int, training: Training, demands: Demands) -> Input:
@@ -194,6 +192,7 @@ def _input(at: int, training: Training, demands: Demands) -> Input:
         column.origin.name in demands.alone,
         column.name in demands.slopes,
         bool(column.special),
+        at in training.doubtful,
         training.table.columns.index(column.origin) if is_cycle else None,
     )
 
@@ -202,22 +201,6 @@ def _least_span(dates: Floats) -> float:
     """Return the least time between two cuts: in dates that span months, no day comes again."""
     span = np.ptp(np.nan_to_num(dates, nan=lower_median(dates)))
     return min(span / 8, 27 * DAY) if span > 60 * DAY else 0.0
-
-
-def _with_headroom(term: Any, table: Table) -> Term:
-    """Let a slope that runs to the end of a long tail go on, as the next largest may well."""
-    mean, spread = term.moments
-    if not term.bounds or term.bounds[1] - mean < LONG_TAIL * spread:
-        return term
-    (line,) = term.factors
-    values = table.values[table.columns.index(line.column)]
-    further = float(f"{mean + HEADROOM * (line.high - mean):.2g}")
-    values = values[np.isfinite(values)]
-    is_last = line.low <= lower_median(values) and line.high >= values.max()
-    with np.errstate(over="ignore", invalid="ignore"):
-        is_skewed = np.ptp(values) > SKEW * (values.mean() - values.min())
-    goes_on = is_last and is_skewed and line.high < further < np.inf
-    return replace(term, factors=(replace(line, high=further),)) if goes_on else term
 
 
 def _forest_rules(

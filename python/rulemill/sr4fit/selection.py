@@ -63,3 +63,4 @@ class Learned(NamedTuple):
     objective: float | None
     n_iter: int
     converged: bool
+    penalty: float = 0.0

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from rulemill import _core
 from rulemill._checks import check_choice, check_integer, check_number
 from rulemill.guidance import PARAMETERS
 from rulemill.limits import MAX_BUDGET, MAX_CANDIDATES
@@ -34,6 +35,11 @@ class Settings:
     tuning: dict[str, float]
     max_points: int | None = None
     scale: CreditScale | None = None
+
+    def few_rows(self, n_rows: int) -> int:
+        """Return the fewest rows that anything may rest on."""
+        usual = min(max(n_rows // 8, 1), int((_core.TUNING | self.tuning)["min_rows"]))
+        return min(usual, self.min_rows or usual)
 
     @property
     def step(self) -> float | None:

@@ -105,11 +105,11 @@ class SR4FitSurvival(SR4Fit):
     def _estimand(self) -> Estimand:
         return Hazard(pos_label=self.pos_label)
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> Training:
+    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Training:
         if self.horizon is not None:
             check_number("horizon", self.horizon, 0, above=True)
         options = {"categorical_features": self.categorical_features, "pos_label": self.pos_label}
-        return read_training(X, y, sample_weight, task="survival", **options)
+        return read_training(X, y, sample_weight, groups, task="survival", **options)
 
     def _response(self, training: Training, loss: str | None = None) -> Response:
         return hazard_response(training)

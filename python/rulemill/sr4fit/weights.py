@@ -50,7 +50,7 @@ class Weigher:
         terms = tuple(it for it in model.terms if any(it.weights) or is_fixed(it))
         model = self.restate(replace(model, terms=terms), is_fixed)
         if self.response.values.any():
-            model = with_short_weights(model, noise, self.training.table, self.response.weights)
+            model = with_short_weights(model, noise, self.training, self.response.weights)
         return in_printed_order(model)
 
     def restate(

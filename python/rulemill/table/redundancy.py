@@ -1,6 +1,5 @@
 """Columns that a learner should pass over: row numbers, and copies of another column."""
 
-import re
 from collections.abc import Collection
 from typing import Any
 
@@ -15,22 +14,11 @@ NEIGHBOURS = 4
 ROUNDING = 0.005
 """How far a copy may differ, in standard deviations: inches and rounded centimetres are copies."""
 
-_IDENTIFIER = re.compile(
-    r"\b(id|idx|index|no|nr|num|number|key|serial|obs|observation|row|rows|rownames?|unnamed|"
-    r"record|case|subject|patient|respondent)\b"
-)
-_SCALE = re.compile(
-    r"\b([xtnk]\d*|time|trend|step|period|second|minute|hour|day|week|month|quarter|year|date|age|"
-    r"epoch|cycle|round|trial|rank|position|order|size|count|dose|depth|distance|of)s?\b"
-)
-
 
 def row_numbers(table: Table) -> list[int]:
-    """Return the columns that only number the rows.
+    """Return the columns of whole numbers that are all different and skip few.
 
-    Such a column holds whole numbers, all different. That is also true of a time axis or a rank,
-    which do predict, so its name must not suggest a scale. And unless its name is an identifier's,
-    it must start near zero and skip few numbers.
+    A row number is such a column, and so is a time axis. A measurement would repeat a value.
     """
     if not table.named or table.n_rows < FEWEST_ROWS or len(table.columns) == 1:
         return []
@@ -48,11 +36,22 @@ def _numbers_rows(column: Column, values: Floats) -> bool:
         ordered = np.sort(rows)
         if (ordered[1:] == ordered[:-1]).any() or (rows != np.floor(rows)).any():
             return False
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column.name).lower()
-    if _SCALE.search(words) or column.name.isdigit():
-        return False
-    is_dense = 0 <= ordered[0] <= FEWEST_ROWS and ordered[-1] <= 4 * len(values)
-    return bool(is_dense or _IDENTIFIER.search(words))
+    return bool(ordered[-1] - ordered[0] <= 4 * len(values))
+
+
+def is_sorted_by(target: Floats, numbers: Floats, is_class: bool) -> bool:
+    """Return whether rows were numbered after they had been sorted by the target.
+
+    Classes then come in a few runs. Amounts only rise or only fall, and by erratic steps, which a
+    steady trend does not.
+    """
+    steps = np.diff(target[np.argsort(numbers)])
+    if is_class:
+        shares = np.bincount(target.astype(np.intp)) / len(target)
+        by_chance = len(target) * (1 - shares @ shares)
+        return bool(np.count_nonzero(steps) <= len(shares) - 1 + by_chance / 20)
+    is_monotone = (steps >= 0).all() or (steps <= 0).all()
+    return bool(is_monotone and np.abs(np.diff(steps)).sum() > np.abs(steps).sum() / 2)
 
 
 def copies(
