@@ -9,30 +9,30 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from lightgbm import LGBMClassifier
 from protocols import Split, split
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, KFold
-from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 from rulemill import NeuroRuleClassifier
-from rulemill.neurorule import ThermometerEncoder
 
 TABLES = ("iris", "breast_cancer", "splice", "pima", "agrawal2", "xor", "vehicle", "yeast")
 FURTHER_TABLES = ("monks1", "monks2", "monks3", "german_credit", "ecoli", "car")
+TIMED_TABLES = ("adult", "german_credit", "phoneme", "car", "magic", "crashes")
+TIMED_ROWS = 4000
 PAPERS_RULES = [{"petal_length <= 1.9"}, {"petal_length <= 4.9", "petal_width <= 1.6"}]
 
 Splits = Callable[[str], list[Split]]
 
 
 def defaults(splits: Splits) -> None:
-    header("Table", *MEASURES, "Refined %", "Tree %", "Leaves", "Tree's classes")
+    header("Table", *MEASURES, "Tree %", "Leaves", "Tree's classes")
     for name in TABLES + FURTHER_TABLES:
         rows = []
         for seed, data in enumerate(splits(name)):
             estimator = NeuroRuleClassifier(random_state=seed).fit(data.X_train, data.y_train)
-            rows.append([*measure(estimator, data), 100 * estimator.refined_, *tuned_tree(data)])
+            rows.append([*measure(estimator, data), *tuned_tree(data)])
         show(name, *np.mean(rows, axis=0))
 
 
@@ -54,16 +54,18 @@ def published(splits: Splits) -> None:
 
 
 def speed(splits: Splits) -> None:
-    header("Table", "NeuroRule ms", "MLPClassifier ms", "Ratio")
-    for name in ("iris", "splice"):
+    header("Table", "Rows", "NeuroRule ms", "LightGBM ms", "Ratio")
+    totals = []
+    for name in TIMED_TABLES:
         times = []
-        for seed, (X, y, _, _) in enumerate(splits(name)):
-            coded = ThermometerEncoder().fit_transform(X)
-            with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
-                peer = seconds(MLPClassifier(random_state=seed), coded, y)
-            times.append([seconds(NeuroRuleClassifier(random_state=seed), X, y), peer])
-        ours, peer = 1000 * np.mean(times, axis=0)
-        show(name, ours, peer, ours / peer)
+        for seed, data in enumerate(splits(name)):
+            X, y = data.X_train[:TIMED_ROWS], data.y_train[:TIMED_ROWS]
+            X = X.astype(dict.fromkeys(X.select_dtypes(exclude=["number", "bool"]), "category"))
+            models = NeuroRuleClassifier(random_state=seed), LGBMClassifier(n_jobs=1, verbose=-1)
+            times.append([seconds(model, X, y) for model in models])
+        totals.append(1000 * np.mean(times, axis=0))
+        show(f"{name} | {len(y):,}", *totals[-1], np.divide(*totals[-1]))
+    show("Mean | ", *np.mean(totals, axis=0), np.divide(*np.mean(totals, axis=0)))
 
 
 def adult(splits: Splits) -> None:

@@ -399,18 +399,33 @@ impl<'a> Refiner<'a> {
         let Patterns { class_weights, bits, .. } = self.patterns;
         // A rule is narrow, so most of the work is saved by leaving out the words that it misses.
         let words: Vec<usize> = (0..among.len()).filter(|&word| among[word] != 0).collect();
+        let channels = || class_weights.iter().chain(later);
+        let (members, width) =
+            (self.workers.isa.count_both(among, among) as usize, channels().count());
         let gather = |values: &Vec<f64>| {
             let blocks = words.iter().map(|&word| values.as_chunks::<WORD>().0[word]);
             blocks.collect::<Vec<_>>().into_flattened()
         };
-        let channels: Vec<Vec<f64>> = class_weights.iter().chain(later).map(gather).collect();
-        let mut set: Vec<u64> = words.iter().map(|&word| among[word]).collect();
-        let total = channels.iter().map(|it| self.workers.isa.sum_where(&set, it)).collect();
-        let mut tallies = Vec::with_capacity(bits.len() * channels.len());
-        for on in bits {
-            set.iter_mut().zip(&words).for_each(|(set, &word)| *set = among[word] & on[word]);
+        // With many classes it pays to go further, and pack the patterns themselves together.
+        let packed: Option<Vec<usize>> =
+            (members < words.len() * width).then(|| bits::rows(among).collect());
+        let pack = |values: &Vec<f64>, patterns: &Vec<usize>| {
+            let mut own: Vec<f64> = patterns.iter().map(|&at| values[at]).collect();
+            own.resize(members.next_multiple_of(WORD), 0.0);
+            own
+        };
+        let channels: Vec<Vec<f64>> = channels()
+            .map(|it| packed.as_ref().map_or_else(|| gather(it), |patterns| pack(it, patterns)))
+            .collect();
+        let mut tallies = Vec::with_capacity((bits.len() + 1) * width);
+        for on in bits.iter().map(Vec::as_slice).chain([among]) {
+            let set = match &packed {
+                Some(patterns) => bits::pack(patterns.iter().map(|&at| bits::contains(on, at))),
+                None => words.iter().map(|&word| among[word] & on[word]).collect(),
+            };
             tallies.extend(channels.iter().map(|it| self.workers.isa.sum_where(&set, it)));
         }
+        let total = tallies.split_off(bits.len() * width);
         (tallies, total)
     }
 
