@@ -63,6 +63,7 @@ def roundest(low: float, high: float) -> float: ...
 def fit_neurorule(
     values: _Values,
     usable: Sequence[tuple[int, int | None, Sequence[float] | None, list[list[float]] | None]],
+    groups: tuple[NDArray[np.uint32], int | None] | None,
     rows: tuple[NDArray[np.uintp], _Floats, int],
     settings: object,
     progress: Callable[[float], Any] | None,

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import is_classifier, is_regressor
-from sklearn.utils.validation import has_fit_parameter
 
 from rulemill._checks import check_integer, check_number
 from rulemill.model.formatting import percent
@@ -200,9 +199,8 @@ def _learn(estimator: Any, table: Table, answers: Answers, rng: np.random.Genera
         other = (shares / rng.exponential(size=shares.shape)).argmax(axis=1)
         twice = np.tile(rows, 2)
         # Named as groups, a row's copies cannot make one of its columns look like a key.
-        groups = {"groups": twice} if has_fit_parameter(estimator, "groups") else {}
         labels, weights = classes[np.r_[likeliest, other]], np.r_[top, 1 - top]
-        estimator.fit(table.take(twice), labels, weights, **groups)
+        estimator.fit(table.take(twice), labels, weights, groups=twice)
     elif is_classifier(estimator):
         read_labels(predicted, PREDICTION)
         estimator.fit(table, predicted)

@@ -102,6 +102,21 @@ def test_pure_noise_gives_few_rules(rng):
     )
 
 
+def test_evidence_is_counted_by_group(rng):
+    false, found = np.zeros(2), 0
+    for _ in range(5):
+        shop = np.arange(900) // 15
+        X = np.c_[rng.random((60, 4))[shop], rng.random(900)]
+        y = rng.random(900) < expit(rng.normal(0, 1.5, 60)[shop] + 2 * (X[:, 4] > 0.5) - 1)
+        for at, groups in enumerate((None, shop)):
+            read = {
+                it.name for it in NeuroRuleClassifier().fit(X, y, groups=groups).model_.used_columns
+            }
+            false[at] += len(read - {"x4"})
+        found += "x4" in read
+    assert found == 5 and false[1] <= 2 and false[0] >= 10
+
+
 def test_rare_classes_keep_their_rules(rng):
     X = rng.random((2000, 4))
     y = np.select([X[:, 0] > 0.985, X[:, 1] < 0.015, X[:, 2] > 0.5], [3, 2, 1])

@@ -144,15 +144,19 @@ class NeuroRuleClassifier(RuleClassifier):
         """
         return cls(**{**PUBLISHED, **overrides})
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Train and prune networks, and extract the rules of the best.
 
         Parameters
         ----------
         X : data frame, array or sparse matrix
-            Numbers, text, booleans and dates, with or without gaps.
+            Numbers, text, booleans and dates, with or without missing values.
         y : array-like of shape (n_rows,)
         sample_weight : array-like of shape (n_rows,), optional
+        groups : array-like of shape (n_rows,), optional
+            The same label for rows that are not independent, such as one patient's visits.
+            Evidence is then counted by group, except under an `accuracy_floor`, which asks for
+            none. A key among the columns is found unasked.
 
         Returns
         -------
@@ -162,6 +166,7 @@ class NeuroRuleClassifier(RuleClassifier):
             X,
             y,
             sample_weight,
+            groups,
             task="classification",
             class_weight=None if self._balances_itself() else self.class_weight,
             pos_label=self.pos_label,

@@ -106,7 +106,8 @@ def _by_default(
         return at, None, cuts, round_dates(column, values) if column.kind == "date" else None
 
     usable = [describe(at) for at in range(len(table.columns)) if at not in training.ignored]
-    found, bits = _core.fit_neurorule(table.values, usable, rows, settings, progress)
+    groups = None if training.groups is None else (training.groups, training.key)
+    found, bits = _core.fit_neurorule(table.values, usable, groups, rows, settings, progress)
     return found, tuple(bit_of(table, at, *test) for at, test in bits)
 
 

@@ -7,6 +7,7 @@ use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use rulemill_core::binning::{Kind, Roundness};
+use rulemill_core::data::Groups;
 use rulemill_core::neurorule::coding::Coder;
 use rulemill_core::neurorule::data::{Input, Targets};
 use rulemill_core::neurorule::literals::{Limits, Rule};
@@ -124,11 +125,16 @@ pub fn fit_neurorule<'py>(
     py: Python<'py>,
     values: Values<'py>,
     usable: Vec<ColumnInput>,
+    groups: Option<(PyReadonlyArray1<'py, u32>, Option<usize>)>,
     rows: Rows<'py>,
     settings: SettingsInput,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<(Output, Vec<BitOutput>)> {
     let columns = values.doubles()?;
+    let groups = match &groups {
+        Some((labels, key)) => Some(Groups { labels: labels.as_slice()?, key: *key }),
+        None => None,
+    };
     with_run(py, &columns, rows, &settings, progress, |run| {
         let coder = |(at, n_categories, cuts, dates): ColumnInput| {
             let listed = cuts.map(Roundness::Only).or(dates.map(Roundness::Listed));
@@ -142,7 +148,7 @@ pub fn fit_neurorule<'py>(
         };
         let mut coders = run.workers.map(usable, coder)?;
         coders.retain(|coder| coder.binned.varies);
-        let fitted = fit::fit(&coders, run)?;
+        let fitted = fit::fit(&coders, Run { groups, ..run })?;
         let bit = |input: &Input| (input.column, Coder::of(&coders, input).describe(input.test));
         let bits = fitted.network.inputs.iter().map(bit).collect();
         Ok((fitted.into(), bits))
@@ -195,7 +201,7 @@ fn with_run<T: Send>(
         raised.get().map_or(Ok(()), |_| Err(Error::Interrupted))
     };
     let fitted = interruptible(py, (input.threads, columns), |workers| {
-        method(Run { targets, settings, workers, progress: &report })
+        method(Run { targets, groups: None, settings, workers, progress: &report })
     });
     raised.into_inner().map_or(fitted, Err)
 }

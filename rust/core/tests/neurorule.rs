@@ -72,7 +72,7 @@ impl Rows {
     fn fit(&self, floor: Option<f64>, workers: Workers) -> Result<Fitted> {
         let (targets, settings) =
             (self.targets(), Settings { layered: floor.is_some(), ..SETTINGS });
-        let run = Run { targets, settings, workers, progress: &|_| Ok(()) };
+        let run = Run { targets, groups: None, settings, workers, progress: &|_| Ok(()) };
         let coder = |input: &Input| {
             let value = |row| f64::from(bits::contains(&input.rows, row));
             let values: Vec<f64> = (0..self.labels.len()).map(value).collect();

@@ -4,7 +4,8 @@
 //! pays for the *search* that found it, by the logarithm of its alternatives, and for its
 //! *description*, in shares of all that the networks explain.
 
-use super::data::Input;
+use super::data::{Input, Targets};
+use crate::bits;
 use crate::simd::math::ln;
 
 /// The two parts of a penalty.
@@ -64,4 +65,33 @@ impl Criterion {
         }
         Penalty { search: factor * total.search, description: self.description * total.description }
     }
+}
+
+/// The factor by which dependence within `groups` inflates the variance of a column's scores, taken
+/// over some of its `inputs` and all the classes: the cluster-robust variance over the plain one.
+pub fn design_effect<'a>(
+    inputs: impl Iterator<Item = &'a Input>,
+    targets: Targets,
+    groups: &[u32],
+) -> f64 {
+    let (shares, n_rows) = (targets.shares(), groups.len() as f64);
+    let mut totals = vec![0.0; groups.iter().max().map_or(0, |&last| last as usize + 1)];
+    let (mut robust, mut plain) = (0.0, f64::MIN_POSITIVE);
+    for input in inputs {
+        let share_on = bits::rows(&input.rows).count() as f64 / n_rows;
+        for (class, share) in shares.iter().enumerate() {
+            let score = |row: usize| {
+                let residual =
+                    targets.weights[row] * (f64::from(targets.labels[row] == class) - share);
+                residual * (f64::from(bits::contains(&input.rows, row)) - share_on)
+            };
+            let mean = (0..groups.len()).map(score).sum::<f64>() / n_rows;
+            for (row, &group) in groups.iter().enumerate() {
+                totals[group as usize] += score(row) - mean;
+                plain += (score(row) - mean).powi(2);
+            }
+            robust += totals.iter_mut().map(|total| std::mem::take(total).powi(2)).sum::<f64>();
+        }
+    }
+    (robust / plain).max(1.0)
 }

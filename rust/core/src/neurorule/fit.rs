@@ -7,7 +7,7 @@ use super::backprop::Backprop;
 use super::cluster::Discretised;
 use super::coding::Coder;
 use super::cover::{Cover, DEFAULTS, Plan};
-use super::criterion::Criterion;
+use super::criterion::{Criterion, design_effect};
 use super::data::{Input, Patterns};
 use super::layered::MAX_DIRECT_INPUTS;
 use super::literals::{Limits, RuleList, literals};
@@ -134,20 +134,27 @@ fn criterion(
     let description = condition_cost * tuning.list_description * explained;
     // The choice of a column that plainly bears on the classes, and of its cuts, owes less to luck.
     let column = ln(coders.len() as f64 + 1.0);
-    let mut odds = vec![0.0; coders.last().map_or(0, |coder| coder.column + 1)];
-    scored.iter().for_each(|(gain, input)| {
-        odds[input.column] += exp((gain - column - tuning.relevance_margin).min(50.0))
-    });
-    let factor = |odds: &f64| {
-        condition_cost * (tuning.doubtful_search + tuning.relevant_search * odds) / (1.0 + odds)
-    };
+    let mut search_factors = vec![0.0; coders.last().map_or(0, |coder| coder.column + 1)];
+    for own in scored.chunk_by(|a, b| a.1.column == b.1.column) {
+        let (position, inputs) = (own[0].1.column, own.iter().map(|(_, input)| input));
+        // A key's own rules are about these very groups, of which each row is evidence.
+        let groups = run.groups.filter(|groups| groups.key != Some(position));
+        let effect = groups.map_or(1.0, |groups| design_effect(inputs, run.targets, groups.labels));
+        let odds = |(net, input): &(f64, Input)| {
+            let search = input.penalty.search;
+            exp(((net + search) / effect - search - column - tuning.relevance_margin).min(50.0))
+        };
+        let odds: f64 = own.iter().map(odds).sum();
+        let rate = (tuning.doubtful_search + tuning.relevant_search * odds) / (1.0 + odds);
+        search_factors[position] = condition_cost * effect * rate;
+    }
     Criterion {
         prior: run.targets.shares(),
         rule: tuning.rule_description * description,
         shares: condition_cost * tuning.share_search * (run.targets.n_classes - 1) as f64,
         further: condition_cost * tuning.further_search * loss / null_loss.max(f64::MIN_POSITIVE),
         column,
-        search_factors: odds.iter().map(factor).collect(),
+        search_factors,
         description,
         link: condition_cost,
         min_rows: min_rows.map_or(tuning.rule_rows, |rows| rows as f64),

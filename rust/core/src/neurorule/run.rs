@@ -12,6 +12,7 @@ use super::prune::Step;
 use super::train::{Decay, Trainer};
 use super::tuning::Tuning;
 use crate::Result;
+use crate::data::Groups;
 use crate::error::require;
 use crate::workers::Workers;
 
@@ -68,6 +69,8 @@ pub struct Fitted {
 pub struct Run<'a> {
     /// The rows' classes and weights.
     pub targets: Targets<'a>,
+    /// The groups of rows that are not independent, if there are any.
+    pub groups: Option<Groups<'a>>,
     /// The choices.
     pub settings: Settings,
     /// The threads.
@@ -83,6 +86,8 @@ impl Run<'_> {
             !labels.is_empty() && weights.len() == labels.len(),
             "each row needs a label and a weight",
         )?;
+        let are_grouped = self.groups.is_none_or(|groups| groups.labels.len() == labels.len());
+        require(are_grouped, "each row needs a group")?;
         require(n_classes >= 2, "there must be two classes or more")?;
         require(labels.iter().all(|&label| label < n_classes), "a label is no class")?;
         let Settings { n_starts, max_values, .. } = self.settings;
