@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import recall_score
+from sklearn.metrics import recall_score, roc_auc_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from rulemill import NeuroRuleClassifier
@@ -100,6 +100,14 @@ def test_pure_noise_gives_few_rules(rng):
         len(NeuroRuleClassifier().fit(rng.random((500, 6)), rng.random(500) < 0.3).model_.terms)
         <= 2
     )
+
+
+def test_many_rows_do_not_hide_a_smooth_interaction(rng):
+    X = rng.normal(size=(50_000, 4))
+    y = rng.random(len(X)) < expit(X[:, 0] + X[:, 1] * X[:, 2])
+    estimator = NeuroRuleClassifier(n_starts=2).fit(X[:40_000], y[:40_000])
+    # The first column alone gives 0.71.
+    assert roc_auc_score(y[40_000:], estimator.predict_proba(X[40_000:])[:, 1]) > 0.75
 
 
 def test_evidence_is_counted_by_group(rng):

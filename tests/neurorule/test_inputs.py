@@ -63,6 +63,12 @@ def test_a_set_of_categories_is_recovered_in_its_words(seed, products):
     assert labels(model) == ["region in {E, N} and product = B"]
 
 
+@pytest.mark.parametrize("level", [None, 0.9])
+def test_minus_infinity_can_be_cut_off(level):
+    x = np.resize([-np.inf, 3.0, 4.0], (90, 1))
+    assert (fit(x, x[:, 0] < 0, chimerge_level=level).predict(x) == (x[:, 0] < 0)).all()
+
+
 def test_missing_as_the_signal(rng):
     X = pd.DataFrame(
         {"income": np.where(rng.random(300) < 0.3, np.nan, rng.random(300)), "z": rng.random(300)}

@@ -16,7 +16,7 @@ from rulemill.neurorule.cuts import MAX_BINS, MAX_CUTS, chimerge_cuts
 from rulemill.neurorule.imbalance import decision_weights
 from rulemill.neurorule.network import HiddenUnit, Network, PruningStep, UnitRule
 from rulemill.table import Floats
-from rulemill.table.cuts import round_dates
+from rulemill.table.cuts import round_dates, roundest_cut
 from rulemill.training import Training
 
 Progress: TypeAlias = Callable[[float], Any] | None
@@ -103,6 +103,8 @@ def _by_default(
         cuts = training.allowed_cuts(column)
         if cuts is None and level is not None:
             cuts = chimerge_cuts(values, training.y, rows[1], level, MAX_BINS).tolist()
+            if cuts and cuts[0] == -np.inf:
+                cuts[0] = roundest_cut(column, -np.inf, float(values[values > -np.inf].min()))
         return at, None, cuts, round_dates(column, values) if column.kind == "date" else None
 
     usable = [describe(at) for at in range(len(table.columns)) if at not in training.ignored]
@@ -211,7 +213,7 @@ def _shares(counts: Floats, favour: Floats, label: int, decimals: int) -> tuple[
     for more in range(7):
         places = decimals + more
         short = np.array(
-            [max(round(float(f"{it:.{2 + more}g}"), places), 10.0**-places) for it in shares]
+            [max(round(float(f"{share:.{2 + more}g}"), places), 10.0**-places) for share in shares]
         )
         short[shares.argmax()] = 0
         short[shares.argmax()] = round(1 - short.sum(), 15)

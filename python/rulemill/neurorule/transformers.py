@@ -81,7 +81,7 @@ class ChiMerge(OneToOneFeatureMixin, _TableTransformer):
         return self
 
     def transform(self, X: Any) -> Floats:
-        """Return each value's bin, from 0. A category becomes its code, and a gap stays NaN."""
+        """Return each value's bin, from 0. A category becomes its code, and NaN stays NaN."""
         table = self._conform(X)
         bins = [
             np.where(np.isnan(values), np.nan, cuts.searchsorted(values))
@@ -97,7 +97,7 @@ class ThermometerEncoder(_TableTransformer):
     """Code a table as bits, as the published NeuroRule does.
 
     A number or date gets one bit, ``x > cut``, for each cut. A category gets one for each of its
-    100 most common values, or one in all if it has two. A column with gaps gets a bit for them,
+    100 most common values, or one in all if it has two. Any missing values get a bit too,
     and in its other bits a missing number counts as the median.
 
     Parameters

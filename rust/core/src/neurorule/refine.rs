@@ -137,7 +137,8 @@ impl<'a> Refiner<'a> {
         let class = |class: usize| bits::pack(labels.iter().map(|&label| label == class));
         let loss = |cell: Vec<u64>| log_loss(&self.counts(&cell), &self.criterion.prior);
         let search = |input| self.criterion.condition(std::iter::once(input)).search;
-        let description = |it: &Condition| self.criterion.condition(self.read_by(*it)).description;
+        let description =
+            |&condition: &Condition| self.criterion.condition(self.read_by(condition)).description;
         (0..self.criterion.prior.len()).map(class).map(loss).sum::<f64>()
             + self.inputs.iter().map(search).sum::<f64>()
             + self.criterion.link * n_links as f64
@@ -357,7 +358,8 @@ impl<'a> Refiner<'a> {
         let (tallies, total) = self.tallies(among, later);
         let [mut taken, mut inside, mut outside] = std::array::from_fn(|_| total.clone());
         let mut best: Option<(f64, Condition)> = None;
-        for (alternatives, on) in self.alternatives.iter().flat_map(|it| [(it, true), (it, false)])
+        for (alternatives, on) in
+            self.alternatives.iter().flat_map(|set| [(set, true), (set, false)])
         {
             if rule.iter().any(|&other| self.slot(other) == self.inputs[alternatives[0]].slot(on)) {
                 continue;
@@ -386,7 +388,7 @@ impl<'a> Refiner<'a> {
                 taken
                     .iter_mut()
                     .zip(&tallies[added * total.len()..])
-                    .for_each(|(sum, it)| *sum += it);
+                    .for_each(|(sum, tally)| *sum += tally);
             }
             best =
                 if best.is_none_or(|best| grown.0 < best.0 - SLACK) { Some(grown) } else { best };
@@ -415,7 +417,9 @@ impl<'a> Refiner<'a> {
             own
         };
         let channels: Vec<Vec<f64>> = channels()
-            .map(|it| packed.as_ref().map_or_else(|| gather(it), |patterns| pack(it, patterns)))
+            .map(|values| {
+                packed.as_ref().map_or_else(|| gather(values), |patterns| pack(values, patterns))
+            })
             .collect();
         let mut tallies = Vec::with_capacity((bits.len() + 1) * width);
         for on in bits.iter().map(Vec::as_slice).chain([among]) {
@@ -423,7 +427,7 @@ impl<'a> Refiner<'a> {
                 Some(patterns) => bits::pack(patterns.iter().map(|&at| bits::contains(on, at))),
                 None => words.iter().map(|&word| among[word] & on[word]).collect(),
             };
-            tallies.extend(channels.iter().map(|it| self.workers.isa.sum_where(&set, it)));
+            tallies.extend(channels.iter().map(|values| self.workers.isa.sum_where(&set, values)));
         }
         let total = tallies.split_off(bits.len() * width);
         (tallies, total)

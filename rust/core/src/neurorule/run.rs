@@ -107,7 +107,7 @@ impl Run<'_> {
     /// their size must not swamp a small table.
     pub(super) fn trainer(&self) -> Trainer<'_> {
         let (tuning, rows) = (&self.settings.tuning, self.targets.weights.iter().sum::<f64>());
-        let count = tuning.count_decay * rows;
+        let count = (tuning.count_decay * rows).min(tuning.most_count_decay);
         let size = (tuning.size_decay * rows).min(tuning.most_size_decay);
         Trainer::new(self.workers, self.settings.decay.unwrap_or(Decay { count, size }))
     }
