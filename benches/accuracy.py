@@ -1,6 +1,6 @@
-"""SR4-Fit's accuracy and stability: by default, with each setting, and without each step.
+"""SR4-Fit's accuracy and stability: by default, and with each setting.
 
-    python benches/accuracy.py [--data FOLDER] [--suite sr4fit field checking] [--ablations]
+    python benches/accuracy.py [--data FOLDER] [--suite sr4fit field checking]
 
 `tuning` and `checking` are the suites of real_tables.py, and need no folder.
 
@@ -35,21 +35,6 @@ SETTINGS = [
     {"include": "rules"},
     {"include": "linear"},
 ]
-# Steps that have no parameter, each switched off through the kernels' tuned numbers.
-ABLATIONS = {
-    "the forest's rules and its ranking of columns": {"trees": 0},
-    "edits of rules' conditions": {"edited_columns": 0},
-    "moving linear terms' bounds": {"knot": 1e9},
-    "a ridge that follows the fitted weights": {"hyperprior_weights": 1e9},
-    "winsorised residuals and the sandwich test": {"winsor_limit": 1e9, "sandwich_share": 1e-9},
-    "the prior against columns without marginal signal": {
-        "weak_column": 0,
-        "weak_column_per_class": 0,
-        "weak_column_per_row": 0,
-        "weak_set_share": 0,
-        "weak_set": 0,
-    },
-}
 
 
 def read_suite(suite, folder):
@@ -61,22 +46,31 @@ def read_suite(suite, folder):
     return list(read_folder(folder, suite))
 
 
-def measure(data, settings, tuning, model_name="sr4fit"):
+def folds(data, seed=0):
+    """Yield `X` and `y` for training, and for testing, in each of five folds."""
     X = data.X.sample(min(len(data.X), MAX_ROWS), random_state=0)
     y = data.y[X.index].to_numpy()
+    for parts in KFold(5, shuffle=True, random_state=seed).split(X):
+        yield [(X.iloc[rows], y[rows]) for rows in parts]
+
+
+def measure(data, settings, tuning):
+    trains, tests = zip(*folds(data), strict=True)
+    y = np.concatenate([held for _, held in tests])
     is_regression = data.task == "regression"
     truth = y if is_regression else y[:, None] == np.unique(y)
-    pooled, labels = np.zeros(truth.shape), []
-    for seed, (train, test) in enumerate(KFold(5, shuffle=True, random_state=0).split(X)):
-        estimator = make_model(model_name, data.task, random_state=seed, **settings)
+    predictions, labels = [], []
+    for seed, (train, (X, _)) in enumerate(zip(trains, tests, strict=True)):
+        estimator = make_model("sr4fit", data.task, random_state=seed, **settings)
         estimator._tuning = tuning
-        model = estimator.fit(X.iloc[train], y[train]).model_
+        model = estimator.fit(*train).model_
         if is_regression:
-            pooled[test] = model.predict(X.iloc[test])
+            predictions.append(model.predict(X))
         else:
-            seen = np.isin(np.unique(y), model.classes)
-            pooled[np.ix_(test, seen)] = model.predict_proba(X.iloc[test])
+            predictions.append(np.zeros((len(X), truth.shape[1])))
+            predictions[-1][:, np.isin(np.unique(y), model.classes)] = model.predict_proba(X)
         labels.append({term.label for term in model.terms})
+    pooled = np.concatenate(predictions)
     return {
         "AUC": np.nan if is_regression else roc_auc_score(truth, pooled, average="weighted"),
         "R2": r2_score(truth, pooled) if is_regression else np.nan,
@@ -85,10 +79,10 @@ def measure(data, settings, tuning, model_name="sr4fit"):
     }
 
 
-def measure_all(tables, settings, tuning, model_name="sr4fit"):
+def measure_all(tables, settings, tuning):
     """Return a row of measures for each table."""
     with warnings.catch_warnings(action="ignore"):  # folds meet categories that they never saw
-        jobs = (delayed(measure)(data, settings, tuning, model_name) for data in tables)
+        jobs = (delayed(measure)(data, settings, tuning) for data in tables)
         rows = Parallel(-1, prefer="threads")(jobs)
     return pd.DataFrame(rows, index=[data.name for data in tables])
 
@@ -97,14 +91,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", help="a folder with a datasets.json")
     parser.add_argument("--suite", nargs="+", default=["sr4fit", "field", "checking"])
-    parser.add_argument("--ablations", action="store_true", help="instead of the settings")
     options = parser.parse_args()
-    runs = {str(settings or "default"): (settings, {}) for settings in SETTINGS}
-    if options.ablations:
-        runs = {"default": ({}, {})} | {f"without {k}": ({}, v) for k, v in ABLATIONS.items()}
     for suite in options.suite:
         tables = read_suite(suite, options.data)
-        means = {name: measure_all(tables, *run).mean() for name, run in runs.items()}
+        means = {str(it or "default"): measure_all(tables, it, {}).mean() for it in SETTINGS}
         print(suite, pd.DataFrame(means).T.round(3).to_string(), sep="\n", end="\n\n")
 
 

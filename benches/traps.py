@@ -1,10 +1,15 @@
 """The default fit on the traps of messy tables, beside a linear model and LightGBM.
 
     python benches/traps.py [--seeds 3] [--only NAME ...]
+    python benches/traps.py --sweeps [--seeds 3] [--only NAME ...]
 
 Each trap is drawn at every size and seed. Scores are AUC or R2 on 10,000 new rows, which have no
 slips of the keyboard, and are means over those draws. The linear model is least squares or logistic
 regression on standardised numbers and one-hot categories; it and LightGBM keep their defaults.
+
+A sweep varies what triggers one guard, on the same random numbers, under each loss and setting. Its
+score is the share of a constant's loss that is explained on new rows (Somers' D for survival), and
+is held at -1. A cliff shows as a large step between neighbouring values.
 """
 
 import argparse
@@ -15,17 +20,18 @@ import numpy as np
 import pandas as pd
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy.special import expit
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.metrics import d2_log_loss_score, r2_score, roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from rulemill import NeuroRuleClassifier, SR4FitClassifier, SR4FitRegressor
+from rulemill import NeuroRuleClassifier, SR4FitClassifier, SR4FitRegressor, SR4FitSurvival
 
 ROWS, COLUMNS, NEW_ROWS = (300, 2000, 10_000), (5, 30), 10_000
-TRAPS = {}
+TRAPS, SWEEPS = {}, {}
 
 
 def trap(make):
@@ -205,10 +211,15 @@ def fit_all(X, y, weights):
     } | ({"NeuroRule": NeuroRuleClassifier().fit(X, y, weights)} if is_class else {})
 
 
+def normal_columns(rng, n_rows, n_columns):
+    """Return independent columns a to e, and then x5, x6 and so on."""
+    names = [*"abcde", *(f"x{at}" for at in range(5, n_columns))]
+    return pd.DataFrame(rng.normal(size=(n_rows, n_columns)), columns=names)
+
+
 def measure(name, n, n_columns, seed):
     rng = np.random.default_rng([seed, n, n_columns])
-    names = [*"abcde", *(f"x{at}" for at in range(5, n_columns))]
-    X = pd.DataFrame(rng.normal(size=(n + NEW_ROWS, n_columns)), columns=names)
+    X = normal_columns(rng, n + NEW_ROWS, n_columns)
     y = np.asarray(TRAPS[name](rng, X, n))
     fits = fit_all(*as_handed_over(name, rng, X[:n], y[:n]))
     if y.dtype == bool:
@@ -216,18 +227,154 @@ def measure(name, n, n_columns, seed):
     return {k: r2_score(y[n:], it.predict(X[n:])) for k, it in fits.items()}
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--only", nargs="+", choices=TRAPS, default=TRAPS, metavar="NAME")
-    options = parser.parse_args()
-    warnings.simplefilter("ignore")  # new rows have categories that training never saw
-    draws = list(product(options.only, ROWS, COLUMNS, range(options.seeds)))
+def compare_on_traps(names, seeds):
+    draws = list(product(names, ROWS, COLUMNS, range(seeds)))
     scores = pd.DataFrame([measure(*it) for it in draws], pd.MultiIndex.from_tuples(draws))
     table = scores.groupby(level=0, sort=False).mean()
     lead = (scores["SR4-Fit"] - scores["linear"]).groupby(level=[0, 1], sort=False).mean()
     table["least lead at any rows"] = lead.groupby(level=0).min()
-    print(table.round(3).to_string(na_rep=""))
+    return table
+
+
+SWEPT_ROWS = 600
+AMOUNTS = {
+    "auto": SR4FitRegressor(),
+    "auto, with an offset": SR4FitRegressor(offset="zero"),
+    "squared_error": SR4FitRegressor(loss="squared_error"),
+    "huber": SR4FitRegressor(loss="huber"),
+    "median": SR4FitRegressor(loss="quantile"),
+    "0.9 quantile": SR4FitRegressor(loss="quantile", quantile=0.9),
+    "poisson": SR4FitRegressor(loss="poisson"),
+    "tweedie": SR4FitRegressor(loss="tweedie"),
+    "gamma": SR4FitRegressor(loss="gamma"),
+}
+LOSSES = AMOUNTS | {
+    "logistic": SR4FitClassifier(),
+    "softmax": SR4FitClassifier(),
+    "cox": SR4FitSurvival(),
+}
+
+
+def sweep(values, losses=AMOUNTS):
+    """Register `make(rng, X, value)`, which returns an amount and the number of training rows."""
+
+    def register(make):
+        SWEEPS[make.__name__.replace("_", " ")] = make, values, losses
+        return make
+
+    return register
+
+
+def an_amount(rng, X, spread=0.15):
+    return (50 + 5 * X.a.clip(-4, 4) + 20 * (X.b > 0)) * rng.lognormal(0, spread, len(X))
+
+
+@sweep([*range(9), 10, 12, 15, 20, 25, 30, 40, 50, 55, 60, 65, 70, 80])
+def how_many_targets_are_100_times_too_large(rng, X, count):
+    y = an_amount(rng, X)
+    y[:count] *= 100
+    return y, SWEPT_ROWS
+
+
+@sweep([round(1.25**power, 1) for power in range(26)])
+def how_far_off_six_targets_are(rng, X, factor):
+    y = an_amount(rng, X)
+    y[:6] *= factor
+    return y, SWEPT_ROWS
+
+
+@sweep([*range(9), 10, 12, 15, 20, 25, 30, 40, 50, 55, 60, 65, 70, 80], LOSSES)
+def how_many_inputs_are_far_off(rng, X, count):
+    y = an_amount(rng, X)
+    X.iloc[:count, 0] = rng.uniform(500, 1000, SWEPT_ROWS)[:count]
+    return y, SWEPT_ROWS
+
+
+@sweep([round(3 * 1.4**power) for power in range(16)], LOSSES)
+def how_far_off_three_inputs_are(rng, X, distance):
+    y = an_amount(rng, X)
+    X.iloc[:3, 0] = distance * rng.uniform(1, 1.2, 3)
+    return y, SWEPT_ROWS
+
+
+@sweep([round(0.3 + 0.1 * step, 1) for step in range(23)])
+def how_skewed_the_target_is(rng, X, spread):
+    return an_amount(rng, X, spread), SWEPT_ROWS
+
+
+@sweep([round(0.2 * step, 1) for step in range(1, 16)], LOSSES)
+def how_skewed_an_input_is(rng, X, spread):
+    y = an_amount(rng, X)
+    X["a"] = np.exp(spread * X.a)
+    return y, SWEPT_ROWS
+
+
+@sweep(
+    [*np.arange(10, 96, 5) / 100, 0.97, 0.98, 0.99],
+    {name: it for name, it in AMOUNTS.items() if name != "gamma"},
+)
+def what_share_of_targets_is_zero(rng, X, share):
+    propensity = (X.b > 0) + rng.normal(size=len(X))
+    return an_amount(rng, X) * (propensity > propensity.quantile(share)), SWEPT_ROWS
+
+
+@sweep([round(15 * 1.15**power) for power in range(20)], LOSSES)
+def how_few_rows_there_are(rng, X, n):
+    return an_amount(rng, X), n
+
+
+def as_target(loss, amounts):
+    """Return an amount as the target of a loss: itself, its halves or thirds, or a time."""
+    if loss == "cox":
+        end = amounts.quantile(0.7)
+        return pd.DataFrame({"event": amounts < end, "time": amounts.clip(upper=end)})
+    classes = {"logistic": 2, "softmax": 3}.get(loss)
+    return amounts if classes is None else pd.qcut(amounts, classes, labels=False)
+
+
+def share_explained(estimator, X, y):
+    if is_classifier(estimator):
+        return d2_log_loss_score(y, estimator.predict_proba(X))
+    return estimator.score(X, y) if is_regressor(estimator) else 2 * estimator.score(X, y) - 1
+
+
+def swept_score(make, value, loss, seed):
+    rng = np.random.default_rng(seed)
+    X = normal_columns(rng, SWEPT_ROWS + 3000, 5).assign(zero=0.0)
+    amounts, n = make(rng, X, value)
+    y = as_target(loss, amounts)
+    estimator = clone(LOSSES[loss]).fit(X[:n], y[:n])
+    return max(share_explained(estimator, X[SWEPT_ROWS:], y[SWEPT_ROWS:]), -1)
+
+
+def worst_steps(names, seeds):
+    rows = {}
+    for name in names:
+        make, values, losses = SWEEPS[name]
+        for loss in losses:
+            draws = [[swept_score(make, it, loss, seed) for seed in range(seeds)] for it in values]
+            scores = np.mean(draws, axis=1)
+            at = np.abs(np.diff(scores)).argmax()
+            rows[name, loss] = {
+                "first": scores[0],
+                "least": scores.min(),
+                "worst step": scores[at + 1] - scores[at],
+                "between": f"{values[at]} and {values[at + 1]}",
+            }
+    return pd.DataFrame.from_dict(rows, orient="index")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--sweeps", action="store_true", help="instead of the traps")
+    parser.add_argument("--only", nargs="+", metavar="NAME")
+    options = parser.parse_args()
+    known, run = (SWEEPS, worst_steps) if options.sweeps else (TRAPS, compare_on_traps)
+    if not set(options.only or ()) <= set(known):
+        parser.error(f"--only takes some of: {', '.join(map(repr, known))}")
+    warnings.simplefilter("ignore")  # new rows have categories that training never saw
+    print(run(options.only or known, options.seeds).round(3).to_string(na_rep=""))
 
 
 if __name__ == "__main__":

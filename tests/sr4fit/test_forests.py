@@ -173,7 +173,7 @@ def test_xgboost_takes_a_sparse_matrixs_zeros_as_missing(values):
     X, y = csr_matrix(dense), (dense == 0) @ [3, -2, 0] + (dense > 1) @ [5, 1, 2]
     forest = XGBRegressor(n_estimators=5, max_depth=3).fit(X, y)
     assert_same_leaves(leaves(forest, X, X), forest.apply(X))
-    assert SR4FitRegressor(forest=forest, include="rules").fit(X, y).score(X, y) > 0.9
+    assert SR4FitRegressor(forest=forest, include="rules").fit(X, y).score(X, y) > 0.95
 
 
 def test_xgboost_without_category_names_goes_by_the_frames_codes():

@@ -1,0 +1,385 @@
+"""For each tuned number of SR4-Fit, the table that gets worse when the number is switched off.
+
+    python benches/ablations.py [--only NAME ...] [--seed 0]
+
+Each number is set to its value in `_core.TUNING_OFF`, and measured on the tables that it is for.
+A generated table is drawn many times and scored on new rows. The `tuning` suite's tables are each
+one draw, of five folds. The statistic t is the mean loss over its standard error among the draws,
+and the run fails if any is below 2. A penalty on description buys a shorter or steadier model with
+accuracy, so the change in accuracy (AUC, R2 or concordance) stands beside each measure.
+"""
+
+import argparse
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import traps
+from accuracy import folds, read_suite
+from scipy.stats import norm
+from sklearn.base import clone, is_classifier
+from sklearn.metrics import d2_log_loss_score, roc_auc_score
+from traps import draw
+
+from rulemill import ScorecardClassifier, SR4FitClassifier, SR4FitRegressor, SR4FitSurvival, _core
+from rulemill.evaluate import dice, make_model
+
+NEW_ROWS = 3000
+LEAST_T = 2
+
+
+class Fold(NamedTuple):
+    """A fitted estimator, and rows that it has not seen."""
+
+    estimator: Any
+    X: pd.DataFrame
+    y: Any
+
+
+def fitted(estimator, tuning, X, y):
+    estimator = clone(estimator).set_params(n_jobs=1)
+    estimator._tuning = tuning
+    return estimator.fit(X, y)
+
+
+@dataclass(frozen=True, eq=False)
+class Generated:
+    """Draws of a table, which is made in the same way as a trap."""
+
+    make: Callable
+    rows: int
+    columns: int = 10
+    draws: int = 60
+    estimator: Any = None
+
+    def __str__(self):
+        return f"{self.make.__name__.replace('_', ' ')}, {self.rows:,} rows"
+
+    def fits(self, tuning, seed):
+        for at in range(self.draws):
+            rng, n = np.random.default_rng([seed, at]), self.rows
+            X = traps.normal_columns(rng, n + NEW_ROWS, self.columns)
+            y = np.asarray(self.make(rng, X, n))
+            usual = SR4FitRegressor() if y.dtype.kind == "f" else SR4FitClassifier()
+            yield [Fold(fitted(self.estimator or usual, tuning, X[:n], y[:n]), X[n:], y[n:])]
+
+
+class TuningSuite:
+    """The real tables on which the numbers were chosen."""
+
+    def __str__(self):
+        return "the tuning suite"
+
+    def fits(self, tuning, seed):
+        for data in tuning_tables():
+            estimator = make_model("sr4fit", data.task)
+            yield [
+                Fold(fitted(estimator, tuning, *train), *test) for train, test in folds(data, seed)
+            ]
+
+
+@cache
+def tuning_tables():
+    return read_suite("tuning", None)
+
+
+# Measures. Each takes one draw's folds.
+
+
+def mean_of(measure):
+    return lambda fits: np.mean([measure(*fold) for fold in fits])
+
+
+def accuracy(estimator, X, y):
+    if not is_classifier(estimator):
+        return max(estimator.score(X, y), -1)  # One wild draw would be all of the standard error.
+    truth = y[:, None] == estimator.classes_
+    return roc_auc_score(truth, estimator.predict_proba(X), average="weighted")
+
+
+def log_loss_explained(estimator, X, y):
+    return d2_log_loss_score(y, estimator.predict_proba(X), labels=estimator.classes_)
+
+
+def terms_on_noise(estimator, X, y):
+    """Count the terms that use x5, x6 and so on, which are noise in the tables measured so."""
+    terms = estimator.model_.terms
+    return sum(any(column.name.startswith("x") for column in term.columns) for term in terms)
+
+
+def opposed_slopes(estimator, X, y):
+    """Count the terms whose weight has the opposite sign to their trend with the target."""
+    terms = estimator.model_.terms
+    if len(getattr(estimator, "classes_", ())) > 2 or not terms:
+        return 0
+    target = y == estimator.classes_[1] if is_classifier(estimator) else y
+    trends = (target - target.mean()) @ estimator.transform(X)
+    return sum(it.weights[0] * trend < 0 for it, trend in zip(terms, np.ravel(trends), strict=True))
+
+
+def segment_price_error(estimator, X, y):
+    """Return how far the predictions for `b > 1` are from their total, as a share of it."""
+    return abs(estimator.predict(X)[X.b > 1].sum() / y[X.b > 1].sum() - 1)
+
+
+def points(estimator, X, y):
+    return estimator.model_.to_frame().points.abs().sum()
+
+
+def kept_on_retraining(estimator, X, y):
+    old = estimator.model_
+    again = clone(estimator).set_params(start_from=old)
+    new = fitted(again, estimator._tuning, X, y).model_
+    return len(labels(old) & labels(new)) / max(len(old.terms), 1)
+
+
+def labels(model):
+    return {term.label for term in model.terms}
+
+
+def recurrence(fits):
+    sets = [labels(fold.estimator.model_) for fold in fits]
+    return np.mean([dice(*pair) for pair in combinations(sets, 2)])
+
+
+def size(count):
+    return mean_of(lambda estimator, X, y: sum(map(count, estimator.model_.terms)))
+
+
+# Each with +1 if more is better, or -1.
+MEASURES = {
+    "accuracy": (mean_of(accuracy), 1),
+    "log loss explained": (mean_of(log_loss_explained), 1),
+    "recurrence": (recurrence, 1),
+    "share of terms kept on retraining": (mean_of(kept_on_retraining), 1),
+    "error in a segment's price": (mean_of(segment_price_error), -1),
+    "terms on noise": (mean_of(terms_on_noise), -1),
+    "terms against their trend": (mean_of(opposed_slopes), -1),
+    "terms": (size(lambda term: 1), -1),
+    "conditions": (size(lambda term: len(term.conditions)), -1),
+    "characters": (size(lambda term: len(term.label)), -1),
+    "points": (mean_of(points), -1),
+}
+
+
+# Tables, beside the traps.
+
+
+def noise(rng, X, spread=1.0):
+    return rng.normal(0, spread, len(X))
+
+
+def many_modest_effects(rng, X, n):
+    return draw(rng, 0.3 * X.sum(axis=1))
+
+
+def many_faint_effects(rng, X, n):
+    return 0.12 * X.sum(axis=1) + noise(rng, X)
+
+
+def one_effect_among_noise(rng, X, n):
+    return draw(rng, 0.9 * X.a)
+
+
+def hazards_in_like_columns(rng, X, n):
+    X[:] = X.add(noise(rng, X), axis=0)
+    times, ends = rng.exponential(np.exp(0.1 * X.sum(axis=1))), rng.exponential(1, len(X))
+    return np.rec.fromarrays([times < ends, np.minimum(times, ends)], names="event,time")
+
+
+def five_lines_and_a_row_number(rng, X, n):
+    y = 0.5 * (X.a + X.sum(axis=1)) + noise(rng, X)
+    X["x_row"] = np.arange(len(X))
+    return y
+
+
+def two_straight_lines(rng, X, n):
+    return X.a + X.b + noise(rng, X)
+
+
+def lines_that_level_off(rng, X, n):
+    return 2 * X.a.clip(-0.5, 1) + X.b.clip(lower=0) + noise(rng, X, 0.5)
+
+
+def flags_that_add(rng, X, n):
+    X[:] = (X > 0) * 1.0
+    return 0.6 * X.sum(axis=1) + noise(rng, X)
+
+
+def three_equal_flags(rng, X, n):
+    X[:] = (X > 0) * 1.0
+    return draw(rng, X.a + X.b + X.c - 1.5)
+
+
+def with_regions(rng, X, count):
+    """Add a category to X, and return a standard normal effect for each row's level."""
+    level = rng.integers(0, count, len(X))
+    X["region"] = traps.codes(level)
+    return rng.normal(size=count)[level]
+
+
+def a_dozen_regions(rng, X, n):
+    return X.a + 0.4 * with_regions(rng, X, 12) + noise(rng, X)
+
+
+def a_steep_line_and_30_regions(rng, X, n):
+    return 3 * X.a + 0.25 * with_regions(rng, X, 30) + noise(rng, X)
+
+
+def a_steep_line_and_faint_steps(rng, X, n):
+    return 3 * X.a + 0.12 * (X > 0.5).sum(axis=1) + noise(rng, X)
+
+
+def a_steep_line_and_faint_pairs(rng, X, n):
+    pairs = 1.0 * ((X.b > 0) & (X.c > 0)) + ((X.d > 0) & (X.e > 0))
+    return 3 * X.a + 0.35 * pairs + 0.2 * (X.b > 0) + 0.2 * (X.d > 0) + noise(rng, X)
+
+
+def steep_log_odds_and_steps(rng, X, n):
+    return draw(rng, 4 * X.d + 0.6 * (X > 0.3).sum(axis=1) - 2)
+
+
+def a_line_and_faint_segments(rng, X, n):
+    segments = 0.1 * (X.a > 0) + 0.1 * (X.b > 1) + 0.2 * ((X.c > 0) & (X.e > 1))
+    return 2 * X.d + segments + noise(rng, X)
+
+
+def soft_steps(rng, X, n):
+    return draw(rng, 0.5 * np.tanh(3 * X[[*"abcde"]]).sum(axis=1))
+
+
+def friedman_1(rng, X, n):
+    X[:] = norm.cdf(X)
+    smooth = 10 * np.sin(np.pi * X.a * X.b) + 20 * (X.c - 0.5) ** 2
+    return smooth + 10 * X.d + 5 * X.e + noise(rng, X)
+
+
+def segments_of_three_conditions(rng, X, n):
+    first, second = (X.a > 0) & (X.b > 0) & (X.c > 0), (X.a < -0.5) & (X.d > 0) & (X.e < 0)
+    return 3 * first + 2 * second + noise(rng, X)
+
+
+def rules_without_noise(rng, X, n):
+    return (X.a > 0.5) & (X.b > -1) | (X.c > 1)
+
+
+def large_claims_in_one_segment(rng, X, n):
+    is_large = (X.b > 1) & (rng.random(len(X)) < 0.03)
+    return rng.gamma(2, 50 * np.exp(0.3 * X.a)) * np.where(is_large, 30, 1)
+
+
+def rare_claims(rng, X, n):
+    return draw(rng, X.a - 4.5) * rng.gamma(10, 10, len(X))
+
+
+def three_odd_rows_at_one_end(rng, X, n):
+    y = X.a + noise(rng, X, 0.5)
+    y[X.b[:n].nlargest(3).index] += 3
+    return y
+
+
+def a_sum_that_is_never_negative(rng, X, n):
+    return (10 + X.a + X.b + X.c + noise(rng, X, 2)).clip(lower=0)
+
+
+SUITE = TuningSuite()
+MODEST = Generated(many_modest_effects, 150)
+FAINT = Generated(many_faint_effects, 200, 15)
+FRIEDMAN = Generated(friedman_1, 1000, draws=100)
+SEGMENTS = Generated(segments_of_three_conditions, 500, 30, 100)
+DEFENCES = {
+    "usual_effect": (MODEST, "accuracy"),
+    "large_effect": (Generated(one_effect_among_noise, 150, 30), "terms on noise"),
+    "signal_odds": (MODEST, "accuracy"),
+    "null_table": (Generated(traps.coin_flips, 200, 20, 100), "terms"),
+    "row_number": (Generated(five_lines_and_a_row_number, 300, 5, 100), "terms on noise"),
+    "cut": (MODEST, "conditions"),
+    "knot": (Generated(lines_that_level_off, 500), "accuracy"),
+    "condition": (Generated(flags_that_add, 1000, 12, 20), "accuracy"),
+    "small_table": (Generated(two_straight_lines, 150), "accuracy"),
+    "set_allowance": (Generated(a_dozen_regions, 400, draws=100), "accuracy"),
+    "detail": (Generated(a_steep_line_and_faint_steps, 5000, draws=20), "terms"),
+    "event_detail": (Generated(steep_log_odds_and_steps, 8000, draws=30), "log loss explained"),
+    "detail_rows": (Generated(a_line_and_faint_segments, 40_000, 5, 20), "accuracy"),
+    "line": (SUITE, "terms"),
+    "condition_detail": (Generated(a_steep_line_and_faint_pairs, 5000, draws=30), "conditions"),
+    "list_detail": (Generated(a_steep_line_and_30_regions, 5000, 5), "characters"),
+    "plain_resolution": (Generated(friedman_1, 5000, draws=20), "characters"),
+    "suppressor": (SUITE, "terms against their trend"),
+    "point": (Generated(three_equal_flags, 300, 5, estimator=ScorecardClassifier()), "points"),
+    "incumbent": (Generated(soft_steps, NEW_ROWS), "share of terms kept on retraining"),
+    "amount_precision": (FAINT, "accuracy"),
+    "log_odds_precision": (MODEST, "log loss explained"),
+    "hazard_precision": (
+        Generated(hazards_in_like_columns, 120, 15, estimator=SR4FitSurvival()),
+        "accuracy",
+    ),
+    "hyperprior_weights": (MODEST, "log loss explained"),
+    "selection_bias": (MODEST, "log loss explained"),
+    "linear_ridge_share": (Generated(two_straight_lines, 60, 5, 200), "accuracy"),
+    "separation": (Generated(rules_without_noise, 500), "terms"),
+    "outlier_gap": (Generated(traps.one_percent_of_targets_mistyped, 500), "accuracy"),
+    "headroom": (Generated(traps.a_line_in_skewed_columns, 300), "accuracy"),
+    "winsor_limit": (Generated(traps.a_heavy_tailed_cost, 1000, draws=100), "accuracy"),
+    "winsor_rows": (Generated(rare_claims, 2000, 5, 200), "accuracy"),
+    "excess_evidence": (
+        Generated(large_claims_in_one_segment, 10_000, 5),
+        "error in a segment's price",
+    ),
+    "min_rows": (Generated(three_odd_rows_at_one_end, 200, 5, 300), "accuracy"),
+    "prior_rows": (Generated(traps.noise_that_grows_in_a_corner, 1000), "accuracy"),
+    "link_lead": (Generated(a_sum_that_is_never_negative, 200, 5, 300), "accuracy"),
+    "trees": (SEGMENTS, "accuracy"),
+    "learning_rate": (SEGMENTS, "accuracy"),
+    "edited_columns": (SEGMENTS, "accuracy"),
+    "proposals_per_term": (FRIEDMAN, "accuracy"),
+    "near_miss": (FRIEDMAN, "accuracy"),
+    "rounds": (FRIEDMAN, "accuracy"),
+}
+
+
+@lru_cache(maxsize=1)
+def fits_by_default(tables, seed):
+    return list(tables.fits({}, seed))
+
+
+def compare(name, tables, measure, seed):
+    """Return a row of figures for the fits of some tables, with a number and without it."""
+    both = fits_by_default(tables, seed), list(tables.fits({name: _core.TUNING_OFF[name]}, seed))
+
+    def values(measure):
+        return [pd.Series(map(MEASURES[measure][0], draws)) for draws in both]
+
+    (usual, without), (before, after) = values(measure), values("accuracy")
+    losses = MEASURES[measure][1] * (usual - without)
+    return {
+        "number": name,
+        "table": str(tables),
+        "measure": measure,
+        "with": usual.mean(),
+        "without": without.mean(),
+        "t": losses.mean() / max(losses.sem(), 1e-9),
+        "change in accuracy": (after - before).mean(),
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    names = sorted(_core.TUNING, key=list(DEFENCES).index)
+    parser.add_argument("--only", nargs="+", choices=names, default=names, metavar="NAME")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")  # new rows have categories that training never saw
+    table = pd.DataFrame(compare(name, *DEFENCES[name], options.seed) for name in options.only)
+    print(table.round(4).round({"t": 1}).to_string(index=False))
+    if undefended := list(table.number[table.t < LEAST_T]):
+        raise SystemExit(f"no table is clearly worse without: {', '.join(undefended)}")
+
+
+if __name__ == "__main__":
+    main()
