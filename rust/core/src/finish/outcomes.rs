@@ -1,0 +1,51 @@
+//! Each rule's outcome where that is no mean: a quantile, or a survival.
+
+use super::{Ensemble, Finisher};
+use crate::loss::quantile_of;
+use crate::score::cover;
+use crate::survival::{Lifetimes, time_order};
+use crate::term::Term;
+use crate::{Result, bits};
+
+impl Finisher<'_> {
+    /// The model with each rule's quantile, if its loss is after one.
+    pub(super) fn with_outcomes(&self, model: Ensemble) -> Result<Ensemble> {
+        let Some(level) = self.response.level else { return Ok(model) };
+        let (values, weights) =
+            (&self.inspected.data.response.values, &self.response.target.weights);
+        self.with_each_outcome(model, |set| {
+            let rows: Vec<(f64, f64)> =
+                bits::rows(set).map(|row| (values[row], weights[row])).collect();
+            vec![if rows.is_empty() { 0.0 } else { quantile_of(rows, level) }]
+        })
+    }
+
+    /// The model with each rule's survival to a `horizon`, or -1 if that is unknown, and its events.
+    pub fn with_survivals(&self, model: Ensemble, horizon: f64) -> Result<Ensemble> {
+        let (times, weights) =
+            (self.inspected.data.response.values.to_vec(), &self.response.target.weights);
+        let order = time_order(&times);
+        self.with_each_outcome(model, |set| {
+            let order: Vec<u32> =
+                order.iter().copied().filter(|&row| bits::contains(set, row as usize)).collect();
+            let events =
+                order.iter().filter(|&&row| times[row as usize].is_sign_positive()).count();
+            let share =
+                Lifetimes { times: &times, weights, order: &order }.kaplan_meier(&[horizon])[0];
+            vec![if share.is_nan() { -1.0 } else { share }, events as f64]
+        })
+    }
+
+    fn with_each_outcome(
+        &self,
+        mut model: Ensemble,
+        outcome: impl Fn(&[u64]) -> Vec<f64>,
+    ) -> Result<Ensemble> {
+        let terms: Vec<Term> = model.terms.iter().map(|own| own.term.clone()).collect();
+        let sets = cover(&terms, self.columns, self.response.target.rows, self.workers)?;
+        for (own, set) in model.terms.iter_mut().zip(sets).filter(|(own, _)| own.term.is_rule()) {
+            own.summary.outcome = outcome(&set);
+        }
+        Ok(model)
+    }
+}

@@ -1,0 +1,176 @@
+//! Weights with as few digits as cost no accuracy. The model then holds just what it prints.
+
+use super::{Ensemble, Finisher, Weighted};
+use crate::Result;
+use crate::data::input::{lower_median, spread_along};
+use crate::decimal::to_decimals;
+use crate::loss::Link;
+
+/// How far rounding may move what a term adds, in standard deviations of the noise. Twenty such
+/// errors add under a thousandth to the squared error.
+const TERM_ERROR: f64 = 0.01;
+/// How far it may move a weight, as a share of it, so that a rare rule keeps its size.
+const RELATIVE_ERROR: f64 = 0.05;
+/// How far it may move the start: in log-odds, or in the noise of an amount.
+const START_ERROR: f64 = 0.005;
+/// How far it may move a base rate, as a share of it, so that predicted totals still balance.
+const RATE_ERROR: f64 = 0.001;
+const BALANCED_ROWS: usize = 5000;
+/// A larger exponent overflows.
+const MOST_EXPONENT: f64 = 700.0;
+
+/// Some weights that print together, and how far each may move.
+type Loose = (Vec<f64>, f64);
+
+impl Weighted {
+    /// The value from which its printed weight counts, and the step that the weight is for.
+    fn printed_scale(&self) -> (f64, f64) {
+        let steps = self.term.clips().map(|(_, clip)| clip.printed_step(self.summary.spread));
+        (self.term.range().0, steps.product())
+    }
+}
+
+impl Finisher<'_> {
+    /// The model rounded, given the standard deviation of the noise around its scores. The mean
+    /// prediction stays as it was.
+    pub(super) fn rounded(&self, exact: Ensemble, noise: f64) -> Result<Ensemble> {
+        let mut model = exact.clone();
+        // An input's own rules share their decimals, which also keeps their order.
+        let section =
+            |at: usize| exact.terms[at].term.only_condition().map(|it| it.column).ok_or(at);
+        let mut positions: Vec<usize> = (0..exact.terms.len()).collect();
+        positions.sort_by_key(|&at| section(at));
+        for together in positions.chunk_by(|&a, &b| section(a) == section(b)) {
+            let loose = |&at: &usize| {
+                let (own, step) = (&exact.terms[at], exact.terms[at].printed_scale().1);
+                let weights = self.plainest(own.weights.clone());
+                let size = weights.iter().fold(0.0, |size, weight| weight.abs().max(size));
+                let error = (TERM_ERROR * noise / own.summary.spread).min(RELATIVE_ERROR * size);
+                (weights.iter().map(|weight| weight * step).collect(), error * step)
+            };
+            for (&at, short) in
+                together.iter().zip(self.shortest(together.iter().map(loose).collect()))
+            {
+                let step = exact.terms[at].printed_scale().1;
+                model.terms[at].weights = short.into_iter().map(|weight| weight / step).collect();
+            }
+        }
+
+        let mean_of = |own: &Weighted| own.summary.mean;
+        let mean = plus(&exact.intercept, 1.0, &weighted_sum(&exact, mean_of));
+        let at_start = weighted_sum(&model, |own| own.printed_scale().0);
+        model.intercept = plus(&mean, -1.0, &weighted_sum(&model, mean_of));
+        let mut error = if self.link().multiplies() { RATE_ERROR } else { START_ERROR };
+        if self.link() == Link::Identity {
+            // Where the noise is vast, the start must still suit the scores' size.
+            let spread = exact
+                .terms
+                .iter()
+                .fold(0.0, |sum, own| (own.weights[0] * own.summary.spread).hypot(sum));
+            error *= noise.min((4.0 * spread).max(mean[0].abs() / 10.0));
+        } else if self.link() == Link::Hazard {
+            model.intercept = vec![-at_start[0]];
+        } else if !model.terms.is_empty() {
+            model.intercept = plus(&model.intercept, 1.0, &self.balance(&exact, &model)?);
+        }
+        let start = self.plainest(plus(&model.intercept, 1.0, &at_start));
+        model.intercept = plus(&self.shortest(vec![(start, error)])[0], -1.0, &at_start);
+        Ok(model)
+    }
+
+    /// Weights, one for each score, that predict the same and are the least to read.
+    fn plainest(&self, weights: Vec<f64>) -> Vec<f64> {
+        let median = lower_median(weights.iter().copied());
+        let shift = if self.link() == Link::Softmax { median } else { 0.0 };
+        weights.into_iter().map(|weight| weight - shift).collect()
+    }
+
+    /// Weights with the fewest decimals as they print: as factors, if they multiply.
+    fn shortest(&self, rows: Vec<Loose>) -> Vec<Vec<f64>> {
+        if !self.link().multiplies() {
+            return fewest_decimals(rows);
+        }
+        if rows.iter().any(|(weights, _)| weights[0].abs() > MOST_EXPONENT) {
+            return rows.into_iter().map(|(weights, _)| weights).collect();
+        }
+        let factor = |(weights, error): Loose| {
+            (vec![weights[0].exp()], -weights[0].exp() * (-error.min(1.0)).exp_m1())
+        };
+        let factors = fewest_decimals(rows.into_iter().map(factor).collect());
+        factors.into_iter().map(|factor| vec![factor[0].ln()]).collect()
+    }
+
+    /// What gives `after`'s scores the mean prediction of `before`'s, by iterative scaling.
+    fn balance(&self, before: &Ensemble, after: &Ensemble) -> Result<Vec<f64>> {
+        let (target, link) = (&self.response.target, self.link());
+        let rows = spread_along(&self.inspected.order, BALANCED_ROWS);
+        let log_means = |scores: &[f64], shift: &[f64]| -> Vec<f64> {
+            let (mut totals, mut means) = (vec![1e-300; shift.len()], vec![0.0; shift.len()]);
+            for (&row, scores) in rows.iter().zip(scores.chunks_exact(shift.len())) {
+                let offset =
+                    target.offset.as_ref().map_or(0.0, |it| it[row] + self.response.offset_mean);
+                means
+                    .iter_mut()
+                    .zip(scores)
+                    .zip(shift)
+                    .for_each(|((mean, own), shift)| *mean = own + shift + offset);
+                link.invert(&mut means);
+                totals
+                    .iter_mut()
+                    .zip(&means)
+                    .for_each(|(total, mean)| *total += target.weights[row] * mean);
+            }
+            let all: f64 = rows.iter().map(|&row| target.weights[row]).sum();
+            let rest = if link == Link::Logit { (all - totals[0]).max(1e-300) } else { 1.0 };
+            totals.into_iter().map(|total| (total / rest).ln()).collect()
+        };
+        let mut shift = vec![0.0; after.intercept.len()];
+        let aim = log_means(&self.scores(before, Some(&rows))?, &shift);
+        let scores = self.scores(after, Some(&rows))?;
+        for _ in 0..3 {
+            let step = plus(&aim, -1.0, &log_means(&scores, &shift));
+            shift = plus(&shift, 1.0, &step);
+            if step.iter().all(|step| step.abs() < RATE_ERROR) {
+                break;
+            }
+        }
+        Ok(shift)
+    }
+}
+
+/// For each score, the sum of the terms' weights, each times a `value` of its term.
+fn weighted_sum(model: &Ensemble, value: impl Fn(&Weighted) -> f64) -> Vec<f64> {
+    let zeros = vec![0.0; model.intercept.len()];
+    model.terms.iter().fold(zeros, |sums, own| plus(&sums, value(own), &own.weights))
+}
+
+fn plus(first: &[f64], factor: f64, second: &[f64]) -> Vec<f64> {
+    first.iter().zip(second).map(|(first, second)| first + factor * second).collect()
+}
+
+/// Rows of weights at the fewest decimals that keep each row within its error.
+fn fewest_decimals(rows: Vec<Loose>) -> Vec<Vec<f64>> {
+    let size =
+        rows.iter().flat_map(|(weights, _)| weights).fold(0.0, |size, it| it.abs().max(size));
+    let first = if 0.0 < size && size < 1e300 { -size.log10().floor() as i32 - 2 } else { 0 };
+    let is_enough = |&decimals: &i32| {
+        rows.iter().all(|(weights, error)| {
+            weights.iter().all(|&it| (to_decimals(it, decimals) - it).abs() <= *error)
+        })
+    };
+    let decimals = (first..first + 18).find(is_enough);
+    let round = |weight: &f64| decimals.map_or(*weight, |decimals| to_decimals(*weight, decimals));
+    rows.iter().map(|(weights, _)| weights.iter().map(round).collect()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_share_the_decimals_that_the_most_exacting_needs() {
+        let rows = vec![(vec![1234.5678], 50.0), (vec![-0.987_65, 0.000_01], 0.01)];
+        assert_eq!(fewest_decimals(rows.clone()), [vec![1234.57], vec![-0.99, 0.0]]);
+        assert_eq!(fewest_decimals(rows[..1].to_vec()), [[1200.0]]);
+    }
+}
