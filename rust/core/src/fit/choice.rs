@@ -1,0 +1,183 @@
+//! Runs the search on a problem, and finishes what it chose.
+
+use super::supplied::{self, Role, Supplied};
+use super::{Config, Fitted, Fitter, Method};
+use crate::binning::{Kind, Roundness};
+use crate::data::input::{Input, Meaning};
+use crate::data::{Groups, Table};
+use crate::error::Refusal;
+use crate::finish::{Ensemble, Finisher};
+use crate::search::{Demands, Found, Given, Search, Selection, Sr3};
+use crate::term::Term;
+use crate::{Column, Error, Result};
+
+/// An incumbent whose weight falls below this share of what it was loses its standing.
+const COLLAPSE: f64 = 1.0 / 3.0;
+/// In microseconds.
+const DAY: f64 = 86_400e6;
+
+impl Fitter<'_> {
+    /// Chooses the terms on a sample, and fits their weights on all the rows.
+    pub(super) fn search(&mut self, finisher: &Finisher, config: &Config) -> Result<Fitted> {
+        let required = supplied::required(finisher, self.supplied)?;
+        let candidates = supplied::candidates(finisher, self.supplied)?;
+        let mut incumbents = supplied::incumbents(finisher, self.supplied, &required);
+        let (selection, terms, weighed) = loop {
+            let given = supplied::given(finisher, &required, &incumbents, &candidates);
+            let (selection, terms) = self.select(finisher, given)?;
+            let is_plain_card = selection.points.is_some() && incumbents.is_empty();
+            let weighed = (!is_plain_card).then(|| finisher.weigh(terms.clone())).transpose()?;
+            let before = incumbents.len();
+            incumbents.retain(|old| weighed.as_ref().is_none_or(|(model, _)| stands(old, model)));
+            if incumbents.len() == before {
+                break (selection, terms, weighed);
+            }
+        };
+
+        // An input whose rules are all as the old model printed them keeps its bins.
+        let was_printed = |term: &Term| {
+            self.supplied.iter().any(|own| finisher.wording.tidied(own.term.clone()) == *term)
+        };
+        let kept: Vec<&Term> =
+            incumbents.iter().map(|(term, _)| term).filter(|it| was_printed(it)).collect();
+        let is_renewed = |term: &Term| {
+            terms
+                .iter()
+                .any(|it| it.is_rule() && it.columns().eq(term.columns()) && !kept.contains(&it))
+        };
+        let is_fixed = |term: &Term| {
+            matches!(config.method, Method::Supplied)
+                || required.contains(term)
+                || (kept.contains(&term) && !is_renewed(term))
+        };
+        let (model, card) = match (selection.points, weighed) {
+            (Some(points), _) => {
+                let (model, card) =
+                    finisher.as_card(terms.clone(), points, config.credit_scale, &is_fixed)?;
+                (model, Some(card))
+            }
+            (None, weighed) => {
+                let (model, noise) = weighed.expect("only a scorecard goes unweighed");
+                (finisher.as_printed(model, noise, &required, &is_fixed)?, None)
+            }
+        };
+        let Sr3 { candidates, relaxation } = selection.warm.sr3;
+        let plain = |(term, at): Found| {
+            (if at.is_some() { term } else { finisher.wording.plain(term) }, at)
+        };
+        let sr3 = Sr3 { candidates: candidates.into_iter().map(plain).collect(), relaxation };
+        Ok(Fitted {
+            card,
+            trace: selection.trace,
+            penalty: selection.penalty,
+            sr3,
+            ..Fitted::new(finisher, model)
+        })
+    }
+
+    /// One search, and its terms in plain words.
+    fn select(&mut self, finisher: &Finisher, given: Vec<Given>) -> Result<(Selection, Vec<Term>)> {
+        let (inspected, wording, loss) =
+            (self.inspected, self.wording, finisher.response.family.name);
+        let inputs = &inspected.data.inputs;
+        let usable = |input: &Input| {
+            let is_monotone_cycle = input.is_cycle && finisher.direction(input.origin) != 0.0;
+            (!input.constraints.barred && !is_monotone_cycle).then(|| input.kind.clone())
+        };
+        let demands = |(at, input): (usize, &Input)| Demands {
+            direction: input.constraints.direction,
+            alone: input.constraints.alone,
+            linear: input.constraints.linear,
+            has_sentinels: input.has_sentinels,
+            doubtful: inspected.doubtful.contains(&at),
+            date: input.is_cycle.then_some(input.origin),
+            span: least_span(input),
+        };
+        let search = Search {
+            kinds: inputs.iter().map(usable).collect(),
+            demands: inputs.iter().enumerate().map(demands).collect(),
+            given,
+            settings: finisher.settings.clone(),
+        };
+        let given = &search.given;
+        let columns: Vec<Column> = self.filled.iter().map(|values| values.view()).collect();
+        let groups =
+            inspected.data.groups.as_deref().map(|labels| Groups { labels, key: inspected.key });
+        let table = Table { columns: &columns, order: &inspected.order, groups };
+        // Another loss's bins and forest serve, but some of its terms would only make up for its link.
+        let own = self.starts.iter().find(|(name, _)| *name == loss).map(|(_, warm)| warm.clone());
+        let warm = own.or_else(|| Some(self.starts.first()?.1.without_terms()));
+        let selection =
+            search.run(table, finisher.response.target.clone(), warm.as_ref(), self.workers)?;
+        if !given.iter().any(|given| given.incumbent) {
+            self.starts.retain(|(name, _)| *name != loss);
+            self.starts.push((loss, selection.warm.clone()));
+        }
+
+        let in_words = |(term, at): &Found| {
+            if at.is_some_and(|at| given[at].required || given[at].incumbent) {
+                return term.clone();
+            }
+            let has_its_range = |old: &&Given| {
+                old.incumbent && old.term.is_like(term) && old.term.range() == term.range()
+            };
+            if let Some(old) = given.iter().find(has_its_range) {
+                return old.term.clone();
+            }
+            let term = if at.is_some() { term.clone() } else { wording.plain(term.clone()) };
+            // A scorecard's points are for the side that the search took.
+            let term = term.clone().simplified().unwrap_or(term);
+            wording.tidied(if selection.points.is_some() {
+                term
+            } else {
+                wording.plainer_side(term)
+            })
+        };
+        let terms: Vec<Term> = selection.terms.iter().map(in_words).collect();
+        let has_linear =
+            |input: usize| terms.iter().flat_map(Term::clips).any(|(at, _)| at == input);
+        match (0..inputs.len()).find(|&at| inputs[at].constraints.linear && !has_linear(at)) {
+            Some(input) => Err(Error::Refused(Refusal::Constant, input)),
+            None => Ok((selection, terms)),
+        }
+    }
+}
+
+/// The supplied terms, weighed again.
+pub fn refit(finisher: &Finisher, supplied: &[Supplied]) -> Result<Fitted> {
+    let terms =
+        supplied::steps(finisher, supplied, Role::Required).into_iter().map(|(term, _)| term);
+    let (model, noise) = finisher.weigh(terms.collect())?;
+    // Bands that became steps become bands again.
+    let bands = || {
+        supplied
+            .iter()
+            .map(|own| &own.term)
+            .filter(|it| it.sign(|at| finisher.direction(at)).is_none())
+    };
+    let is_fixed = |term: &Term| !bands().any(|band| band.columns().eq(term.columns()));
+    let kept: Vec<Term> = model.terms.iter().map(|own| own.term.clone()).filter(is_fixed).collect();
+    Ok(Fitted::new(finisher, finisher.as_printed(model, noise, &kept, &is_fixed)?))
+}
+
+/// Whether a model lacks an incumbent, or has it with a weight that has not collapsed or reversed.
+fn stands((term, old): &(Term, Vec<f64>), model: &Ensemble) -> bool {
+    let Some(new) = model.terms.iter().find(|own| own.term.is_like(term)) else { return true };
+    // A shift that is common to several classes changes nothing.
+    let shift = if old.len() > 1 { old.iter().sum::<f64>() / old.len() as f64 } else { 0.0 };
+    let along = |weights: &[f64]| {
+        weights.iter().zip(old).map(|(own, old)| own * (old - shift)).sum::<f64>()
+    };
+    along(&new.weights) >= COLLAPSE * along(old)
+}
+
+/// The least time between two cuts of a date. Among dates that span months, a rule on a few days
+/// could never hold again.
+fn least_span(input: &Input) -> f64 {
+    if input.meaning != Meaning::Date || matches!(input.kind, Kind::Ordered(Roundness::Only(_))) {
+        return 0.0;
+    }
+    let span = input.values.fold(f64::MIN, |last, &it| last.max(it))
+        - input.values.fold(f64::MAX, |first, &it| first.min(it));
+    if span > 60.0 * DAY { (span / 8.0).min(27.0 * DAY) } else { 0.0 }
+}
