@@ -12,7 +12,7 @@ from scipy.special import expit
 from tables import GRADES, labels, trips
 
 from rulemill import NeuroRuleClassifier, SR4FitClassifier, SR4FitRegressor, load
-from rulemill.model import Rule, Scorer
+from rulemill.model import Scorer, Term
 from rulemill.model.parse import parse_rule
 from rulemill.review import selection_frequency
 from rulemill.table import read_table
@@ -182,7 +182,7 @@ def test_labels_read_back_and_the_file_holds_it_all(kind, tmp_path):
     assert {"grade", "months", "departs", "sex"} == {column.name for column in model.used_columns}
     for term, values in zip(model.terms, model.term_values(X).T, strict=True):
         if term.conditions:
-            rule = Rule(tuple(parse_rule(term.label, [*model.columns, *term.inputs])))
+            rule = Term(tuple(parse_rule(term.label, [*model.columns, *term.inputs])))
             np.testing.assert_array_equal(
                 Scorer([rule], model.columns, True).values(X)[:, 0], values
             )

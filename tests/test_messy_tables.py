@@ -1,5 +1,7 @@
 """Default fits learn no luck and lose no plain signal. Each truth is known by construction."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -17,9 +19,10 @@ from rulemill import (
     SR4FitRegressor,
     load,
 )
+from rulemill.inspection import inspected
 from rulemill.table import read_table
 from rulemill.table.counts import are_counts
-from rulemill.table.redundancy import copies
+from rulemill.training import read_training
 
 learners = pytest.mark.parametrize("kind", [SR4FitClassifier, NeuroRuleClassifier])
 
@@ -139,8 +142,9 @@ def test_copies_are_found_in_any_unit_and_under_any_names(rng):
     almost = np.where(np.arange(700) == 1, 0, x)
     X = pd.DataFrame({"f": x, "c": ((32 - x) / 1.8).round(2), "almost": almost, "square": x**2})
     X = X.assign(state=text(state), code=text(99 - 7 * state), region=text(state // 2))
-    assert copies(read_table(X)) == [1, 5]
-    assert copies(read_table(X), preferred={1}) == [0, 5]
+    training = read_training(X, rng.random(700) < 0.5, task="classification")
+    assert inspected(training).ignored == {1, 5}
+    assert inspected(replace(training, cuts={"c": (0.0,)})).ignored == {0, 5}
 
 
 @learners

@@ -12,7 +12,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from rulemill import _core
 from rulemill._checks import check_integer, count_threads
 from rulemill.errors import InputError, Parameter, warn
 from rulemill.imitation import Imitator
@@ -80,6 +79,10 @@ class RuleEstimator(Imitator, TableEstimator):
         """Return a fitted copy for each of some rising values of `max_terms`."""
         return [copy(self).set_params(max_terms=size).fit(*data) for size in sizes]
 
+    def _is_one_kernel(self) -> bool:
+        """Return whether `fit` is just `_prepare`, one call that a pool can make, and `_finish`."""
+        return False
+
     def _fitted_model(self) -> Any:
         if not hasattr(self, "model_"):
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
@@ -96,12 +99,12 @@ class RuleEstimator(Imitator, TableEstimator):
             )
         return self._fitted_model()
 
-    def _adopt(self, model: Model, **fitted: Any) -> None:
+    def _adopt(self, model: Model, has_text_names: bool = True, **fitted: Any) -> None:
         """Replace every fitted attribute at once. `fit` ends with this, so it never half fits."""
         fitted.update(model_=model, n_features_in_=len(model.columns))
         if model.classes is not None:
             fitted["classes_"] = model.classes
-        if model.named and not all(column.name.isdigit() for column in model.columns):
+        if model.named and has_text_names:
             fitted["feature_names_in_"] = np.array(
                 [column.name for column in model.columns], object
             )
@@ -112,9 +115,6 @@ class RuleEstimator(Imitator, TableEstimator):
     def _estimand(self) -> Estimand:
         """Return what it predicts, if that is a number."""
         return Estimand()
-
-    def _tuned(self, name: str) -> float:
-        return self._tuning.get(name, _core.TUNING[name])
 
     def _threads(self) -> int:
         return count_threads(self.n_jobs)
@@ -149,10 +149,10 @@ class RuleClassifier(ClassifierMixin, RuleEstimator):
             two_classes = SimpleNamespace(classes=(0, 1), class_weights=None)
             read_threshold(two_classes, self.threshold, self.costs)
 
-    def _adopt(self, model: Model, **fitted: Any) -> None:
+    def _adopt(self, model: Model, has_text_names: bool = True, **fitted: Any) -> None:
         if self.threshold is not None or self.costs is not None:
             model = model.with_threshold(self.threshold, costs=self.costs)
-        super()._adopt(model, **fitted)
+        super()._adopt(model, has_text_names, **fitted)
 
     def decision_function(self, X: Any) -> Floats:
         """Return the log-odds of the second class or, of more than two, a score for each.

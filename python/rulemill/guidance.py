@@ -16,7 +16,6 @@ from rulemill.table.bands import band_order
 from rulemill.table.categories import Matcher, category_name
 from rulemill.table.infer import find_column, find_columns
 from rulemill.table.parts import find_parts
-from rulemill.table.ranges import with_usual_ranges
 from rulemill.table.text import Spelling
 from rulemill.training import Training
 
@@ -74,7 +73,7 @@ def describe_columns(training: Training, estimator: Any) -> Training:
         for part in find_parts(column, values[at])
         if part.name not in names
     ]
-    table = with_usual_ranges(replace(table, columns=tuple(columns), values=values))
+    table = replace(table, columns=tuple(columns), values=values)
     return replace(training, table=table, parts=tuple(parts), cuts=cuts)
 
 

@@ -10,14 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import column_or_1d
 
-from rulemill import _core
 from rulemill.errors import InputError, Parameter
 from rulemill.model import ClassWeights
 from rulemill.table import Column, Floats, Table
 from rulemill.table.counts import are_counts, repeats_for
 from rulemill.table.groups import read_groups
 from rulemill.table.infer import find_column, read_source
-from rulemill.table.lifetimes import is_lifetimes, read_lifetimes, signed_times
+from rulemill.table.lifetimes import read_lifetimes
 from rulemill.table.parts import Part, read_inputs
 from rulemill.table.sources import open_source
 from rulemill.table.vectors import (
@@ -51,8 +50,6 @@ class Training:
         The position of the class that `pos_label` named, if it was given.
     ignored : frozenset of int
         The positions of columns that no term may read.
-    doubtful : frozenset of int
-        Those of columns that may only number the rows, and so need more evidence.
     groups : ndarray of shape (n_rows,) or None
         A number for each row, the same for rows that are not independent.
     key : int or None
@@ -80,25 +77,9 @@ class Training:
     cuts: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     exposure: str | None = None
     offset: str | None = None
-    doubtful: frozenset[int] = frozenset()
     groups: NDArray[np.uint32] | None = None
     key: int | None = None
     class_order: tuple[int, ...] | None = None
-    _orders: list[NDArray[np.uint32]] = field(default_factory=list)
-
-    @cached_property
-    def magnitudes(self) -> Floats:
-        """The target as one number for each row, in the order of its classes or times."""
-        return np.abs(signed_times(self.y)) if is_lifetimes(self.y) else np.asarray(self.y, float)
-
-    @property
-    def order(self) -> NDArray[np.uint32]:
-        """The rows in an order that follows from their content. Random choices go by this."""
-        if not self._orders:
-            y = signed_times(self.y) if is_lifetimes(self.y) else self.magnitudes
-            tiebreaks = [np.asarray(it, float) for it in (y, self.weights) if it is not None]
-            self._orders.append(_core.canonical_order(self.inputs.values, tiebreaks, 1))
-        return self._orders[0]
 
     @cached_property
     def reserved(self) -> list[int]:
@@ -141,12 +122,7 @@ class Training:
         weights = None if self.weights is None else _scale(self.weights[rows])
         groups = None if self.groups is None else self.groups[rows]
         return replace(
-            self,
-            table=self.table.take(rows),
-            y=self.y[rows],
-            weights=weights,
-            groups=groups,
-            _orders=[],
+            self, table=self.table.take(rows), y=self.y[rows], weights=weights, groups=groups
         )
 
     @cached_property

@@ -26,7 +26,6 @@ def test_a_product_counts_each_factor_from_its_least_value():
     assert "dose, each unit from 5 to 50, where arm = b" in str(model)
     assert model.to_frame()["kind"].tolist() == ["linear x rule", "linear"]
     assert model.start.tolist() == [1.0]
-    assert model.score_range() == (1.0, 1 + 0.5 * 45 + 0.25 * 45 * 62)
     assert from_json(to_json(model)).terms == terms
 
     rows = pd.DataFrame({"dose": [0, 15, 15, 99], "age": [30, 20, None, 19], "arm": [*"babb"]})
@@ -34,6 +33,7 @@ def test_a_product_counts_each_factor_from_its_least_value():
         connection.register("data", rows)
         found = connection.execute(model.to_sql()).df()["prediction"]
     np.testing.assert_allclose(found, [1, 1 + 5, 1 + 5 + 55, 1 + 22.5 + 11.25])
+    np.testing.assert_allclose(model.predict(rows), found)
 
 
 def test_identity_ignores_order_codes_and_fitted_numbers():

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rulemill import NeuroRuleClassifier, load
-from rulemill.model import Rule, Scorer
+from rulemill.model import Scorer, Term
 
 
 @st.composite
@@ -54,7 +54,7 @@ def fit(table, **parameters):
 
 
 def covers(model, rules, X):
-    return Scorer([Rule(tuple(rule)) for rule in rules], model.columns, model.named).values(X).T > 0
+    return Scorer([Term(tuple(rule)) for rule in rules], model.columns, model.named).values(X).T > 0
 
 
 def holds(phrase, row):

@@ -72,7 +72,7 @@ def ctrl_c_raises():
 @pytest.mark.usefixtures("ctrl_c_raises")
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_ctrl_c_stops_the_search_itself(n_jobs, monkeypatch):
-    search, finished = _core.search, []
+    search, finished = _core.fit, []
 
     def search_and_interrupt(*arguments):
         # The timer's thread can run only if the search has released the GIL.
@@ -80,7 +80,7 @@ def test_ctrl_c_stops_the_search_itself(n_jobs, monkeypatch):
         # No bytecode runs between these two calls, so only the search can raise between them.
         finished.extend(map(search, *zip(arguments, strict=True)))
 
-    monkeypatch.setattr(_core, "search", search_and_interrupt)
+    monkeypatch.setattr(_core, "fit", search_and_interrupt)
     X = np.random.default_rng(0).normal(size=(60_000, 40))
     estimator = SR4FitRegressor(max_terms=300, stability=0, n_jobs=n_jobs)
     with pytest.raises(KeyboardInterrupt):

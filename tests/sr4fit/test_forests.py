@@ -15,9 +15,8 @@ from tables import labels, loans, sr4fit_for, target_for
 from xgboost import XGBClassifier, XGBRegressor
 
 from rulemill import SR4FitRegressor
-from rulemill.model import Rule, Scorer
+from rulemill.model import Scorer, Term
 from rulemill.sr4fit.forests.harvest import fitted_axes, forest_rules, read_trees
-from rulemill.sr4fit.terms import cover
 from rulemill.table import read_table
 
 
@@ -59,7 +58,7 @@ def leaves(forest, X, probe):
     table = read_table(X)
     for tree in read_trees(forest, fitted_axes(forest, table, range(X.shape[1]))):
         rules = [rule for node, rule in tree.rules(99) if tree.left[node] < 0]
-        meets = Scorer([Rule(tuple(rule)) for rule in rules], table.columns, True).values(probe)
+        meets = Scorer([Term(tuple(rule)) for rule in rules], table.columns, True).values(probe)
         assert (meets.sum(axis=1) == 1).all()
         yield meets.argmax(axis=1)
 
@@ -256,9 +255,9 @@ def test_a_fitted_forests_cuts_are_short_and_cover_the_same_rows(forest):
     short = forest_rules(forest, training, estimator._response(training), estimator._settings())
     trees = read_trees(forest, fitted_axes(forest, table, range(X.shape[1])))
     exact = [rule for tree in trees for _, rule in tree.rules(9)]
-    assert {it.tobytes() for it in cover(short, table)} == {
-        it.tobytes() for it in cover(exact, table)
-    }
+    scorers = (Scorer([*map(Term, rules)], table.columns, True) for rules in (short, exact))
+    covered, expected = ({it.tobytes() for it in scorer.cover(table)} for scorer in scorers)
+    assert covered == expected
     cuts = [it.value for rule in short for it in rule if isinstance(it.value, float)]
     assert cuts
     assert cuts == [round(cut, 2) for cut in cuts]

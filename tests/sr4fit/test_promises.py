@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeRegressor
 from tables import labels, loans, output, sr4fit_for, target_for
 
 from rulemill import SR4FitClassifier, SR4FitRegressor, load
-from rulemill.model import Rule, Scorer
+from rulemill.model import Scorer, Term
 from rulemill.model.parse import parse_rule
 
 tasks = st.sampled_from(["binary", "multiclass", "regression"])
@@ -45,7 +45,7 @@ def test_table_terms_labels_and_file_agree(tmp_path_factory, task, n, seed):
     for term, values in zip(model.terms, estimator.transform(X).T, strict=True):
         if term.conditions:
             reread = Scorer(
-                [Rule(tuple(parse_rule(term.label, [*model.columns, *term.inputs])))],
+                [Term(tuple(parse_rule(term.label, [*model.columns, *term.inputs])))],
                 model.columns,
                 True,
             )
@@ -67,7 +67,7 @@ def test_budgets_are_hard_and_no_rule_is_wasted(task, n, seed, terms, conditions
     rules = [term.conditions for term in model.terms if term.conditions]
 
     def rows(rule):
-        return Scorer([Rule(tuple(rule))], model.columns, True).values(X)[:, 0]
+        return Scorer([Term(tuple(rule))], model.columns, True).values(X)[:, 0]
 
     for rule in rules:
         assert 1 <= len(rule) <= conditions

@@ -10,7 +10,7 @@ from sklearn.metrics import log_loss
 from tables import labels
 
 from rulemill import SR4FitClassifier, SR4FitRegressor
-from rulemill.model import Rule, Scorer
+from rulemill.model import Scorer, Term
 from rulemill.model.parse import parse_rule
 
 X, Y = make_friedman1(150, 5, noise=1.0, random_state=0)
@@ -26,7 +26,7 @@ def design(estimator, X, linear_spread):
         if label in names:
             x = X[:, names.index(label)]
             return linear_spread * (x - x.mean()) / x.std()
-        return Scorer([Rule(tuple(parse_rule(label, columns)))], columns, False).values(X)[:, 0]
+        return Scorer([Term(tuple(parse_rule(label, columns)))], columns, False).values(X)[:, 0]
 
     return np.column_stack([values(label) for label in estimator.selection_.labels])
 

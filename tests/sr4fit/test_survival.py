@@ -18,7 +18,7 @@ from statsmodels.duration.survfunc import SurvfuncRight
 from tables import labels, patients
 
 from rulemill import SR4FitSurvival, fit_many, load
-from rulemill.measures.survival import concordance, cumulative_hazard, kaplan_meier
+from rulemill.measures.survival import concordance, kaplan_meier
 from rulemill.review import selection_frequency, size_curve
 from rulemill.review.small_samples import sandwich_correction
 from rulemill.table.lifetimes import read_lifetimes
@@ -69,17 +69,24 @@ def test_concordance_counts_the_comparable_pairs(rows):
     np.testing.assert_allclose(concordance(y, risks, weights), expected)
 
 
-def test_the_curves_match_statsmodels(rng):
-    X, frame, _ = patients(300)
+def test_the_baseline_matches_statsmodels():
+    X, frame, _ = patients(2000)
+    model = SR4FitSurvival().fit(X, frame).model_
+    ratios = np.exp(model.predict(X))
+    cox = PHReg(frame.days, np.zeros((len(X), 1)), frame.died.astype(int), offset=np.log(ratios))
+    times, before, _ = cox.baseline_cumulative_hazard(np.zeros(1))[0]
+    # The reference gives the hazard before each event, and so lacks the last jump.
+    knots, heights = np.array([it for it in model.baseline if 0 < it[0] < times[-2]]).T
+    assert len(knots) > 3
+    np.testing.assert_allclose(heights, np.interp(knots, times[:-1], before[1:]), rtol=0.01)
+
+
+def test_the_kaplan_meier_curve_matches_statsmodels(rng):
+    _, frame, _ = patients(300)
     weights, y = rng.integers(1, 4, 300), read_lifetimes(frame, 300)
-    cox = PHReg(frame.days, X[["age"]] / 50, frame.died.astype(int)).fit()
-    times, before, _ = cox.baseline_cumulative_hazard[0]
-    found = cumulative_hazard(y, np.exp(X.age.to_numpy() / 50 * cox.params[0]), None)
-    np.testing.assert_allclose(found[1][:-1], before[1:])
     y["days"] = np.ceil(y["days"] / 50)
     curve = SurvfuncRight(y["days"], y["died"], freq_weights=weights)
     np.testing.assert_allclose(kaplan_meier(y, curve.surv_times, weights), curve.surv_prob)
-    assert (found[0] == times).all()
 
 
 @pytest.mark.parametrize("n", [4000, 90_000])

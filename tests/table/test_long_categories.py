@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from rulemill.errors import RulemillWarning
-from rulemill.model import Condition, Rule, Scorer
+from rulemill.model import Condition, Scorer, Term
 from rulemill.table import conform, read_table
 from rulemill.table.sources import CODED_ROWS
 
@@ -69,6 +69,6 @@ def test_sets_of_any_size_take_their_rows(count, rng):
     rows = pd.Series(drawn([*levels, None, "new"], rng), dtype="category")
     for codes, gaps in (({count - 1}, False), (set(range(0, count - 1, 2)), True)):
         condition = Condition.among(column, codes, gaps)
-        found = Scorer([Rule((condition,))], columns, True).values(rows.to_frame("c"))[:, 0]
+        found = Scorer([Term((condition,))], columns, True).values(rows.to_frame("c"))[:, 0]
         listed = rows.isin(condition.value) == (condition.operator == "in")
         np.testing.assert_array_equal(found, listed.where(rows.notna(), gaps).astype(float))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from rulemill.model import Condition, LinearTerm, Model, Term, conjoin
+from rulemill.model import Clipped, Condition, Model, Term, conjoin
 from rulemill.sr4fit.forests.axes import Axis
 from rulemill.sr4fit.forests.scikit import read_trees
 from rulemill.table import Column
@@ -63,7 +63,9 @@ def read_rules(estimator: Any) -> list[Rule] | None:
     if isinstance(estimator, DecisionTreeClassifier | DecisionTreeRegressor):
         numbered = (f"x{position}" for position in range(estimator.n_features_in_))
         names = getattr(estimator, "feature_names_in_", numbered)
-        inputs = [LinearTerm(Column(name, "number"), -math.inf, math.inf, 0.0) for name in names]
+        inputs = [
+            Term((Clipped(Column(name, "number"), -math.inf, math.inf, 0.0),)) for name in names
+        ]
         return leaf_rules(estimator, inputs)
     rules = estimator.rules() if callable(getattr(estimator, "rules", None)) else None
     if rules is None:

@@ -107,10 +107,6 @@ class Estimand:
         """Return any `profile_names`, and then the estimate of a rule's `shown` outcome."""
         return self.estimate(y, exposure, weights)
 
-    def outcome(self, y: NDArray[Any], weights: Floats | None) -> tuple[float, ...]:
-        """Return what a rule records of its training rows, where that is not their mean."""
-        raise NotImplementedError
-
 
 @dataclass(frozen=True)
 class Rate(Estimand):
@@ -164,9 +160,6 @@ class Quantile(Estimand):
     def check(self, rows: Predictions, weights: RowWeights) -> Estimate:
         return share_estimate(rows.y <= rows.predicted, weights)
 
-    def outcome(self, y: NDArray[Any], weights: Floats | None) -> tuple[float, ...]:
-        return (float(np.quantile(y, self.level, weights=weights, method="inverted_cdf")),)
-
 
 @dataclass(frozen=True)
 class Typical(Quantile):
@@ -219,11 +212,6 @@ class Hazard(Estimand):
         self, shown: int, y: NDArray[Any], exposure: Floats, weights: RowWeights
     ) -> tuple[Any, ...]:
         return int(weights.copies @ events_and_times(y)[0]), *self.estimate(y, exposure, weights)
-
-    def outcome(self, y: NDArray[Any], weights: Floats | None) -> tuple[float, ...]:
-        """Return the survival, or -1 if no row was followed that long, and the events."""
-        share = np.nan_to_num(kaplan_meier(y, self.horizon, weights), nan=-1.0)
-        return float(share), float(events_and_times(y)[0].sum())
 
 
 @dataclass(frozen=True, eq=False)

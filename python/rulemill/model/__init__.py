@@ -9,19 +9,16 @@ from rulemill.model.rule_list import RuleList
 from rulemill.model.scorecard import Scorecard
 from rulemill.model.scoring import Scorer
 from rulemill.model.survival import SurvivalEnsemble
-from rulemill.model.terms import LinearTerm, ListRule, Rule, RuleTerm, Term
+from rulemill.model.terms import ListRule, Term
 
 __all__ = [
     "ClassWeights",
     "Clipped",
     "Condition",
-    "LinearTerm",
     "ListRule",
     "Model",
-    "Rule",
     "RuleEnsemble",
     "RuleList",
-    "RuleTerm",
     "Scorecard",
     "Scorer",
     "SurvivalEnsemble",

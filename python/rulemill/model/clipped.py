@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any, Self
 
 from rulemill.model.expression import Clip, Expr
 from rulemill.model.factors import NumericFactor
@@ -49,6 +50,13 @@ class Clipped(NumericFactor):
 
     def lower(self, value: Expr) -> Expr:
         return Clip(value, self.low, self.high, self.fill)
+
+    def to_kernel(self) -> tuple[Any, ...]:
+        return self.low, self.high, self.fill
+
+    @classmethod
+    def from_kernel(cls, column: Column, *fields: Any) -> tuple[Self, ...]:
+        return (cls(column, *fields),)
 
     def is_sound(self) -> bool:
         return self.column.kind == "number" and self.low <= self.high

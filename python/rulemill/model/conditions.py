@@ -3,8 +3,10 @@
 import math
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from itertools import compress, count
+from typing import Any, Literal, TypeAlias
 
+from rulemill import _core
 from rulemill.model.factors import Factor
 from rulemill.model.formatting import format_category, format_name, format_value
 from rulemill.table import UNSEEN, Column, Scalar, spell
@@ -127,6 +129,21 @@ class Condition(Factor):
             tested = value
         return column.name, self.operator, tested, self.missing if column.has_gaps else None
 
+    def to_kernel(self) -> tuple[Any, ...]:
+        if self.column.is_ordered:
+            return self.missing, self.interval, None
+        codes, known = self.codes, range(UNSEEN, len(self.column.categories))
+        return self.missing, (0, 0), [code in codes for code in known]
+
+    @classmethod
+    def from_kernel(cls, column: Column, *fields: Any) -> tuple["Condition", ...]:
+        missing, (low, high), flags = fields
+        if flags is not None:
+            return (cls.among(column, [*compress(count(UNSEEN), flags)], missing),)
+        if low < high:
+            return cls.between(column, low, high, missing)
+        return (cls(column, "is missing", None, True),)
+
     def is_sound(self) -> bool:
         column, value = self.column, self.value
         if self.operator in ("<=", ">"):
@@ -153,14 +170,16 @@ def conjoin(conditions: Iterable[Condition]) -> tuple[Condition, ...] | None:
     Columns keep the order in which they first appear. A range is its ``>`` then its ``<=``, and
     the two agree on missing values.
     """
-    merged: list[Condition] = []
-    for column, group in by_column(conditions).items():
-        missing = all(condition.missing for condition in group)
-        common = (_range if column.is_ordered else _set)(column, group, missing)
-        if common is None and not missing:
-            return None
-        merged += [Condition(column, "is missing", None, True)] if common is None else common
-    return tuple(merged)
+    groups = by_column(conditions)
+    tests = [
+        (it.kind, at, it.to_kernel()) for at, group in enumerate(groups.values()) for it in group
+    ]
+    if (merged := _core.conjoin(tests)) is None:
+        return None
+    columns = list(groups)
+    return tuple(
+        it for _, at, fields in merged for it in Condition.from_kernel(columns[at], *fields)
+    )
 
 
 def rule_label(conditions: Iterable[Condition]) -> str:
@@ -180,16 +199,6 @@ def common_interval(group: Iterable[Condition]) -> tuple[float, float]:
     """Return the interval that meets all of one ordered column's conditions."""
     lows, highs = zip((-math.inf, math.inf), *(test.interval for test in group), strict=True)
     return max(lows), min(highs)
-
-
-def _range(column: Column, group: list[Condition], missing: bool) -> list[Condition] | None:
-    low, high = common_interval(group)
-    return list(Condition.between(column, low, high, missing)) if low < high else None
-
-
-def _set(column: Column, group: list[Condition], missing: bool) -> list[Condition] | None:
-    codes = frozenset.intersection(*(condition.codes for condition in group))
-    return [Condition.among(column, codes, missing)] if codes else None
 
 
 def _phrase(column: Column, group: list[Condition]) -> str:

@@ -133,11 +133,6 @@ class RuleEnsemble(Model):
         sums = self._scorer.sum(X, *self._coefficients)
         return sums if self.offset is None else sums + self.offset_of(X)
 
-    def score_range(self) -> tuple[float, float]:
-        """Return bounds on the first score, as if each term could take any of its values."""
-        parts = [[term.weights[0] * end for end in term.extent] for term in self.terms]
-        return self.intercept[0] + sum(map(min, parts)), self.intercept[0] + sum(map(max, parts))
-
     def comparable_scores(self, X: Any) -> Floats:
         """Return a row for each score, as the printout counts it, less any shift common to all."""
         return self.link_function.identify(self.scores(X).T)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 from rulemill.model.expression import Expr
 from rulemill.table import Column
@@ -26,6 +26,15 @@ class Factor(ABC):
     def key(self) -> Hashable:
         """Its structure, which is the same in any model. Fitted bounds are no part of it."""
         return self.kind, self.column.name
+
+    @abstractmethod
+    def to_kernel(self) -> tuple[Any, ...]:
+        """Return its fields as the kernels' factor of this `kind` has them."""
+
+    @classmethod
+    @abstractmethod
+    def from_kernel(cls, column: Column, *fields: Any) -> tuple[Self, ...]:
+        """Return what a kernel's factor says of an input: one factor, or two for a range."""
 
     @abstractmethod
     def is_sound(self) -> bool:

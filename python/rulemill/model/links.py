@@ -36,11 +36,6 @@ class Link(ABC):
     scale = Scale()
     has_intercept = True
 
-    # For the learners alone.
-    is_additive = property(lambda self: isinstance(self.scale, Amounts))
-    is_multiplicative = property(lambda self: isinstance(self.scale, Multipliers))
-    is_relative = property(lambda self: not self.has_intercept)
-
     def n_scores(self, n_classes: int) -> int | None:
         """Return the scores that go with some classes, or with none. None if they do not fit."""
         return None if n_classes else 1
@@ -64,10 +59,6 @@ class Link(ABC):
 
     def identify(self, weights: Floats) -> Floats:
         """Return weights, a row for each score, less any part that changes no prediction."""
-        return weights
-
-    def plainest(self, weights: Floats) -> Floats:
-        """Return weights, a row for each score, that predict the same and are the least to read."""
         return weights
 
 
@@ -150,9 +141,6 @@ class _Softmax(Link):
     def identify(self, weights: Floats) -> Floats:
         return weights - weights.mean(axis=0)
 
-    def plainest(self, weights: Floats) -> Floats:
-        return weights - np.sort(weights, axis=0)[(len(weights) - 1) // 2]
-
     def _unscaled(self, score: Expr, top: Expr) -> Expr:
         return _exp(score - top)
 
@@ -164,7 +152,7 @@ class _OneVsRest(_Softmax):
     def inverse(self, scores: Floats) -> Floats:
         return super().inverse(-np.logaddexp(0, -scores))
 
-    identify, plainest = Link.identify, Link.plainest
+    identify = Link.identify
 
     def _unscaled(self, score: Expr, top: Expr) -> Expr:
         """Return the sigmoid, times a factor common to all classes that keeps the top near 1."""

@@ -2,22 +2,23 @@
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, TypeAlias
 
-import numpy as np
-
-from rulemill import _core
 from rulemill.model.clipped import Clipped
-from rulemill.model.conditions import Condition, by_column, common_interval, rule_label
+from rulemill.model.conditions import Condition, rule_label
 from rulemill.model.expression import Case, Constant, Expr, call
 from rulemill.model.factors import Factor, NumericFactor
 from rulemill.model.lowering import lower_condition
-from rulemill.table import UNSEEN, Column
+from rulemill.table import Column
 
 FACTORS: tuple[type[Factor], ...] = (Condition, Clipped)
 """Every kind of factor that a model file may hold."""
+_KINDS = {factor.kind: factor for factor in FACTORS}
+
+KernelTerm: TypeAlias = list[tuple[str, int, tuple[Any, ...]]]
+"""Each factor's kind, its input's position, and its own fields."""
 
 
 @dataclass(frozen=True)
@@ -138,30 +139,6 @@ class Term:
         test = self.lower_test(inputs)
         return product if test is None else Case([(test, product)], Constant(0 * abs(weight)))
 
-    def reweighted(self, weights: Any) -> Self:
-        """Return it with other weights."""
-        return replace(self, weights=_floats(weights))
-
-    def sign(self, directions: Mapping[str, int]) -> int | None:
-        """Return the sign that monotone columns demand of its weight: 0 any, None no sign."""
-        sides = {">": 1, "<=": -1}
-        signs = {
-            sides.get(test.operator, 0) * directions.get(test.column.name, 0)
-            for test in self.conditions
-        } | {directions.get(factor.column.name, 0) for factor in self.numeric_factors}
-        return None if signs >= {-1, 1} else sum(signs)
-
-    def fitted(self, weights: Any, summary: "Summary") -> tuple["Term", Any]:
-        """Return it with the weights of its standardised form, and what the intercept gains."""
-        support, mean, spread, outcome = summary
-        if not self.numeric_factors:
-            return Term(self.factors, support, weights=_floats(weights), outcome=outcome), 0.0
-        per_unit = weights / (spread or 1.0)
-        term = Term(
-            self.factors, support, weights=_floats(per_unit), numeric_moments=(mean, spread)
-        )
-        return term, -per_unit * mean
-
 
 @dataclass(frozen=True)
 class ListRule(Term):
@@ -195,76 +172,17 @@ def inputs_of(terms: Iterable[Term]) -> list[Column]:
     return list({column.name: column for term in terms for column in term.inputs}.values())
 
 
-def to_kernel(terms: Sequence[Term], columns: Sequence[Column]) -> list[_core.Term]:
-    """Return terms for the Rust kernels, on a table of these columns."""
-    positions = {column.name: position for position, column in enumerate(columns)}
-    return [_to_kernel(term, positions) for term in terms]
+def to_kernel(terms: Iterable[Term], inputs: Sequence[Column]) -> list[KernelTerm]:
+    """Return terms for the Rust kernels, on a table of these inputs."""
+    positions = {column.name: position for position, column in enumerate(inputs)}
+    return [
+        [(it.kind, positions[it.column.name], it.to_kernel()) for it in term.factors]
+        for term in terms
+    ]
 
 
-def _to_kernel(term: Term, positions: Mapping[str, int]) -> _core.Term:
-    match term.factors:
-        case [Clipped(column, low, high, fill)]:
-            return _core.Term.linear(positions[column.name], low, high, fill)
-    if term.numeric_factors:
-        raise ValueError(f"the kernels have no term such as {term.label!r}")
-    tests: list[Any] = []
-    for column, group in by_column(term.conditions).items():
-        head = positions[column.name], all(condition.missing for condition in group)
-        if column.is_ordered:
-            tests.append((*head, common_interval(group), None))
-        else:
-            codes = frozenset.intersection(*(condition.codes for condition in group))
-            flags = [code in codes for code in range(UNSEEN, len(column.categories))]
-            tests.append((*head, (0, 0), flags))
-    return _core.Term.rule(tests)
-
-
-def from_kernel(parts: tuple[str, tuple[Any, ...]], columns: Sequence[Column]) -> Term:
-    """Return the term that a kernel's `Term.parts` describe."""
-    kind, fields = parts
-    if kind == Clipped.kind:
-        return Term((_clipped(columns[fields[0]], *fields[1:]),))
-    return Term(tuple(_condition(columns[position], *test) for position, *test in fields[0]))
-
-
-def _condition(column: Column, missing: bool, interval: Any, flags: Any) -> Condition:
-    """Return a condition that the search found, whose range has one side."""
-    low, high = interval
-    if flags is not None:
-        codes = [code for code, passes in enumerate(flags[1:]) if passes]
-        return Condition.plainest_among(column, codes, missing)
-    if math.isfinite(low):
-        return Condition.cut(column, ">", low, missing)
-    if math.isfinite(high):
-        return Condition.cut(column, "<=", high, missing)
-    return Condition(column, "is missing" if missing else "is present", None, missing)
-
-
-def _clipped(column: Column, low: float, high: float, fill: float) -> Clipped:
-    """Return a clipped input that the search found, with no more digits in `fill` than matter."""
-    if column.has_gaps and low < fill < high:
-        slack = min(fill - low, high - fill, high / 2000 - low / 2000)
-        fill = _core.roundest(fill - slack, fill + slack) if fill - slack < fill else fill
-    return Clipped(column, low, high, fill)
-
-
-def _floats(values: Any) -> tuple[float, ...]:
-    return tuple(np.asarray(values, np.float64).tolist())
-
-
-class Summary(NamedTuple):
-    """How a term is distributed over the training rows."""
-
-    support: float
-    mean: float
-    spread: float
-    outcome: tuple[float, ...]
-
-
-Rule = Term
-RuleTerm = Term
-
-
-def LinearTerm(column: Column, low: float, high: float, fill: float) -> Term:
-    """Return the term of one clipped input."""
-    return Term((Clipped(column, low, high, fill),))
+def from_kernel(term: KernelTerm, inputs: Sequence[Column]) -> tuple[Factor, ...]:
+    """Return the factors of a kernel's term."""
+    return tuple(
+        it for kind, at, fields in term for it in _KINDS[kind].from_kernel(inputs[at], *fields)
+    )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 from rulemill._checks import check_choice, check_integer, check_number
 from rulemill.estimator import RuleClassifier, with_parameters
 from rulemill.guidance import PARAMETERS, describe_columns
-from rulemill.inspection import inspected, with_leak_named
+from rulemill.inspection import inspected, with_findings
 from rulemill.neurorule.learn import Settings, learn
 from rulemill.neurorule.plot import plot_network
 from rulemill.training import read_training
@@ -175,13 +175,13 @@ class NeuroRuleClassifier(RuleClassifier):
         settings = self._settings()
         if settings.accuracy_floor is None:
             training = inspected(describe_columns(training, self))
-            training = training.take(training.order)
         n_cells = training.table.n_rows * len(training.table.columns)
         with self._progress(n_cells) as progress:
             learned = learn(training, settings, progress)
         is_default = settings.accuracy_floor is None
         self._adopt(
-            with_leak_named(learned.model, training) if is_default else learned.model,
+            with_findings(learned.model, training) if is_default else learned.model,
+            training.table.has_text_names,
             network_=learned.network,
             pruning_path_=learned.path,
             fidelity_=learned.fidelity,

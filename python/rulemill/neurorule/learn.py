@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulemill import _core
-from rulemill.model import Condition, ListRule, Rule, RuleList, Scorer
+from rulemill.model import Condition, ListRule, RuleList, Scorer, Term
 from rulemill.model.formatting import percent
 from rulemill.neurorule.coding import bit_of, input_bits, to_conditions
 from rulemill.neurorule.cuts import MAX_BINS, MAX_CUTS, chimerge_cuts
@@ -67,7 +67,7 @@ def learn(training: Training, settings: Settings, progress: Progress) -> Learned
 
     rules = [to_conditions(literals, inputs, training.inputs) for literals, _ in found["rules"]]
     labels = [*(label for _, label in found["rules"]), found["default"]]
-    deciding = Scorer(list(map(Rule, rules)), table.columns, table.named).first(table)
+    deciding = Scorer(list(map(Term, rules)), table.columns, table.named).first(table)
     shape = len(labels), len(training.classes)
     cells = np.bincount(deciding * shape[1] + training.y, weights, math.prod(shape))
     counts = cells.astype(np.float64).reshape(shape)
@@ -121,7 +121,7 @@ def _as_published(
     assert floor is not None
     weights = None if training.weights is None else rows[1]
     bits = input_bits(table, training.y, weights, level, MAX_CUTS)
-    sets = Scorer([Rule((bit,)) for _, bit in bits], table.columns, table.named).cover(table)
+    sets = Scorer([Term((bit,)) for _, bit in bits], table.columns, table.named).cover(table)
     code = sets, [(at, bit.operator == ">") for at, bit in bits]
     found, read = _core.fit_neurorule_as_published(
         table.values, code, rows, settings, floor, progress

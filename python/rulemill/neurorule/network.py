@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_expit, softmax
 
-from rulemill.model import Condition, Rule, Scorer
+from rulemill.model import Condition, Scorer, Term
 from rulemill.model.conditions import rule_label
 from rulemill.model.formatting import format_name
 from rulemill.table import Column, Floats
@@ -101,7 +101,7 @@ class Network:
 
     @cached_property
     def _coder(self) -> Scorer:
-        return Scorer([Rule((bit,)) for bit in self.inputs], self.columns, self.named)
+        return Scorer([Term((bit,)) for bit in self.inputs], self.columns, self.named)
 
     def activations(self, X: Any, *, discrete: bool = True) -> Floats:
         """Return shape (n_rows, n_units), snapped to the units' values if `discrete`."""

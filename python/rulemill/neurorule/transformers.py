@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from rulemill._checks import check_integer, check_number
 from rulemill.estimator import TableEstimator, with_parameters
-from rulemill.model import Rule, Scorer
+from rulemill.model import Scorer, Term
 from rulemill.neurorule.coding import input_bits
 from rulemill.neurorule.cuts import CHIMERGE_START, MAX_BINS, MAX_CUTS, chimerge_cuts
 from rulemill.table import Floats, Table, conform, read_table
@@ -148,7 +148,7 @@ class ThermometerEncoder(_TableTransformer):
         """Return 0 or 1 for each row and bit."""
         table = self._conform(X)
         return Scorer(
-            [Rule((bit,)) for bit in self.conditions_], self._columns, self._named
+            [Term((bit,)) for bit in self.conditions_], self._columns, self._named
         ).values(table)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:

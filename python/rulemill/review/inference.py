@@ -13,10 +13,10 @@ from rulemill._checks import check_number
 from rulemill.errors import RulemillWarning, warn
 from rulemill.model import Model, RuleEnsemble, Term
 from rulemill.model.terms import inputs_of, to_kernel
+from rulemill.problem import Response
 from rulemill.review.rows import FEWEST_ROWS, Sample, read_sample
 from rulemill.review.small_samples import FEWEST_DEGREES, sandwich_correction, with_density
 from rulemill.sr4fit.response import (
-    Response,
     class_response,
     exposed_rows,
     hazard_response,
@@ -160,13 +160,13 @@ def _fit(
     """
     response, n_rows, inputs = _response(model, training), len(training.y), inputs_of(terms)
     numbered = np.arange(n_rows) if clusters is None else clusters
-    (weights, *matrices), summaries = _core.unpenalized(
+    weights, *matrices, units = _core.unpenalized(
         read_inputs(training.table, inputs),
         to_kernel(terms, inputs),
         response,
         numbered.astype(np.uintp),
     )
-    weights = weights.reshape(response.n_scores, -1)
+    weights = weights.reshape(model.n_scores, -1)
     # Only contrasts with the first class are identified, and a hazard has no intercept.
     is_free = np.ones(weights.shape, bool)
     if len(weights) > 1:
@@ -182,7 +182,6 @@ def _fit(
     is_separated = np.zeros(weights.shape, bool)
     is_separated[is_free] = ~(np.abs(bread.diagonal()) * per_row < SEPARATED)
     weights[is_separated] = errors[is_separated] = np.nan
-    units = np.array([response.weight_unit / (spread or 1.0) for _, _, spread, _ in summaries])
 
     factors, degrees = sandwich_correction(values, training.weights, training.exposures, clusters)
     if response.loss == "quantile" and response.parameter is not None:

@@ -12,9 +12,9 @@ from rulemill import _core
 from rulemill.measures.estimands import estimand_of
 from rulemill.measures.intervals import Estimate
 from rulemill.measures.survival import kaplan_meier
-from rulemill.model import Model, SurvivalEnsemble
+from rulemill.model import Clipped, Model, SurvivalEnsemble
+from rulemill.problem import Response
 from rulemill.review.rows import FEWEST_ROWS, Sample
-from rulemill.sr4fit.response import Response
 from rulemill.table import Floats
 from rulemill.table.counts import RowWeights
 from rulemill.table.lifetimes import events_and_times
@@ -120,13 +120,12 @@ def calibration_slope(risks: Risks) -> float:
     cases, others = odds[risks.happened], odds[~risks.happened]
     if cases.min() >= others.max() or cases.max() <= others.min():
         return math.nan  # The classes do not overlap, so the fit has no maximum.
-    line = _core.Term.linear(0, -LARGEST_LOG_ODDS, LARGEST_LOG_ODDS, 0.0)
-    relative = risks.weights.values / risks.weights.values.mean()
-    response = Response("logistic", risks.happened.astype(float), relative)
-    (weights, *_), summaries = _core.unpenalized(
+    line = [(Clipped.kind, 0, (-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS, 0.0))]
+    response = Response("logistic", risks.happened.astype(float), risks.weights.values)
+    weights, _, _, units = _core.unpenalized(
         [odds], [line], response, np.zeros(len(odds), np.uintp)
     )
-    return float(weights[1] / summaries[0][2])
+    return float(weights[1] * units[0])
 
 
 def gains(risks: Risks) -> pd.DataFrame:

@@ -1,29 +1,29 @@
 """What the estimators of weighted sums share."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
 
+from rulemill.errors import warn
 from rulemill.estimator import RuleEstimator, with_parameters
 from rulemill.guidance import describe_columns
-from rulemill.inspection import with_leak_named
 from rulemill.measures.estimands import predictions
 from rulemill.model import RuleEnsemble, Term
-from rulemill.sr4fit.bands import as_steps
-from rulemill.sr4fit.constraints import read_directions
-from rulemill.sr4fit.response import Response
-from rulemill.sr4fit.search import Memory, fit_by_search
-from rulemill.sr4fit.selection import Learned
+from rulemill.model.terms import inputs_of
+from rulemill.problem import Response
+from rulemill.sr4fit.constraints import Demands, read_demands, read_directions
+from rulemill.sr4fit.incumbents import read_incumbents, read_start
+from rulemill.sr4fit.job import Job
 from rulemill.sr4fit.settings import Settings, read_settings
-from rulemill.sr4fit.weights import Weigher
 from rulemill.table import Floats, conform
+from rulemill.table.parts import Part
 from rulemill.training import Training
 
 
@@ -61,16 +61,13 @@ class RuleSearch(TransformerMixin, RuleEstimator):
     def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Training:
         raise NotImplementedError
 
-    def _response(self, training: Training, loss: str | None = None) -> Response:
-        """Return what to fit, under a fitted model's `loss` if one is given."""
+    def _response(self, training: Training, old: RuleEnsemble | None = None) -> Response:
+        """Return what to fit, in the form of an `old` model if one is given."""
         raise NotImplementedError
 
-    def _learn(self, training: Training, fit: Callable[[Response], Learned]) -> Learned:
-        return fit(self._response(training))
-
-    def _finish(self, model: RuleEnsemble, training: Training) -> RuleEnsemble:
-        """Return the model with whatever follows from its terms and weights."""
-        return model
+    def _model_fields(self) -> dict[str, Any]:
+        """Return what the model records of the parameters, besides the `Settings`."""
+        return {}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn the rules and their weights.
@@ -91,31 +88,68 @@ class RuleSearch(TransformerMixin, RuleEstimator):
         -------
         self
         """
-        settings = self._settings()
-        return self._fit(self._training(X, y, sample_weight, groups), settings, Memory())
+        job = self._prepare(X, y, sample_weight, groups)
+        return self._finish(job, *job.run())
 
     def _fit_sizes(self, sizes: Sequence[int], *data: Any) -> list[Self]:
         """Let each search start from the last one's terms."""
+        if self._settings().method != "search":  # Other candidates may depend on the budget.
+            return super()._fit_sizes(sizes, *data)
         copies = [copy(self).set_params(max_terms=size) for size in sizes]
-        settings = [estimator._settings() for estimator in copies]
-        training, memory = self._training(*data), Memory()
-        return [it._fit(training, own, memory) for it, own in zip(copies, settings, strict=True)]
+        job = copies[0]._prepare(*data)
+        answers = job.run(*(estimator._settings() for estimator in copies))
+        return [it._finish(job, fitted) for it, fitted in zip(copies, answers, strict=True)]
 
-    def _training(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Training:
-        training = self._read(X, y, sample_weight, groups)
-        is_own_search = self.method == "refined" and self.forest is None
-        return describe_columns(training, self) if is_own_search else training
+    def _is_one_kernel(self) -> bool:
+        return self.method == "refined" and self.forest is None and type(self).fit is RuleSearch.fit
 
-    def _fit(self, training: Training, settings: Settings, memory: Memory) -> Self:
-        method: Callable[..., Learned] = partial(fit_by_search, memory=memory)
-        if settings.published:
-            from rulemill.sr4fit.published import fit_published as method
-        learned = self._learn(training, lambda response: method(self, training, response, settings))
-        model, selection, objective, n_iter, converged, _ = learned
-        trace = {"objective_": objective, "n_iter_": n_iter, "converged_": converged}
-        model = self._finish(model, memory.training or training)
-        model = model if settings.published else with_leak_named(model, training)
-        self._adopt(model, selection_=selection, beta_=selection.beta, w_=selection.w, **trace)
+    def _prepare(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Job:
+        """Read and check all that the kernels need."""
+        settings, training = self._settings(), self._read(X, y, sample_weight, groups)
+        if settings.method == "search":
+            training = describe_columns(training, self)
+        old = read_start(self.start_from)
+        response = self._response(training, old)
+        job = Job(training, response, settings, read_demands(self, training, response, settings))
+        if old is not None:
+            incumbents = read_incumbents(old, training, response, settings)
+            job = replace(job, incumbents=incumbents, wanted=old.used_columns)
+        # These load scikit-learn's ensembles, which take long to import.
+        if settings.method == "published":
+            from rulemill.sr4fit.published import published_candidates
+
+            job = replace(
+                job, candidates=published_candidates(self.forest, training, response, settings)
+            )
+        elif settings.method == "supplied":
+            from rulemill.sr4fit.forests import forest_rules
+
+            job = replace(
+                job,
+                candidates=[*map(Term, forest_rules(self.forest, training, response, settings))],
+            )
+        return job
+
+    def _finish(self, job: Job, fitted: dict[str, Any]) -> Self:
+        """Take on the model in the kernels' answer."""
+        model, selection = job.read(fitted, **self._model_fields())
+        objective, n_iter, converged = fitted["trace"] or (None, 0, True)
+        if job.settings.method == "published" and not converged:
+            warn(
+                ConvergenceWarning(
+                    f"SR3 did not settle in {n_iter:,} steps; raise tol or lower kappa"
+                )
+            )
+        self._adopt(
+            model,
+            job.training.table.has_text_names,
+            selection_=selection,
+            beta_=selection.beta,
+            w_=selection.w,
+            objective_=objective,
+            n_iter_=n_iter,
+            converged_=converged,
+        )
         return self
 
     def drop_terms(
@@ -139,28 +173,32 @@ class RuleSearch(TransformerMixin, RuleEstimator):
         dropped = {_find_term(key, model) for key in _as_list(terms)}
         kept = [term for position, term in enumerate(model.terms) if position not in dropped]
         amended = copy(self)
-        amended._adopt(self._refit(kept, X, y, sample_weight))
+        amended._adopt(self._refit(kept, X, y, sample_weight), hasattr(self, "feature_names_in_"))
         return amended
 
     def _refit(self, terms: list[Term], X: Any, y: Any, sample_weight: Any) -> RuleEnsemble:
         model, training = self._fitted_model(), self._read(X, y, sample_weight)
-        response = self._response(training, model.loss)
         names = [column.name for column in model.columns]
         used = [names.index(column.name) for column in model.used_columns]
         read = conform(training.table, model.columns, model.named, used)
         values = [np.broadcast_to(0.0, read.n_rows)] * len(names)
         for position, column in zip(used, read.values, strict=True):
             values[position] = column
-        table = replace(read, columns=model.columns, values=values)
-        directions = read_directions(self.monotone, table, response)
-        training = replace(training, table=table, target=model.target)
-        training = training.with_roles(exposure=model.exposure, offset=model.offset)
-        banded = {term.inputs for term in terms if term.sign(directions) is None}
-        weigher = Weigher(training, response, self._settings())
-        weighed = weigher.weigh(as_steps(terms, directions), directions)
-        return self._finish(
-            weigher.as_printed(*weighed, lambda it: it.inputs not in banded), training
-        )
+        training = replace(
+            training,
+            table=replace(read, columns=model.columns, values=values),
+            target=model.target,
+            parts=tuple(column for column in inputs_of(terms) if isinstance(column, Part)),
+            ignored=frozenset(range(len(names))).difference(used),
+        ).with_roles(exposure=model.exposure, offset=model.offset)
+        response = self._response(training, model)
+        directions = read_directions(self.monotone, training.table, response)
+        demands = Demands(directions, rules=[(term.label, term) for term in terms])
+        settings = replace(self._settings(), method="refit", chooses_link=False, grow=False)
+        if settings.max_points or settings.scale:  # A card's points are searched for again.
+            settings = replace(settings, max_terms=len(terms))
+        job = Job(training, response, settings, demands)
+        return job.read(*job.run(), **self._model_fields())[0]
 
     def transform(self, X: Any) -> Floats:
         """Return each term's value: 0 or 1 for a rule, the held value for a linear term.

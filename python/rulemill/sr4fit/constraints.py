@@ -1,17 +1,16 @@
 """What a reviewer demands of a model: monotone columns, and terms that it must or must not have."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rulemill.errors import InputError, Parameter
-from rulemill.model import Rule, Term
+from rulemill.model import Term
 from rulemill.model.parse import parse_rule
-from rulemill.sr4fit.response import Response
+from rulemill.problem import Constraints, Response
 from rulemill.sr4fit.settings import Settings
-from rulemill.sr4fit.terms import Conditions, cover, rule_tidier
-from rulemill.table import Table
+from rulemill.table import Column, Table
 from rulemill.table.columns import spread_rows
 from rulemill.table.infer import find_column, find_columns
 from rulemill.training import Training
@@ -27,58 +26,51 @@ class Demands(NamedTuple):
     ----------
     directions : dict
         See `read_directions`.
-    alone : frozenset of str
+    alone : set of str
         The columns that appear only in terms of their own.
-    slopes : frozenset of str
+    linear : set of str
         Those whose linear term the model must have.
     rules : list
-        The rules that it must have.
+        The rules that it must have, each with the user's words for it.
     """
 
     directions: dict[str, int]
-    alone: frozenset[str]
-    slopes: frozenset[str] = frozenset()
-    rules: Sequence[Conditions] = ()
+    alone: Collection[str] = ()
+    linear: Collection[str] = ()
+    rules: Sequence[tuple[str, Term]] = ()
 
-    @property
-    def columns(self) -> set[str]:
-        """The columns that the model is expected to read."""
-        required = (it.column.origin.name for rule in self.rules for it in rule)
-        return {*self.directions, *self.slopes, *required}
-
-    def requires(self, term: Term) -> bool:
-        """Return whether the model must have a term."""
-        return term.label in self.slopes if term.bounds else term.conditions in self.rules
-
-    def isolates(self, term: Term) -> bool:
-        """Return whether a term joins a column that must stand alone to another."""
-        return len(term.inputs) > 1 and any(it.name in self.alone for it in term.columns)
-
-    def allows(self, term: Term) -> bool:
-        """Return whether the model may have a term."""
-        return term.sign(self.directions) is not None and not self.isolates(term)
+    def on(self, inputs: Sequence[Column], wanted: Iterable[Column]) -> list[Constraints]:
+        """Return the constraints on some inputs. Those `wanted` are to stay as they are."""
+        read = (column for _, rule in self.rules for column in rule.columns)
+        pinned = {*self.directions, *self.linear, *(column.name for column in (*wanted, *read))}
+        return [
+            Constraints(
+                direction=self.directions.get(column.name, 0),
+                alone=column.origin.name in self.alone,
+                linear=column.name in self.linear,
+                pinned=column.origin.name in pinned,
+            )
+            for column in inputs
+        ]
 
 
 def read_demands(
     estimator: Any, training: Training, response: Response, settings: Settings
 ) -> Demands:
     """Return an estimator's `monotone`, `no_interactions` and `required_rules`, checked."""
-    table = training.table
-    names = [column.name for column in table.columns]
-    alone: Iterable[int] = find_columns(estimator.no_interactions, names, "no_interactions")
-    alone = range(len(names)) if settings.scale else alone
-    directions = read_directions(estimator.monotone, table, response)
-    demands = Demands(directions, frozenset(names[at] for at in alone))
-    demands = _with_required(demands, estimator.required_rules, training, settings)
+    names = [column.name for column in training.table.columns]
+    alone = [names[at] for at in find_columns(estimator.no_interactions, names, "no_interactions")]
+    directions = read_directions(estimator.monotone, training.table, response)
+    required = _read_required(estimator.required_rules, training, settings)
     _check_class_meant(directions, training, response)
-    return demands
+    return Demands(directions, set(names if settings.scale else alone), *required)
 
 
 def read_directions(monotone: Any, table: Table, response: Response) -> dict[str, int]:
     """Return the way that the score must move with each monotone column.
 
-    If each term's weight has the sign that `Term.sign` gives, each term is monotone alone, and so
-    is their sum, for all inputs.
+    The kernels hold each term's weight to the sign that makes it monotone alone, and so their sum
+    is too, for all inputs.
     """
     if not isinstance(monotone, Mapping | None):
         raise TypeError(f"monotone must be a dict such as {{'age': 1}}, not {monotone!r}")
@@ -91,7 +83,7 @@ def read_directions(monotone: Any, table: Table, response: Response) -> dict[str
             raise ValueError(
                 f"monotone needs numbers, dates or ordered_features, but {key!r} is a {column.kind}"
             )
-        if direction and response.n_scores > 1:
+        if direction and response.loss == "softmax":
             raise ValueError("monotone needs two classes or a number as the target")
         if direction:
             directions[column.name] = int(direction)
@@ -129,59 +121,30 @@ def _check_class_meant(
         )
 
 
-def _with_required(demands: Demands, texts: Any, training: Training, settings: Settings) -> Demands:
-    if texts is None:
-        return demands
-    if isinstance(texts, str) or not isinstance(texts, Iterable):
+def _read_required(
+    texts: Any, training: Training, settings: Settings
+) -> tuple[set[str], list[tuple[str, Term]]]:
+    """Return the columns whose linear terms are required, and the required rules."""
+    if isinstance(texts, str) or not isinstance(texts, Iterable | None):
         raise TypeError(f"required_rules must be a list of rules in words, not {texts!r}")
-    inputs, tidy = training.inputs, rule_tidier(training.inputs)
-    positions = {column.name: at for at, column in enumerate(training.table.columns)}
-    splits: dict[bytes, Conditions] = {}
-    slopes: set[str] = set()
-    for given in texts:
-        text = getattr(given, "label", given)
-        is_full = len(splits) + len(slopes) == settings.max_terms
+    columns = {column.name: column for column in training.table.columns}
+    linear: set[str] = set()
+    rules: list[tuple[str, Term]] = []
+    for given in () if texts is None else texts:
+        text: Any = getattr(given, "label", given)
+        is_full = len(rules) + len(linear) == settings.max_terms
         problems = {f"is one more than max_terms={settings.max_terms} allows": is_full}
-        if isinstance(text, str) and text in positions:
-            kind = inputs.columns[positions[text]].kind
+        if isinstance(text, str) and text in columns:
+            kind = columns[text].kind
             problems |= {
                 f"names a {kind} column, which has no slope": kind != "number",
-                "names the exposure or the offset": positions[text] in training.reserved,
+                "names the exposure or the offset": text in (training.exposure, training.offset),
                 "is a slope, which include='rules' and a scorecard leave out": not settings.linear,
-                "is listed twice": text in slopes,
+                "is listed twice": text in linear,
             }
-            slopes.add(text)
+            linear.add(text)
         else:
-            rule = Rule(tidy(parse_rule(text, inputs.columns)) or ())
-            rows, everyone = cover([rule.conditions, ()], training.table)
-            split = min(rows.tobytes(), (rows ^ everyone).tobytes())
-            problems |= rule_problems(rule, demands, training, settings) | {
-                "covers no rows, or all of them": not rows.any() or np.array_equal(rows, everyone),
-                "divides the rows just as an earlier one does": split in splits,
-            }
-            splits[split] = rule.conditions
+            rules.append((text, Term(tuple(parse_rule(text, training.inputs.columns)))))
         if problem := next(filter(problems.get, problems), None):
             raise ValueError(f"the required rule {text!r} {problem}")
-    return demands._replace(slopes=frozenset(slopes), rules=list(splits.values()))
-
-
-def rule_problems(
-    rule: Rule, demands: Demands, training: Training, settings: Settings
-) -> dict[str, bool]:
-    """Return what could be wrong with a rule that the search did not make, and whether it is."""
-    most, cuts = settings.max_conditions, training.cuts
-    cut_there = (it for it in rule.conditions if it.column.name in cuts and it.value is not None)
-    cycles = {it.origin.name for it in rule.inputs if it.cycle}
-    is_monotone = rule.sign(demands.directions) is not None and cycles.isdisjoint(
-        demands.directions
-    )
-    return {
-        f"has more than max_conditions={most} conditions": len(rule.conditions) > most,
-        "cannot be monotone in the directions given": not is_monotone,
-        "joins a column of no_interactions, or of a credit card, to another": demands.isolates(
-            rule
-        ),
-        "has a cut that is not in cuts": any(
-            it.value not in cuts[it.column.name] for it in cut_there
-        ),
-    }
+    return linear, rules

@@ -1,6 +1,7 @@
 """The SR4-Fit classifier and regressor."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -10,24 +11,20 @@ from sklearn.utils import Tags
 from rulemill._checks import check_choice, check_number
 from rulemill.errors import InputError, Parameter
 from rulemill.estimator import RuleClassifier, with_parameters
-from rulemill.inspection import without_gross_errors
 from rulemill.measures.estimands import Estimand, estimand_for
 from rulemill.model import RuleEnsemble
-from rulemill.sr4fit.amounts import fit_amount, within_range
+from rulemill.problem import Response
 from rulemill.sr4fit.base import SR4Fit
 from rulemill.sr4fit.docs import with_shared_docs
-from rulemill.sr4fit.incumbents import read_start
-from rulemill.sr4fit.outcomes import with_outcomes
 from rulemill.sr4fit.response import (
+    RATE_LOSSES,
     REGRESSION_LOSSES,
-    ROBUST_LOSSES,
     WIDEST_LOG_OFFSET,
-    Response,
     class_response,
     exposed_rows,
     number_response,
 )
-from rulemill.sr4fit.selection import Learned
+from rulemill.sr4fit.settings import Settings
 from rulemill.training import Training, read_training
 
 
@@ -64,7 +61,7 @@ class SR4FitClassifier(RuleClassifier, SR4Fit):
             categorical_features=self.categorical_features,
         ).with_roles(offset=self.offset)
 
-    def _response(self, training: Training, loss: str | None = None) -> Response:
+    def _response(self, training: Training, old: RuleEnsemble | None = None) -> Response:
         return class_response(training)
 
 
@@ -102,9 +99,7 @@ class SR4FitRegressor(RegressorMixin, SR4Fit):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = any(
-            self.loss == name for name, link in REGRESSION_LOSSES.items() if link.is_multiplicative
-        )
+        tags.target_tags.positive_only = self.loss in RATE_LOSSES
         return tags
 
     def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Training:
@@ -112,14 +107,9 @@ class SR4FitRegressor(RegressorMixin, SR4Fit):
         options = {"categorical_features": self.categorical_features}
         training = read_training(X, y, sample_weight, groups, task="regression", **options)
         training = exposed_rows(training.with_roles(exposure=self.exposure, offset=self.offset))
-        if self.method == "published" or self.loss in ROBUST_LOSSES:
-            return training
-        if self.loss == "auto" and self.exposure is None and training.offsets is not None:
+        if self.loss == "auto" and self.exposure is None and self.method == "refined":
             _check_offset_adds(training)
-        gap = self._tuned("outlier_gap")
-        # Under these losses a few large claims are expected, and the total owes them.
-        expects_claims = REGRESSION_LOSSES[self._loss()].is_multiplicative
-        return without_gross_errors(training, gap**3 if expects_claims else gap)
+        return training
 
     def _loss(self) -> str:
         check_choice("loss", self.loss, ("auto", *REGRESSION_LOSSES))
@@ -137,40 +127,28 @@ class SR4FitRegressor(RegressorMixin, SR4Fit):
     def _estimand(self) -> Estimand:
         return estimand_for(self._loss(), self._loss_parameter())
 
-    def _is_plain(self) -> bool:
-        """Return whether the target is searched on as it stands, rather than against a column."""
-        return self.method == "refined" and self.exposure is None and self.offset is None
-
-    def _is_amount(self, training: Training) -> bool:
-        return self.loss in ("auto", *ROBUST_LOSSES) and self._is_plain() and training.y.min() >= 0
-
-    def _response(self, training: Training, loss: str | None = None) -> Response:
-        loss = loss if loss and self.loss == "auto" else self._loss()
-        return number_response(training, loss, self._loss_parameter())
-
-    def _learn(self, training: Training, fit: Callable[[Response], Learned]) -> Learned:
-        if (old := read_start(self.start_from)) is not None:
-            # A retrained model keeps its form, or it could keep none of its weights' meanings.
-            multiplies = old.link == "log" and self._is_amount(training)
-            return fit(self._response(training, "poisson" if multiplies else None))
-        learned = super()._learn(training, fit)
-        may_multiply = self.loss == "auto" and self._is_amount(training)
-        return (
-            fit_amount(training, learned, fit, self._tuned("link_lead"))
-            if may_multiply
-            else learned
+    def _settings(self) -> Settings:
+        # A target that is set against a column has no range of its own to keep.
+        is_plain = self.method == "refined" and self.exposure is None and self.offset is None
+        return replace(
+            super()._settings(),
+            keeps_range=is_plain and self.loss in ("auto", "huber", "quantile"),
+            chooses_link=self.loss == "auto" and self.start_from is None,
         )
 
-    def _finish(self, model: RuleEnsemble, training: Training) -> RuleEnsemble:
-        model = with_outcomes(model, training) if self.loss in ROBUST_LOSSES else model
-        return within_range(model, training) if self._is_amount(training) else model
+    def _response(self, training: Training, old: RuleEnsemble | None = None) -> Response:
+        # A retrained model keeps its form, or it could keep none of its weights' meanings.
+        multiplies = self.loss == "auto" and old is not None and old.link == "log"
+        multiplies = multiplies and self.offset is None and training.y.min() >= 0
+        return number_response(
+            training, "poisson" if multiplies else self._loss(), self._loss_parameter()
+        )
 
 
 def _check_offset_adds(training: Training) -> None:
     """Ask for the loss where an offset could as well be the logarithm of an exposure."""
     y, offsets = training.y, training.offsets
-    assert offsets is not None
-    if y.min() < 0 or np.ptp(offsets) == 0 or np.ptp(offsets) > WIDEST_LOG_OFFSET:
+    if offsets is None or y.min() < 0 or not 0 < np.ptp(offsets) <= WIDEST_LOG_OFFSET:
         return
     rates = np.exp(offsets - offsets.max())
     as_factor = np.var(y - rates * y.sum() / rates.sum())

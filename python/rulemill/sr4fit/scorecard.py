@@ -10,13 +10,12 @@ from sklearn.utils import Tags
 from rulemill._checks import check_integer, check_number
 from rulemill.errors import InputError, Parameter
 from rulemill.estimator import RuleClassifier, with_parameters
-from rulemill.model import RuleEnsemble, Term
+from rulemill.model import RuleEnsemble
 from rulemill.model.scorecard import CreditScale
-from rulemill.sr4fit.bands import as_steps
+from rulemill.problem import Response
 from rulemill.sr4fit.base import RuleSearch
 from rulemill.sr4fit.docs import with_shared_docs
-from rulemill.sr4fit.response import Response, class_response
-from rulemill.sr4fit.search import Memory, fit_by_search
+from rulemill.sr4fit.response import class_response
 from rulemill.sr4fit.settings import Settings, read_settings
 from rulemill.table import spell
 from rulemill.training import Training, read_training
@@ -84,7 +83,7 @@ class ScorecardClassifier(RuleClassifier, RuleSearch):
             )
         return training
 
-    def _response(self, training: Training, loss: str | None = None) -> Response:
+    def _response(self, training: Training, old: RuleEnsemble | None = None) -> Response:
         return class_response(training)
 
     def _scale(self) -> CreditScale | None:
@@ -110,11 +109,3 @@ class ScorecardClassifier(RuleClassifier, RuleSearch):
                 settings, max_points=check_integer("max_points", self.max_points, 1, 100)
             )
         return replace(settings, scale=scale, max_conditions=min(settings.max_conditions, 2))
-
-    def _refit(self, terms: list[Term], X: Any, y: Any, sample_weight: Any) -> RuleEnsemble:
-        """Search for the points of these rules, and for no others."""
-        fixed, steps = copy(self), as_steps(terms, dict(self._fitted_model().monotone))
-        fixed.required_rules, fixed.start_from = [term.label for term in steps], None
-        settings = replace(self._settings(), max_terms=len(terms), grow=False)
-        training = self._training(X, y, sample_weight)
-        return fit_by_search(fixed, training, self._response(training), settings, Memory()).model

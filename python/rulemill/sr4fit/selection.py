@@ -3,27 +3,25 @@
 import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
 
-from rulemill.model import RuleEnsemble
-from rulemill.model.terms import from_kernel
+from rulemill.model.terms import KernelTerm, Term, from_kernel
 from rulemill.table import Column, Floats
 
 
 class Candidates:
-    """Terms, each as its label or as the parts of a kernel's term.
+    """The kernels' terms.
 
     They are kept pickled: few are ever looked at, and as objects they would be most of an
     estimator's memory and, in a batch, of the garbage collector's work.
     """
 
-    def __init__(self, terms: Sequence[Any], columns: Sequence[Column]) -> None:
+    def __init__(self, terms: Sequence[KernelTerm], columns: Sequence[Column]) -> None:
         self._packed, self._columns = pickle.dumps(terms), columns
 
     def labels(self) -> list[str]:
         """Return each in words."""
         terms = pickle.loads(self._packed)
-        return [it if isinstance(it, str) else from_kernel(it, self._columns).label for it in terms]
+        return [Term(from_kernel(term, self._columns)).label for term in terms]
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,14 +51,3 @@ class Selection:
     def labels(self) -> list[str]:
         """The candidates in words."""
         return self._candidates.labels()
-
-
-class Learned(NamedTuple):
-    """A model, SR3's part in it, and how the fit that chose its terms ended."""
-
-    model: RuleEnsemble
-    selection: Selection
-    objective: float | None
-    n_iter: int
-    converged: bool
-    penalty: float = 0.0

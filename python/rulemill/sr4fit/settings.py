@@ -1,9 +1,8 @@
 """An estimator's parameters, checked once."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
-from rulemill import _core
 from rulemill._checks import check_choice, check_integer, check_number
 from rulemill.guidance import PARAMETERS
 from rulemill.limits import MAX_BUDGET, MAX_CANDIDATES
@@ -15,9 +14,9 @@ USUAL_CANDIDATES = (160, 2_000)
 
 @dataclass(frozen=True)
 class Settings:
-    """The values that fitting trusts. The Rust search reads them by name."""
+    """The values that fitting trusts. The kernels read them by name, and say what each means."""
 
-    published: bool
+    method: Literal["search", "supplied", "published", "refit"]
     rules: bool
     linear: bool
     grow: bool
@@ -35,16 +34,9 @@ class Settings:
     tuning: dict[str, float]
     max_points: int | None = None
     scale: CreditScale | None = None
-
-    def few_rows(self, n_rows: int) -> int:
-        """Return the fewest rows that anything may rest on."""
-        usual = min(max(n_rows // 8, 1), int((_core.TUNING | self.tuning)["min_rows"]))
-        return min(usual, self.min_rows or usual)
-
-    @property
-    def step(self) -> float | None:
-        """The size in log-odds of a credit card's point."""
-        return None if self.scale is None else -self.scale.step
+    keeps_range: bool = False
+    chooses_link: bool = False
+    horizon: float | None = None
 
 
 def read_settings(estimator: Any) -> Settings:
@@ -69,7 +61,7 @@ def read_settings(estimator: Any) -> Settings:
     if r_max is None:
         r_max = min(max(CANDIDATES_PER_TERM * max_terms, USUAL_CANDIDATES[0]), USUAL_CANDIDATES[1])
     settings = Settings(
-        published=published,
+        method="published" if published else "search" if estimator.forest is None else "supplied",
         rules=rules,
         linear=estimator.include != "rules",
         grow=rules and estimator.forest is None,

@@ -12,11 +12,11 @@ from rulemill.estimator import with_parameters
 from rulemill.measures.estimands import Estimand, Hazard
 from rulemill.model import RuleEnsemble, SurvivalEnsemble
 from rulemill.model.links import MOST_EXPONENT
+from rulemill.problem import Response
 from rulemill.sr4fit.base import SR4Fit
-from rulemill.sr4fit.baseline import with_baseline
 from rulemill.sr4fit.docs import with_shared_docs
-from rulemill.sr4fit.outcomes import with_outcomes
-from rulemill.sr4fit.response import Response, hazard_response
+from rulemill.sr4fit.response import hazard_response
+from rulemill.sr4fit.settings import Settings
 from rulemill.table import Floats
 from rulemill.table.categories import category_name
 from rulemill.training import Training, read_training
@@ -106,16 +106,17 @@ class SR4FitSurvival(SR4Fit):
         return Hazard(pos_label=self.pos_label)
 
     def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Training:
-        if self.horizon is not None:
-            check_number("horizon", self.horizon, 0, above=True)
         options = {"categorical_features": self.categorical_features, "pos_label": self.pos_label}
         return read_training(X, y, sample_weight, groups, task="survival", **options)
 
-    def _response(self, training: Training, loss: str | None = None) -> Response:
+    def _response(self, training: Training, old: RuleEnsemble | None = None) -> Response:
         return hazard_response(training)
 
-    def _finish(self, model: RuleEnsemble, training: Training) -> RuleEnsemble:
-        horizon = None if self.horizon is None else float(self.horizon)
-        label = None if self.pos_label is None else category_name(self.pos_label)
-        model = replace(with_baseline(model, training, horizon), event_label=label)
-        return with_outcomes(model, training)
+    def _settings(self) -> Settings:
+        horizon = (
+            None if self.horizon is None else check_number("horizon", self.horizon, 0, above=True)
+        )
+        return replace(super()._settings(), horizon=horizon)
+
+    def _model_fields(self) -> dict[str, Any]:
+        return {"event_label": None if self.pos_label is None else category_name(self.pos_label)}

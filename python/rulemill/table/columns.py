@@ -169,6 +169,8 @@ class Table:
         For each column of an ordered categorical type, its categories in order.
     held : dict
         Values that terms are to see for some inputs, by name, whatever the columns hold.
+    has_text_names : bool
+        False if a frame's names were numbers, which scikit-learn does not count as names.
     """
 
     columns: tuple[Column, ...]
@@ -179,6 +181,7 @@ class Table:
     levels: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     orders: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     held: Mapping[str, Floats] = field(default_factory=dict)
+    has_text_names: bool = True
 
     def take(self, rows: slice | NDArray[Any]) -> "Table":
         """Return some rows, by slice, mask or position, under the same column types."""

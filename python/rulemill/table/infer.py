@@ -79,7 +79,8 @@ def read_source(source: Source, categorical_features: Iterable[str | int] | None
     columns = tuple(_note_missing(column, values) for column, values in typed)
     values = [values for _, values in typed]
     is_sparse = isinstance(source, SparseSource)
-    return Table(columns, values, source.n_rows, source.named, is_sparse, levels, orders)
+    known = source.named, is_sparse, levels, orders
+    return Table(columns, values, source.n_rows, *known, has_text_names=source.has_text_names)
 
 
 def type_once(source: Source, categorical_features: Iterable[str | int] | None) -> TableSource:

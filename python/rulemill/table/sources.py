@@ -63,7 +63,7 @@ class Coded(NamedTuple):
 class Source:
     """An array, whose columns go by position."""
 
-    named = False
+    named = has_text_names = False
 
     def __init__(self, data: Any) -> None:
         self.data = data
@@ -120,6 +120,7 @@ class FrameSource(Source):
         super().__init__(data)
         self.keys = list(data.columns)
         self._names = _distinct_names(self.keys)
+        self.has_text_names = any(isinstance(key, str) for key in self.keys)
 
     def names(self) -> list[str]:
         """Return the columns' names."""

@@ -1,5 +1,6 @@
 //! The `rulemill._core` extension module: arrays in, kernels with the GIL released, arrays out.
 
+mod data;
 mod neurorule;
 mod run;
 mod score;
@@ -19,18 +20,18 @@ mod _core {
     use std::collections::BTreeMap;
 
     use pyo3::prelude::*;
-    use rulemill_core::loss::LOSSES;
+    use rulemill_core::loss::FAMILIES;
     use rulemill_core::tuning::Tuning;
 
     #[pymodule_export]
     use crate::{
+        data::{inspect, notes_for},
         neurorule::{fit_neurorule, fit_neurorule_as_published},
-        score::{Scorer, concordance},
-        sr4fit::{Warm, alternate, refit, search, summarize, unpenalized},
-        table::{
-            canonical_order, decode, find_key, gross_errors, roundest, single_cut, survey, widen,
-        },
-        term::Term,
+        run::Refusal,
+        score::{Scorer, concordance, kaplan_meier},
+        sr4fit::{Pool, fit, null_residuals, unpenalized},
+        table::{decode, roundest, single_cut, survey, widen},
+        term::conjoin,
     };
 
     #[pymodule_init]
@@ -39,7 +40,9 @@ mod _core {
             let entries = tuning.entries().into_iter().map(|(name, value)| (name, *value));
             module.add(name, entries.collect::<BTreeMap<_, _>>())?;
         }
-        let links = LOSSES.iter().map(|&(name, link, _)| (name, link));
+        let links = FAMILIES
+            .iter()
+            .map(|family| (family.name, format!("{:?}", family.link).to_lowercase()));
         module.add("LOSS_LINKS", links.collect::<BTreeMap<_, _>>())?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }

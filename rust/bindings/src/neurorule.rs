@@ -18,7 +18,7 @@ use rulemill_core::neurorule::tuning::Tuning;
 use rulemill_core::neurorule::{fit, published};
 use rulemill_core::{Column, Error, Result};
 
-use crate::run::interruptible;
+use crate::run::{interruptible, threads_for};
 use crate::table::Values;
 
 /// Labels, weights and the number of classes.
@@ -200,7 +200,7 @@ fn with_run<T: Send>(
         }
         raised.get().map_or(Ok(()), |_| Err(Error::Interrupted))
     };
-    let fitted = interruptible(py, (input.threads, columns), |workers| {
+    let fitted = interruptible(py, threads_for(input.threads, columns), |workers| {
         method(Run { targets, groups: None, settings, workers, progress: &report })
     });
     raised.into_inner().map_or(fitted, Err)

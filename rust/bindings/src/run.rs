@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use pyo3::create_exception;
 use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
 use rulemill_core::tuning::Tuning;
@@ -14,9 +15,12 @@ use rulemill_core::{Column, Error, Result};
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
 const CELLS_PER_THREAD: usize = 1_000;
 
+create_exception!(rulemill._core, Refusal, PyValueError, "A reason, and the position at fault.");
+
 pub fn to_python(error: Error) -> PyErr {
     match error {
         Error::Interrupted => PyKeyboardInterrupt::new_err(()),
+        Error::Refused(reason, at) => Refusal::new_err((format!("{reason:?}"), at)),
         other => PyValueError::new_err(other.to_string()),
     }
 }
@@ -31,14 +35,17 @@ pub fn tuning(changes: &BTreeMap<String, f64>) -> PyResult<Tuning> {
     Ok(tuning)
 }
 
-/// Runs `kernel` on up to `threads` threads, as many as a table of some `columns` can keep busy.
-/// It is stopped when a signal handler raises.
+/// Up to `most` threads, as many as a table of some `columns` can keep busy.
+pub fn threads_for(most: usize, columns: &[Column]) -> usize {
+    most.min(columns.iter().map(Column::len).sum::<usize>() / CELLS_PER_THREAD)
+}
+
+/// Runs `kernel` on some `threads`. It is stopped when a signal handler raises.
 pub fn interruptible<T: Send>(
     py: Python<'_>,
-    (threads, columns): (usize, &[Column]),
+    threads: usize,
     kernel: impl FnOnce(Workers) -> Result<T> + Send,
 ) -> PyResult<T> {
-    let cells: usize = columns.iter().map(Column::len).sum();
     let raised = OnceLock::new();
     let next_look = Mutex::new(Instant::now() + SIGNAL_INTERVAL);
     let should_stop = || {
@@ -52,7 +59,6 @@ pub fn interruptible<T: Send>(
         }
         raised.get().is_some()
     };
-    let threads = threads.min(cells / CELLS_PER_THREAD);
     let result = py.detach(|| with_threads(threads, &should_stop, kernel));
     raised.into_inner().map_or_else(|| result.map_err(to_python), Err)
 }

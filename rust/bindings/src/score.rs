@@ -4,7 +4,7 @@ use numpy::{Element, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use rulemill_core::score::{self, Gaps, Rows};
 use rulemill_core::simd::Isa;
-use rulemill_core::{Result, bits};
+use rulemill_core::{Result, bits, survival};
 
 use crate::run::to_python;
 use crate::table::Values;
@@ -24,7 +24,7 @@ pub struct Scorer(score::Scorer);
 impl Scorer {
     #[new]
     fn new(terms: Vec<Term>) -> Self {
-        Self(score::Scorer::new(unwrap(terms), Isa::best()))
+        Self(score::Scorer::new(terms.into_iter().map(unwrap).collect(), Isa::best()))
     }
 
     fn values<'py>(
@@ -106,5 +106,17 @@ pub fn concordance(
     weights: PyReadonlyArray1<f64>,
 ) -> PyResult<f64> {
     let (times, risks, weights) = (times.as_slice()?, risks.as_slice()?, weights.as_slice()?);
-    Ok(py.detach(|| rulemill_core::concordance::concordance(times, risks, weights)))
+    Ok(py.detach(|| survival::concordance(times, risks, weights)))
+}
+
+/// The share that lasts beyond each of some times, `at`; NaN where it cannot be known.
+#[pyfunction]
+pub fn kaplan_meier(
+    times: PyReadonlyArray1<f64>,
+    weights: PyReadonlyArray1<f64>,
+    at: Vec<f64>,
+) -> PyResult<Vec<f64>> {
+    let (times, weights) = (times.as_slice()?, weights.as_slice()?);
+    Ok(survival::Lifetimes { times, weights, order: &survival::time_order(times) }
+        .kaplan_meier(&at))
 }

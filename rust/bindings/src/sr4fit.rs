@@ -1,96 +1,56 @@
-//! SR4-Fit: the default search, the refit, and the published solver.
+//! SR4-Fit: one fit, a path of budgets, a pool of fits, and the unpenalised fit of known terms.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use rulemill_core::binning::{Kind, Roundness};
-use rulemill_core::data::{Groups, Table};
-use rulemill_core::glm::{Design, Estimate, Summary, Target};
-use rulemill_core::search::{Demands, Found, Given, Scaling, Search, Sr3};
+use rulemill_core::finish::Weighted;
+use rulemill_core::finish::card::CreditScale;
+use rulemill_core::fit::response::Standardized;
+use rulemill_core::fit::{self as fits, Config, Method, Role, Supplied, pool};
+use rulemill_core::glm::{Design, Estimate, Summary};
+use rulemill_core::search::{self, Scaling};
 use rulemill_core::sr3::Relaxation;
 use rulemill_core::sr3::alternation::Alternation;
 
-use crate::run::{interruptible, to_python, tuning};
+use crate::data::{Data, Notes, Response, coded};
+use crate::run::{interruptible, threads_for, to_python, tuning};
 use crate::table::Values;
-use crate::term::{Term, unwrap};
+use crate::term::{Term, unwrap, wrap};
 
 type Floats<'py> = Bound<'py, PyArray1<f64>>;
-/// Beta, w, each term's multiple of lambda, lambda, and the iterations taken.
-type RelaxationOutput<'py> = (Floats<'py>, Floats<'py>, Floats<'py>, f64, usize);
-/// Each term, with its position among those given if it is one of them.
-type Terms = Vec<(Term, Option<usize>)>;
-/// Each term's support, mean, spread and outcome.
-type Summaries = Vec<(f64, f64, f64, Vec<f64>)>;
-/// The objective, the rounds, and whether they converged.
-type TraceOutput = (f64, usize, bool);
-type SearchOutput<'py> =
-    (Terms, Option<(Vec<f64>, f64)>, Option<TraceOutput>, Terms, RelaxationOutput<'py>, Warm, f64);
 
-/// The rows' canonical order, and any groups of theirs with the position of the groups' key.
-type Rows<'py> = (PyReadonlyArray1<'py, u32>, Option<(PyReadonlyArray1<'py, u32>, Option<usize>)>);
-
-/// A `rulemill.sr4fit.response.Response`.
+/// The rows, and the caller's own terms, each with its role and any weights.
 #[derive(FromPyObject)]
-pub struct Response<'py> {
-    loss: String,
-    parameter: Option<f64>,
-    values: PyReadonlyArray1<'py, f64>,
-    weights: Option<PyReadonlyArray1<'py, f64>>,
-    offsets: Option<PyReadonlyArray1<'py, f64>>,
+pub struct Problem<'py>(Data<'py>, Vec<(Term, String, Vec<f64>)>);
+
+fn supplied(terms: Vec<(Term, String, Vec<f64>)>) -> PyResult<Vec<Supplied>> {
+    let one = |(term, role, weights): (Term, String, Vec<f64>)| {
+        let role = match role.as_str() {
+            "required" => Role::Required,
+            "incumbent" => Role::Incumbent,
+            "candidate" => Role::Candidate,
+            _ => return Err(PyValueError::new_err(format!("no role is {role}"))),
+        };
+        Ok(Supplied { term: unwrap(term), role, weights })
+    };
+    terms.into_iter().map(one).collect()
 }
 
-impl Response<'_> {
-    fn target(&self) -> PyResult<Target> {
-        let weights = self.weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
-        let (parameter, values) = (self.parameter.unwrap_or_default(), self.values.as_slice()?);
-        let target = Target::new(&self.loss, parameter, values, weights).map_err(to_python)?;
-        match &self.offsets {
-            Some(offsets) => target.with_offset(offsets.as_slice()?).map_err(to_python),
-            None => Ok(target),
-        }
-    }
-}
-
-/// A `rulemill.sr4fit.search.Input`.
 #[derive(FromPyObject)]
-pub struct Input {
-    is_usable: bool,
-    direction: f64,
-    n_categories: Option<usize>,
-    round_dates: Option<Vec<Vec<f64>>>,
-    cuts: Option<Vec<f64>>,
-    least_span: f64,
-    stands_alone: bool,
-    needs_slope: bool,
-    has_codes: bool,
-    is_doubtful: bool,
-    date: Option<usize>,
-}
-
-impl Input {
-    fn demands(&self) -> Demands {
-        Demands {
-            direction: self.direction,
-            alone: self.stands_alone,
-            slope: self.needs_slope,
-            coded: self.has_codes,
-            doubtful: self.is_doubtful,
-            date: self.date,
-            span: self.least_span,
-        }
-    }
-
-    fn kind(self) -> Option<Kind> {
-        let listed = self.cuts.map(Roundness::Only).or(self.round_dates.map(Roundness::Listed));
-        let ordered = Kind::Ordered(listed.unwrap_or(Roundness::Decimal));
-        self.is_usable.then(|| self.n_categories.map_or(ordered, Kind::Categories))
-    }
+struct Scale {
+    pdo: f64,
+    odds: f64,
+    points: f64,
 }
 
 /// A `rulemill.sr4fit.settings.Settings`.
 #[derive(FromPyObject)]
 pub struct Settings {
+    method: String,
     grow: bool,
     linear: bool,
     max_terms: usize,
@@ -102,143 +62,160 @@ pub struct Settings {
     stability: f64,
     polish: bool,
     max_points: Option<f64>,
-    step: Option<f64>,
+    scale: Option<Scale>,
+    keeps_range: bool,
+    chooses_link: bool,
+    horizon: Option<f64>,
     tol: f64,
     seed: u64,
     threads: usize,
     tuning: BTreeMap<String, f64>,
 }
 
-/// A `rulemill.sr4fit.search.Offer`.
-#[derive(FromPyObject)]
-pub struct Offer {
-    term: Term,
-    conditions: usize,
-    sign: f64,
-    required: bool,
-    incumbent: bool,
-}
-
-/// What a search leaves for another of the same table to go on from.
-#[pyclass(frozen, module = "rulemill._core")]
-pub struct Warm(rulemill_core::search::Warm);
-
-#[pymethods]
-impl Warm {
-    fn without_terms(&self) -> Self {
-        Self(self.0.without_terms())
+impl Settings {
+    fn config(&self) -> PyResult<Config> {
+        let Self { keeps_range, chooses_link, horizon, kappa, .. } = *self;
+        let method = match self.method.as_str() {
+            "search" => Method::Search,
+            "supplied" => Method::Supplied,
+            "refit" => Method::Refit,
+            "published" => Method::Published(Alternation {
+                lambda: self.lam.unwrap_or(0.0),
+                kappa,
+                tolerance: self.tol,
+            }),
+            other => return Err(PyValueError::new_err(format!("no method is {other}"))),
+        };
+        let credit_scale = self.scale.as_ref().map(|&Scale { pdo, odds, points }| CreditScale {
+            pdo,
+            odds,
+            points,
+        });
+        let step = credit_scale.map(|scale| Scaling::Step(-scale.step()));
+        let settings = search::Settings {
+            grow: self.grow,
+            linear: self.linear,
+            max_terms: self.max_terms,
+            max_conditions: self.max_conditions,
+            min_rows: self.min_rows,
+            r_max: self.r_max,
+            lambda: self.lam,
+            kappa,
+            stability: self.stability,
+            polish: self.polish,
+            scaling: step.or(self.max_points.map(Scaling::AtMost)),
+            seed: self.seed,
+            tuning: tuning(&self.tuning)?,
+        };
+        Ok(Config { method, settings, keeps_range, chooses_link, credit_scale, horizon })
     }
 }
 
-/// Returns the terms chosen, any points and their step, the local search's trace, SR3's
-/// candidates, its solution, and a warm start.
+/// A term, its weights, and its support, mean, spread and outcome.
+type WeightedTerm = (Term, Vec<f64>, f64, f64, f64, Vec<f64>);
+
+/// A finished model, as the dictionary that `rulemill.sr4fit.result` reads.
+#[derive(IntoPyObject)]
+pub struct Fitted<'py> {
+    loss: &'static str,
+    intercept: Vec<f64>,
+    terms: Vec<WeightedTerm>,
+    offset_mean: f64,
+    limits: (Option<f64>, Option<f64>),
+    /// A point's step, and the base points.
+    card: Option<(f64, f64)>,
+    /// The knots, and the horizon.
+    baseline: Option<(Vec<(f64, f64)>, f64)>,
+    /// The objective, the rounds, and whether they converged.
+    trace: Option<(f64, usize, bool)>,
+    /// Beta, w, each candidate's multiple of lambda, lambda, and the iterations taken.
+    relaxation: (Floats<'py>, Floats<'py>, Floats<'py>, f64, usize),
+    candidates: Vec<Term>,
+    notes: Notes,
+}
+
+impl<'py> Fitted<'py> {
+    fn new(py: Python<'py>, fitted: fits::Fitted) -> Self {
+        let Relaxation { beta, w, factors, lambda, iterations } = fitted.sr3.relaxation;
+        let [beta, w, factors] = [beta, w, factors].map(|vector| PyArray1::from_vec(py, vector));
+        let plain =
+            |Weighted { term, weights, summary: Summary { support, mean, spread, outcome } }| {
+                (wrap(term), weights, support, mean, spread, outcome)
+            };
+        Self {
+            loss: fitted.family.name,
+            intercept: fitted.model.intercept,
+            terms: fitted.model.terms.into_iter().map(plain).collect(),
+            offset_mean: fitted.offset_mean,
+            limits: fitted.limits,
+            card: fitted.card.map(|card| (card.step, card.base)),
+            baseline: fitted.baseline.map(|baseline| (baseline.knots, baseline.horizon)),
+            trace: fitted.trace.map(|trace| (trace.objective, trace.rounds, trace.converged)),
+            relaxation: (beta, w, factors, lambda, iterations),
+            candidates: fitted.sr3.candidates.into_iter().map(|(term, _)| wrap(term)).collect(),
+            notes: coded(fitted.notes),
+        }
+    }
+}
+
+/// Fits a model under each of some settings, which differ only in their budgets.
 #[pyfunction]
-pub fn search<'py>(
+pub fn fit<'py>(
     py: Python<'py>,
-    values: Values<'py>,
-    inputs: Vec<Input>,
-    response: Response<'py>,
-    given: Vec<Offer>,
-    settings: Settings,
-    warm: Option<&Warm>,
-    rows: Rows<'py>,
-) -> PyResult<SearchOutput<'py>> {
-    let to_given = |Offer { term: Term(term), conditions, sign, required, incumbent }| Given {
-        term,
-        conditions,
-        sign,
-        required,
-        incumbent,
-    };
-    let search = Search {
-        demands: inputs.iter().map(Input::demands).collect(),
-        kinds: inputs.into_iter().map(Input::kind).collect(),
-        given: given.into_iter().map(to_given).collect(),
-        grow: settings.grow,
-        linear: settings.linear,
-        max_terms: settings.max_terms,
-        max_conditions: settings.max_conditions,
-        min_rows: settings.min_rows,
-        r_max: settings.r_max,
-        lambda: settings.lam,
-        kappa: settings.kappa,
-        stability: settings.stability,
-        polish: settings.polish,
-        scaling: settings.step.map(Scaling::Step).or(settings.max_points.map(Scaling::AtMost)),
-        seed: settings.seed,
-        tuning: tuning(&settings.tuning)?,
-    };
-    let (columns, target) = (values.doubles()?, response.target()?);
-    let (order, groups) = rows;
-    let order = order.as_slice()?;
-    let labels = groups.as_ref().map(|(labels, _)| labels.as_slice()).transpose()?;
-    let key = groups.as_ref().and_then(|(_, key)| *key);
-    let found = interruptible(py, (settings.threads, &columns), |workers| {
-        let groups = labels.map(|labels| Groups { labels, key });
-        search.run(
-            Table { columns: &columns, order, groups },
-            target,
-            warm.map(|warm| &warm.0),
-            workers,
-        )
-    })?;
-    let wrap = |terms: Vec<Found>| terms.into_iter().map(|(term, at)| (Term(term), at)).collect();
-    let trace = found.trace.map(|trace| (trace.objective, trace.rounds, trace.converged));
-    let points = found.points.map(|card| (card.points, card.step));
-    let Sr3 { candidates, relaxation } = found.warm.sr3.clone();
-    let (terms, candidates) = (wrap(found.terms), wrap(candidates));
-    Ok((
-        terms,
-        points,
-        trace,
-        candidates,
-        to_arrays(py, relaxation),
-        Warm(found.warm),
-        found.penalty,
-    ))
+    problem: Problem<'py>,
+    settings: Vec<Settings>,
+) -> PyResult<Vec<Fitted<'py>>> {
+    let configs = settings.iter().map(Settings::config).collect::<PyResult<Vec<_>>>()?;
+    let problem = fits::Problem { data: problem.0.view()?, supplied: supplied(problem.1)? };
+    let threads =
+        threads_for(settings.first().map_or(1, |first| first.threads), &problem.data.columns());
+    let fitted = interruptible(py, threads, |workers| fits::fit_path(problem, &configs, workers))?;
+    Ok(fitted.into_iter().map(|fitted| Fitted::new(py, fitted)).collect())
 }
 
-fn to_arrays(py: Python<'_>, relaxation: Relaxation) -> RelaxationOutput<'_> {
-    let Relaxation { beta, w, factors, lambda, iterations } = relaxation;
-    let [beta, w, factors] = [beta, w, factors].map(|vector| PyArray1::from_vec(py, vector));
-    (beta, w, factors, lambda, iterations)
-}
+/// Threads that fit the problems given to them, and never take the GIL.
+#[pyclass(frozen, module = "rulemill._core")]
+pub struct Pool(pool::Pool);
 
-fn with_design<T: Send>(
-    py: Python<'_>,
-    (values, terms): (Values, Vec<Term>),
-    response: &Response,
-    threads: usize,
-    solve: impl FnOnce(&Design) -> rulemill_core::Result<T> + Send,
-) -> PyResult<(T, Summaries)> {
-    let (columns, terms, target) = (values.doubles()?, unwrap(terms), response.target()?);
-    interruptible(py, (threads, &columns), |workers| {
-        let design = Design::new(&terms, &columns, &target, workers)?;
-        let solution = solve(&design)?;
-        let plain = |Summary { support, mean, spread, outcome }| (support, mean, spread, outcome);
-        Ok((solution, design.summaries.into_iter().map(plain).collect()))
-    })
-}
+#[pymethods]
+impl Pool {
+    #[new]
+    fn new(threads: usize) -> PyResult<Self> {
+        pool::Pool::new(threads).map(Self).map_err(to_python)
+    }
 
-/// Returns the ridge weights of standardised terms, the noise, and the terms' summaries.
-#[pyfunction]
-pub fn refit<'py>(
-    py: Python<'py>,
-    values: Values<'py>,
-    terms: Vec<Term>,
-    signs: Vec<f64>,
-    response: Response<'py>,
-    settings: Settings,
-) -> PyResult<(Floats<'py>, f64, Summaries)> {
-    let tuning = tuning(&settings.tuning)?;
-    let solve = |design: &Design| design.refit(&signs, &tuning);
-    let ((weights, noise), summaries) =
-        with_design(py, (values, terms), &response, settings.threads, solve)?;
-    Ok((PyArray1::from_vec(py, weights), noise, summaries))
+    /// Queues a copy of a problem.
+    fn submit(&self, ticket: usize, problem: Problem, settings: Settings) -> PyResult<()> {
+        let problem =
+            fits::Problem { data: problem.0.view()?.into_owned(), supplied: supplied(problem.1)? };
+        self.0.submit(ticket, problem, settings.config()?);
+        Ok(())
+    }
+
+    /// Each finished ticket with its model or its error, after waiting some `seconds` for one.
+    fn finished<'py>(
+        &self,
+        py: Python<'py>,
+        seconds: f64,
+    ) -> PyResult<Vec<(usize, Bound<'py, PyAny>)>> {
+        let outcome = |(ticket, result): pool::Outcome| match result {
+            Ok(fitted) => Ok((ticket, Fitted::new(py, fitted).into_bound_py_any(py)?)),
+            Err(error) => Ok((ticket, to_python(error).into_bound_py_any(py)?)),
+        };
+        py.detach(|| self.0.finished(Duration::from_secs_f64(seconds)))
+            .into_iter()
+            .map(outcome)
+            .collect()
+    }
+
+    /// Tells the fits that are running or queued to give up.
+    fn stop(&self) {
+        self.0.stop();
+    }
 }
 
 /// Returns the unpenalised weights of standardised terms, the loss's Hessian, the products of the
-/// clusters' scores, and the terms' summaries.
+/// clusters' scores, and what one of each term's weights is worth in the model.
 #[pyfunction]
 pub fn unpenalized<'py>(
     py: Python<'py>,
@@ -246,38 +223,36 @@ pub fn unpenalized<'py>(
     terms: Vec<Term>,
     response: Response<'py>,
     clusters: PyReadonlyArray1<'py, usize>,
-) -> PyResult<([Floats<'py>; 3], Summaries)> {
-    let clusters = clusters.as_slice()?;
-    let (Estimate { coefficients, hessian, score_products }, summaries) =
-        with_design(py, (values, terms), &response, 1, |design| design.unpenalized(clusters))?;
-    let arrays = [coefficients, hessian, score_products].map(|it| PyArray1::from_vec(py, it));
-    Ok((arrays, summaries))
+) -> PyResult<[Floats<'py>; 4]> {
+    let (columns, response, clusters) = (values.doubles()?, response.view(), clusters.as_slice()?);
+    let terms: Vec<_> = terms.into_iter().map(unwrap).collect();
+    let vectors = interruptible(py, 1, |workers| {
+        let response = Standardized::new(&response, &response.loss)?;
+        let design = Design::new(&terms, &columns, &response.target, workers)?;
+        let Estimate { coefficients, hessian, score_products } = design.unpenalized(clusters)?;
+        let units = terms
+            .iter()
+            .zip(&design.summaries)
+            .map(|(term, summary)| response.per_unit(1.0, term, summary));
+        Ok([coefficients, hessian, score_products, units.collect()])
+    })?;
+    Ok(vectors.map(|vector| PyArray1::from_vec(py, vector)))
 }
 
-/// Returns the terms' summaries.
+/// Returns the rows' weights, and each score's residuals from the best constant model.
 #[pyfunction]
-pub fn summarize(
-    py: Python<'_>,
-    values: Values,
-    terms: Vec<Term>,
-    response: Response,
-    settings: Settings,
-) -> PyResult<Summaries> {
-    Ok(with_design(py, (values, terms), &response, settings.threads, |_| Ok(()))?.1)
-}
-
-/// Returns the published alternation's solution for standardised terms, its trace, and summaries.
-#[pyfunction]
-pub fn alternate<'py>(
+pub fn null_residuals<'py>(
     py: Python<'py>,
-    values: Values<'py>,
-    terms: Vec<Term>,
     response: Response<'py>,
-    settings: Settings,
-) -> PyResult<(RelaxationOutput<'py>, TraceOutput, Summaries)> {
-    let Settings { lam, kappa, tol, threads, .. } = settings;
-    let alternation = Alternation { lambda: lam.unwrap_or(0.0), kappa, tolerance: tol };
-    let ((relaxation, trace), summaries) =
-        with_design(py, (values, terms), &response, threads, |design| alternation.solve(design))?;
-    Ok((to_arrays(py, relaxation), (trace.objective, trace.rounds, trace.converged), summaries))
+) -> PyResult<(Option<Floats<'py>>, Vec<Floats<'py>>)> {
+    let response = response.view();
+    let (target, residuals) = interruptible(py, 1, |workers| {
+        let target = Standardized::new(&response, &response.loss)?.target;
+        target.null_residuals(workers).map(|residuals| (target, residuals))
+    })?;
+    let unpadded = |vector: &Vec<f64>| PyArray1::from_slice(py, &vector[..target.rows]);
+    Ok((
+        (!target.uniform).then(|| unpadded(&target.weights)),
+        residuals.iter().map(unpadded).collect(),
+    ))
 }

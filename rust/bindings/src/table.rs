@@ -4,14 +4,10 @@ use numpy::ndarray::Axis;
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use rulemill_core::data::keys::{self, Role};
 use rulemill_core::data::survey as surveys;
-use rulemill_core::data::{order, outliers};
 use rulemill_core::score::Input;
 use rulemill_core::simd::Isa;
 use rulemill_core::{Column, decimal};
-
-use crate::run::interruptible;
 
 /// `Table.values`: a matrix with one row for each column, or a list of columns.
 #[derive(FromPyObject)]
@@ -114,53 +110,4 @@ pub fn survey(py: Python<'_>, values: Values, positions: Vec<usize>) -> PyResult
         pair => (Vec::new(), pair),
     };
     Ok(py.detach(|| positions.iter().filter_map(|&at| columns.get(at)).map(of).collect()))
-}
-
-/// The positions of the rows in an order that follows from their content.
-#[pyfunction]
-pub fn canonical_order<'py>(
-    py: Python<'py>,
-    values: Values,
-    tiebreaks: Values,
-    threads: usize,
-) -> PyResult<Bound<'py, PyArray1<u32>>> {
-    let (columns, tiebreaks) = (values.doubles()?, tiebreaks.doubles()?);
-    let rows = tiebreaks.first().map_or(0, Column::len);
-    let sort = |workers: rulemill_core::workers::Workers| {
-        order::canonical(rows, &columns, &tiebreaks, workers)
-    };
-    Ok(PyArray1::from_vec(py, interruptible(py, (threads, &columns), sort)?))
-}
-
-/// The rows whose target lies beyond a gap of at least `ratio`, where no column explains it.
-#[pyfunction]
-pub fn gross_errors(
-    py: Python<'_>,
-    values: Values,
-    are_ordered: Vec<bool>,
-    target: PyReadonlyArray1<f64>,
-    ratio: f64,
-) -> PyResult<Vec<usize>> {
-    let columns: Vec<_> = values.doubles()?.into_iter().zip(are_ordered).collect();
-    let target = target.as_array();
-    Ok(py.detach(|| outliers::gross_errors(&target, &columns, ratio)))
-}
-
-/// The position of the column that names groups of rows, given each one's kind.
-#[pyfunction]
-pub fn find_key(
-    py: Python<'_>,
-    values: Values,
-    kinds: Vec<String>,
-    target: PyReadonlyArray1<f64>,
-    order: PyReadonlyArray1<u32>,
-) -> PyResult<Option<usize>> {
-    let role = |kind: &String| match kind.as_str() {
-        "category" => Role::Names,
-        "number" => Role::Numbers,
-        _ => Role::Other,
-    };
-    let columns: Vec<_> = values.doubles()?.into_iter().zip(kinds.iter().map(role)).collect();
-    let (target, order) = (target.as_array(), order.as_slice()?);
-    Ok(py.detach(|| keys::find_key(&columns, &target, order)))
 }

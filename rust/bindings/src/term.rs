@@ -1,52 +1,74 @@
-//! The one form in which a term crosses between Python and the kernels, in both directions.
+//! The one form in which a term crosses between Python and the kernels, in both directions: a list
+//! of factors, each its kind, its input's position, and then its own fields.
 
 use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use rulemill_core::term::{self, Clip, Values};
+use rulemill_core::term::{self, Clip, Condition, Values};
 
-/// A column, whether a missing value passes, a range open below, and for categories instead
-/// whether an unseen one passes and then each known one.
-type Condition = (usize, bool, (f64, f64), Option<Vec<bool>>);
+/// Whether a missing value passes, a range open below, and for categories instead whether an
+/// unseen one passes and then each known one.
+type Test = (bool, (f64, f64), Option<Vec<bool>>);
 
-/// A term on the columns at some positions of a table.
-#[pyclass(frozen, from_py_object, module = "rulemill._core")]
-#[derive(Clone)]
-pub struct Term(pub term::Term);
+pub struct Factor(term::Factor);
 
-#[pymethods]
-impl Term {
-    #[staticmethod]
-    fn rule(conditions: Vec<Condition>) -> Self {
-        let condition = |(column, missing, (low, high), flags): Condition| {
-            let values = flags.map_or(Values::Between(low, high), Values::Categories);
-            term::Condition { column, values, missing }
-        };
-        Self(term::Term::Rule(conditions.into_iter().map(condition).collect()))
-    }
+impl<'py> FromPyObject<'_, 'py> for Factor {
+    type Error = PyErr;
 
-    #[staticmethod]
-    fn linear(column: usize, low: f64, high: f64, fill: f64) -> Self {
-        Self(term::Term::Linear(column, Clip { bounds: (low, high), fill }))
-    }
-
-    /// The name of the constructor that makes this term, and its arguments.
-    fn parts(&self, py: Python<'_>) -> PyResult<(&'static str, Py<PyAny>)> {
-        let plain = |term::Condition { column, values, missing }| match values {
-            Values::Between(low, high) => (column, missing, (low, high), None),
-            Values::Categories(flags) => (column, missing, (0.0, 0.0), Some(flags)),
-        };
-        Ok(match self.0.clone() {
-            term::Term::Rule(conditions) => {
-                let conditions: Vec<Condition> = conditions.into_iter().map(plain).collect();
-                ("rule", (conditions,).into_py_any(py)?)
+    fn extract(factor: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let (kind, column, fields): (String, usize, Bound<PyAny>) = factor.extract()?;
+        Ok(Self(match kind.as_str() {
+            "condition" => {
+                let (missing, (low, high), flags): Test = fields.extract()?;
+                let values = flags.map_or(Values::Between(low, high), Values::Categories);
+                term::Factor::Condition(Condition { column, values, missing })
             }
-            term::Term::Linear(column, Clip { bounds: (low, high), fill }) => {
-                ("linear", (column, low, high, fill).into_py_any(py)?)
+            "linear" => {
+                let (low, high, fill) = fields.extract()?;
+                term::Factor::Clipped(column, Clip { bounds: (low, high), fill })
             }
-        })
+            _ => return Err(PyValueError::new_err(format!("no factor is of the kind {kind}"))),
+        }))
     }
 }
 
-pub fn unwrap(terms: Vec<Term>) -> Vec<term::Term> {
-    terms.into_iter().map(|term| term.0).collect()
+impl<'py> IntoPyObject<'py> for Factor {
+    type Target = PyAny;
+    type Output = Bound<'py, PyAny>;
+    type Error = PyErr;
+
+    fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
+        match self.0 {
+            term::Factor::Condition(condition) => {
+                let interval = condition.interval();
+                let flags = if let Values::Categories(flags) = condition.values {
+                    Some(flags)
+                } else {
+                    None
+                };
+                ("condition", condition.column, (condition.missing, interval, flags))
+                    .into_bound_py_any(py)
+            }
+            term::Factor::Clipped(column, Clip { bounds: (low, high), fill }) => {
+                ("linear", column, (low, high, fill)).into_bound_py_any(py)
+            }
+        }
+    }
+}
+
+pub type Term = Vec<Factor>;
+
+pub fn unwrap(factors: Term) -> term::Term {
+    let term = term::Term { factors: factors.into_iter().map(|factor| factor.0).collect() };
+    term.clone().simplified().unwrap_or(term)
+}
+
+pub fn wrap(term: term::Term) -> Term {
+    term.factors.into_iter().map(Factor).collect()
+}
+
+/// The same term with at most one condition on each input, or None if no row could meet it.
+#[pyfunction]
+pub fn conjoin(factors: Term) -> Option<Term> {
+    unwrap(factors).simplified().map(wrap)
 }

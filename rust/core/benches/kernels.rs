@@ -138,7 +138,7 @@ mod rows {
             values: Values::Between(0.4, 2.0),
             missing: false,
         };
-        let rules = (0..20).map(|column| Term::Rule(vec![above(column), above(column + 7)]));
+        let rules = (0..20).map(|column| Term::rule([above(column), above(column + 7)]));
         let (scorer, table) = (Scorer::new(rules.collect(), isa), table(MANY));
         let columns: Vec<_> = table.columns().into_iter().map(Input::Double).collect();
         let (rows, mut scores) = (Rows { columns: &columns, count: MANY }, vec![0.0; MANY]);

@@ -14,12 +14,24 @@ const POWERS_OF_TEN: [f64; 23] = {
 };
 
 /// `digits` times ten to the `exponent`, correctly rounded, so that it prints as those digits.
-fn decimal(digits: f64, exponent: i32) -> f64 {
+pub fn decimal(digits: f64, exponent: i32) -> f64 {
     match POWERS_OF_TEN.get(exponent.unsigned_abs() as usize) {
         Some(power) if exponent < 0 => digits / power,
         Some(power) => digits * power,
         None => format!("{digits}e{exponent}").parse().unwrap_or(f64::NAN),
     }
+}
+
+/// A value rounded to some `decimals`, which are negative for tens and above. Zero has no sign.
+pub fn to_decimals(value: f64, decimals: i32) -> f64 {
+    let scaled =
+        if decimals < 0 { value / decimal(1.0, -decimals) } else { value * decimal(1.0, decimals) };
+    if scaled.is_finite() { decimal(scaled.round_ties_even(), -decimals) + 0.0 } else { value }
+}
+
+/// A value rounded to some significant `digits`.
+pub fn to_digits(value: f64, digits: usize) -> f64 {
+    format!("{value:.0$e}", digits - 1).parse().unwrap_or(value)
 }
 
 /// The roundest number from `low` up to but not including `high`; of several, the most central.

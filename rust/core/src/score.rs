@@ -8,7 +8,7 @@ use crate::bits::{self, WORD};
 use crate::decimal::single_cut;
 use crate::error::require;
 use crate::simd::{Isa, prefetch};
-use crate::term::{Condition, Term, Values};
+use crate::term::{Condition, Factor, Term, Values};
 use crate::workers::Workers;
 use crate::{Column, Result};
 
@@ -77,10 +77,7 @@ pub fn cover(
 ) -> Result<Vec<Vec<u64>>> {
     const STRIP: usize = 1 << 16;
     require(table.iter().all(|column| column.len() == count), "ragged columns")?;
-    let as_rule = |term: &Term| match term {
-        Term::Linear(..) => Term::Rule(Vec::new()),
-        rule => rule.clone(),
-    };
+    let as_rule = |term: &Term| Term::rule(term.conditions().cloned());
     let scorer = Scorer::new(terms.iter().map(as_rule).collect(), workers.isa);
     let strips = workers.map((0..count).step_by(STRIP), |start| {
         let rows = start..count.min(start + STRIP);
@@ -102,7 +99,8 @@ pub fn cover(
 impl Scorer {
     /// Prepares terms.
     pub fn new(mut terms: Vec<Term>, isa: Isa) -> Self {
-        let mut read: Vec<&mut usize> = terms.iter_mut().flat_map(Term::columns_mut).collect();
+        let mut read: Vec<&mut usize> =
+            terms.iter_mut().flat_map(|term| &mut term.factors).map(Factor::column_mut).collect();
         let mut columns: Vec<usize> = read.iter().map(|column| **column).collect();
         columns.sort_unstable();
         columns.dedup();
@@ -202,16 +200,27 @@ impl Scorer {
 
     #[inline(always)]
     fn add(&self, term: &Term, weights: &[f64], block: &Block, totals: &mut [[f64; BLOCK]]) {
-        if let Term::Linear(column, clip) = *term {
+        if let [Factor::Clipped(column, clip)] = term.factors[..] {
             for (totals, weight) in totals.iter_mut().zip(weights) {
                 for (total, &value) in totals.iter_mut().zip(&block.columns[column]) {
                     *total += weight * clip.apply(value);
                 }
             }
-        } else {
+        } else if term.is_rule() {
             let covered = self.covered(term, block);
             for (totals, &weight) in totals.iter_mut().zip(weights) {
                 self.isa.add_where(&covered, weight, totals);
+            }
+        } else {
+            let mut products = [0.0; BLOCK];
+            self.isa.add_where(&self.covered(term, block), 1.0, &mut products);
+            for (column, clip) in term.clips() {
+                for (product, &value) in products.iter_mut().zip(&block.columns[column]) {
+                    *product *= clip.apply(value) - term.origin(clip);
+                }
+            }
+            for (totals, &weight) in totals.iter_mut().zip(weights) {
+                self.isa.add_scaled(weight, &products, totals);
             }
         }
     }
@@ -220,8 +229,7 @@ impl Scorer {
     fn covered(&self, term: &Term, block: &Block) -> [u64; BLOCK / WORD] {
         let mut covered = [0; BLOCK / WORD];
         bits::fill(&mut covered, block.rows);
-        let Term::Rule(conditions) = term else { return covered };
-        for Condition { column, values, missing } in conditions {
+        for Condition { column, values, missing } in term.conditions() {
             let column = &block.columns[*column];
             match values {
                 Values::Between(low, high) => {
@@ -279,14 +287,15 @@ impl Scorer {
     fn terms_for(&self, columns: &[Input]) -> Cow<'_, [Term]> {
         let mut terms = Cow::from(&self.terms);
         if columns.iter().any(|input| matches!(input, Input::Single(_))) {
-            for term in terms.to_mut() {
-                let Term::Rule(conditions) = term else { continue };
-                for Condition { column, values, .. } in conditions {
-                    if let (Input::Single(_), Values::Between(low, high)) =
-                        (columns[*column], values)
-                    {
-                        (*low, *high) = (single_cut(*low), single_cut(*high));
-                    }
+            for factor in terms.to_mut().iter_mut().flat_map(|term| &mut term.factors) {
+                if let Factor::Condition(Condition {
+                    column,
+                    values: Values::Between(low, high),
+                    ..
+                }) = factor
+                    && matches!(columns[*column], Input::Single(_))
+                {
+                    (*low, *high) = (single_cut(*low), single_cut(*high));
                 }
             }
         }

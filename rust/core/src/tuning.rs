@@ -23,6 +23,7 @@ macro_rules! tuning {
         }
     };
 }
+pub(crate) use tuning;
 
 tuning! {
     // Which columns matter: `search::relevance`.

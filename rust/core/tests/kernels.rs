@@ -7,7 +7,7 @@ use rulemill_core::bits;
 use rulemill_core::cholesky::Cholesky;
 use rulemill_core::glm::products::{Weights, combination, dots, gram};
 use rulemill_core::glm::{Feature, Target, padded};
-use rulemill_core::loss::LOSSES;
+use rulemill_core::loss::{FAMILIES, Family};
 use rulemill_core::score::{Input, Rows, Scorer};
 use rulemill_core::simd::Isa;
 use rulemill_core::term::{Clip, Condition, Term, Values};
@@ -162,9 +162,9 @@ fn scoring_matches_a_row_by_row_reading() {
         |low, high, missing| Condition { column: 0, values: Values::Between(low, high), missing };
     let values = Values::Categories(vec![true, false, true, false]);
     let terms = vec![
-        Term::Rule(vec![between(-1.0, 1.0, false), Condition { column: 1, values, missing: true }]),
-        Term::Rule(vec![between(0.0, f64::INFINITY, true)]),
-        Term::Linear(0, Clip { bounds: (-1.0, 0.0), fill: -0.5 }),
+        Term::rule([between(-1.0, 1.0, false), Condition { column: 1, values, missing: true }]),
+        Term::rule([between(0.0, f64::INFINITY, true)]),
+        Term::linear(0, Clip { bounds: (-1.0, 0.0), fill: -0.5 }),
     ];
     everywhere(|isa, count, random| {
         let choices = [f64::NAN, -1.0, 0.0, 1.0, 2.0];
@@ -198,7 +198,7 @@ fn scoring_matches_a_row_by_row_reading() {
 fn each_losses_derivatives_match_finite_differences() {
     let (isa, rows, step) = (Isa::best(), 50, 1e-5);
     let random = &mut Xoshiro256PlusPlus::seed_from_u64(0);
-    for &(name, ..) in LOSSES {
+    for &Family { name, .. } in FAMILIES {
         let (values, parameter) = match name {
             "cox" => (-4..5, 0.0),
             "huber" | "quantile" => (-3..4, 0.8),

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from rulemill.evaluate.rules import input_above
-from rulemill.model import Condition, LinearTerm, Rule, Term
+from rulemill.model import Clipped, Condition, Term
 from rulemill.neurorule.coding import input_bits
 from rulemill.neurorule.cuts import MAX_CUTS
 from rulemill.neurorule.estimator import PUBLISHED
@@ -24,9 +24,9 @@ def numbers_and_indicators(training: Training) -> list[Term]:
             finite = values[np.isfinite(values)]  # peers refuse infinity
             ends = (finite.min(initial=fill), finite.max(initial=fill))
             low, high = ends if np.isinf(values).any() else (-1e38, 1e38)
-            inputs.append(LinearTerm(column, low, high, fill))
+            inputs.append(Term((Clipped(column, low, high, fill),)))
         else:
-            inputs += [Rule((condition,)) for condition in Condition.indicators(column)]
+            inputs += [Term((condition,)) for condition in Condition.indicators(column)]
     return inputs
 
 
@@ -40,7 +40,7 @@ def decile_bits(training: Training) -> list[Term]:
             inputs.append(term)
         elif len(present := own[np.isfinite(own)]):
             cuts = np.unique(np.quantile(present, np.arange(1, 10) / 10, method="lower"))
-            inputs += [Rule((input_above(term, cut),)) for cut in cuts.tolist()]
+            inputs += [Term((input_above(term, cut),)) for cut in cuts.tolist()]
     return inputs
 
 
@@ -48,5 +48,5 @@ def network_bits(training: Training) -> list[Term]:
     """Return the inputs of NeuroRule's network as published: ChiMerge's cuts, and categories."""
     level: Any = PUBLISHED["chimerge_level"]
     return [
-        Rule((bit,)) for _, bit in input_bits(training.table, training.y, None, level, MAX_CUTS)
+        Term((bit,)) for _, bit in input_bits(training.table, training.y, None, level, MAX_CUTS)
     ]

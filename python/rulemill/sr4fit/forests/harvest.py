@@ -14,18 +14,15 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from rulemill.measures.survival import cumulative_hazard
-from rulemill.model import Condition
-from rulemill.model.links import LINKS
+from rulemill import _core
+from rulemill.model import Condition, conjoin
+from rulemill.problem import Response
 from rulemill.sr4fit.forests import boosters, scikit
 from rulemill.sr4fit.forests.axes import Axis, encode
 from rulemill.sr4fit.forests.parameters import names_categories, restate
-from rulemill.sr4fit.forests.trees import Tree
-from rulemill.sr4fit.response import Response
+from rulemill.sr4fit.forests.trees import Conditions, Tree
 from rulemill.sr4fit.settings import Settings
-from rulemill.sr4fit.terms import Conditions, rule_tidier
 from rulemill.table import Column, Floats, Table, roundest_cut
-from rulemill.table.lifetimes import events_and_times
 from rulemill.training import Training, class_factors
 
 _READERS = {"xgboost": boosters.read_xgboost, "lightgbm": boosters.read_lightgbm}
@@ -46,13 +43,21 @@ def forest_rules(
         rule
         for tree in trees
         for node, rule in tree.rules(settings.max_conditions)
-        if not settings.published or tree.left[node] < 0
+        if settings.method != "published" or tree.left[node] < 0
     )
-    tidy, shorten = rule_tidier(table), _cut_shortener(table)
+    shorten, median = _cut_shortener(table), cache(table.median)
+    positions = {column.name: at for at, column in enumerate(table.columns)}
     reserved = [table.columns[at] for at in training.reserved]
     tidied: Counter[Conditions] = Counter()
     for rule, count in counts.items():
-        routed = tidy(map(shorten, rule) if is_fitted else rule)
+        ordered = sorted(
+            map(shorten, rule) if is_fitted else rule, key=lambda it: positions[it.column.name]
+        )
+        # Rules that differ only in missing values that training never had are one rule.
+        routed = conjoin(
+            it if it.column.has_gaps else it.with_gaps_as(median(positions[it.column.name]))
+            for it in ordered
+        )
         if routed and all(part.column not in reserved for part in routed):
             tidied[routed] += count
     return [rule for rule, _ in tidied.most_common()]
@@ -147,7 +152,7 @@ def _grow(
     unset = {"random_state": settings.seed, "n_jobs": settings.threads}
     changes = restate(own, [table.columns[at].name for at in inputs], axes)
     changes |= {name: value for name, value in unset.items() if own.get(name, value) is None}
-    weights = response.weights
+    weights, residuals = _core.null_residuals(response)
     if isinstance(own.get("class_weight"), Mapping) and training.classes is not None:
         factors = class_factors(own["class_weight"], training.classes, training.y, weights)
         weights = factors[training.y] * (1.0 if weights is None else weights)
@@ -159,9 +164,14 @@ def _grow(
     if _library(forest) == "lightgbm" and not {"verbose", "verbosity"} & own.keys():
         changes["verbose"] = -1
 
-    targets = [response.values if is_classifier(forest) else _residuals(training, response)]
-    if response.n_scores > 1 and (settings.published or not is_classifier(forest)):
-        targets = [response.values == code for code in range(response.n_scores)]
+    targets = residuals
+    if is_classifier(forest):
+        is_split = len(residuals) > 1 and settings.method == "published"
+        targets = (
+            [response.values == code for code in range(len(residuals))]
+            if is_split
+            else [response.values]
+        )
     options = {} if weights is None else {"sample_weight": weights}
     # Single precision drops the last digits, which are all that a change of unit can move.
     dtype = np.int64 if is_classifier(forest) else np.float32
@@ -171,16 +181,3 @@ def _grow(
     # Taking turns gives each class its share of equally frequent rules.
     turns = zip_longest(*(read_trees(each, axes) for each in grown))
     return [tree for tree in chain.from_iterable(turns) if tree is not None]
-
-
-def _residuals(training: Training, response: Response) -> Floats:
-    """Return the target, less what an offset or a baseline hazard leads one to expect."""
-    values, offsets, link = response.values, response.offsets, LINKS[response.link]
-    if link.is_relative:
-        events, times = events_and_times(training.y)
-        jumps, hazards = cumulative_hazard(training.y, np.ones(len(times)), response.weights)
-        return events - np.append(0.0, hazards)[jumps.searchsorted(times, "right")]
-    if offsets is None:
-        return values
-    expected = offsets if link.is_additive else np.exp(offsets) / np.exp(offsets).mean()
-    return values - expected * (1.0 if link.is_additive else values.mean())

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rulemill.model import Condition, conjoin
-from rulemill.sr4fit.terms import Conditions
+
+Conditions = tuple[Condition, ...]
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,11 @@
 //! A table's rows and columns, and what they show before anything is fitted.
 
+pub mod input;
+pub mod inspection;
 pub mod keys;
 pub mod order;
 pub mod outliers;
+mod redundancy;
 pub mod survey;
 
 use crate::Column;

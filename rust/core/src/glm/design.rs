@@ -17,17 +17,17 @@ const MAX_FITS: usize = 4;
 /// How a term is distributed over the rows.
 #[derive(Debug, Clone)]
 pub struct Summary {
-    /// The share of the weight that meets a rule, or lies within a linear term's bounds.
+    /// The share of the weight that meets its conditions and lies within its bounds.
     pub support: f64,
     /// Its weighted mean.
     pub mean: f64,
-    /// For a linear term, its standard deviation.
+    /// Its standard deviation.
     pub spread: f64,
-    /// For a rule, each output's mean over its rows.
+    /// If it has conditions, each output's mean over the rows that meet them.
     pub outcome: Vec<f64>,
 }
 
-/// An intercept and terms, the linear ones standardised.
+/// An intercept and terms, all but the rules standardised.
 pub struct Design<'a> {
     pub(crate) target: &'a Target,
     pub(crate) features: Vec<Feature>,
@@ -48,24 +48,36 @@ impl<'a> Design<'a> {
         let sets = cover(terms, columns, target.rows, workers)?;
         let weighted = (!target.uniform).then(|| target.weighted(target.values.clone()));
         let weighted = weighted.as_ref().unwrap_or(&target.values);
-        let build = |(term, rows): (&Term, Vec<u64>)| match *term {
-            Term::Rule(_) => {
-                let weight = isa.sum_where(&rows, &target.weights);
-                let mean = |y: &Vec<f64>| isa.sum_where(&rows, y) / weight.max(f64::MIN_POSITIVE);
-                let outcome = weighted.iter().map(mean).collect();
+        let build = |(term, rows): (&Term, Vec<u64>)| {
+            let weight = isa.sum_where(&rows, &target.weights);
+            let mean = |y: &Vec<f64>| isa.sum_where(&rows, y) / weight.max(f64::MIN_POSITIVE);
+            let has_outcome = term.conditions().next().is_some();
+            let outcome = weighted.iter().filter(|_| has_outcome).map(mean).collect();
+            if term.is_rule() {
                 let support = (weight / total).min(1.0);
-                (Feature::Bits(rows), Summary { support, mean: support, spread: 0.0, outcome })
+                let spread = (support * (1.0 - support)).sqrt();
+                return (Feature::Bits(rows), Summary { support, mean: support, spread, outcome });
             }
-            Term::Linear(column, clip) => {
-                let (mut values, mut inside) = (padded(columns[column].iter().copied()), rows);
-                let (low, high) = clip.bounds;
-                isa.keep_between(&values, low.next_down(), high, false, &mut inside);
-                values.truncate(target.rows);
-                let clipped = values.into_iter().map(|value| clip.apply(value));
-                let (values, mean, spread) = Feature::standardized(clipped, &target.weights);
-                let support = (isa.sum_where(&inside, &target.weights) / total).min(1.0);
-                (Feature::Dense(values), Summary { support, mean, spread, outcome: Vec::new() })
+            let (mut values, mut inside) = (vec![0.0; target.weights.len()], rows);
+            isa.add_where(&inside, 1.0, &mut values);
+            values.truncate(target.rows);
+            for (column, clip) in term.clips() {
+                let (raw, origin) = (padded(columns[column].iter().copied()), term.origin(clip));
+                isa.keep_between(
+                    &raw,
+                    clip.bounds.0.next_down(),
+                    clip.bounds.1,
+                    false,
+                    &mut inside,
+                );
+                values
+                    .iter_mut()
+                    .zip(raw)
+                    .for_each(|(value, raw)| *value *= clip.apply(raw) - origin);
             }
+            let (values, mean, spread) = Feature::standardized(values.into_iter(), &target.weights);
+            let support = (isa.sum_where(&inside, &target.weights) / total).min(1.0);
+            (Feature::Dense(values), Summary { support, mean, spread, outcome })
         };
         let built =
             workers.for_work(terms.len() * target.rows).map(terms.iter().zip(sets), build)?;

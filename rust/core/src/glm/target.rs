@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::products::Weights;
 use super::{Feature, Fit, Outputs, Prior, Solver, padded, robustified};
 use crate::error::require;
-use crate::loss::{LOSSES, Loss};
+use crate::loss::{Family, Loss};
 use crate::simd::Isa;
 use crate::tuning::Tuning;
 use crate::workers::Workers;
-use crate::{Error, Result, bits};
+use crate::{Result, bits};
 
 /// The values to predict, and the weight of each row.
 #[derive(Debug, Clone)]
@@ -30,13 +30,11 @@ pub struct Target {
 }
 
 impl Target {
-    /// `loss` is a name in [`LOSSES`], and `y` holds values, class positions or signed times.
+    /// `loss` names a [`Family`], and `y` holds values, class positions or signed times.
     pub fn new(loss: &str, parameter: f64, y: &[f64], weights: Option<&[f64]>) -> Result<Self> {
         require(!y.is_empty(), "there are no rows")?;
         require(weights.is_none_or(|weights| weights.len() == y.len()), "wrong number of weights")?;
-        let entry = LOSSES.iter().find(|(name, ..)| *name == loss);
-        let loss =
-            entry.ok_or_else(|| Error::Invalid(format!("no loss is {loss}")))?.2(parameter, y);
+        let loss = (Family::named(loss)?.make)(parameter, y);
         Ok(Self {
             values: loss.encode(y),
             loss,

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use super::*;
 use crate::simd::math::exp;
+use crate::survival::time_order;
 
 #[derive(Debug)]
 pub struct Cox {
@@ -24,13 +25,12 @@ pub struct Cox {
 impl Cox {
     /// For times whose sign is negative where they were censored.
     pub fn new(times: Vec<f64>) -> Self {
-        // Rotating moves the sign below the magnitude, and sorts as the magnitude does.
-        let key = |row: usize| (times[row].to_bits().rotate_left(1), row as u32);
-        let mut sorted: Vec<(u64, u32)> = (0..times.len()).map(key).collect();
-        sorted.sort_unstable();
+        let order = time_order(&times);
         let (mut ties, mut start) = (Vec::new(), 0);
-        for run in sorted.chunk_by(|a, b| a.0 == b.0) {
-            if run[0].0 & 1 == 0 {
+        for run in
+            order.chunk_by(|&a, &b| times[a as usize].to_bits() == times[b as usize].to_bits())
+        {
+            if times[run[0] as usize].is_sign_positive() {
                 ties.push(start..start + run.len());
             }
             start += run.len();
@@ -40,7 +40,7 @@ impl Cox {
             let shares = (1..=tie.len()).rev().map(|left| left as f64 / tie.len() as f64);
             events.extend(shares.map(|share| (tie.start as u32, tie.end as u32, share)));
         }
-        Self { times, order: sorted.into_iter().map(|(_, row)| row).collect(), ties, events }
+        Self { times, order, ties, events }
     }
 
     /// For each event, in time order, the sum of `values` over its risk set.
@@ -98,6 +98,17 @@ impl Cox {
         let sums = self.risk_sums(&weighted).into_iter().zip(&hazards.totals);
         sums.map(|(sum, total)| sum / total.max(1e-300)).collect()
     }
+}
+
+/// The times of events, each with the baseline's cumulative hazard, given the rows' hazard ratios.
+pub fn cumulative_hazard(times: &[f64], target: &Target, ratios: &[f64]) -> Vec<(f64, f64)> {
+    let cox = Cox::new(times.to_vec());
+    let mut jumps = cox.hazards(target, &padded(ratios.iter().copied())).jumps.into_iter();
+    let step = |total: &mut f64, tie: &Range<usize>| {
+        *total += jumps.by_ref().take(tie.len()).sum::<f64>();
+        Some((times[cox.order[tie.start] as usize], *total))
+    };
+    cox.ties.iter().scan(0.0, step).collect()
 }
 
 struct Hazards {

@@ -1,6 +1,7 @@
 //! Losses, a file for each. The solver and the search know only [`Loss`].
 
 mod cox;
+mod family;
 mod gamma;
 mod huber;
 mod logistic;
@@ -14,6 +15,9 @@ mod tweedie;
 use std::fmt::Debug;
 use std::sync::Arc;
 
+pub use cox::cumulative_hazard;
+pub use family::{FAMILIES, Family, Link};
+pub use rows::quantile_of;
 use rows::*;
 
 use crate::Result;
@@ -22,21 +26,6 @@ use crate::simd::Isa;
 use crate::simd::math::ln;
 use crate::tuning::Tuning;
 use crate::workers::Workers;
-
-/// Each loss's name, the link of the models that it fits, and how to make it.
-pub const LOSSES: &[(&str, &str, Make)] = &[
-    ("squared_error", "identity", |_, _| Arc::new(squared::Squared)),
-    ("huber", "identity", |_, _| Arc::new(huber::Huber(1.0))),
-    ("quantile", "identity", |level, y| Arc::new(quantile::Quantile::new(level, 1.0, y.len()))),
-    ("poisson", "log", |_, _| Arc::new(poisson::Poisson)),
-    ("gamma", "log", |_, _| Arc::new(gamma::Gamma)),
-    ("tweedie", "log", |power, _| tweedie::Tweedie::of_power(power)),
-    ("logistic", "logit", |_, _| Arc::new(logistic::Logistic)),
-    ("softmax", "softmax", |classes, _| Arc::new(softmax::Softmax(classes as usize))),
-    ("cox", "hazard", |_, times| Arc::new(cox::Cox::new(times.to_vec()))),
-];
-/// Takes the loss's one parameter, and the standardised target.
-type Make = fn(f64, &[f64]) -> Arc<dyn Loss>;
 
 /// The sum over a target's rows of how badly scores fit it.
 ///

@@ -83,8 +83,8 @@ pub fn weighted_quantile(target: &Target, values: impl Iterator<Item = f64>, lev
     quantile_of(values.zip(target.weights.iter().copied()).take(target.rows).collect(), level)
 }
 
-/// The same for some values, each with its weight.
-fn quantile_of(mut rows: Vec<(f64, f64)>, level: f64) -> f64 {
+/// The lower quantile of some values, each with its weight.
+pub fn quantile_of(mut rows: Vec<(f64, f64)>, level: f64) -> f64 {
     let mut wanted = level * rows.iter().map(|&(_, weight)| weight).sum::<f64>();
     let mut rest = &mut rows[..];
     while rest.len() > 1 {

@@ -1,25 +1,6 @@
 //! Every number that steers NeuroRule's default fit. Penalties are in units of log-likelihood.
 
-macro_rules! tuning {
-    ($($name:ident = $value:literal, off $off:literal, $doc:literal;)*) => {
-        /// The tuned numbers. Counts are rounded down.
-        #[derive(Debug, Clone, Copy, PartialEq)]
-        pub struct Tuning { $(#[doc = $doc] pub $name: f64,)* }
-
-        impl Tuning {
-            /// The values that the estimator uses.
-            pub const DEFAULT: Self = Self { $($name: $value,)* };
-
-            /// For each number, the value that switches it off.
-            pub const OFF: Self = Self { $($name: $off,)* };
-
-            /// Each number under its name.
-            pub fn entries(&mut self) -> Vec<(&'static str, &mut f64)> {
-                vec![$((stringify!($name), &mut self.$name),)*]
-            }
-        }
-    };
-}
+use crate::tuning::tuning;
 
 tuning! {
     // The criterion.

@@ -8,7 +8,7 @@ use super::sample::Sample;
 use crate::binning::Scale;
 use crate::bits;
 use crate::glm::{Feature, LINEAR_SPREAD, Shrinkage};
-use crate::term::{Clip, Term};
+use crate::term::{Clip, Factor, Term};
 use crate::tuning::Tuning;
 
 /// What a term is.
@@ -29,8 +29,6 @@ pub enum Shape {
 pub struct Given {
     /// The term.
     pub term: Term,
-    /// Its number of conditions.
-    pub conditions: usize,
     /// The sign that monotone columns demand of its weight, or 0.
     pub sign: f64,
     /// Whether the model must have it.
@@ -47,9 +45,9 @@ pub struct Demands {
     /// Whether it may appear only in terms of its own.
     pub alone: bool,
     /// Whether the model must have its linear term.
-    pub slope: bool,
-    /// Whether its gaps are codes, which no range may take in.
-    pub coded: bool,
+    pub linear: bool,
+    /// Whether its missing values were sentinels, which no range may take in.
+    pub has_sentinels: bool,
     /// Whether it may only number the rows.
     pub doubtful: bool,
     /// If it is part of a date, such as the weekday, that date's position in the table.
@@ -124,6 +122,8 @@ pub struct Factory<'a> {
     pub trend: Option<Vec<f64>>,
     /// What the caller demands of each column.
     pub demands: Vec<Demands>,
+    /// Fewer rows than this are too few to rest anything on.
+    pub few_rows: usize,
     /// The fewest rows behind a term, if the caller has a number.
     pub min_rows: Option<usize>,
 }
@@ -131,14 +131,7 @@ pub struct Factory<'a> {
 impl Factory<'_> {
     /// The fewest rows that a rule must cover, and leave.
     pub fn min_rows(&self) -> usize {
-        self.min_rows.unwrap_or(self.few_rows())
-    }
-
-    /// Fewer rows than this are too few to rest anything on.
-    pub fn few_rows(&self) -> usize {
-        (self.sample.rows() / 8)
-            .clamp(1, self.tuning.min_rows as usize)
-            .min(self.min_rows.unwrap_or(usize::MAX))
+        self.min_rows.unwrap_or(self.few_rows)
     }
 
     /// The column of ones.
@@ -160,7 +153,7 @@ impl Factory<'_> {
         for position in (0..rule.tests().len()).rev() {
             let shorter = rule.without(position);
             let wider = self.sample.cover(&shorter);
-            if count(&wider) < count(&rows) + self.few_rows() && self.divides(&wider) {
+            if count(&wider) < count(&rows) + self.few_rows && self.divides(&wider) {
                 (rule, rows) = (shorter, wider);
             }
         }
@@ -187,20 +180,20 @@ impl Factory<'_> {
     /// Whether a test takes in a column's codes along with some of its amounts.
     #[inline(always)]
     pub fn spans_codes(&self, test: &Test) -> bool {
-        test.missing && self.demands[test.column].coded && test.bins != Bins::AtMost(0)
+        test.missing && self.demands[test.column].has_sentinels && test.bins != Bins::AtMost(0)
     }
 
     /// The caller's term at `position`. A rule covers these `rows` of the whole table.
     pub fn given(&self, position: usize, given: &Given, rows: &[u64]) -> Option<Candidate> {
         let Given { required, incumbent, sign, .. } = *given;
-        let mut term = if let Term::Linear(column, clip) = given.term {
+        let mut term = if let [Factor::Clipped(column, clip)] = given.term.factors[..] {
             let column = self.sample.positions.iter().position(|&at| at == column)?;
             self.linear(column, Some(clip.bounds))?
         } else {
             let rows =
                 Some(self.sample.restrict(rows)).filter(|it| required || self.divides(it))?;
-            let columns = the_one(given.term.clone().columns_mut().into_iter().map(|at| *at));
-            let penalty = self.penalties.given_rule(given.conditions);
+            let columns = the_one(given.term.columns());
+            let penalty = self.penalties.given_rule(given.term.length());
             Candidate {
                 required,
                 only_column: columns.filter(|_| required || incumbent),
@@ -227,7 +220,7 @@ impl Factory<'_> {
         let clip = Clip { bounds, fill: median.clamp(bounds.0, bounds.1) };
         let (mut values, _, spread) = self.sample.standardized(column, clip);
         values.iter_mut().for_each(|value| *value *= LINEAR_SPREAD);
-        let Demands { direction: sign, slope: required, .. } = self.demands[column];
+        let Demands { direction: sign, linear: required, .. } = self.demands[column];
         let (above, below, inside) = self.rows_around(column, clip, range);
         // The rows that it moves are those that are not held at its more crowded bound.
         let is_felt = required || above.min(below) >= self.min_rows();

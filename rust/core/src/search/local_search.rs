@@ -9,13 +9,10 @@
 //! neighbours of the members, makes the best moves among them under a quadratic model, and keeps
 //! the result only if an exact refit confirms it.
 
-use rustc_hash::FxHashSet;
-
 use super::candidate::{Candidate, Factory};
 use super::projection::Projection;
-use super::propose::knots::Knots;
 use super::propose::resting::Resting;
-use super::propose::rule_edits;
+use super::propose::{Proposer, Round};
 use super::quadratic::Quadratic;
 use super::sample::Sample;
 use super::state::{Guess, State};
@@ -25,7 +22,7 @@ use crate::glm::{Feature, Prior, Shrinkage, Solver, Target, Trace, robustified};
 use crate::workers::Workers;
 
 /// Log-likelihood that is not worth another Newton step, or new bounds.
-const NEGLIGIBLE: f64 = 0.1;
+pub const NEGLIGIBLE: f64 = 0.1;
 /// The rounds that are left in which to replace a term that lacks support.
 const SPARE_ROUNDS: usize = 3;
 
@@ -37,14 +34,12 @@ pub struct LocalSearch<'a> {
     pub pool_rules: &'a [Candidate],
     /// The forest's interactions, which are offered once the search has stalled or is nearly over.
     pub reserve: &'a [Candidate],
-    /// The columns on which rules may be edited; none for another forest's rules.
-    pub rule_columns: &'a [usize],
-    /// The columns that may have a linear term.
-    pub knots: Vec<Knots>,
+    /// Where each round's new candidates come from.
+    pub proposers: Vec<Box<dyn Proposer + 'a>>,
     /// The most members, the intercept among them.
     pub budget: usize,
-    /// The most conditions in a rule.
-    pub max_conditions: usize,
+    /// Whether two cuts may merge into a range, which counts as two conditions.
+    pub allows_ranges: bool,
     /// The most rounds.
     pub rounds: usize,
     /// The keys of rules that may not come back.
@@ -61,17 +56,15 @@ impl<'a> LocalSearch<'a> {
         budget: usize,
         workers: Workers<'a>,
     ) -> Self {
-        let (knots, barred) = (Vec::new(), Vec::new());
         Self {
             factory,
             pool_rules,
             reserve: &[],
-            rule_columns: &[],
-            knots,
+            proposers: Vec::new(),
             budget,
-            max_conditions: 0,
+            allows_ranges: false,
             rounds: factory.tuning.rounds as usize,
-            barred,
+            barred: Vec::new(),
             workers,
         }
     }
@@ -92,7 +85,7 @@ impl<'a> LocalSearch<'a> {
             let (shrinkage, guess) = (state.shrinkage.after(&state.fit, &target), state.guess());
             state = self.fit(&target, state.members, Some(guess), shrinkage)?;
             // Where rules may be edited, edits find all that a second look at SR3's rules would.
-            let is_news = rounds == 0 || self.rule_columns.is_empty();
+            let is_news = rounds == 0 || !self.proposers.iter().any(|it| it.makes_rules());
             let pool = if is_news { self.pool_rules } else { &[] };
             let mut better = self.round(&target, &state, pool, Some(&mut resting))?;
             resting.advance();
@@ -129,12 +122,13 @@ impl<'a> LocalSearch<'a> {
         let quadratic = Quadratic::new(target, members, fit, *shrinkage, self.workers)?;
         let mut proposed = Vec::new();
         if let Some(resting) = resting
-            && !(self.rule_columns.is_empty() && self.knots.is_empty())
+            && !self.proposers.is_empty()
         {
             let full = members.len() >= self.budget;
             let projection = Projection::new(members, fit, &quadratic, full, self.workers)?;
-            proposed = self.rules(members, &projection, resting)?;
-            proposed.extend(self.lines(members, &projection, resting)?);
+            for proposer in &self.proposers {
+                proposed.extend(proposer.propose(&self.round_of(members, &projection), resting)?);
+            }
         }
         let is_open = |term: &&Candidate| !term.required && !self.barred.contains(&term.key);
         let others = proposed.iter().chain(pool_rules).filter(is_open);
@@ -163,57 +157,19 @@ impl<'a> LocalSearch<'a> {
         Ok(None)
     }
 
-    /// The most promising rules one edit away from the members.
-    pub fn rules(
-        &self,
-        members: &[Candidate],
-        projection: &Projection,
-        resting: &mut Resting,
-    ) -> Result<Vec<Candidate>> {
-        let reach = (self.rule_columns, self.max_conditions);
-        let mut rules =
-            rule_edits::propose(members, projection, self.factory, reach, resting, self.workers)?;
-        rules.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let mut seen: FxHashSet<_> = members.iter().filter_map(Candidate::own_rule).collect();
-        let mut fresh = rules.iter().map(|(_, rule)| rule).filter(|&rule| seen.insert(rule));
-        let wanted = (self.factory.tuning.proposals_per_term * self.budget as f64) as usize;
-        let (mut usable, workers) =
-            (Vec::new(), self.workers.for_work(8 * self.factory.sample.rows()));
-        loop {
-            let next = fresh.by_ref().take(wanted - usable.len());
-            let made = workers.map(next, |rule| self.factory.rule(rule.clone()))?;
-            if made.is_empty() {
-                return Ok(usable);
-            }
-            usable.extend(made.into_iter().flatten());
+    /// What proposers are to see of some members.
+    pub fn round_of<'b>(
+        &'b self,
+        members: &'b [Candidate],
+        projection: &'b Projection,
+    ) -> Round<'b> {
+        Round {
+            members,
+            projection,
+            factory: self.factory,
+            budget: self.budget,
+            workers: self.workers,
         }
-    }
-
-    /// Each column's best linear term, where that is promising and not the present one.
-    fn lines(
-        &self,
-        members: &[Candidate],
-        projection: &Projection,
-        resting: &mut Resting,
-    ) -> Result<Vec<Candidate>> {
-        let (Factory { sample, tuning, .. }, hopeful) = (self.factory, resting.hopeful(&None));
-        let work = self.knots.len() * sample.rows() * projection.stride;
-        let lines = self.workers.for_work(work).map(&self.knots, |knots| {
-            let member = members.iter().position(|term| term.linear_column() == Some(knots.column));
-            if member.is_none() && hopeful.is_some_and(|it| !it.contains(&knots.column)) {
-                return None;
-            }
-            let (gain, bounds) = sample.isa.vectorize(
-                #[inline(always)]
-                || knots.best_bounds(projection, self.factory, member),
-            )?;
-            let least = if member.is_some() { NEGLIGIBLE } else { -tuning.near_miss };
-            (gain > least as f32).then(|| self.factory.linear(knots.column, Some(bounds)))?
-        })?;
-        let lines: Vec<Candidate> = lines.into_iter().flatten().collect();
-        let columns = lines.iter().chain(members).filter_map(Candidate::linear_column);
-        resting.note(None, columns.collect());
-        Ok(lines)
     }
 
     /// Fits the members, less any that a monotone constraint holds at zero.

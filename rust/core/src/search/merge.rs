@@ -59,7 +59,7 @@ impl<'a> LocalSearch<'a> {
         let test = |bins| Test { column, bins, missing: a.missing != b.missing };
         match (a.bins, b.bins) {
             (Bins::Among(a), Bins::Among(b)) => Some(Rule::default().and(test(Bins::Among(a ^ b)))),
-            (Bins::Above(a @ 1..), Bins::Above(b @ 1..)) if self.max_conditions > 1 => Some(
+            (Bins::Above(a @ 1..), Bins::Above(b @ 1..)) if self.allows_ranges => Some(
                 Rule::default().and(test(Bins::Above(a.min(b)))).and(test(Bins::AtMost(a.max(b)))),
             ),
             _ => None,

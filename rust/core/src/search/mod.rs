@@ -18,6 +18,7 @@ mod relevance;
 mod rescan;
 mod rule;
 pub mod sample;
+mod settings;
 mod start;
 mod state;
 mod stepwise;
@@ -35,9 +36,10 @@ use local_search::LocalSearch;
 use penalty::{Evidence, Penalties};
 pub use points::{Points, Scaling};
 use propose::forest::Ranking;
-use propose::knots::Knots;
+use propose::{Lines, Proposer, RuleEdits};
 use rule::{Rule, Test};
 use sample::{Layout, Sample};
+pub use settings::Settings;
 
 use crate::binning::Kind;
 use crate::data::Table;
@@ -46,7 +48,6 @@ use crate::glm::{Outputs, Target, Trace, robustified};
 use crate::simd::math::ln;
 use crate::sr3::Relaxation;
 use crate::term::Term;
-use crate::tuning::Tuning;
 use crate::workers::Workers;
 use crate::{Column, Result};
 
@@ -62,32 +63,8 @@ pub struct Search {
     pub demands: Vec<Demands>,
     /// The caller's terms: the required, the incumbent, then another forest's, most frequent first.
     pub given: Vec<Given>,
-    /// Whether to grow the default forest.
-    pub grow: bool,
-    /// Whether number columns may be linear terms.
-    pub linear: bool,
-    /// The most terms.
-    pub max_terms: usize,
-    /// The most conditions in a rule.
-    pub max_conditions: usize,
-    /// The fewest rows behind a term, if not the usual number.
-    pub min_rows: Option<usize>,
-    /// The most rules that SR3 chooses among.
-    pub r_max: usize,
-    /// Where the path of penalties stops, if not at the budget.
-    pub lambda: Option<f64>,
-    /// The weight that ties beta to w.
-    pub kappa: f64,
-    /// How much simple, recurring terms are preferred.
-    pub stability: f64,
-    /// Whether the local search runs, or SR3's choice stands.
-    pub polish: bool,
-    /// If the model is a scorecard, what its points may be.
-    pub scaling: Option<Scaling>,
-    /// Seeds the sample and the forest.
-    pub seed: u64,
-    /// The tuned numbers.
-    pub tuning: Tuning,
+    /// The budgets and the tuned numbers.
+    pub settings: Settings,
 }
 
 /// A term, with its position among the caller's rules if it is one of them.
@@ -109,7 +86,7 @@ pub struct Selection {
 }
 
 /// SR3's part in a search.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Sr3 {
     /// What it chose among.
     pub candidates: Vec<Found>,
@@ -141,19 +118,7 @@ impl Search {
             demands: vec![Demands::default(); kinds.len()],
             kinds,
             given: Vec::new(),
-            grow: true,
-            linear: true,
-            max_terms: 20,
-            max_conditions: 3,
-            min_rows: None,
-            r_max: 160,
-            lambda: None,
-            kappa: 1.0,
-            stability: 1.0,
-            polish: true,
-            scaling: None,
-            seed: 0,
-            tuning: Tuning::DEFAULT,
+            settings: Settings::default(),
         }
     }
 
@@ -168,7 +133,7 @@ impl Search {
     ) -> Result<Selection> {
         let columns = table.columns;
         self.check(columns, &target)?;
-        let is_free = self.grow && self.polish && self.lambda.is_none();
+        let is_free = self.settings.grow && self.settings.polish && self.settings.lambda.is_none();
         let warm = warm.filter(|_| is_free && self.given.iter().all(|given| given.required));
         let (sample, ranking) = match warm {
             Some(Warm { layout, ranking, .. }) => {
@@ -176,7 +141,7 @@ impl Search {
                     table,
                     layout.clone(),
                     Cow::Borrowed(&target),
-                    &self.tuning,
+                    &self.settings.tuning,
                     workers,
                 )?;
                 (sample, ranking.clone())
@@ -189,7 +154,7 @@ impl Search {
         let resumed = warm.filter(|warm| !warm.shapes.is_empty());
         // Interactions that grow from main effects recur from sample to sample, as a forest's do not.
         let (first, later): (Vec<&Rule>, _) =
-            ranking.rules.iter().partition(|rule| !self.polish || rule.tests().len() == 1);
+            ranking.rules.iter().partition(|rule| !self.settings.polish || rule.tests().len() == 1);
         let first = if resumed.is_some() { Vec::new() } else { first };
         let given = self.given(&factory, columns, workers)?;
         let mut candidates = self.rules(&factory, given, first, workers)?;
@@ -207,8 +172,8 @@ impl Search {
             let (chosen, relaxation) = self.select(&candidates, &sample, workers)?;
             let pays = |line: &&Candidate| {
                 let statistic = line.linear_column().and_then(|column| partials[column]);
-                self.polish
-                    && self.lambda.is_none()
+                self.settings.polish
+                    && self.settings.lambda.is_none()
                     && 0.5 * statistic.unwrap_or(0.0) > line.penalty.total()
             };
             let chosen = lines.iter().filter(pays).cloned().chain(chosen).collect();
@@ -217,22 +182,32 @@ impl Search {
         let mut members = self.first_members(&factory, &candidates, chosen);
         let (mut trace, mut points, mut shapes) = (None, None, Vec::new());
         let (mut coefficients, mut penalty) = (Vec::new(), 0.0);
-        if self.polish {
-            let knots = |term: &Candidate| {
-                Knots::new(term.linear_column().filter(|_| !term.required)?, &factory)
+        if self.settings.polish {
+            let budget = if self.settings.lambda.is_some() {
+                members.len()
+            } else {
+                1 + self.settings.max_terms
             };
-            let knots = workers.for_work(lines.len() * sample.rows() * 16).map(lines, knots)?;
-            let budget = if self.lambda.is_some() { members.len() } else { 1 + self.max_terms };
             let reserve = self.rules(&factory, Vec::new(), later, workers)?;
             // The number grows with the budget, unless it is zero.
-            let edited = self.tuning.edited_columns as usize;
-            let edited = edited.max(self.max_terms * edited.min(1)).min(ranking.columns.len());
-            let rounds = self.tuning.rounds * if resumed.is_some() { WARM_SHARE } else { 1.0 };
+            let edited = self.settings.tuning.edited_columns as usize;
+            let edited =
+                edited.max(self.settings.max_terms * edited.min(1)).min(ranking.columns.len());
+            let rounds =
+                self.settings.tuning.rounds * if resumed.is_some() { WARM_SHARE } else { 1.0 };
+            let mut proposers: Vec<Box<dyn Proposer>> = Vec::new();
+            if edited > 0 {
+                let (columns, max_conditions) =
+                    (&ranking.columns[..edited], self.settings.max_conditions);
+                proposers.push(Box::new(RuleEdits { columns, max_conditions }));
+            }
+            if !lines.is_empty() {
+                proposers.push(Box::new(Lines::new(lines, &factory, workers)?));
+            }
             let mut search = LocalSearch {
                 reserve: &reserve,
-                rule_columns: &ranking.columns[..edited],
-                knots: knots.into_iter().flatten().collect(),
-                max_conditions: self.max_conditions,
+                proposers,
+                allows_ranges: self.settings.max_conditions > 1,
                 rounds: rounds.ceil() as usize,
                 ..LocalSearch::among(&factory, pool, budget, workers)
             };
@@ -240,7 +215,7 @@ impl Search {
             penalty = state.penalty();
             (members, coefficients, trace) = (state.members, state.fit.coefficients, Some(end));
             shapes = members.iter().map(|term| term.shape.clone()).collect();
-            if let Some(scaling) = self.scaling {
+            if let Some(scaling) = self.settings.scaling {
                 let card = search.card(members, scaling)?;
                 (members, points) = (card.0, Some(card.1));
             }
@@ -249,7 +224,7 @@ impl Search {
         let warm = Warm { layout: sample.into_layout(), ranking, shapes, sr3 };
         drop(candidates);
         // A scorecard has no room for the rare rules that a rescan finds.
-        if is_partial && is_free && self.scaling.is_none() {
+        if is_partial && is_free && self.settings.scaling.is_none() {
             let objective;
             (terms, objective) =
                 self.rescan(table, target, &warm.ranking, terms, (members, coefficients), workers)?;
@@ -281,9 +256,9 @@ impl Search {
         let rules = ranking.rules.iter().filter(is_main_effect).collect();
         let mut pool = self.rules(&factory, Vec::new(), rules, workers)?;
         pool.extend(self.linear_terms(&factory, &ranking.columns, workers)?);
-        let mut search = LocalSearch::among(&factory, &pool, 1 + self.max_terms, workers);
+        let mut search = LocalSearch::among(&factory, &pool, 1 + self.settings.max_terms, workers);
         let (state, _) = search.run(search.start(vec![factory.intercept()], None)?)?;
-        let target = robustified(&sample.target, &state.fit, &self.tuning);
+        let target = robustified(&sample.target, &state.fit, &self.settings.tuning);
         Ok(target.weighted(target.pseudo_residuals(&state.fit.means)))
     }
 
@@ -296,7 +271,7 @@ impl Search {
         residuals: &Outputs,
         workers: Workers,
     ) -> Result<Factory<'a>> {
-        let (tuning, outputs) = (&self.tuning, sample.target.outputs());
+        let (tuning, outputs) = (&self.settings.tuning, sample.target.outputs());
         let design_effects = dependence::design_effects(sample, residuals);
         let rows = (sample.rows() as f64).min(tuning.detail_rows);
         let signal = -0.5 * rows * ln((1.0 - explained).max(1e-2));
@@ -312,7 +287,7 @@ impl Search {
             design_effects: &design_effects,
             outputs,
             information: tuning.usual_effect * sample.rows() as f64,
-            detail: self.stability * sample.target.loss.scale(tuning).detail * signal,
+            detail: self.settings.stability * sample.target.loss.scale(tuning).detail * signal,
         };
         Ok(Factory {
             sample,
@@ -324,7 +299,8 @@ impl Search {
                 residuals.into_iter().map(|residual| residual / length).collect()
             }),
             demands,
-            min_rows: self.min_rows,
+            few_rows: self.settings.few_rows(sample.rows()),
+            min_rows: self.settings.min_rows,
         })
     }
 
@@ -346,13 +322,12 @@ impl Search {
             Shape::Linear(column, mut clip) => {
                 // A product could grow without bound, and an old model's bounds are not to move.
                 if sample.target.loss.is_additive() && !term.is_incumbent {
-                    clip.bounds = binned[column].with_headroom(clip.bounds, self.tuning.headroom);
+                    clip.bounds =
+                        binned[column].with_headroom(clip.bounds, self.settings.tuning.headroom);
                 }
-                (Term::Linear(positions[column], clip), None)
+                (Term::linear(positions[column], clip), None)
             }
-            Shape::Rule(ref rule) => {
-                (Term::Rule(rule.tests().iter().map(condition).collect()), None)
-            }
+            Shape::Rule(ref rule) => (Term::rule(rule.tests().iter().map(condition)), None),
         })
     }
 }

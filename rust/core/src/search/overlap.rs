@@ -21,7 +21,7 @@ impl Factory<'_> {
             for test in pair {
                 test.opposite(&binned[test.column]).keep(*isa, &binned[test.column], &mut neither);
             }
-            (isa.count_both(&neither, &neither) as usize) < self.few_rows()
+            (isa.count_both(&neither, &neither) as usize) < self.few_rows
         };
         let may_join = |one: &Test, other: &Test| {
             // A stretch of dates and a weekday would pick out single days again.

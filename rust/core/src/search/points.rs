@@ -85,9 +85,14 @@ impl LocalSearch<'_> {
         let State { members, fit, .. } = &state;
         let quadratic = Quadratic::new(target, members, fit, shrinkage, self.workers)?;
         let mut edits = Vec::new();
-        if members.len() > 1 && !self.rule_columns.is_empty() {
+        if members.len() > 1 && self.proposers.iter().any(|it| it.makes_rules()) {
             let projection = Projection::new(members, fit, &quadratic, true, self.workers)?;
-            edits = self.rules(members, &projection, &mut Resting::default())?;
+            for proposer in self.proposers.iter().filter(|it| it.makes_rules()) {
+                edits.extend(
+                    proposer
+                        .propose(&self.round_of(members, &projection), &mut Resting::default())?,
+                );
+            }
             edits.retain(|edit| !self.barred.contains(&edit.key));
         }
         let problem = Problem::new(self, &state, &edits, &quadratic, scaling)?;

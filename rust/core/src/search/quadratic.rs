@@ -17,8 +17,6 @@ const LEAST_CURVATURE: f64 = 1e-9;
 pub struct Output {
     /// The rows' weights.
     pub curvatures: Vec<f64>,
-    /// The fit's scores.
-    pub scores: Vec<f64>,
     /// The weighted residuals of the fit.
     pub residuals: Vec<f64>,
     /// The weighted response: the fit's scores plus its residuals.
@@ -59,7 +57,7 @@ impl<'a> Quadratic<'a> {
             let rows = scores.iter().zip(&curvatures).zip(&residuals);
             let working = rows.map(|((score, h), residual)| score * h + residual).collect();
             let gram = gram(&features, target.weighing(&curvatures), workers)?;
-            Ok(Output { curvatures, scores, residuals, working, gram })
+            Ok(Output { curvatures, residuals, working, gram })
         })?;
         Ok(Self { target, shrinkage, outputs: outputs.into_iter().collect::<Result<_>>()? })
     }

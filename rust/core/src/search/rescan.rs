@@ -32,7 +32,7 @@ impl Search {
         (sampled, coefficients): (Vec<Candidate>, Vec<f64>),
         workers: Workers,
     ) -> Result<(Vec<Found>, f64)> {
-        let sample = Sample::whole(table, &self.kinds, target, &self.tuning, workers)?;
+        let sample = Sample::whole(table, &self.kinds, target, &self.settings.tuning, workers)?;
         let (columns, target) = (table.columns, &sample.target);
         let terms: Vec<_> = found.iter().map(|(term, _)| term.clone()).collect();
         let features = Design::new(&terms, columns, target, workers)?.features;
@@ -53,7 +53,8 @@ impl Search {
             members.push(Candidate { shape: Shape::Given(at), feature, key, ..old });
         }
 
-        let mut search = LocalSearch::among(&factory, &[], 1 + self.max_terms, workers);
+        let budget = 1 + self.settings.max_terms;
+        let search = LocalSearch::among(&factory, &[], budget, workers);
         let start = search.start(members, Some(Guess { coefficients, grams: Vec::new() }))?;
         let shrinkage = start.shrinkage.after(&start.fit, target);
         let start = State { shrinkage, ..start };
@@ -64,8 +65,12 @@ impl Search {
             let splits = Node::of_all(&residuals, target).splits(&all, &sample, workers)?;
             rules.extend(splits.into_iter().flatten().map(|(_, test)| Rule::default().and(test)));
         }
-        let plan =
-            Plan { trees: TREES, depth: self.max_conditions, learning_rate: 1.0, seed: None };
+        let plan = Plan {
+            trees: TREES,
+            depth: self.settings.max_conditions,
+            learning_rate: 1.0,
+            seed: None,
+        };
         rules.extend(forest::grow(&sample, all, residuals, plan, workers)?.0.rules);
 
         // Most tables hide nothing, and a score test spares them the search.
@@ -82,19 +87,18 @@ impl Search {
                     0.5 * score * score / (curvature + shrinkage.rule()) / shrinkage.dispersion;
             }
         }
-        let is_full = start.members.len() > self.max_terms;
+        let is_full = start.members.len() > self.settings.max_terms;
         let room = if is_full { cheapest_deletion(&start, workers.isa)? } else { 0.0 };
         let mut gains = gains.into_iter();
         pool.retain(|term| gains.next().is_some_and(|gain| gain > term.penalty.total() + room));
         if pool.is_empty() {
             return Ok((found, start.objective()));
         }
-        search.pool_rules = &pool;
         let to_found = |term: &Candidate| match term.shape {
             Shape::Given(at) => Some(found[at].clone()),
             _ => self.to_found(term, &sample),
         };
-        let (state, trace) = search.run(start)?;
+        let (state, trace) = LocalSearch::among(&factory, &pool, budget, workers).run(start)?;
         Ok((state.members.iter().filter_map(to_found).collect(), trace.objective))
     }
 }

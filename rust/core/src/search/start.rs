@@ -36,19 +36,26 @@ impl Search {
         workers: Workers,
     ) -> Result<(Sample<'a>, Ranking)> {
         let fewest = MIN_SAMPLE.0.max(MIN_SAMPLE.1 * target.outputs());
-        let limit =
-            Projection::max_rows(self.max_terms, target.outputs()).max(fewest).min(MAX_ROWS);
-        let mut sample =
-            Sample::new(table, &self.kinds, target, (limit, self.seed), &self.tuning, workers)?;
+        let limit = Projection::max_rows(self.settings.max_terms, target.outputs())
+            .max(fewest)
+            .min(MAX_ROWS);
+        let mut sample = Sample::new(
+            table,
+            &self.kinds,
+            target,
+            (limit, self.settings.seed),
+            &self.settings.tuning,
+            workers,
+        )?;
         if sample.binned.iter().any(Binned::is_grouped) {
             let residuals = self.forest(&sample, |binned| !binned.is_grouped(), workers)?.1;
             sample.regroup(&self.kinds, &residuals);
         }
-        if !self.grow {
+        if !self.settings.grow {
             return Ok((sample, Ranking::default()));
         }
         let (mut ranking, residuals) = self.forest(&sample, |_| true, workers)?;
-        if self.max_conditions > 1 {
+        if self.settings.max_conditions > 1 {
             let missed = quadrants(&sample, &ranking.columns, &residuals, workers)?;
             let reads =
                 |column: usize| missed.iter().flat_map(Rule::tests).any(|it| it.column == column);
@@ -72,7 +79,7 @@ impl Search {
             optional = chosen.iter().filter(|term| !term.required).collect();
         }
         for term in optional {
-            let has_room = members.len() <= self.max_terms;
+            let has_room = members.len() <= self.settings.max_terms;
             if has_room && !members.iter().any(|member| factory.clash(member, term)) {
                 members.push(term.clone());
             }
@@ -87,8 +94,13 @@ impl Search {
         workers: Workers,
     ) -> Result<(Ranking, Outputs)> {
         let columns = (0..sample.binned.len()).filter(|&at| uses(&sample.binned[at])).collect();
-        let Tuning { trees, learning_rate, .. } = self.tuning;
-        let plan = Plan { trees, depth: self.max_conditions, learning_rate, seed: Some(self.seed) };
+        let Tuning { trees, learning_rate, .. } = self.settings.tuning;
+        let plan = Plan {
+            trees,
+            depth: self.settings.max_conditions,
+            learning_rate,
+            seed: Some(self.settings.seed),
+        };
         forest::grow(sample, columns, sample.residuals.clone(), plan, workers)
     }
 
@@ -115,7 +127,8 @@ impl Search {
         workers: Workers,
     ) -> Result<Vec<Candidate>> {
         let grown = grown.into_iter().filter_map(|rule| factory.rule(rule.clone()));
-        let limit = self.r_max + self.given.iter().filter(|it| it.required || it.incumbent).count();
+        let limit = self.settings.r_max
+            + self.given.iter().filter(|it| it.required || it.incumbent).count();
         let mut rules: Vec<Candidate> = Vec::new();
         let mut keys = FxHashMap::default();
         for rule in given.into_iter().chain(grown) {
@@ -137,7 +150,7 @@ impl Search {
 
     /// The most columns that may have linear terms.
     pub(super) fn most_linear(&self) -> usize {
-        LINEAR_COLUMNS.max(2 * self.max_terms)
+        LINEAR_COLUMNS.max(2 * self.settings.max_terms)
     }
 
     /// A term for each number column; of many, those that the forest used or that follow the target.
@@ -149,14 +162,14 @@ impl Search {
     ) -> Result<Vec<Candidate>> {
         let Sample { target, binned, positions, isa, .. } = factory.sample;
         // A rule says more plainly what a line through two values would.
-        let least_cuts = if self.grow { 2 } else { 1 };
+        let least_cuts = if self.settings.grow { 2 } else { 1 };
         let is_eligible = |&column: &usize| {
-            self.linear
+            self.settings.linear
                 && matches!(self.kinds[positions[column]], Some(Kind::Ordered(Roundness::Decimal)))
                 && binned[column].cuts().len() >= least_cuts
         };
         let (required, others): (Vec<usize>, Vec<usize>) =
-            (0..binned.len()).partition(|&column| factory.demands[column].slope);
+            (0..binned.len()).partition(|&column| factory.demands[column].linear);
         let mut columns: Vec<usize> = others.into_iter().filter(is_eligible).collect();
         let limit = self.most_linear();
         let workers = workers.for_work(columns.len() * target.rows * 4);
@@ -196,8 +209,8 @@ impl Search {
             .map(|term| Penalty { factor: factor(term), sign: term.sign })
             .collect();
         let response = (&sample.target, sample.weighted_residuals());
-        let mut path = Path::new(&features, response, &penalties, self.kappa, workers)?;
-        let chosen = path.descend(self.max_terms, self.lambda, workers)?;
+        let mut path = Path::new(&features, response, &penalties, self.settings.kappa, workers)?;
+        let chosen = path.descend(self.settings.max_terms, self.settings.lambda, workers)?;
         Ok((chosen.into_iter().map(|at| candidates[at].clone()).collect(), path.relaxation()))
     }
 }

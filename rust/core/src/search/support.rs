@@ -3,7 +3,7 @@
 //! The objective takes the noise to be the same everywhere. So each member must also pay for its
 //! search under the noise that its own rows show.
 
-use super::candidate::{Candidate, Shape};
+use super::candidate::Candidate;
 use super::local_search::LocalSearch;
 use super::state::State;
 use crate::Result;
@@ -18,12 +18,10 @@ impl<'a> LocalSearch<'a> {
     ) -> Result<State<'a>> {
         while let Some(worst) = self.least_supported(target, &state)? {
             let (guess, term) = (state.guess().without(worst), state.members.remove(worst));
-            let knots = self.knots.iter_mut().find(|it| Some(it.column) == term.linear_column());
-            match (&term.shape, knots) {
-                // Its bounds need not be among today's knots.
-                (Shape::Linear(..), _) if term.is_incumbent => {}
-                (Shape::Linear(_, clip), Some(knots)) => knots.retreat(clip.bounds),
-                _ => self.barred.push(term.key),
+            // An incumbent linear term's bounds need not be among today's knots.
+            let is_old_line = term.is_incumbent && term.linear_column().is_some();
+            if !is_old_line && !self.proposers.iter_mut().any(|it| it.takes_back(&term)) {
+                self.barred.push(term.key);
             }
             state = self.fit(target, state.members, Some(guess), state.shrinkage)?;
         }

@@ -118,7 +118,7 @@ fn a_test_on_bins_covers_the_rows_that_its_condition_does_on_values() {
                 let binned = &sample.binned[test.column];
                 for test in [test, test.opposite(binned)] {
                     let rule =
-                        Term::Rule(vec![test.to_condition(binned, sample.positions[test.column])]);
+                        Term::rule([test.to_condition(binned, sample.positions[test.column])]);
                     let rows = cover(&[rule], &columns, ROWS, problem.workers).unwrap().remove(0);
                     assert_eq!(sample.cover(&Rule::default().and(test)), rows);
                 }

@@ -8,7 +8,7 @@ use super::dependence::design_effects;
 use super::local_search::LocalSearch;
 use super::rule::{Bins, Rule, Test};
 use super::tests::as_they_stand;
-use super::{Scaling, Search, Selection};
+use super::{Scaling, Search, Selection, Settings};
 use crate::Column;
 use crate::binning::{Kind, Roundness};
 use crate::data::{Groups, Table};
@@ -58,7 +58,8 @@ impl Planted {
 
     fn search(&self, scaling: Option<Scaling>) -> Selection {
         self.with_table(|table, search| {
-            let search = Search { scaling, linear: scaling.is_none(), ..search };
+            let settings = Settings { scaling, linear: scaling.is_none(), ..Settings::default() };
+            let search = Search { settings, ..search };
             search.run(table, self.target.clone(), None, workers()).unwrap()
         })
     }
@@ -123,7 +124,7 @@ fn a_step_up_and_back_down_becomes_a_range_that_costs_what_any_such_range_does()
     Planted::new(2000, "squared_error", band).with_factory(|factory| {
         let (low, high) = (above(factory, 0, 20.0), above(factory, 0, 70.0));
         let search =
-            LocalSearch { max_conditions: 2, ..LocalSearch::among(factory, &[], 5, workers()) };
+            LocalSearch { allows_ranges: true, ..LocalSearch::among(factory, &[], 5, workers()) };
         let steps = vec![factory.intercept(), rule(factory, &[low]), rule(factory, &[high])];
         let before = search.start(steps, None).unwrap();
         let (objective, after) =
@@ -182,7 +183,7 @@ fn the_rescan_finds_a_rule_that_the_sample_holds_too_few_rows_of() {
     });
     planted.columns[2] = (0..400_000).map(|row| step(is_rare(row))).collect();
     let selection = planted.search(None);
-    assert!(selection.terms.iter().any(|(term, _)| term.clone().columns_mut() == [&2]));
+    assert!(selection.terms.iter().any(|(term, _)| term.columns().eq([2])));
     // The objective is that of all the rows: about half a unit for each.
     assert!((150_000.0..250_000.0).contains(&selection.trace.unwrap().objective));
 }

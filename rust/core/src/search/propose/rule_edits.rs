@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashSet;
+
 use super::resting::Resting;
 use super::split::{Node, Sums};
+use super::{Proposer, Round};
 use crate::binning::Binned;
 use crate::search::candidate::{Candidate, Factory};
 use crate::search::projection::{
@@ -25,14 +28,43 @@ const LEAST_SCANNED: usize = 2;
 /// the test that it has beyond this rule, if any.
 type Parents = BTreeMap<Rule, Vec<(usize, Option<Test>)>>;
 
+/// Offers the most promising rules one edit away from the members.
+pub struct RuleEdits<'a> {
+    /// The columns on which rules may be edited.
+    pub columns: &'a [usize],
+    /// The most conditions in a rule.
+    pub max_conditions: usize,
+}
+
+impl Proposer for RuleEdits<'_> {
+    fn propose(&self, round: &Round, resting: &mut Resting) -> Result<Vec<Candidate>> {
+        let Round { members, factory, budget, workers, .. } = *round;
+        let mut rules = scored_edits(self, round, resting)?;
+        rules.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let mut seen: FxHashSet<_> = members.iter().filter_map(Candidate::own_rule).collect();
+        let mut fresh = rules.iter().map(|(_, rule)| rule).filter(|&rule| seen.insert(rule));
+        let wanted = (factory.tuning.proposals_per_term * budget as f64) as usize;
+        let (mut usable, workers) = (Vec::new(), workers.for_work(8 * factory.sample.rows()));
+        loop {
+            let next = fresh.by_ref().take(wanted - usable.len());
+            let made = workers.map(next, |rule| factory.rule(rule.clone()))?;
+            if made.is_empty() {
+                return Ok(usable);
+            }
+            usable.extend(made.into_iter().flatten());
+        }
+    }
+
+    fn makes_rules(&self) -> bool {
+        true
+    }
+}
+
 /// Promising rules, each with the log-likelihood that it is expected to gain, net of penalties.
-pub fn propose(
-    members: &[Candidate],
-    projection: &Projection,
-    factory: &Factory,
-    (columns, max_conditions): (&[usize], usize),
+fn scored_edits(
+    &RuleEdits { columns, max_conditions }: &RuleEdits,
+    &Round { members, projection, factory, workers, .. }: &Round,
     resting: &mut Resting,
-    workers: Workers,
 ) -> Result<Vec<(f32, Rule)>> {
     let sample = factory.sample;
     let parents = parents(members, &sample.binned, max_conditions);

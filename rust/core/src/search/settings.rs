@@ -1,0 +1,62 @@
+//! What a search may spend, and how it weighs evidence.
+
+use super::Scaling;
+use crate::tuning::Tuning;
+
+/// The budgets and the tuned numbers.
+#[derive(Debug, Clone)]
+pub struct Settings {
+    /// Whether to grow the default forest.
+    pub grow: bool,
+    /// Whether number columns may be linear terms.
+    pub linear: bool,
+    /// The most terms.
+    pub max_terms: usize,
+    /// The most conditions in a rule.
+    pub max_conditions: usize,
+    /// The fewest rows behind a term, if not the usual number.
+    pub min_rows: Option<usize>,
+    /// The most rules that SR3 chooses among.
+    pub r_max: usize,
+    /// Where the path of penalties stops, if not at the budget.
+    pub lambda: Option<f64>,
+    /// The weight that ties beta to w.
+    pub kappa: f64,
+    /// How much simple, recurring terms are preferred.
+    pub stability: f64,
+    /// Whether the local search runs, or SR3's choice stands.
+    pub polish: bool,
+    /// If the model is a scorecard, what its points may be.
+    pub scaling: Option<Scaling>,
+    /// Seeds the sample and the forest.
+    pub seed: u64,
+    /// The tuned numbers.
+    pub tuning: Tuning,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            grow: true,
+            linear: true,
+            max_terms: 20,
+            max_conditions: 3,
+            min_rows: None,
+            r_max: 160,
+            lambda: None,
+            kappa: 1.0,
+            stability: 1.0,
+            polish: true,
+            scaling: None,
+            seed: 0,
+            tuning: Tuning::DEFAULT,
+        }
+    }
+}
+
+impl Settings {
+    /// Of some `rows`, fewer than this are too few to rest anything on.
+    pub fn few_rows(&self, rows: usize) -> usize {
+        (rows / 8).clamp(1, self.tuning.min_rows as usize).min(self.min_rows.unwrap_or(usize::MAX))
+    }
+}
