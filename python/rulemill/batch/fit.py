@@ -16,7 +16,7 @@ from rulemill.batch.file import to_plain
 from rulemill.batch.folder import Folder
 from rulemill.batch.jobs import Job, Layout, plan_jobs
 from rulemill.batch.result import Fits
-from rulemill.batch.runners import run_locally, run_on_backend
+from rulemill.batch.runners import run_on_backend, run_on_pool, run_on_threads
 from rulemill.batch.worker import RUN_PARAMETERS, Recipe, Task
 from rulemill.errors import FailedFitsWarning, warn
 
@@ -155,10 +155,12 @@ def _run(
                 to_plain(key)  # Refuses a key that cannot be saved, before its fit.
             yield Task(recipe, position, (key, arguments))
 
-    if isinstance(backend, ThreadingBackend):
-        results = run_locally(tasks(), n_workers)
-    else:
+    if not isinstance(backend, ThreadingBackend):
         results = run_on_backend(tasks(), backend, n_jobs)
+    elif n_workers > 1 and threads == 1 and cv is None and template._is_one_kernel():
+        results = run_on_pool(tasks(), n_workers)
+    else:
+        results = run_on_threads(tasks(), n_workers)
     hidden = None if progress is None else not progress
     with closing(results):
         shown = tqdm(results, total=n_total, unit="fit", disable=hidden, leave=False)

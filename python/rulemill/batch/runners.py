@@ -3,20 +3,50 @@
 import multiprocessing
 import threading
 import warnings
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import nullcontext
 from multiprocessing.pool import ThreadPool
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from rulemill import _core
 from rulemill.batch.worker import Result, Task
+
+SIGNAL_INTERVAL = 0.1
+"""The seconds between looks for Ctrl-C."""
+QUEUED_PER_THREAD = 3
 
 _Item = TypeVar("_Item")
 _Done = TypeVar("_Done")
 
 
-def run_locally(tasks: Iterable[Task], n_threads: int) -> Generator[Result, None, None]:
-    """Prepare each task on this thread, fit it on a pool, and yield the results as they finish."""
+def run_on_pool(tasks: Iterable[Task], n_threads: int) -> Generator[Result, None, None]:
+    """Read each task's data on this thread, fit it on the kernels' pool, and yield the results.
+
+    An error, Ctrl-C or closing the generator stops the fits that are unfinished.
+    """
+    pool = _core.Pool(n_threads)
+    waiting: dict[int, Task] = {}
+
+    def results_until(n_left: int) -> Iterator[Result]:
+        while len(waiting) > n_left:
+            for position, fitted in pool.finished(SIGNAL_INTERVAL):
+                yield waiting.pop(position).receive(fitted).finish()
+
+    try:
+        for task in tasks:
+            if task.prepare().submit(pool):
+                waiting[task.position] = task
+            else:
+                yield task.finish()
+            yield from results_until(QUEUED_PER_THREAD * n_threads)
+        yield from results_until(0)
+    finally:
+        pool.stop()
+
+
+def run_on_threads(tasks: Iterable[Task], n_threads: int) -> Generator[Result, None, None]:
+    """Prepare each task on this thread, fit it on another, and yield the results as they finish."""
     return as_finished(lambda task: task.fit().finish(), map(Task.prepare, tasks), n_threads)
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from rulemill import _core
 from rulemill.batch.entries import Entry
 from rulemill.batch.folder import Folder, SaveError
 from rulemill.batch.jobs import Arguments, Job, Pooled
@@ -72,7 +73,7 @@ class Task:
     """
 
     def __init__(self, recipe: Recipe, position: int, job: Job) -> None:
-        self._recipe, self._position, (self._key, given) = recipe, position, job
+        self._recipe, self.position, (self._key, given) = recipe, position, job
         self._arguments: Any = given
         self._outcome: Any = given if isinstance(given, Exception) else None
         if isinstance(given, Pooled):
@@ -87,10 +88,26 @@ class Task:
         """Fit the estimator."""
         return self._attempt(lambda: fit_arguments(self._estimator, self._arguments))
 
+    def submit(self, pool: _core.Pool) -> bool:
+        """Read the data and queue its fit, in place of `fit`. Return whether one is to come."""
+
+        def queue() -> None:
+            X, y, weights, groups, _ = self._arguments
+            self._job = self._estimator._prepare(X, y, weights, groups)
+            pool.submit(self.position, self._job.problem(), self._job.settings)
+
+        return self._attempt(queue)._outcome is None
+
+    def receive(self, fitted: dict[str, Any] | Exception) -> Self:
+        """Take the pool's answer."""
+        if isinstance(fitted, Exception):
+            self._outcome = self._job.in_words(fitted)
+        return self._attempt(lambda: self._estimator._finish(self._job, fitted))
+
     def finish(self) -> Result:
         """Cross-validate and save the model."""
         self._attempt(self._finish)
-        return Result(self._position, self._outcome, self._warnings)
+        return Result(self.position, self._outcome, self._warnings)
 
     def _attempt(self, step: Callable[[], Any]) -> Self:
         with held_warnings() as held:
