@@ -1,6 +1,7 @@
 """Held-out accuracy on packaged real tables, so that a worse constant or step fails."""
 
 import pytest
+from ablations import DEFENCES
 from accuracy import measure_all, read_suite
 
 from rulemill import _core
@@ -25,3 +26,7 @@ def test_the_defaults_keep_their_accuracy(tables):
 
 def test_a_worse_constant_is_noticed(tables):
     assert falls_short(tables, {"line": 50 * _core.TUNING["line"]})
+
+
+def test_every_tuned_number_has_an_ablation():
+    assert set(_core.TUNING) <= set(DEFENCES)
