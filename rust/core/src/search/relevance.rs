@@ -4,6 +4,7 @@
 //! share and of the column. So many faint effects lend one another credit, while the best of many
 //! columns of noise gets none.
 
+use super::propose::pairs;
 use super::propose::split::{Node, Sums};
 use super::sample::Sample;
 use crate::Result;
@@ -31,7 +32,7 @@ pub fn log_relevances(
     };
     let outputs: Vec<_> = sample.weighted_residuals().into_iter().map(of_output).collect();
     let workers = workers.for_work(sample.binned.len() * target.rows * outputs.len());
-    let factors = workers.map(sample.binned.iter().enumerate(), |(column, binned)| {
+    let mut factors = workers.map(sample.binned.iter().enumerate(), |(column, binned)| {
         let effect = design_effects[column];
         let mut tests = Tests::default();
         for (sums, squares, noise) in &outputs {
@@ -53,7 +54,27 @@ pub fn log_relevances(
         let information = tuning.usual_effect * target.rows as f64 / effect;
         tests.log_bayes_factor(binned, partial, outputs.len(), information, tuning.large_effect)
     })?;
-    Ok(log_posteriors(&factors, tuning))
+    // Where no column seems to matter alone, two still may together. Main effects would pass for
+    // such pairs, so they are not sought otherwise.
+    if Posterior::new(&factors, tuning).doubt < 0.0 {
+        let (columns, information) =
+            (Vec::from_iter(0..factors.len()), tuning.usual_effect * target.rows as f64);
+        let choices = ln((columns.len().pow(2) * outputs.len()) as f64 / 2.0);
+        for pair in pairs::strongest(sample, &columns, &sample.residuals, workers)? {
+            let own = pair.halves.map(|test| test.column);
+            let effect = design_effects[own[0]].min(design_effects[own[1]]);
+            let paired = log_factor(
+                2.0 * pair.gain / effect,
+                1.0,
+                information / effect,
+                tuning.large_effect,
+            );
+            // The two columns share one piece of evidence.
+            let share = (paired - choices) / 2.0;
+            own.iter().for_each(|&at| factors[at] = log_mean_exp(&[factors[at], share]));
+        }
+    }
+    Ok(Posterior::new(&factors, tuning).log_chances)
 }
 
 /// A column's chi-squared statistics, summed over the outputs.
@@ -135,12 +156,7 @@ impl Tests {
         // Classes' residuals sum to zero, so one of them says nothing new.
         let free_outputs = (outputs as f64 - 1.0).max(1.0);
         let of_test = |statistic: f64, freedom: f64| {
-            let statistic = statistic * free_outputs / outputs as f64;
-            let of_size = |size: f64| {
-                let variance = size * information / freedom.sqrt();
-                0.5 * (statistic * variance / (1.0 + variance) - freedom * ln(1.0 + variance))
-            };
-            log_mean_exp(&[1.0, larger].map(of_size))
+            log_factor(statistic * free_outputs / outputs as f64, freedom, information, larger)
         };
         let contrasts = if binned.is_ordered() { 1 } else { binned.own_levels().max(2) - 1 };
         let splits: Vec<f64> = self.splits.iter().map(|&it| of_test(it, free_outputs)).collect();
@@ -156,31 +172,53 @@ impl Tests {
     }
 }
 
-/// From each column's log Bayes factor, the logarithm of its posterior chance of relevance.
-///
-/// The prior on the share of relevant columns has a point mass at zero, and is otherwise uniform,
-/// on a geometric grid. Where the odds favour zero, every column's chance is lowered steeply.
-fn log_posteriors(log_factors: &[f64], tuning: &Tuning) -> Vec<f64> {
-    // Stronger evidence than this is certain enough, and would overflow.
-    let factors: Vec<f64> = log_factors.iter().map(|&it| exp(it.clamp(-50.0, 50.0))).collect();
-    let shares = std::iter::successors(Some(1.0), |share| Some(share * 0.7));
-    let shares: Vec<f64> = shares.take_while(|share| share * factors.len() as f64 > 0.5).collect();
-    let priors: Vec<f64> = shares.iter().map(|&share| ln(share)).collect();
-    let likelihood = |share: f64, factor: f64| 1.0 - share + share * factor;
-    let joint: Vec<f64> = shares
-        .iter()
-        .map(|&share| ln(share) + factors.iter().map(|&it| ln(likelihood(share, it))).sum::<f64>())
-        .collect();
-    let log_odds_of_any = log_mean_exp(&joint) - log_mean_exp(&priors) + ln(tuning.signal_odds);
-    let doubt = tuning.null_table * log_odds_of_any.min(0.0);
-    let mean = log_mean_exp(&joint);
-    let weights: Vec<f64> = joint.iter().map(|it| exp(it - mean) / joint.len() as f64).collect();
-    let posterior = |&factor: &f64| {
-        let given =
-            |(share, weight): (&f64, &f64)| weight * share * factor / likelihood(*share, factor);
-        doubt + ln(shares.iter().zip(&weights).map(given).sum::<f64>().min(1.0))
+/// The log Bayes factor of a chi-squared statistic, under normal priors of two sizes on the effect.
+fn log_factor(statistic: f64, freedom: f64, information: f64, larger: f64) -> f64 {
+    let of_size = |size: f64| {
+        let variance = size * information / freedom.sqrt();
+        0.5 * (statistic * variance / (1.0 + variance) - freedom * ln(1.0 + variance))
     };
-    factors.iter().map(posterior).collect()
+    log_mean_exp(&[1.0, larger].map(of_size))
+}
+
+/// What the columns' Bayes factors say together.
+struct Posterior {
+    /// The logarithm of each column's chance of relevance.
+    log_chances: Vec<f64>,
+    /// What all of those lost because the odds favour a table of noise.
+    doubt: f64,
+}
+
+impl Posterior {
+    /// The prior on the share of relevant columns has a point mass at zero, and is otherwise uniform,
+    /// on a geometric grid. Where the odds favour zero, every column's chance is lowered steeply.
+    fn new(log_factors: &[f64], tuning: &Tuning) -> Self {
+        // Stronger evidence than this is certain enough, and would overflow.
+        let factors: Vec<f64> = log_factors.iter().map(|&it| exp(it.clamp(-50.0, 50.0))).collect();
+        let shares = std::iter::successors(Some(1.0), |share| Some(share * 0.7));
+        let shares: Vec<f64> =
+            shares.take_while(|share| share * factors.len() as f64 > 0.5).collect();
+        let priors: Vec<f64> = shares.iter().map(|&share| ln(share)).collect();
+        let likelihood = |share: f64, factor: f64| 1.0 - share + share * factor;
+        let joint: Vec<f64> = shares
+            .iter()
+            .map(|&share| {
+                ln(share) + factors.iter().map(|&it| ln(likelihood(share, it))).sum::<f64>()
+            })
+            .collect();
+        let log_odds_of_any = log_mean_exp(&joint) - log_mean_exp(&priors) + ln(tuning.signal_odds);
+        let doubt = tuning.null_table * log_odds_of_any.min(0.0);
+        let mean = log_mean_exp(&joint);
+        let weights: Vec<f64> =
+            joint.iter().map(|it| exp(it - mean) / joint.len() as f64).collect();
+        let posterior = |&factor: &f64| {
+            let given = |(share, weight): (&f64, &f64)| {
+                weight * share * factor / likelihood(*share, factor)
+            };
+            doubt + ln(shares.iter().zip(&weights).map(given).sum::<f64>().min(1.0))
+        };
+        Self { log_chances: factors.iter().map(posterior).collect(), doubt }
+    }
 }
 
 /// The logarithm of the mean of the exponentials; zero for none.
@@ -194,7 +232,7 @@ mod tests {
     use super::*;
 
     fn chance_of_first(log_factors: &[f64]) -> f64 {
-        exp(log_posteriors(log_factors, &Tuning::DEFAULT)[0])
+        exp(Posterior::new(log_factors, &Tuning::DEFAULT).log_chances[0])
     }
 
     #[test]

@@ -6,7 +6,7 @@ use super::Search;
 use super::candidate::{Candidate, Factory};
 use super::projection::Projection;
 use super::propose::forest::{self, Plan, Ranking};
-use super::propose::pairs::quadrants;
+use super::propose::pairs;
 use super::rule::Rule;
 use super::sample::Sample;
 use crate::binning::{Binned, Kind, Roundness};
@@ -56,7 +56,8 @@ impl Search {
         }
         let (mut ranking, residuals) = self.forest(&sample, |_| true, workers)?;
         if self.settings.max_conditions > 1 {
-            let missed = quadrants(&sample, &ranking.columns, &residuals, workers)?;
+            let pairs = pairs::strongest(&sample, &ranking.columns, &residuals, workers)?;
+            let missed: Vec<Rule> = pairs.iter().flat_map(|pair| pair.quadrants(&sample)).collect();
             let reads =
                 |column: usize| missed.iter().flat_map(Rule::tests).any(|it| it.column == column);
             ranking.columns.sort_by_key(|&column| !reads(column));

@@ -14,13 +14,30 @@ const MOST_WORK: usize = 1 << 31;
 const FEWEST_WORDS: usize = 16;
 const MOST_PAIRS: usize = 4;
 
-/// The four quadrants of each pair that stands out, the strongest pair first.
-pub fn quadrants(
+/// Two columns that interact.
+pub struct Pair {
+    /// The log-likelihood that their interaction gains.
+    pub gain: f64,
+    /// The test that halves each.
+    pub halves: [Test; 2],
+}
+
+impl Pair {
+    /// The four rules that its halves make.
+    pub fn quadrants(&self, sample: &Sample) -> [Rule; 4] {
+        let [ones, others] =
+            self.halves.map(|test| [test, test.opposite(&sample.binned[test.column])]);
+        [0, 1, 2, 3].map(|at| Rule::default().and(ones[at / 2]).and(others[at % 2]))
+    }
+}
+
+/// The few pairs that stand out, the strongest first.
+pub fn strongest(
     sample: &Sample,
     columns: &[usize],
     residuals: &Outputs,
     workers: Workers,
-) -> Result<Vec<Rule>> {
+) -> Result<Vec<Pair>> {
     let room = 2 * MOST_WORK / (residuals.len() * bits::WORD);
     let columns = &columns[..columns.len().min((room / FEWEST_WORDS).isqrt())];
     let words = (room / columns.len().pow(2).max(1)).min(bits::words_for(sample.rows()));
@@ -51,11 +68,11 @@ pub fn quadrants(
         found.extend(strong.into_iter().flatten());
     }
     found.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let sides = |at: usize| [tests[at], tests[at].opposite(&sample.binned[columns[at]])];
-    let four = |&(_, first, second): &(f64, usize, usize)| {
-        sides(first).map(|one| sides(second).map(|other| Rule::default().and(one).and(other)))
+    let pair = |&(gain, first, second): &(f64, usize, usize)| Pair {
+        gain,
+        halves: [tests[first], tests[second]],
     };
-    Ok(found.iter().take(MOST_PAIRS).flat_map(four).flatten().collect())
+    Ok(found.iter().take(MOST_PAIRS).map(pair).collect())
 }
 
 /// The test that comes nearest to halving the rows, of those that take a column's first bins.
