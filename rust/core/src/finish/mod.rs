@@ -154,6 +154,9 @@ impl Finisher<'_> {
         model.terms.retain(|own| {
             own.weights.iter().any(|&it| it != 0.0) || self.is_required(&own.term, required)
         });
+        if !model.terms.iter().any(|own| self.is_required(&own.term, required)) {
+            model = self.better_constant(&model)?.unwrap_or(model);
+        }
         let mut model = self.restate(model, is_fixed, Limits::default())?;
         let is_constant = self.link() == Link::Identity
             && self.response.target.values[0].iter().all(|&y| y == 0.0);

@@ -1,4 +1,4 @@
-//! Each rule's outcome where that is no mean: a quantile, or a survival.
+//! What is done where a rule's outcome is no mean, but a quantile or a survival.
 
 use super::{Ensemble, Finisher};
 use crate::loss::quantile_of;
@@ -8,6 +8,32 @@ use crate::term::Term;
 use crate::{Result, bits};
 
 impl Finisher<'_> {
+    /// The best constant, if the terms of a model that is after a quantile do no better.
+    ///
+    /// Robust losses are fitted in a smooth form. Where many targets tie at the quantile, as zeros
+    /// do, smoothing makes terms of what moves only the mean.
+    pub(super) fn better_constant(&self, model: &Ensemble) -> Result<Option<Ensemble>> {
+        let Some(level) = self.response.level else { return Ok(None) };
+        let (raw, weights) = (&self.inspected.data.response, &self.response.target.weights);
+        let net =
+            |row: usize| raw.values[row] - raw.offsets.as_ref().map_or(0.0, |offsets| offsets[row]);
+        // The best intercept for some scores, and the pinball loss that it leaves.
+        let centred = |scores: Vec<f64>| {
+            let errors = Vec::from_iter(
+                (0..).zip(scores).map(|(row, score)| (net(row) - score, weights[row])),
+            );
+            let centre = quantile_of(errors.clone(), level);
+            let pinball = |error: f64| level * error - error.min(0.0);
+            (
+                centre,
+                errors.iter().map(|(error, weight)| weight * pinball(error - centre)).sum::<f64>(),
+            )
+        };
+        let (constant, loss) = centred(vec![0.0; raw.values.len()]);
+        let is_better = !model.terms.is_empty() && centred(self.scores(model, None)?).1 < loss;
+        Ok((!is_better).then(|| Ensemble { intercept: vec![constant], terms: Vec::new() }))
+    }
+
     /// The model with each rule's quantile, if its loss is after one.
     pub(super) fn with_outcomes(&self, model: Ensemble) -> Result<Ensemble> {
         let Some(level) = self.response.level else { return Ok(model) };
