@@ -338,7 +338,6 @@ DEFENCES = {
     "learning_rate": (SEGMENTS, "accuracy"),
     "edited_columns": (SEGMENTS, "accuracy"),
     "proposals_per_term": (FRIEDMAN, "accuracy"),
-    "near_miss": (FRIEDMAN, "accuracy"),
     "rounds": (FRIEDMAN, "accuracy"),
 }
 

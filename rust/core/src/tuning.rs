@@ -73,6 +73,5 @@ tuning! {
     learning_rate = 0.2, off 1.0, "Their learning rate.";
     edited_columns = 32.0, off 0.0, "The fewest columns on which rules are edited.";
     proposals_per_term = 4.0, off 0.1, "New rules that a round considers, for each term of the budget.";
-    near_miss = 3.5, off 0.0, "A term that would lose this much is still proposed: swaps may redeem it.";
     rounds = 10.0, off 1.0, "The most rounds of local search.";
 }

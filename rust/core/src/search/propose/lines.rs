@@ -25,7 +25,7 @@ impl Lines {
 impl Proposer for Lines {
     fn propose(&self, round: &Round, resting: &mut Resting) -> Result<Vec<Candidate>> {
         let Round { members, projection, factory, workers, .. } = *round;
-        let (Factory { sample, tuning, .. }, hopeful) = (factory, resting.hopeful(&None));
+        let (sample, hopeful) = (factory.sample, resting.hopeful(&None));
         let work = self.0.len() * sample.rows() * projection.stride;
         let lines = workers.for_work(work).map(&self.0, |knots| {
             let member = members.iter().position(|term| term.linear_column() == Some(knots.column));
@@ -36,7 +36,7 @@ impl Proposer for Lines {
                 #[inline(always)]
                 || knots.best_bounds(projection, factory, member),
             )?;
-            let least = if member.is_some() { NEGLIGIBLE } else { -tuning.near_miss };
+            let least = if member.is_some() { NEGLIGIBLE } else { 0.0 };
             (gain > least as f32).then(|| factory.linear(knots.column, Some(bounds)))?
         })?;
         let lines: Vec<Candidate> = lines.into_iter().flatten().collect();

@@ -103,7 +103,7 @@ fn scored_edits(
             kept.retain(|test| test.column != column || sample.binned[column].is_ordered());
             let parent_penalty = factory.penalties.extension(&kept, column).total() as f32;
             let net = best.into_iter().flatten().map(|(gain, test)| (gain - parent_penalty, test));
-            let promising = net.filter(|&(gain, _)| gain > -factory.tuning.near_miss as f32);
+            let promising = net.filter(|&(gain, _)| gain > 0.0);
             for (gain, test) in promising {
                 proposals.push((gain, parent.and(test)));
                 hopeful.push(column);
