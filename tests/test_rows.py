@@ -96,7 +96,7 @@ def test_bad_groups_are_refused(groups):
 def test_groups_are_routed_to_each_folds_fit():
     X, score, school = pupils(2)
     with sklearn.config_context(enable_metadata_routing=True):
-        pipeline = make_pipeline(SR4FitRegressor().set_fit_request(groups=True))
+        pipeline = make_pipeline(SR4FitRegressor())
         options = {"return_estimator": True, "return_indices": True, "params": {"groups": school}}
         found = cross_validate(pipeline, X, score, cv=GroupKFold(2), **options)
     for fitted, rows in zip(found["estimator"], found["indices"]["train"], strict=True):

@@ -46,7 +46,10 @@ class RuleEstimator(Imitator, TableEstimator):
     """An estimator whose whole result is `model_`."""
 
     _tuning: ClassVar[dict[str, float]] = {}
-    """Changes to the kernels' tuned numbers, for `benches/tune.py`."""
+    """Changes to the kernels' tuned numbers, for `benches/ablations.py`."""
+
+    # Under metadata routing, groups that are meant for a splitter reach the fit too.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     model_: Model
     n_jobs: int | None

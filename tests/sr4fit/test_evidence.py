@@ -144,6 +144,35 @@ def test_any_number_of_mistyped_targets_is_left_out(count, offset):
     assert f"{count} target" in str(estimator.model_)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_mistyped_targets_do_not_make_an_offset_look_like_a_logarithm(seed):
+    rng, X = table(seed, 700)
+    X["price"] = rng.uniform(20, 30, 700)
+    y = X.price + 30 + 4 * X.a + rng.normal(size=700)
+    typed = y * np.where(np.arange(700) < 2, 1000, 1)
+    assert SR4FitRegressor(offset="price").fit(X, typed).score(X, y) > 0.9
+
+
+@pytest.mark.parametrize(("n", "n_columns"), [(500, 5), (1000, 30), (3000, 100)])
+def test_an_interaction_without_main_effects_is_found(n, n_columns, rng):
+    X = rng.normal(size=(n + NEW, n_columns))
+    y = rng.random(len(X)) < np.where((X[:, 0] > 0) ^ (X[:, 1] > 0), 0.88, 0.12)
+    assert SR4FitClassifier().fit(X[:n], y[:n]).score(X[n:], y[n:]) > 0.83
+    product = X[:, 0] * X[:, 1] + 0.3 * rng.normal(size=len(X))
+    assert SR4FitRegressor().fit(X[:n], product[:n]).score(X[n:], product[n:]) > 0.5
+
+
+@pytest.mark.parametrize("loss", ["huber", "quantile"])
+@pytest.mark.parametrize("zeros", [0.6, 0.7, 0.8, 0.9, 0.97])
+def test_a_robust_fit_among_zeros_is_about_as_good_as_their_median(loss, zeros, rng):
+    X = rng.normal(size=(600, 5))
+    propensity = (X[:, 1] > 0) + rng.normal(size=600)
+    y = 60 * rng.lognormal(0, 0.2, 600) * (propensity > np.quantile(propensity, zeros))
+    # Huber's centre is no median, but is scored as one.
+    least = -0.05 if loss == "huber" else -0.01
+    assert SR4FitRegressor(loss=loss).fit(X, y).score(X, y) > least
+
+
 def test_far_targets_that_a_column_explains_are_kept(rng):
     X = pd.DataFrame({"is_firm": np.arange(800) < 25, "a": rng.normal(size=800)})
     y = rng.normal(100, 10, 800) * np.where(X.is_firm, 200, 1)

@@ -151,8 +151,9 @@ def _check_offset_adds(training: Training) -> None:
     if offsets is None or y.min() < 0 or not 0 < np.ptp(offsets) <= WIDEST_LOG_OFFSET:
         return
     rates = np.exp(offsets - offsets.max())
-    as_factor = np.var(y - rates * y.sum() / rates.sum())
-    if as_factor < np.var(y - offsets):
+    # Both are fitted by least absolute deviations, so that outliers cost them alike.
+    factor = np.quantile(y / rates, 0.5, weights=rates, method="inverted_cdf")
+    if np.abs(y - factor * rates).sum() < np.abs(y - offsets - np.median(y - offsets)).sum():
         raise InputError(
             f"the offset {training.offset!r} fits the target better as a logarithm than added to "
             "it; set ",
