@@ -149,7 +149,7 @@ def test_it_follows_scikit_learn_and_fits_in_batches():
         ({"pdo": -20}, "pdo must be"),
         ({"pdo": 20, "max_points": 3}, "max_points does nothing"),
         ({"required_rules": ["age"]}, "is a slope"),
-        ({**CREDIT, "required_rules": ["age > 30 and owner is true"]}, "credit card"),
+        ({**CREDIT, "required_rules": ["age > 30 and owner is true"]}, "credit scorecard"),
     ],
 )
 def test_bad_settings_are_refused(parameters, cause):

@@ -26,7 +26,7 @@ _REFUSALS = {
     "Repeated": "{rule} divides the rows just as an earlier one does",
     "TooLong": "{rule} has more than max_conditions={most} conditions",
     "NotMonotone": "{rule} cannot be monotone in the directions given",
-    "Joined": "{rule} joins a column of no_interactions, or of a credit card, to another",
+    "Joined": "{rule} joins a column of no_interactions, or of a credit scorecard, to another",
     "OffCuts": "{rule} has a cut that is not in cuts",
 }
 

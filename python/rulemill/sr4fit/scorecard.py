@@ -1,4 +1,4 @@
-"""The estimator of scorecards: the bedside score, and the credit card."""
+"""The estimator of scorecards: the bedside score, and the credit scorecard."""
 
 from collections.abc import Mapping, Sequence
 from copy import copy
@@ -37,7 +37,7 @@ class ScorecardClassifier(RuleClassifier, RuleSearch):
     Parameters
     ----------
     max_terms : int, optional
-        The most rules; by default 10, or on a credit card 30 bins besides those of no points.
+        The most rules; by default 10, or on a credit scorecard 30 bins besides those of no points.
     max_points : int, default=5
         The most points of a bedside score's rule.
     pdo, odds, points : float, optional
@@ -90,8 +90,8 @@ class ScorecardClassifier(RuleClassifier, RuleSearch):
         given = {name: it for name in USUAL_SCALE if (it := getattr(self, name)) is not None}
         if not given:
             return None
-        self._refuse_idle("on a credit card, whose scale sets the points", "max_points")
-        self._refuse_idle("on a credit card, which has no interactions", "no_interactions")
+        self._refuse_idle("on a credit scorecard, whose scale sets the points", "max_points")
+        self._refuse_idle("on a credit scorecard, which has no interactions", "no_interactions")
         scale = USUAL_SCALE | given
         return CreditScale(
             check_number("pdo", scale["pdo"], 0.5, 1e4),
