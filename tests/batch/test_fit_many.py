@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import rulemill
-from rulemill import SR4FitClassifier, SR4FitRegressor, fit_many
+from rulemill import SR4FitClassifier, SR4FitRegressor, _core, fit_many
 from rulemill.batch import jobs
 
 NAMES = ["SR4FitClassifier", "SR4FitRegressor", "NeuroRuleClassifier"]
@@ -140,6 +140,33 @@ def test_an_interruption_waits_for_no_running_fit_and_starts_no_other(data_set):
     release.set()
     time.sleep(0.1)
     assert len(started) <= 2
+
+
+def test_an_interruption_stops_the_pools_running_fits():
+    X = np.random.default_rng(0).normal(size=(60_000, 40))
+    y = np.sin(3 * X[:, :20] * X[:, 20:]).sum(axis=1)
+    pool = _core.Pool(2)
+    job = SR4FitRegressor(max_terms=300, stability=0)._prepare(X, y)
+    for ticket in range(3):
+        pool.submit(ticket, job.problem(), job.settings)
+    pool.stop()
+    outcomes = {}
+    while len(outcomes) < 3:
+        outcomes.update(pool.finished(0.1))
+    assert all(isinstance(outcome, KeyboardInterrupt) for outcome in outcomes.values())
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_a_refusal_by_the_kernels_is_one_keys_error_in_words(n_jobs):
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    y = X[:, 0] + np.sin(9 * X[:, 1]) * 3
+    data = {"low": (X - 10, y), "usual": (X, y)}
+    estimator = SR4FitRegressor(required_rules=["x0 > 0"])
+    with pytest.warns(UserWarning, match="1 of 2 fits failed"):
+        fits = fit_many(estimator, data, n_jobs=n_jobs)
+    assert type(fits.errors["low"]) is ValueError
+    assert "'x0 > 0' covers no rows" in str(fits.errors["low"])
+    assert fits.models["usual"] == estimator.fit(X, y).model_
 
 
 def test_a_fit_that_exits_stops_the_run(data_set):
