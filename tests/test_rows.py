@@ -108,11 +108,13 @@ def test_groups_are_routed_to_each_folds_fit():
 @pytest.mark.parametrize(
     "spell", [lambda it: f"S{it}", lambda it: 5001 + it], ids=["text", "number"]
 )
-def test_a_key_is_found_unasked_and_is_no_quantity(spell):
+@pytest.mark.parametrize("missing", [0, 0.01, 0.1])
+def test_a_key_is_found_unasked_and_is_no_quantity(spell, missing, rng):
     false = 0
     for seed in range(5):
         X, score, school = pupils(seed)
-        estimator = SR4FitRegressor().fit(X.assign(school=[*map(spell, school)]), score)
+        key = pd.Series([*map(spell, school)], X.index).mask(rng.random(len(X)) < missing)
+        estimator = SR4FitRegressor().fit(X.assign(school=key), score)
         assert f"same school {GROUPED}; there are 60 " in str(estimator.model_)
         assert estimator.model_.columns[-1].kind == "category"
         false += terms_on(r"s\d", estimator)

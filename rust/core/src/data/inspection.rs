@@ -131,8 +131,12 @@ impl<'a> Inspected<'a> {
         let mut labels: Vec<f64> = input.values.iter().copied().filter(|it| !it.is_nan()).collect();
         sort(&mut labels);
         labels.dedup();
-        let code = |value: f64| labels.partition_point(|&label| label < value || value.is_nan());
-        self.data.groups = Some(input.values.iter().map(|&value| code(value) as u32).collect());
+        let code = |value: f64| labels.partition_point(|&label| label < value);
+        let mut groups: Vec<u32> = input.values.iter().map(|&value| code(value) as u32).collect();
+        // A row without a key is a group of its own.
+        let alone = self.order.iter().filter(|&&row| input.values[row as usize].is_nan());
+        alone.zip(labels.len() as u32..).for_each(|(&row, group)| groups[row as usize] = group);
+        self.data.groups = Some(groups);
         if input.meaning == Meaning::Number {
             input.values =
                 input.values.mapv(|it| if it.is_nan() { it } else { code(it) as f64 }).into();

@@ -42,6 +42,7 @@ pub fn find_key(columns: &[(Column, Role)], target: &Column, order: &[u32]) -> O
     let step = order.len().div_ceil(PROBED_ROWS);
     let rows: Vec<usize> = spread_rows(order.len(), step).map(|at| order[at] as usize).collect();
     let partition = |(position, (column, role)): (usize, &(Column, Role))| {
+        let rows: Vec<usize> = rows.iter().copied().filter(|&row| !column[row].is_nan()).collect();
         let is_whole = |&row: &usize| column[row].fract() == 0.0;
         let is_year = || rows.iter().all(|&row| YEARS.contains(&column[row]));
         let may_name = *role != Role::Other && rows.iter().all(is_whole) && !is_year();
