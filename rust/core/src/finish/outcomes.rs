@@ -1,6 +1,7 @@
 //! What is done where a rule's outcome is no mean, but a quantile or a survival.
 
 use super::{Ensemble, Finisher};
+use crate::glm::Target;
 use crate::loss::quantile_of;
 use crate::score::cover;
 use crate::survival::{Lifetimes, time_order};
@@ -14,13 +15,14 @@ impl Finisher<'_> {
     /// do, smoothing makes terms of what moves only the mean.
     pub(super) fn better_constant(&self, model: &Ensemble) -> Result<Option<Ensemble>> {
         let Some(level) = self.response.level else { return Ok(None) };
-        let (raw, weights) = (&self.inspected.data.response, &self.response.target.weights);
-        let net =
-            |row: usize| raw.values[row] - raw.offsets.as_ref().map_or(0.0, |offsets| offsets[row]);
+        // The standardised target's gross errors are held near enough to leave a sum its digits.
+        let (Target { values, weights, offset, rows, .. }, scale) =
+            (&self.response.target, self.response.scale);
+        let net = |row: usize| values[0][row] - offset.as_ref().map_or(0.0, |offsets| offsets[row]);
         // The best intercept for some scores, and the pinball loss that it leaves.
         let centred = |scores: Vec<f64>| {
             let errors = Vec::from_iter(
-                (0..).zip(scores).map(|(row, score)| (net(row) - score, weights[row])),
+                (0..).zip(scores).map(|(row, score)| (net(row) - score / scale, weights[row])),
             );
             let centre = quantile_of(errors.clone(), level);
             let pinball = |error: f64| level * error - error.min(0.0);
@@ -29,9 +31,12 @@ impl Finisher<'_> {
                 errors.iter().map(|(error, weight)| weight * pinball(error - centre)).sum::<f64>(),
             )
         };
-        let (constant, loss) = centred(vec![0.0; raw.values.len()]);
+        let (constant, loss) = centred(vec![0.0; *rows]);
         let is_better = !model.terms.is_empty() && centred(self.scores(model, None)?).1 < loss;
-        Ok((!is_better).then(|| Ensemble { intercept: vec![constant], terms: Vec::new() }))
+        Ok((!is_better).then(|| Ensemble {
+            intercept: vec![self.response.intercept(constant)],
+            terms: Vec::new(),
+        }))
     }
 
     /// The model with each rule's quantile, if its loss is after one.
