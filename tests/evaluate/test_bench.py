@@ -127,7 +127,7 @@ def test_survival_is_compared_by_concordance():
     "loss", ["tweedie --power 1.3 --exposure years", "quantile --quantile 0.9", "huber", "gamma"]
 )
 def test_each_loss_is_compared_by_its_own_deviance(loss):
-    X, targets = policies(1500)
+    X, targets = policies(6000)  # With fewer, the test rows hold too few claims to tell.
     X.assign(cost=targets[loss.split()[0]]).to_csv("data.csv", index=False)
     models = "--models sr4fit,linear,xgboost --trials 1"
     assert bench(f"--data data.csv --target cost -o out --loss {loss} {models}") == 0
