@@ -73,7 +73,7 @@ impl<'a> Inspected<'a> {
     /// Bars row numbers and copies, and looks for a key if no groups were given.
     pub fn screen_columns(&mut self) -> Result<()> {
         let link = Family::named(&self.data.response.loss)?.link;
-        let mut target = self.data.response.values.to_owned();
+        let mut target = self.data.response.values.clone();
         if link == Link::Hazard {
             target.mapv_inplace(f64::abs);
         }

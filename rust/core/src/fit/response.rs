@@ -90,8 +90,9 @@ impl Standardized {
 
 fn mean_of(values: &[f64], weights: Option<&[f64]>) -> f64 {
     let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
-    let total: f64 = (0..values.len()).map(weight).sum();
-    values.iter().enumerate().map(|(row, value)| value * (weight(row) / total)).sum()
+    let total = weights.map_or(values.len() as f64, |weights| weights.iter().sum());
+    let share = 1.0 / total;
+    values.iter().enumerate().map(|(row, value)| value * (weight(row) * share)).sum()
 }
 
 /// Takes a centre and a spread out of the values, and returns them: robust ones, given a `level`.

@@ -10,7 +10,7 @@ use crate::score::cover;
 use crate::term::Term;
 use crate::tuning::Tuning;
 use crate::workers::Workers;
-use crate::{Column, Result};
+use crate::{Column, Result, bits};
 
 const MAX_FITS: usize = 4;
 
@@ -49,32 +49,33 @@ impl<'a> Design<'a> {
         let weighted = (!target.uniform).then(|| target.weighted(target.values.clone()));
         let weighted = weighted.as_ref().unwrap_or(&target.values);
         let build = |(term, rows): (&Term, Vec<u64>)| {
-            let weight = isa.sum_where(&rows, &target.weights);
-            let mean = |y: &Vec<f64>| isa.sum_where(&rows, y) / weight.max(f64::MIN_POSITIVE);
             let has_outcome = term.conditions().next().is_some();
+            let weight = if has_outcome { isa.sum_where(&rows, &target.weights) } else { total };
+            let mean = |y: &Vec<f64>| isa.sum_where(&rows, y) / weight.max(f64::MIN_POSITIVE);
             let outcome = weighted.iter().filter(|_| has_outcome).map(mean).collect();
             if term.is_rule() {
                 let support = (weight / total).min(1.0);
                 let spread = (support * (1.0 - support)).sqrt();
                 return (Feature::Bits(rows), Summary { support, mean: support, spread, outcome });
             }
-            let (mut values, mut inside) = (vec![0.0; target.weights.len()], rows);
-            isa.add_where(&inside, 1.0, &mut values);
-            values.truncate(target.rows);
+            let (mut values, mut inside) = (Vec::new(), rows.clone());
             for (column, clip) in term.clips() {
-                let (raw, origin) = (padded(columns[column].iter().copied()), term.origin(clip));
+                let (mut own, origin) =
+                    (padded(columns[column].iter().copied()), term.origin(clip));
                 isa.keep_between(
-                    &raw,
+                    &own,
                     clip.bounds.0.next_down(),
                     clip.bounds.1,
                     false,
                     &mut inside,
                 );
-                values
-                    .iter_mut()
-                    .zip(raw)
-                    .for_each(|(value, raw)| *value *= clip.apply(raw) - origin);
+                own.iter_mut().for_each(|value| *value = clip.apply(*value) - origin);
+                own.iter_mut().zip(values).for_each(|(value, earlier): (_, f64)| *value *= earlier);
+                values = own;
             }
+            bits::rows(&bits::without(&bits::all(target.rows), &rows))
+                .for_each(|row| values[row] = 0.0);
+            values.truncate(target.rows);
             let (values, mean, spread) = Feature::standardized(values.into_iter(), &target.weights);
             let support = (isa.sum_where(&inside, &target.weights) / total).min(1.0);
             (Feature::Dense(values), Summary { support, mean, spread, outcome })
