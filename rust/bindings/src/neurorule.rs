@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use rulemill_core::binning::{Kind, Roundness};
 use rulemill_core::data::Groups;
@@ -18,7 +17,7 @@ use rulemill_core::neurorule::tuning::Tuning;
 use rulemill_core::neurorule::{fit, published};
 use rulemill_core::{Column, Error, Result};
 
-use crate::run::{interruptible, threads_for};
+use crate::run::{interruptible, threads_for, to_python};
 use crate::table::Values;
 
 /// Labels, weights and the number of classes.
@@ -49,12 +48,7 @@ pub struct SettingsInput {
 
 impl SettingsInput {
     fn read(&self) -> PyResult<Settings> {
-        let mut tuning = Tuning::DEFAULT;
-        for (name, value) in &self.tuning {
-            let entry = tuning.entries().into_iter().find(|entry| entry.0 == name);
-            *entry.ok_or_else(|| PyValueError::new_err(format!("nothing tuned is {name}")))?.1 =
-                *value;
-        }
+        let tuning = Tuning::with(&self.tuning).map_err(to_python)?;
         let limit = |most: Option<usize>| most.unwrap_or(usize::MAX);
         Ok(Settings {
             n_units: self.n_hidden,

@@ -1,13 +1,11 @@
 //! Runs a kernel without the GIL, and turns its errors into Python's.
 
-use std::collections::BTreeMap;
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use pyo3::create_exception;
 use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
-use rulemill_core::tuning::Tuning;
 use rulemill_core::workers::{Workers, with_threads};
 use rulemill_core::{Column, Error, Result};
 
@@ -23,16 +21,6 @@ pub fn to_python(error: Error) -> PyErr {
         Error::Refused(reason, at) => Refusal::new_err((format!("{reason:?}"), at)),
         other => PyValueError::new_err(other.to_string()),
     }
-}
-
-/// The tuned numbers, with some changed by name.
-pub fn tuning(changes: &BTreeMap<String, f64>) -> PyResult<Tuning> {
-    let mut tuning = Tuning::DEFAULT;
-    for (name, value) in changes {
-        let entry = tuning.entries().into_iter().find(|entry| entry.0 == name);
-        *entry.ok_or_else(|| PyValueError::new_err(format!("nothing tuned is {name}")))?.1 = *value;
-    }
-    Ok(tuning)
 }
 
 /// Up to `most` threads, as many as a table of some `columns` can keep busy.

@@ -15,9 +15,10 @@ use rulemill_core::glm::{Design, Estimate, Summary};
 use rulemill_core::search::{self, Scaling};
 use rulemill_core::sr3::Relaxation;
 use rulemill_core::sr3::alternation::Alternation;
+use rulemill_core::tuning::Tuning;
 
 use crate::data::{Data, Notes, Response, coded};
-use crate::run::{interruptible, threads_for, to_python, tuning};
+use crate::run::{interruptible, threads_for, to_python};
 use crate::table::Values;
 use crate::term::{Term, unwrap, wrap};
 
@@ -105,7 +106,7 @@ impl Settings {
             polish: self.polish,
             scaling: step.or(self.max_points.map(Scaling::AtMost)),
             seed: self.seed,
-            tuning: tuning(&self.tuning)?,
+            tuning: Tuning::with(&self.tuning).map_err(to_python)?,
         };
         Ok(Config { method, settings, keeps_range, chooses_link, credit_scale, horizon })
     }

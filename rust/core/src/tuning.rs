@@ -20,6 +20,17 @@ macro_rules! tuning {
             pub fn entries(&mut self) -> Vec<(&'static str, &mut f64)> {
                 vec![$((stringify!($name), &mut self.$name),)*]
             }
+
+            /// The default values, with some changed by name.
+            pub fn with(changes: &std::collections::BTreeMap<String, f64>) -> $crate::Result<Self> {
+                let mut tuning = Self::DEFAULT;
+                for (name, value) in changes {
+                    let entry = tuning.entries().into_iter().find(|entry| entry.0 == name);
+                    let unknown = || $crate::Error::Invalid(format!("nothing tuned is {name}"));
+                    *entry.ok_or_else(unknown)?.1 = *value;
+                }
+                Ok(tuning)
+            }
         }
     };
 }
