@@ -30,7 +30,9 @@ class Settings(NamedTuple):
         """Return a fitted estimator with these settings, whose `model_` is `model`."""
         estimator = getattr(rulemill, self.name)()
         known = {name: self.parameters[name] for name in vars(estimator).keys() & self.parameters}
-        estimator.set_params(**deepcopy(known))._adopt(model)
+        # A file does not say whether names of digits were text, and they seldom are.
+        has_text_names = not all(column.name.isdigit() for column in model.columns)
+        estimator.set_params(**deepcopy(known))._adopt(model, has_text_names)
         return estimator
 
 
