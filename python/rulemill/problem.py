@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulemill.table import Floats
+from rulemill.table import Column, Floats
 from rulemill.table.cuts import round_dates
 from rulemill.training import Training
 
@@ -72,10 +72,8 @@ def kernel_data(
     table, inputs = training.inputs, []
     positions = {column.name: at for at, column in enumerate(table.columns)}
     for at, column in enumerate(table.columns):
-        own, origin = (
-            constraints[at] if constraints else Constraints(),
-            positions[column.origin.name],
-        )
+        own = constraints[at] if constraints else Constraints()
+        origin = positions[column.origin.name]
         if at in training.reserved:
             own = Constraints(barred=True, pinned=True)
         elif column.name in training.cuts:
@@ -84,11 +82,7 @@ def kernel_data(
             own = own._replace(barred=True)
         inputs.append(
             Input(
-                "ordinal"
-                if column.ordinal
-                else "duration"
-                if column.duration_unit
-                else column.kind,
+                _meaning(column),
                 None if column.is_ordered else len(column.categories),
                 round_dates(column, table.values[at]) if column.kind == "date" else None,
                 training.allowed_cuts(column),
@@ -101,3 +95,9 @@ def kernel_data(
             )
         )
     return Data(table.values, inputs, response, training.groups, table.named)
+
+
+def _meaning(column: Column) -> str:
+    if column.ordinal:
+        return "ordinal"
+    return "duration" if column.duration_unit else column.kind

@@ -93,7 +93,8 @@ class RuleSearch(TransformerMixin, RuleEstimator):
 
     def _fit_sizes(self, sizes: Sequence[int], *data: Any) -> list[Self]:
         """Let each search start from the last one's terms."""
-        if self._settings().method != "search":  # Other candidates may depend on the budget.
+        if self.method != "refined" or self.forest is not None:
+            # A forest's candidates may depend on the budget.
             return super()._fit_sizes(sizes, *data)
         copies = [copy(self).set_params(max_terms=size) for size in sizes]
         job = copies[0]._prepare(*data)
