@@ -12,8 +12,8 @@ _Notes: TypeAlias = list[tuple[str, int | None, list[float]]]
 
 __all__ = [
     "LOSS_LINKS", "TUNING", "TUNING_OFF", "Pool", "Refusal", "Scorer", "__version__", "concordance",
-    "conjoin", "decode", "fit", "fit_neurorule", "fit_neurorule_as_published", "inspect",
-    "kaplan_meier", "notes_for", "null_residuals", "roundest", "single_cut", "survey",
+    "conjoin", "decode", "derive", "fit", "fit_neurorule", "fit_neurorule_as_published",
+    "inspect", "kaplan_meier", "notes_for", "null_residuals", "roundest", "single_cut", "survey",
     "unpenalized", "widen",
 ]  # fmt: skip
 __version__: str
@@ -64,6 +64,7 @@ def fit_neurorule_as_published(
     progress: Callable[[float], Any] | None,
 ) -> tuple[dict[str, Any], list[int]]: ...
 def conjoin(factors: _Term) -> list[tuple[str, int, tuple[Any, ...]]] | None: ...
+def derive(symbol: str, first: _Floats, second: _Floats) -> _Floats: ...
 def inspect(
     data: object,
 ) -> tuple[NDArray[np.uint32], NDArray[np.uint32] | None, list[bool], _Notes]: ...

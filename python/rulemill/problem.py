@@ -38,6 +38,9 @@ class Constraints(NamedTuple):
     linear: bool = False
     barred: bool = False
     pinned: bool = False
+    operand: bool = False
+    may_log: bool = False
+    needs_log: bool = False
 
 
 class Input(NamedTuple):
@@ -53,6 +56,7 @@ class Input(NamedTuple):
     has_sentinels: bool
     two_values: tuple[float, float] | None
     constraints: Constraints
+    derivation: tuple[str, int, int] | None = None
 
 
 class Data(NamedTuple):

@@ -8,9 +8,11 @@ use rulemill_core::binning::{Kind, Roundness};
 use rulemill_core::data::input::{self, Meaning, Vector};
 use rulemill_core::data::inspection::{Inspected, Note};
 use rulemill_core::error::require;
+use rulemill_core::term::Derivation;
 
 use crate::run::{interruptible, to_python};
 use crate::table::Values;
+use crate::term::operator;
 
 type Floats<'py> = PyReadonlyArray1<'py, f64>;
 type Positions<'py> = Bound<'py, PyArray1<u32>>;
@@ -54,7 +56,8 @@ struct Input {
     has_missing: bool,
     has_sentinels: bool,
     two_values: Option<(f64, f64)>,
-    constraints: (f64, bool, bool, bool, bool),
+    constraints: (f64, bool, bool, bool, bool, bool, bool, bool),
+    derivation: Option<(String, usize, usize)>,
 }
 
 impl Input {
@@ -76,13 +79,30 @@ impl Input {
             .or(self.round_dates.clone().map(Roundness::Listed));
         let ordered = Kind::Ordered(listed.unwrap_or(Roundness::Decimal));
         let kind = self.n_categories.map_or(ordered, Kind::Categories);
-        let (direction, alone, linear, barred, pinned) = self.constraints;
-        let constraints = input::Constraints { direction, alone, linear, barred, pinned };
+        let (direction, alone, linear, barred, pinned, operand, may_log, needs_log) =
+            self.constraints;
+        let constraints = input::Constraints {
+            direction,
+            alone,
+            linear,
+            barred,
+            pinned,
+            operand,
+            may_log,
+            needs_log,
+        };
+        let derivation = match self.derivation {
+            Some((ref symbol, first, second)) => {
+                Some(Derivation { operator: operator(symbol)?, operands: [first, second] })
+            }
+            None => None,
+        };
         Ok(input::Input {
             values,
             meaning,
             kind,
             origin,
+            derivation,
             is_cycle,
             has_missing,
             has_sentinels,
@@ -123,6 +143,7 @@ pub fn coded(notes: Vec<Note>) -> Notes {
         Note::GrossErrors(count) => ("gross errors", None, vec![count as f64]),
         Note::RowNumber(column) => ("row number", Some(column), Vec::new()),
         Note::Key(column, labels) => ("key", Some(column), labels),
+        Note::Trend(column, end) => ("trend", Some(column), vec![end]),
         Note::Leak(column) => ("leak", Some(column), Vec::new()),
         Note::UsualRange(column, (low, high), has_zeros) => {
             ("usual range", Some(column), vec![low, high, f64::from(has_zeros)])

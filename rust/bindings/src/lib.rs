@@ -31,7 +31,7 @@ mod _core {
         score::{Scorer, concordance, kaplan_meier},
         sr4fit::{Pool, fit, null_residuals, unpenalized},
         table::{decode, roundest, single_cut, survey, widen},
-        term::conjoin,
+        term::{conjoin, derive},
     };
 
     #[pymodule_init]

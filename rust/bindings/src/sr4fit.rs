@@ -15,12 +15,13 @@ use rulemill_core::glm::{Design, Estimate, Summary};
 use rulemill_core::search::{self, Scaling};
 use rulemill_core::sr3::Relaxation;
 use rulemill_core::sr3::alternation::Alternation;
+use rulemill_core::term::Derivation;
 use rulemill_core::tuning::Tuning;
 
 use crate::data::{Data, Notes, Response, coded};
 use crate::run::{interruptible, threads_for, to_python};
 use crate::table::Values;
-use crate::term::{Term, unwrap, wrap};
+use crate::term::{Term, symbol, unwrap, wrap};
 
 type Floats<'py> = Bound<'py, PyArray1<f64>>;
 
@@ -121,6 +122,8 @@ pub struct Fitted<'py> {
     loss: &'static str,
     intercept: Vec<f64>,
     terms: Vec<WeightedTerm>,
+    /// Each input that the search worked out: its operator and operands, and if it is ever missing.
+    derived: Vec<(&'static str, usize, usize, bool)>,
     offset_mean: f64,
     limits: (Option<f64>, Option<f64>),
     /// A point's step, and the base points.
@@ -143,7 +146,11 @@ impl<'py> Fitted<'py> {
             |Weighted { term, weights, summary: Summary { support, mean, spread, outcome } }| {
                 (wrap(term), weights, support, mean, spread, outcome)
             };
+        let derived = |(Derivation { operator, operands: [first, second] }, has_missing)| {
+            (symbol(operator), first, second, has_missing)
+        };
         Self {
+            derived: fitted.derived.into_iter().map(derived).collect(),
             loss: fitted.family.name,
             intercept: fitted.model.intercept,
             terms: fitted.model.terms.into_iter().map(plain).collect(),

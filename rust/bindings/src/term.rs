@@ -1,10 +1,11 @@
 //! The one form in which a term crosses between Python and the kernels, in both directions: a list
 //! of factors, each its kind, its input's position, and then its own fields.
 
+use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use rulemill_core::term::{self, Clip, Condition, Values};
+use rulemill_core::term::{self, Clip, Condition, Operator, Values};
 
 /// Whether a missing value passes, a range open below, and for categories instead whether an
 /// unseen one passes and then each known one.
@@ -25,7 +26,12 @@ impl<'py> FromPyObject<'_, 'py> for Factor {
             }
             "linear" => {
                 let (low, high, fill) = fields.extract()?;
-                term::Factor::Clipped(column, Clip { bounds: (low, high), fill })
+                term::Factor::Clipped(column, Clip::linear((low, high), fill))
+            }
+            "log" => {
+                let (low, high, fill, shift) = fields.extract()?;
+                let clip = Clip { bounds: (low, high), fill, log_shift: Some(shift) };
+                term::Factor::Clipped(column, clip)
             }
             _ => return Err(PyValueError::new_err(format!("no factor is of the kind {kind}"))),
         }))
@@ -49,8 +55,11 @@ impl<'py> IntoPyObject<'py> for Factor {
                 ("condition", condition.column, (condition.missing, interval, flags))
                     .into_bound_py_any(py)
             }
-            term::Factor::Clipped(column, Clip { bounds: (low, high), fill }) => {
-                ("linear", column, (low, high, fill)).into_bound_py_any(py)
+            term::Factor::Clipped(column, Clip { bounds: (low, high), fill, log_shift }) => {
+                match log_shift {
+                    None => ("linear", column, (low, high, fill)).into_bound_py_any(py),
+                    Some(shift) => ("log", column, (low, high, fill, shift)).into_bound_py_any(py),
+                }
             }
         }
     }
@@ -71,4 +80,27 @@ pub fn wrap(term: term::Term) -> Term {
 #[pyfunction]
 pub fn conjoin(factors: Term) -> Option<Term> {
     unwrap(factors).simplified().map(wrap)
+}
+
+pub fn operator(symbol: &str) -> PyResult<Operator> {
+    let found = Operator::SYMBOLS.iter().find(|(_, own)| *own == symbol);
+    found.map(|it| it.0).ok_or_else(|| PyValueError::new_err(format!("no operator is {symbol}")))
+}
+
+pub fn symbol(operator: Operator) -> &'static str {
+    Operator::SYMBOLS.iter().find(|(own, _)| *own == operator).expect("all are listed").1
+}
+
+/// The values of a derived input, given those of its operands.
+#[pyfunction]
+pub fn derive<'py>(
+    symbol: &str,
+    first: PyReadonlyArray1<'py, f64>,
+    second: PyReadonlyArray1<'py, f64>,
+) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    let (py, first, second) = (first.py(), first.as_array(), second.as_array());
+    if first.len() != second.len() {
+        return Err(PyValueError::new_err("ragged columns"));
+    }
+    Ok(PyArray1::from_vec(py, operator(symbol)?.combine(&first, &second)))
 }

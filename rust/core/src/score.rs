@@ -201,10 +201,10 @@ impl Scorer {
     #[inline(always)]
     fn add(&self, term: &Term, weights: &[f64], block: &Block, totals: &mut [[f64; BLOCK]]) {
         if let [Factor::Clipped(column, clip)] = term.factors[..] {
+            let mut values = block.columns[column];
+            clip.apply(&mut values);
             for (totals, weight) in totals.iter_mut().zip(weights) {
-                for (total, &value) in totals.iter_mut().zip(&block.columns[column]) {
-                    *total += weight * clip.apply(value);
-                }
+                totals.iter_mut().zip(&values).for_each(|(total, value)| *total += weight * value);
             }
         } else if term.is_rule() {
             let covered = self.covered(term, block);
@@ -215,9 +215,9 @@ impl Scorer {
             let mut products = [0.0; BLOCK];
             self.isa.add_where(&self.covered(term, block), 1.0, &mut products);
             for (column, clip) in term.clips() {
-                for (product, &value) in products.iter_mut().zip(&block.columns[column]) {
-                    *product *= clip.apply(value) - term.origin(clip);
-                }
+                let (mut values, origin) = (block.columns[column], term.origin(clip));
+                clip.apply(&mut values);
+                products.iter_mut().zip(values).for_each(|(own, value)| *own *= value - origin);
             }
             for (totals, &weight) in totals.iter_mut().zip(weights) {
                 self.isa.add_scaled(weight, &products, totals);

@@ -164,7 +164,7 @@ fn scoring_matches_a_row_by_row_reading() {
     let terms = vec![
         Term::rule([between(-1.0, 1.0, false), Condition { column: 1, values, missing: true }]),
         Term::rule([between(0.0, f64::INFINITY, true)]),
-        Term::linear(0, Clip { bounds: (-1.0, 0.0), fill: -0.5 }),
+        Term::linear(0, Clip::linear((-1.0, 0.0), -0.5)),
     ];
     everywhere(|isa, count, random| {
         let choices = [f64::NAN, -1.0, 0.0, 1.0, 2.0];

@@ -4,6 +4,7 @@ use ndarray::{ArrayBase, Axis, CowRepr, Ix1};
 
 use super::order;
 use crate::binning::Kind;
+use crate::term::Derivation;
 use crate::workers::Workers;
 use crate::{Column, Result, spread_rows};
 
@@ -44,9 +45,15 @@ pub struct Constraints {
     pub barred: bool,
     /// Whether the caller named it, so that inspection must leave it as it is.
     pub pinned: bool,
+    /// Whether the search may combine it with another, as in a ratio.
+    pub operand: bool,
+    /// Whether the model may have its logarithm.
+    pub may_log: bool,
+    /// Whether the model must.
+    pub needs_log: bool,
 }
 
-/// What terms may read: a column of the caller's table, or something worked out from one.
+/// What terms may read: a column of the caller's table, or something worked out from one or two.
 #[derive(Debug, Clone)]
 pub struct Input<'a> {
     /// NaN is a missing value.
@@ -57,6 +64,8 @@ pub struct Input<'a> {
     pub kind: Kind,
     /// The position of the column that it comes from; its own, if it is one.
     pub origin: usize,
+    /// How it is worked out from two inputs, if it is. The first is then its origin.
+    pub derivation: Option<Derivation>,
     /// Whether it is a date's hour, weekday or month.
     pub is_cycle: bool,
     /// Whether training has a missing value here.
@@ -129,6 +138,29 @@ impl<'a> Data<'a> {
         &self.inputs[..count]
     }
 
+    /// Holds each derived input to the directions of its operands, which are to stay as they are.
+    pub fn inherit_constraints(&mut self) {
+        for at in 0..self.inputs.len() {
+            let Some(derivation) = self.inputs[at].derivation else { continue };
+            let operands = derivation.operands.map(|operand| &self.inputs[operand]);
+            let inherited = derivation.direction(|at| self.inputs[at].constraints.direction);
+            // A negative factor or divisor would turn the direction round.
+            let may_reverse = || {
+                derivation.operator.multiplies()
+                    && operands.iter().any(|input| input.values.iter().any(|&value| value < 0.0))
+            };
+            let own = self.inputs[at].constraints.direction;
+            match inherited {
+                Some(0.0) => {}
+                Some(way) if way * own >= 0.0 && !may_reverse() => {
+                    self.inputs[at].constraints.direction = way;
+                }
+                _ => self.inputs[at].constraints.barred = true,
+            }
+            derivation.operands.iter().for_each(|&at| self.inputs[at].constraints.pinned = true);
+        }
+    }
+
     /// The rows in their canonical order.
     pub fn order(&self, workers: Workers) -> Result<Vec<u32>> {
         let Response { values, weights, .. } = &self.response;
@@ -144,6 +176,7 @@ impl<'a> Data<'a> {
             meaning: input.meaning,
             kind: input.kind,
             origin: input.origin,
+            derivation: input.derivation,
             is_cycle: input.is_cycle,
             has_missing: input.has_missing,
             has_sentinels: input.has_sentinels,

@@ -37,6 +37,8 @@ pub enum Note {
     Leak(usize),
     /// Where this column's numbers usually lie, and whether zero is usual too.
     UsualRange(usize, (f64, f64), bool),
+    /// This input counts time, and its slope goes on past the training rows, up to this value.
+    Trend(usize, f64),
 }
 
 /// Data that has been inspected.
@@ -57,6 +59,7 @@ pub struct Inspected<'a> {
 impl<'a> Inspected<'a> {
     /// Takes the data as it is, but for targets beyond a `gap` that no column explains.
     pub fn new(mut data: Data<'a>, gap: Option<f64>, workers: Workers) -> Result<Self> {
+        data.inherit_constraints();
         let mut notes = Vec::new();
         if let Some(gap) = gap {
             let columns: Vec<_> =

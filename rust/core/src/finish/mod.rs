@@ -3,6 +3,7 @@
 mod bands;
 pub mod baseline;
 pub mod card;
+mod curves;
 mod outcomes;
 mod rounding;
 #[cfg(test)]

@@ -1,10 +1,14 @@
 //! Weights with as few digits as cost no accuracy. The model then holds just what it prints.
 
+use std::f64::consts::LN_2;
+
+use super::curves::curves;
 use super::{Ensemble, Finisher, Weighted};
 use crate::Result;
-use crate::data::input::{lower_median, spread_along};
-use crate::decimal::to_decimals;
+use crate::data::input::{Meaning, lower_median, spread_along};
+use crate::decimal::{decimal, to_decimals};
 use crate::loss::Link;
+use crate::term::{Clip, DAY, Term};
 
 /// How far rounding may move what a term adds, in standard deviations of the noise. Twenty such
 /// errors add under a thousandth to the squared error.
@@ -15,20 +19,13 @@ const RELATIVE_ERROR: f64 = 0.05;
 const START_ERROR: f64 = 0.005;
 /// How far it may move a base rate, as a share of it, so that predicted totals still balance.
 const RATE_ERROR: f64 = 0.001;
+const YEAR: f64 = 365.25 * DAY;
 const BALANCED_ROWS: usize = 5000;
 /// A larger exponent overflows.
 const MOST_EXPONENT: f64 = 700.0;
 
 /// Some weights that print together, and how far each may move.
 type Loose = (Vec<f64>, f64);
-
-impl Weighted {
-    /// The value from which its printed weight counts, and the step that the weight is for.
-    fn printed_scale(&self) -> (f64, f64) {
-        let steps = self.term.clips().map(|(_, clip)| clip.printed_step(self.summary.spread));
-        (self.term.range().0, steps.product())
-    }
-}
 
 impl Finisher<'_> {
     /// The model rounded, given the standard deviation of the noise around its scores. The mean
@@ -38,27 +35,41 @@ impl Finisher<'_> {
         // An input's own rules share their decimals, which also keeps their order.
         let section =
             |at: usize| exact.terms[at].term.only_condition().map(|it| it.column).ok_or(at);
+        let curves = curves(&exact.terms);
         let mut positions: Vec<usize> = (0..exact.terms.len()).collect();
+        positions.retain(|at| !curves.iter().any(|curve| curve.contains(at)));
         positions.sort_by_key(|&at| section(at));
         for together in positions.chunk_by(|&a, &b| section(a) == section(b)) {
+            let step_of = |at: usize| self.printed_step(&exact.terms[at]);
             let loose = |&at: &usize| {
-                let (own, step) = (&exact.terms[at], exact.terms[at].printed_scale().1);
+                let (own, step) = (&exact.terms[at], step_of(at));
                 let weights = self.plainest(own.weights.clone());
-                let size = weights.iter().fold(0.0, |size, weight| weight.abs().max(size));
-                let error = (TERM_ERROR * noise / own.summary.spread).min(RELATIVE_ERROR * size);
+                let error = (TERM_ERROR * noise / own.summary.spread).min(relative_error(&weights));
                 (weights.iter().map(|weight| weight * step).collect(), error * step)
             };
-            for (&at, short) in
-                together.iter().zip(self.shortest(together.iter().map(loose).collect()))
-            {
-                let step = exact.terms[at].printed_scale().1;
-                model.terms[at].weights = short.into_iter().map(|weight| weight / step).collect();
+            let loose = together.iter().map(loose).collect();
+            let short = match self.is_power(&exact.terms[together[0]].term) {
+                true => fewest_decimals(loose),
+                false => self.shortest(loose),
+            };
+            for (&at, short) in together.iter().zip(short) {
+                model.terms[at].weights = short.iter().map(|weight| weight / step_of(at)).collect();
             }
+        }
+        for curve in &curves {
+            self.round_curve(&mut model, curve, noise);
         }
 
         let mean_of = |own: &Weighted| own.summary.mean;
         let mean = plus(&exact.intercept, 1.0, &weighted_sum(&exact, mean_of));
-        let at_start = weighted_sum(&model, |own| own.printed_scale().0);
+        let is_in_curve =
+            |own: &Weighted| curves.iter().flatten().any(|&at| model.terms[at].term == own.term);
+        // A lone power is of the input itself, and so counts from where that is one.
+        let origin = |own: &Weighted| match self.is_power(&own.term) && !is_in_curve(own) {
+            true => 0.0,
+            false => own.term.range().0,
+        };
+        let at_start = weighted_sum(&model, origin);
         model.intercept = plus(&mean, -1.0, &weighted_sum(&model, mean_of));
         let mut error = if self.link().multiplies() { RATE_ERROR } else { START_ERROR };
         if self.link() == Link::Identity {
@@ -76,6 +87,53 @@ impl Finisher<'_> {
         let start = self.plainest(plus(&model.intercept, 1.0, &at_start));
         model.intercept = plus(&self.shortest(vec![(start, error)])[0], -1.0, &at_start);
         Ok(model)
+    }
+
+    /// Rounds a curve's values at its knots, which are what prints, and sets its slopes from them.
+    fn round_curve(&self, model: &mut Ensemble, segments: &[usize], noise: f64) {
+        let width = |own: &Weighted| own.term.range().1 - own.term.range().0;
+        let mut value = vec![0.0; model.intercept.len()];
+        let rise = |&at: &usize| {
+            let own = &model.terms[at];
+            value = plus(&value, width(own), &own.weights);
+            // A knot's value reaches only the rows near it, so it may move further than a weight.
+            let size = width(own) * relative_error(&self.plainest(own.weights.clone()));
+            (self.plainest(value.clone()), 2.0 * (TERM_ERROR * noise).min(size))
+        };
+        let values = self.shortest(segments.iter().map(rise).collect());
+        let mut before = vec![0.0; model.intercept.len()];
+        for (&at, value) in segments.iter().zip(values) {
+            let own = &mut model.terms[at];
+            own.weights = plus(&value, -1.0, &before).iter().map(|it| it / width(own)).collect();
+            before = value;
+        }
+    }
+
+    /// Whether a term's weight prints as an exponent.
+    fn is_power(&self, term: &Term) -> bool {
+        self.link().multiplies() && term.clips().any(|(_, clip)| clip.log_shift.is_some())
+    }
+
+    /// The rise in a term that its printed weight is for.
+    fn printed_step(&self, own: &Weighted) -> f64 {
+        let step = |(input, clip): (usize, Clip)| {
+            let third = clip.bounds.1 / 3.0 - clip.bounds.0 / 3.0;
+            if clip.log_shift.is_some() {
+                if self.link().multiplies() { 1.0 } else { LN_2 }
+            } else if self.inspected.data.inputs[input].meaning == Meaning::Date {
+                let range = clip.bounds.1 - clip.bounds.0;
+                let steps = [(YEAR, YEAR), (2.0 * DAY, DAY)];
+                steps.iter().find(|(least, _)| range >= *least).map_or(DAY / 24.0, |it| it.1)
+            } else if third == 0.0 || (1.0..100.0).contains(&(3.0 * third)) {
+                1.0
+            } else {
+                // A power of ten that the range holds a few times. A long tail stretches the range,
+                // but should not stretch the step.
+                let usual = third.min((10.0 * own.summary.spread).max(third / 10.0));
+                decimal(1.0, usual.log10().floor() as i32)
+            }
+        };
+        own.term.clips().map(step).product()
     }
 
     /// Weights, one for each score, that predict the same and are the least to read.
@@ -142,6 +200,11 @@ impl Finisher<'_> {
 fn weighted_sum(model: &Ensemble, value: impl Fn(&Weighted) -> f64) -> Vec<f64> {
     let zeros = vec![0.0; model.intercept.len()];
     model.terms.iter().fold(zeros, |sums, own| plus(&sums, value(own), &own.weights))
+}
+
+/// How far some weights may move for their size.
+fn relative_error(weights: &[f64]) -> f64 {
+    RELATIVE_ERROR * weights.iter().fold(0.0, |size, weight| weight.abs().max(size))
 }
 
 fn plus(first: &[f64], factor: f64, second: &[f64]) -> Vec<f64> {

@@ -24,6 +24,7 @@ fn with_model(seed: u64, loss: &str, unit: f64, check: impl Fn(&Finisher, Ensemb
             meaning,
             kind,
             origin,
+            derivation: None,
             is_cycle: false,
             has_missing: true,
             has_sentinels: false,
@@ -35,7 +36,7 @@ fn with_model(seed: u64, loss: &str, unit: f64, check: impl Fn(&Finisher, Ensemb
         input(0, Meaning::Number, Kind::Ordered(Roundness::Decimal)),
         input(1, Meaning::Category, Kind::Categories(LEVELS)),
     ];
-    let mut terms = vec![Term::linear(0, Clip { bounds: (1.0, 8.0), fill: 4.0 })];
+    let mut terms = vec![Term::linear(0, Clip::linear((1.0, 8.0), 4.0))];
     for cut in [2.0, 4.0, 7.0] {
         let flags = (0..=LEVELS).map(|at| at > 0 && random.random_bool(0.5)).collect();
         let tests =

@@ -147,10 +147,11 @@ fn mode(input: &Input) -> f64 {
 }
 
 /// A clip with no more digits in its `fill` than matter.
-fn with_round_fill(Clip { bounds: (low, high), fill }: Clip) -> Clip {
+fn with_round_fill(clip: Clip) -> Clip {
+    let Clip { bounds: (low, high), fill, .. } = clip;
     let slack = (fill - low).min(high - fill).min(high / 2000.0 - low / 2000.0);
     Clip {
-        bounds: (low, high),
         fill: if fill - slack < fill { roundest(fill - slack, fill + slack) } else { fill },
+        ..clip
     }
 }

@@ -8,13 +8,11 @@ use crate::data::{Groups, Table};
 use crate::error::Refusal;
 use crate::finish::{Ensemble, Finisher};
 use crate::search::{Demands, Found, Given, Search, Selection, Sr3};
-use crate::term::Term;
+use crate::term::{DAY, Term};
 use crate::{Column, Error, Result};
 
 /// An incumbent whose weight falls below this share of what it was loses its standing.
 const COLLAPSE: f64 = 1.0 / 3.0;
-/// In microseconds.
-const DAY: f64 = 86_400e6;
 
 impl Fitter<'_> {
     /// Chooses the terms on a sample, and fits their weights on all the rows.

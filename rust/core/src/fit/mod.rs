@@ -22,6 +22,7 @@ use crate::glm::Trace;
 use crate::loss::{Family, Link};
 use crate::search::{Settings, Sr3, Warm};
 use crate::sr3::alternation::Alternation;
+use crate::term::Derivation;
 use crate::workers::Workers;
 use crate::{Column, Result};
 use response::Standardized;
@@ -72,6 +73,9 @@ pub struct Fitted {
     pub family: &'static Family,
     /// Its terms and weights, rounded.
     pub model: Ensemble,
+    /// The inputs that the search worked out, each with whether it is ever missing. Their positions
+    /// follow those of the problem's inputs.
+    pub derived: Vec<(Derivation, bool)>,
     /// The mean of the offsets.
     pub offset_mean: f64,
     /// The least and greatest prediction, where a row could pass them.
@@ -204,6 +208,7 @@ impl Fitted {
         Self {
             family: finisher.response.family,
             model,
+            derived: Vec::new(),
             offset_mean: finisher.response.offset_mean,
             limits: (None, None),
             card: None,

@@ -69,7 +69,11 @@ impl<'a> Design<'a> {
                     false,
                     &mut inside,
                 );
-                own.iter_mut().for_each(|value| *value = clip.apply(*value) - origin);
+                isa.vectorize(
+                    #[inline(always)]
+                    || clip.apply(&mut own),
+                );
+                own.iter_mut().for_each(|value| *value -= origin);
                 own.iter_mut().zip(values).for_each(|(value, earlier): (_, f64)| *value *= earlier);
                 values = own;
             }

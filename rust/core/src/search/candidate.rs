@@ -217,7 +217,7 @@ impl Factory<'_> {
             return None;
         };
         let bounds = bounds.unwrap_or(range);
-        let clip = Clip { bounds, fill: median.clamp(bounds.0, bounds.1) };
+        let clip = Clip::linear(range, median).within(bounds);
         let (mut values, _, spread) = self.sample.standardized(column, clip);
         values.iter_mut().for_each(|value| *value *= LINEAR_SPREAD);
         let Demands { direction: sign, linear: required, .. } = self.demands[column];

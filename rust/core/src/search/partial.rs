@@ -27,7 +27,7 @@ pub fn statistics(
         let binned = &sample.binned[column];
         let values = match binned.scale {
             Scale::Ordered { bounds, median, .. } => {
-                sample.standardized(column, Clip { bounds, fill: median }).0
+                sample.standardized(column, Clip::linear(bounds, median)).0
             }
             Scale::Categories(_) if binned.own_levels() == 2 => {
                 let is_last = |&bin: &u8| f64::from(usize::from(bin) + 1 == binned.fine.ends.len());

@@ -207,12 +207,16 @@ impl<'a> Sample<'a> {
 
     /// A column clipped and standardised, with the mean and deviation removed.
     pub fn standardized(&self, column: usize, clip: Clip) -> (Vec<f64>, f64, f64) {
-        let values = match self.kept.get(column) {
-            Some(kept) => Cow::Borrowed(kept.get_or_init(|| self.values(column))),
-            None => Cow::Owned(self.values(column)),
+        let mut values = match self.kept.get(column) {
+            Some(kept) => kept.get_or_init(|| self.values(column)).clone(),
+            None => self.values(column),
         };
-        let values = values.iter().map(|&value| clip.apply(value));
-        let (mut values, mean, spread) = Feature::standardized(values, &self.target.weights);
+        self.isa.vectorize(
+            #[inline(always)]
+            || clip.apply(&mut values),
+        );
+        let (mut values, mean, spread) =
+            Feature::standardized(values.into_iter(), &self.target.weights);
         self.isa.vectorize(
             #[inline(always)]
             || values.iter_mut().for_each(|value| *value = quantize(*value)),

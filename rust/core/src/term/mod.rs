@@ -3,46 +3,20 @@
 //! A term is a product of factors. Two terms are the same if their factors are, once each is in the
 //! form that [`Term::simplified`] gives.
 
+mod clip;
 mod condition;
+mod derived;
 
+pub use clip::Clip;
 pub use condition::{Condition, Values};
-
-/// How a linear factor reads its input.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Clip {
-    /// The least and greatest value.
-    pub bounds: (f64, f64),
-    /// Stands in for a missing value.
-    pub fill: f64,
-}
-
-impl Clip {
-    /// The factor's value. Unlike `clamp`, this vectorises.
-    #[inline(always)]
-    pub fn apply(self, value: f64) -> f64 {
-        let raised = if value < self.bounds.0 { self.bounds.0 } else { value };
-        let clipped = if raised > self.bounds.1 { self.bounds.1 } else { raised };
-        if value.is_nan() { self.fill } else { clipped }
-    }
-
-    /// The step that its weight is printed for: a power of ten that its range holds a few times.
-    pub fn printed_step(self, spread: f64) -> f64 {
-        let third = self.bounds.1 / 3.0 - self.bounds.0 / 3.0;
-        if third == 0.0 || (1.0..100.0).contains(&(3.0 * third)) {
-            return 1.0;
-        }
-        // A long tail stretches the range, but should not stretch the step.
-        let usual = third.min((10.0 * spread).max(third / 10.0));
-        crate::decimal::decimal(1.0, usual.log10().floor() as i32)
-    }
-}
+pub use derived::{DAY, Derivation, Operator};
 
 /// A function of one input.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Factor {
     /// One where the condition holds, otherwise zero.
     Condition(Condition),
-    /// The input at this position, clipped (winsorised).
+    /// The input at this position, clipped (winsorised), or the logarithm of that.
     Clipped(usize, Clip),
 }
 
@@ -131,14 +105,14 @@ impl Term {
 
     /// The value from which one of its clipped factors counts.
     pub fn origin(&self, clip: Clip) -> f64 {
-        if self.factors.len() == 1 { 0.0 } else { clip.bounds.0 }
+        if self.factors.len() == 1 { 0.0 } else { clip.extent().0 }
     }
 
     /// Its least and greatest value.
     pub fn range(&self) -> (f64, f64) {
         match self.factors[..] {
-            [Factor::Clipped(_, clip)] => clip.bounds,
-            _ => (0.0, self.clips().map(|(_, clip)| clip.bounds.1 - clip.bounds.0).product()),
+            [Factor::Clipped(_, clip)] => clip.extent(),
+            _ => (0.0, self.clips().map(|(_, clip)| clip.extent().1 - clip.extent().0).product()),
         }
     }
 

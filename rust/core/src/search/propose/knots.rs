@@ -36,7 +36,7 @@ impl Knots {
             return None;
         };
         let (values, mean, spread) =
-            factory.sample.standardized(column, Clip { bounds: (low, high), fill: median });
+            factory.sample.standardized(column, Clip::linear((low, high), median));
         let coarse =
             binned.coarse.ends.iter().filter_map(|&end| cuts.get(usize::from(end).wrapping_sub(1)));
         let inner = coarse.map(|cut| cut.value).filter(|&value| low < value && value < high);
