@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from rulemill.batch import fit_many as fit_many
     from rulemill.model import RuleEnsemble as RuleEnsemble
     from rulemill.model import RuleList as RuleList
+    from rulemill.model import from_json as from_json
     from rulemill.model import load as load
     from rulemill.neurorule import NeuroRuleClassifier as NeuroRuleClassifier
     from rulemill.sr4fit import ScorecardClassifier as ScorecardClassifier
@@ -24,6 +25,7 @@ _HOMES = {
     "SR4FitSurvival": "sr4fit",
     "ScorecardClassifier": "sr4fit",
     "fit_many": "batch",
+    "from_json": "model",
     "load": "model",
 }
 

@@ -49,6 +49,10 @@ class Entry(NamedTuple):
         Whether an earlier run had fitted it.
     validation : tuple or None
         The number of folds, the cross-validated measures, and why there are none if so.
+    settings : Settings or None
+        Those that it was fitted with. Batches that were merged may differ in them.
+    folder : Folder or None
+        The output folder that holds its model.
     """
 
     n_rows: int
@@ -56,6 +60,8 @@ class Entry(NamedTuple):
     held: Any
     reused: bool = False
     validation: Any = None
+    settings: Any = None
+    folder: Any = None
 
 
 class LazyMapping(Mapping[Hashable, T], Generic[T]):

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, Final, Literal
+from typing import Annotated, Any, Final, Literal
 from uuid import UUID
 
 import msgspec
@@ -40,6 +40,7 @@ class _Fitted(msgspec.Struct, tag="fitted", forbid_unknown_fields=True):
     n_terms: int
     model: msgspec.Raw
     validation: tuple[int, dict[str, float | None], str | None] | None = None
+    parameters: Annotated[int, msgspec.Meta(ge=0)] = 0
 
 
 class _Pooled(msgspec.Struct, tag="pooled", forbid_unknown_fields=True):
@@ -64,6 +65,8 @@ class _Batch(msgspec.Struct, forbid_unknown_fields=True):
     parameters: dict[str, Any]
     layout: Layout
     fits: list[_Fitted | _Pooled | _Failed]
+    # Those of batches that were merged into it. An entry counts them from one.
+    other_parameters: list[dict[str, Any]] = []
 
 
 class _File(msgspec.Struct):
@@ -83,12 +86,12 @@ def is_batch(path: Path) -> bool:
 
 def write_batch(path: Any, outcomes: Outcomes, layout: Layout, settings: Settings) -> None:
     """Write outcomes whose entries hold a model file's content, or its digest."""
-    plain = {}
-    for name, value in settings.parameters.items():
-        with suppress(TypeError):  # an object, such as a forest, that JSON cannot hold
-            plain[name] = to_plain(value)
-    fits = [_record(key, outcome) for key, outcome in outcomes.items()]
-    batch = msgspec.json.encode(_Batch(settings.name, plain, layout, fits))  # type: ignore[arg-type]
+    used = (own.settings for own in outcomes.values() if isinstance(own, Entry) and own.settings)
+    distinct = {id(own): own for own in (settings, *used)}
+    first, *others = (_plain_parameters(own) for own in distinct.values())
+    places = {identity: at for at, identity in enumerate(distinct)}
+    fits = [_record(key, outcome, places) for key, outcome in outcomes.items()]
+    batch = msgspec.json.encode(_Batch(settings.name, first, layout, fits, others))  # type: ignore[arg-type]
     if len(batch) > MAX_BATCH_BYTES - 1000:
         raise ValueError(f"the models pass {MAX_BATCH_BYTES >> 20} MiB; keep them in a folder")
     content = _File(FORMAT, VERSION, hashlib.sha256(batch).hexdigest(), msgspec.Raw(batch))
@@ -105,19 +108,22 @@ def read_batch(path: Path, *, is_index: bool) -> tuple[Outcomes, Layout, Setting
         if file.checksum != hashlib.sha256(file.batch).hexdigest():
             raise ValueError("it was changed after it was saved, so its checksum does not match")
         batch = msgspec.json.decode(file.batch, type=_Batch)
-        outcomes = {from_plain(fit.key): _outcome(fit, is_index) for fit in batch.fits}
-        parameters = {name: from_plain(value) for name, value in batch.parameters.items()}
+        settings = [
+            Settings(batch.estimator, {name: from_plain(value) for name, value in plain.items()})
+            for plain in (batch.parameters, *batch.other_parameters)
+        ]
+        outcomes = {from_plain(fit.key): _outcome(fit, settings, is_index) for fit in batch.fits}
     except (
         msgspec.DecodeError,
         ValueError,
         TypeError,
-        KeyError,
+        LookupError,
         ArithmeticError,
         AttributeError,
         RecursionError,
     ) as error:
         raise ValueError(f"{path} is not a usable batch of rulemill models: {error}") from None
-    return outcomes, batch.layout, Settings(batch.estimator, parameters)
+    return outcomes, batch.layout, settings[0]
 
 
 def to_plain(value: Any) -> Any:
@@ -146,7 +152,17 @@ def from_plain(plain: Any) -> Any:
     return {"tuple": tuple, "list": list, "dict": dict}[tag](map(from_plain, content))
 
 
-def _record(key: Hashable, outcome: Entry | Exception) -> _Fitted | _Pooled | _Failed:
+def _plain_parameters(settings: Settings) -> dict[str, Any]:
+    plain = {}
+    for name, value in settings.parameters.items():
+        with suppress(TypeError):  # an object, such as a forest, that JSON cannot hold
+            plain[name] = to_plain(value)
+    return plain
+
+
+def _record(
+    key: Hashable, outcome: Entry | Exception, places: Mapping[int, int]
+) -> _Fitted | _Pooled | _Failed:
     if isinstance(outcome, Exception):
         kind = next((kind for kind in _ERRORS if isinstance(outcome, kind)), type(outcome))
         return _Failed(to_plain(key), kind.__name__, str(outcome))
@@ -156,10 +172,13 @@ def _record(key: Hashable, outcome: Entry | Exception) -> _Fitted | _Pooled | _F
         msgspec.json.encode(held) if isinstance(held, str) else msgspec.json.format(held, indent=-1)
     )
     sizes = outcome.n_rows, outcome.n_terms
-    return _Fitted(to_plain(key), *sizes, msgspec.Raw(model), outcome.validation)
+    place = places.get(id(outcome.settings), 0)
+    return _Fitted(to_plain(key), *sizes, msgspec.Raw(model), outcome.validation, place)
 
 
-def _outcome(fit: _Fitted | _Pooled | _Failed, is_index: bool) -> Entry | Exception:
+def _outcome(
+    fit: _Fitted | _Pooled | _Failed, settings: list[Settings], is_index: bool
+) -> Entry | Exception:
     if isinstance(fit, _Failed):
         return {kind.__name__: kind for kind in _ERRORS}.get(fit.error, RuntimeError)(fit.message)
     if isinstance(fit, _Pooled):
@@ -167,4 +186,4 @@ def _outcome(fit: _Fitted | _Pooled | _Failed, is_index: bool) -> Entry | Except
     held = msgspec.json.decode(fit.model, type=str) if is_index else bytes(fit.model)
     for name, value in fit.validation[1].items() if fit.validation else ():
         fit.validation[1][name] = math.nan if value is None else value  # type: ignore[index]
-    return Entry(fit.n_rows, fit.n_terms, held, validation=fit.validation)
+    return Entry(fit.n_rows, fit.n_terms, held, False, fit.validation, settings[fit.parameters])

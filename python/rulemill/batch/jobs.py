@@ -1,7 +1,7 @@
 """What `fit_many` is given, as a lazy stream of data sets."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -89,6 +89,20 @@ class Layout:
         named = (self.weights, self.groups, self.time)
         others = (None if name is None else columns.named_column(name).values for name in named)
         return Arguments(X, columns.vector(target, self.event), *others)
+
+    def merged(self, other: "Layout") -> "Layout":
+        """Return the layout of two batches together, whose keys must mean the same."""
+        if self.by != other.by:
+            raise ValueError(
+                f"batches merge only if they have the same by=, not {[*self.by]} and {[*other.by]}"
+            )
+        if self.keyed_by_target and other.keyed_by_target:
+            return replace(other, targets=tuple(dict.fromkeys(self.targets + other.targets)))
+        if self.keyed_by_target or other.keyed_by_target or self.targets != other.targets:
+            raise ValueError(
+                "batches merge only if they have the same target=, or each has a list of targets"
+            )
+        return other
 
     def describe(self, key: Hashable) -> str:
         """Return a key in words."""

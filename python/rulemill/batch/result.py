@@ -45,10 +45,16 @@ class Fits:
         self, outcomes: Outcomes, layout: Layout, settings: Settings, folder: Folder | None
     ) -> None:
         self.layout = layout
+        self._given = outcomes = {
+            key: own._replace(settings=own.settings or settings, folder=own.folder or folder)
+            if isinstance(own, Entry)
+            else own
+            for key, own in outcomes.items()
+        }
         outcomes = {key: self._with_pool(key, outcomes) for key in outcomes}
         self.errors = {key: own for key, own in outcomes.items() if isinstance(own, Exception)}
         self._entries = {key: own for key, own in outcomes.items() if isinstance(own, Entry)}
-        self._outcomes, self._settings, self._folder = outcomes, settings, folder
+        self._outcomes, self._settings = outcomes, settings
         self.pooled = [key for key, entry in self._entries.items() if entry.held is None]
         self.validations = {
             key: entry.validation for key, entry in self._entries.items() if entry.validation
@@ -83,6 +89,17 @@ class Fits:
     def __repr__(self) -> str:
         return f"<Fits: {len(self._entries):,} models, {len(self.errors):,} errors>"
 
+    def __or__(self, other: "Fits") -> "Fits":
+        """Return both batches as one. Where both have a key, even the pool's, `other` wins it."""
+        if not isinstance(other, Fits):
+            return NotImplemented
+        if self._settings.name != other._settings.name:
+            raise ValueError(
+                f"a batch of {self._settings.name} cannot merge with one of {other._settings.name}"
+            )
+        layout = self.layout.merged(other.layout)
+        return Fits(self._given | other._given, layout, other._settings, None)
+
     def summary(self) -> "pd.DataFrame":
         """Return a row for each key, without loading any model.
 
@@ -103,12 +120,13 @@ class Fits:
             own = {key: next(iter(found.items())) for key, found in measures.items()}
             pairs = (own.get(key, (None, np.nan)) for key in self._outcomes)
             frame["scoring"], frame["score"] = zip(*pairs, strict=True)
-        if self._folder is not None:
-            holders = {key: self._holder(key) for key in self._entries}
-            files = {
-                key: str(self._folder.path(holder, self._entries[holder].held))
-                for key, holder in holders.items()
-            }
+        holders = {key: self._holder(key) for key in self._entries}
+        files = {
+            key: str(entry.folder.path(holder, entry.held))
+            for key, holder in holders.items()
+            if (entry := self._entries[holder]).folder is not None
+        }
+        if files:
             frame["file"] = list(map(files.get, self._outcomes))
         return frame.astype({"n_rows": "Int64", "n_terms": "Int64"})
 
@@ -243,13 +261,13 @@ class Fits:
 
     def _model(self, key: Hashable) -> Model:
         key = self._holder(key)
-        held = self._entries[key].held
-        if self._folder is not None:
-            return self._folder.read(key, held)
+        held, folder = self._entries[key].held, self._entries[key].folder
+        if folder is not None:
+            return folder.read(key, held)
         return from_json(held, f"the entry {key!r}") if isinstance(held, bytes) else held.model_
 
     def _estimator(self, key: Hashable) -> Any:
-        return self._settings.around(self._model(key))
+        return self._entries[self._holder(key)].settings.around(self._model(key))
 
     def _predict(self, columns: Columns, by: Any, target: str | None) -> NDArray[Any]:
         routed = self.route(columns, by=by, target=target)

@@ -4,7 +4,7 @@ from rulemill.model.base import ClassWeights, Model
 from rulemill.model.clipped import Clipped
 from rulemill.model.conditions import Condition, conjoin
 from rulemill.model.ensemble import RuleEnsemble
-from rulemill.model.file import load
+from rulemill.model.file import from_json, load
 from rulemill.model.rule_list import RuleList
 from rulemill.model.scorecard import Scorecard
 from rulemill.model.scoring import Scorer
@@ -24,5 +24,6 @@ __all__ = [
     "SurvivalEnsemble",
     "Term",
     "conjoin",
+    "from_json",
     "load",
 ]

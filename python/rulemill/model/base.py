@@ -504,6 +504,12 @@ class Model(ABC):
 
         save(self, path)
 
+    def to_json(self) -> str:
+        """Return the text that `save` writes, which `rulemill.from_json` reads."""
+        from rulemill.model.file import to_json
+
+        return to_json(self).decode()
+
     def __eq__(self, other: object) -> bool:
         from rulemill.model.file import to_json
 

@@ -40,8 +40,27 @@ def to_json(model: Model) -> bytes:
     return msgspec.json.format(msgspec.json.encode(content), indent=1) + b"\n"
 
 
-def from_json(content: bytes, origin: str = "the text") -> Model:
-    """Return the model that `content` holds; errors name it as `origin`."""
+def from_json(content: str | bytes, origin: str = "the text") -> Model:
+    """Read a model from the text that `Model.to_json` gave. No code from it is ever run.
+
+    Parameters
+    ----------
+    content : str or bytes
+    origin : str, optional
+        What an error calls the text.
+
+    Returns
+    -------
+    RuleEnsemble or RuleList
+
+    Raises
+    ------
+    ValueError
+        If the text is truncated, edited, too large, or from a newer release.
+    """
+    if not isinstance(content, str | bytes | bytearray):
+        raise TypeError(f"from_json takes text, not {type(content).__name__}; load takes a path")
+    _check_size(len(content), MAX_MODEL_BYTES, origin)
     try:
         header = msgspec.json.decode(content, type=Header)
         if header.format != "rulemill":
