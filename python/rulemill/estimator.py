@@ -19,7 +19,7 @@ from rulemill.measures.estimands import Estimand
 from rulemill.model import Model
 from rulemill.model.threshold import read_threshold
 from rulemill.table import Floats
-from rulemill.table.sources import is_sparse
+from rulemill.table.sources import is_records, is_sparse
 from rulemill.table.vectors import match_labels, read_vector
 
 _Estimator = TypeVar("_Estimator")
@@ -94,7 +94,7 @@ class RuleEstimator(Imitator, TableEstimator):
     def _model_for(self, X: Any) -> Any:
         """Return the fitted model, with scikit-learn's warning if `X` has lost its names."""
         if hasattr(self, "feature_names_in_") and (
-            isinstance(X, np.ndarray | list) or is_sparse(X)
+            (isinstance(X, np.ndarray | list) and not is_records(X)) or is_sparse(X)
         ):
             warn(
                 f"X does not have valid feature names, but {type(self).__name__} was fitted with "

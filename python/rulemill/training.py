@@ -8,7 +8,6 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils.validation import column_or_1d
 
 from rulemill.errors import InputError, Parameter
 from rulemill.model import ClassWeights
@@ -249,6 +248,8 @@ def _read_target(y: Any, n_rows: int) -> tuple[str, NDArray[Any]]:
     name = getattr(y, "name", None)
     values = read_vector(y, "the target y", n_rows)
     if len(getattr(y, "shape", ())) == 2:
+        from sklearn.utils.validation import column_or_1d  # here, so that reviews load quickly
+
         name = next(iter(getattr(y, "column_names", getattr(y, "columns", ()))), None)
         column_or_1d(np.empty((1, 1)), warn=True)  # scikit-learn's own warning for this shape
     return "y" if name is None or name == "" else str(name), values

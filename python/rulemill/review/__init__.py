@@ -1,6 +1,32 @@
 """What a reviewer asks of a model: why this row, whom a rule covers, and how far to trust it."""
 
-from rulemill.review.changes import Diff, diff
-from rulemill.review.resampling import plot_size_curve, selection_frequency, size_curve
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["Diff", "diff", "plot_size_curve", "selection_frequency", "size_curve"]
+if TYPE_CHECKING:
+    from rulemill.review.changes import Diff as Diff
+    from rulemill.review.changes import diff as diff
+    from rulemill.review.resampling import plot_size_curve as plot_size_curve
+    from rulemill.review.resampling import selection_frequency as selection_frequency
+    from rulemill.review.resampling import size_curve as size_curve
+
+# Names load on first use, so that reasons and drift never import scikit-learn.
+_HOMES = {
+    "Diff": "changes",
+    "diff": "changes",
+    "plot_size_curve": "resampling",
+    "selection_frequency": "resampling",
+    "size_curve": "resampling",
+}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

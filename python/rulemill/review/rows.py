@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulemill.measures.estimands import estimand_of, exposures
 from rulemill.model import Model
 from rulemill.table import Floats, Table, conform
 from rulemill.table.cells import Cells
@@ -50,6 +49,8 @@ class Sample(NamedTuple):
 
 def read_sample(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Sample:
     """Read and check rows, and any target and weights, as `fit` does."""
+    from rulemill.measures.estimands import estimand_of, exposures  # it loads scikit-learn
+
     used = read_used(model, X)
     if (n_rows := used.n_rows) == 0:
         raise ValueError("X has no rows")

@@ -24,6 +24,8 @@ from rulemill.table.text import marks_missing
 from rulemill.table.typed import TableSource
 
 _BOOLEANS = {"false": 0, "0": 0, "0.0": 0, "true": 1, "1": 1, "1.0": 1}
+FEW_DATES = 100
+"""Fewer dates in plain text are read in Python, in less time than Arrow takes to start."""
 
 
 def conform(
@@ -63,6 +65,9 @@ def conform(
             return X.values[position]
         if column.kind == "category" and (coded := source.coded(position)):
             return _recode(column, coded, source, np.float32 if keep_single else np.float64)
+        is_long_dates = column.kind == "date" and source.n_rows >= FEW_DATES
+        if is_long_dates and (text := source.text(position)) is not None:
+            return _convert_text(column, text, source)
         raw = source.column(position)
         is_single = raw.values.dtype == np.float32 and raw.values.flags.aligned
         if keep_single and is_single and column.kind == "number" and not column.duration_unit:
@@ -117,8 +122,7 @@ def _convert(column: Column, raw: Raw, source: Source | None) -> Floats:
         return to_microseconds(raw.values)
     cells = Cells(raw.cells(), column.name, any_type=column.kind == "category")
     if source is not None and "text" in cells.kinds and _needs_typing(column, cells):
-        typed = source.text_reader().conform(column, cells.as_text())
-        return _convert(column, arrow_to_raw(typed), None)
+        return _convert_text(column, cells.as_text(), source)
     if column.kind != "category":
         return cells.map(lambda cell: _to_float(column, cell))
     codes = {cell: column.code_of(cell) for cell in cells.present}
@@ -130,6 +134,10 @@ def _convert(column: Column, raw: Raw, source: Source | None) -> Floats:
     if column.ordinal:  # It has no place in the order.
         codes |= dict.fromkeys(unseen, np.nan)
     return cells.map(codes.__getitem__)
+
+
+def _convert_text(column: Column, text: Any, source: Source) -> Floats:
+    return _convert(column, arrow_to_raw(source.text_reader().conform(column, text)), None)
 
 
 def _needs_typing(column: Column, cells: Cells) -> bool:

@@ -3,6 +3,7 @@
 import datetime as dt
 import re
 from bisect import bisect_left
+from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -16,6 +17,8 @@ MICROSECOND = dt.timedelta(microseconds=1)
 HOUR, DAY = 3_600e6, 86_400e6
 EARLIEST = (dt.datetime.min - EPOCH) / MICROSECOND
 LATEST = (dt.datetime.max.replace(microsecond=0) - EPOCH) / MICROSECOND
+_SPAN = 128 * DAY
+"""A zone's clock changes are found, and remembered, for this long at a time."""
 _OFFSET = re.compile(r"([-+])([01][0-9]|2[0-3]):([0-5][0-9])")
 
 
@@ -85,21 +88,38 @@ def to_wall_clock(values: Floats, zone: str | None) -> Floats:
         return values
     if (seconds := fixed_offset(str(zone))) is not None:
         return values + 1e6 * seconds
-    step = HOUR / 4  # Clocks change on a quarter hour.
-    starts, which = np.unique(np.nan_to_num(values) // step * step, return_inverse=True)
-    return values + np.array([utc_offset(start, str(zone)) for start in starts.tolist()])[which]
+    spans = (np.nan_to_num(values).clip(EARLIEST, LATEST) // _SPAN).astype(np.int64)
+    first = int(spans.min(initial=0))
+    used = np.flatnonzero(np.bincount(spans - first, minlength=1)) + first
+    clocks = [clock for span in used.tolist() for clock in _clocks_of_span(span, str(zone))]
+    starts, offsets = np.reshape(clocks, (-1, 2)).T
+    return values + offsets[starts[1:].searchsorted(np.nan_to_num(values), "right")]
 
 
 def clock_changes(zone: str) -> tuple[list[dt.datetime], list[int]]:
     """Return when a zone's clocks change from 1970 to 2100, and the offsets between, in seconds."""
-    changes, offsets, step = [], [utc_offset(0, zone)], 7 * DAY
-    for week in np.arange(0, from_datetime(dt.datetime(2100, 1, 1)), step).tolist():
-        if utc_offset(week + step, zone) != offsets[-1]:
+    clocks = _clocks(zone, 0, from_datetime(dt.datetime(2100, 1, 1)), 7 * DAY)
+    changes = [to_datetime(start, "UTC") for start, _ in clocks[1:]]
+    return changes, [round(offset / 1e6) for _, offset in clocks]
+
+
+@lru_cache(maxsize=4096)
+def _clocks_of_span(span: int, zone: str) -> list[tuple[float, float]]:
+    return _clocks(zone, span * _SPAN, (span + 1) * _SPAN, DAY)
+
+
+def _clocks(zone: str, start: float, end: float, step: float) -> list[tuple[float, float]]:
+    """Return `start` and each change up to `end`, with the offset from then on.
+
+    The clocks are taken to change at most once in a `step`.
+    """
+    clocks = [(start, utc_offset(start, zone))]
+    for moment in np.arange(start, end, step).tolist():
+        if (offset := utc_offset(moment + step, zone)) != clocks[-1][1]:
             second = bisect_left(
                 range(int(step / 1e6)),
                 True,
-                key=lambda seconds: utc_offset(week + seconds * 1e6, zone) != offsets[-1],
+                key=lambda seconds: utc_offset(moment + seconds * 1e6, zone) != clocks[-1][1],
             )
-            changes.append(to_datetime(week + second * 1e6, "UTC"))
-            offsets.append(utc_offset(week + step, zone))
-    return changes, [round(offset / 1e6) for offset in offsets]
+            clocks.append((moment + second * 1e6, offset))
+    return clocks

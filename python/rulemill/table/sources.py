@@ -2,7 +2,9 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -81,6 +83,17 @@ class Source:
         """Return a column dictionary-encoded, if that is quicker than reading its cells."""
         return None
 
+    def text(self, position: int) -> Any:
+        """Return a column as an Arrow array if every cell is text or missing, or else None."""
+        values = self.column(position).values
+        if values.dtype.kind not in "OU":
+            return None
+        import pyarrow as pa
+
+        with suppress(pa.ArrowException, UnicodeError):
+            return pa.array(values, pa.string(), from_pandas=True)
+        return None
+
     def text_reader(self) -> "TextReader":
         """Return a reader for the columns that hold text."""
         from rulemill.table.text.reader import TextReader
@@ -109,6 +122,34 @@ class SparseSource(Source):
         values = np.zeros(self.n_rows, self.data.dtype)
         np.add.at(values, self.data.indices[entries], self.data.data[entries])
         return Raw(values)
+
+
+class RecordSource(Source):
+    """A list of mappings, one for each row. A key that some of them lack is missing there."""
+
+    named = True
+
+    def __init__(self, records: Sequence[Mapping[Any, Any]]) -> None:
+        for at, record in enumerate(records):
+            if not isinstance(record, Mapping):
+                raise TypeError(f"X holds records, but row {at} is a {type(record).__name__}")
+        self.data, self._keys = records, list(dict.fromkeys(chain.from_iterable(records)))
+        self._names = _distinct_names(self._keys)
+        self.n_rows, self.n_columns = len(records), len(self._keys)
+        self.has_text_names = any(isinstance(key, str) for key in self._keys)
+
+    def names(self) -> list[str]:
+        """Return the columns' names."""
+        return self._names
+
+    def column(self, position: int) -> Raw:
+        """Return one column."""
+        key = self._keys[position]
+        return Raw(np.fromiter((record.get(key) for record in self.data), object, self.n_rows))
+
+    def take(self, rows: NDArray[np.intp]) -> Source:
+        """Return the rows at some positions, each with every key."""
+        return RecordSource([dict.fromkeys(self._keys) | {**self.data[row]} for row in rows])
 
 
 class FrameSource(Source):
@@ -140,6 +181,16 @@ class FrameSource(Source):
         """Return a long column of categories or of Arrow's text, dictionary-encoded."""
         return _encode(self._series(position))
 
+    def text(self, position: int) -> Any:
+        """Return a column as an Arrow array if every cell is text or missing, or else None."""
+        series = self._series(position)
+        if holds_numpy_numbers(series):
+            return None
+        if _holds_objects(series):
+            return super().text(position)
+        series = _as_narwhals(series)
+        return series.to_arrow().cast("string") if str(series.dtype) == "String" else None
+
     def _series(self, position: int) -> Any:
         return self.data.get_column(self.keys[position])
 
@@ -162,6 +213,10 @@ def holds_numpy_numbers(series: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
 
 
+def _holds_objects(series: Any) -> bool:
+    return is_pandas(series, "Series") and series.dtype.name == "object"
+
+
 def _as_narwhals(series: Any) -> Any:
     import narwhals.stable.v2 as nw
 
@@ -176,7 +231,7 @@ def _encode(series: Any) -> Coded | None:
     if is_pandas(series, "Series") and series.dtype.name == "category":
         levels = series.array.from_codes(range(len(series.dtype.categories)), dtype=series.dtype)
         return Coded(series_to_raw(type(series)(levels)), series.array.codes)
-    is_objects = is_pandas(series, "Series") and series.dtype.name == "object"
+    is_objects = _holds_objects(series)
     series = _as_narwhals(series)
     if is_objects or series.dtype not in (nw.String, nw.Categorical, nw.Enum):
         return None
@@ -243,7 +298,7 @@ def arrow_to_raw(array: Any) -> Raw:
     """Return an Arrow array as `series_to_raw` does."""
     import pyarrow as pa
 
-    return series_to_raw(pa.chunked_array([array]))
+    return series_to_raw(array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array]))
 
 
 def as_array(data: Any) -> NDArray[Any]:
@@ -262,6 +317,11 @@ def is_sparse(data: Any) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data)
 
 
+def is_records(data: Any) -> bool:
+    """Return whether `data` is a list of mappings, as JSON gives rows."""
+    return isinstance(data, list | tuple) and bool(data) and isinstance(data[0], Mapping)
+
+
 def open_source(X: Any) -> Source:
     """Return the view of `X` that fits its type."""
     if isinstance(X, Source):
@@ -274,7 +334,7 @@ def open_source(X: Any) -> Source:
 
 def _open_frame(X: Any) -> Source | None:
     if isinstance(X, np.ndarray | list | tuple):
-        return None
+        return RecordSource(X) if is_records(X) else None  # type: ignore[arg-type]
     if is_pandas(X, "DataFrame"):
         return PandasSource(X)
     import narwhals.stable.v2 as nw
@@ -296,7 +356,8 @@ def _open_array(X: Any) -> Source:
     except ValueError as error:
         raise ValueError("the rows of X differ in length") from error
     if array.ndim == 0:
-        raise TypeError(f"X must be a data frame or a 2-D array, not {type(X).__name__}")
+        cure = "; put a single record in a list" if isinstance(X, Mapping) else ""
+        raise TypeError(f"X must be a data frame or a 2-D array, not {type(X).__name__}{cure}")
     if array.ndim != 2:
         raise ValueError(
             f"X must have rows and columns, but its shape is {array.shape}. Reshape your data: "

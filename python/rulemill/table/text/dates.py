@@ -116,6 +116,17 @@ def parse_durations(text: pa.Array) -> pa.Array | None:
     return pa.array(spans, pa.duration("us"))
 
 
+def cast_plain(text: pa.Array, n_tried: int) -> pa.Array | None:
+    """Return text that is all ISO 8601 or empty as moments, or None. Zoned ones are in UTC."""
+    text = pc.if_else(pc.equal(text, ""), None, text)
+    # A cast that fails is slow, so the first few cells choose the type.
+    if (head := _cast(text[:n_tried])) is None:
+        return None
+    with suppress(pa.ArrowInvalid):
+        return text.cast(pa.timestamp("us", getattr(head.type, "tz", None) and "UTC"))
+    return None
+
+
 def _cast(iso: pa.Array) -> pa.Array | None:
     """Return ISO text as time stamps or, if all are at midnight, as a spreadsheet's dates."""
     with suppress(pa.ArrowInvalid):

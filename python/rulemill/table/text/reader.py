@@ -82,6 +82,11 @@ class TextReader:
             plain = None if column.name in self.formats else self._plain_numbers(text)
             if plain is not None:
                 return plain
+        if column.kind == "date" and not self.date_format:
+            # Time stamps seldom repeat, so finding the distinct ones would take most of the time.
+            moments = dates.cast_plain(text, SAMPLE_ROWS)
+            if moments is not None:
+                return moments
         typed = _by_distinct(text, lambda cells: self._conform(column, cells))
         return text if typed is None else typed
 
