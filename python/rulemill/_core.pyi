@@ -8,6 +8,7 @@ _Floats: TypeAlias = NDArray[np.float64]
 _Values: TypeAlias = _Floats | list[_Floats]
 _Source: TypeAlias = tuple[_Values, Sequence[int], int]
 _Term: TypeAlias = Sequence[tuple[str, int, tuple[Any, ...]]]
+_Summary: TypeAlias = tuple[float, float, float, list[float]]
 _Notes: TypeAlias = list[tuple[str, int | None, list[float]]]
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "conjoin", "decode", "derive", "fit", "fit_neurorule", "fit_neurorule_as_published",
     "inspect", "kaplan_meier", "notes_for", "null_residuals", "roundest", "single_cut", "survey",
     "unpenalized", "widen",
+    "derivatives", "kept_targets", "printed", "solve", "summaries",
 ]  # fmt: skip
 __version__: str
 LOSS_LINKS: dict[str, str]
@@ -74,5 +76,25 @@ def null_residuals(response: object) -> tuple[_Floats | None, list[_Floats]]: ..
 def unpenalized(
     values: _Values, terms: Sequence[_Term], response: object, clusters: NDArray[np.uintp]
 ) -> list[_Floats]: ...
+def derivatives(scores: _Values, response: object) -> tuple[float, list[_Floats]]: ...
+def summaries(
+    values: _Values, terms: Sequence[_Term], response: object
+) -> list[tuple[_Summary, float]]: ...
+def solve(
+    features: _Values,
+    response: object,
+    priors: Sequence[tuple[float, float]],
+    start_and_centre: tuple[Sequence[float], Sequence[float]],
+    tolerance: float,
+    threads: int,
+) -> _Floats: ...
+def kept_targets(problem: object, settings: object) -> tuple[float, float]: ...
+def printed(
+    problem: object,
+    settings: object,
+    intercept: Sequence[float],
+    summaries: Sequence[_Summary],
+    noise: float,
+) -> dict[str, Any]: ...
 def concordance(times: _Floats, risks: _Floats, weights: _Floats) -> float: ...
 def kaplan_meier(times: _Floats, weights: _Floats, at: Sequence[float]) -> list[float]: ...

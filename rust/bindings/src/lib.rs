@@ -5,6 +5,7 @@ mod neurorule;
 mod run;
 mod score;
 mod sr4fit;
+mod stream;
 mod table;
 mod term;
 
@@ -30,6 +31,7 @@ mod _core {
         run::Refusal,
         score::{Scorer, concordance, kaplan_meier},
         sr4fit::{Pool, fit, null_residuals, unpenalized},
+        stream::{derivatives, kept_targets, printed, solve, summaries},
         table::{decode, roundest, single_cut, survey, widen},
         term::{conjoin, derive},
     };

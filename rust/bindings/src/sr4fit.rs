@@ -29,6 +29,12 @@ type Floats<'py> = Bound<'py, PyArray1<f64>>;
 #[derive(FromPyObject)]
 pub struct Problem<'py>(Data<'py>, Vec<(Term, String, Vec<f64>)>);
 
+impl Problem<'_> {
+    pub fn view(&self) -> PyResult<fits::Problem<'_>> {
+        Ok(fits::Problem { data: self.0.view()?, supplied: supplied(self.1.clone())? })
+    }
+}
+
 fn supplied(terms: Vec<(Term, String, Vec<f64>)>) -> PyResult<Vec<Supplied>> {
     let one = |(term, role, weights): (Term, String, Vec<f64>)| {
         let role = match role.as_str() {
@@ -75,7 +81,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    fn config(&self) -> PyResult<Config> {
+    pub fn config(&self) -> PyResult<Config> {
         let Self { keeps_range, chooses_link, horizon, kappa, .. } = *self;
         let method = match self.method.as_str() {
             "search" => Method::Search,
@@ -139,7 +145,7 @@ pub struct Fitted<'py> {
 }
 
 impl<'py> Fitted<'py> {
-    fn new(py: Python<'py>, fitted: fits::Fitted) -> Self {
+    pub fn new(py: Python<'py>, fitted: fits::Fitted) -> Self {
         let Relaxation { beta, w, factors, lambda, iterations } = fitted.sr3.relaxation;
         let [beta, w, factors] = [beta, w, factors].map(|vector| PyArray1::from_vec(py, vector));
         let plain =
@@ -174,7 +180,7 @@ pub fn fit<'py>(
     settings: Vec<Settings>,
 ) -> PyResult<Vec<Fitted<'py>>> {
     let configs = settings.iter().map(Settings::config).collect::<PyResult<Vec<_>>>()?;
-    let problem = fits::Problem { data: problem.0.view()?, supplied: supplied(problem.1)? };
+    let problem = problem.view()?;
     let threads =
         threads_for(settings.first().map_or(1, |first| first.threads), &problem.data.columns());
     let fitted = interruptible(py, threads, |workers| fits::fit_path(problem, &configs, workers))?;

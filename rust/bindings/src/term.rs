@@ -11,6 +11,7 @@ use rulemill_core::term::{self, Clip, Condition, Operator, Values};
 /// unseen one passes and then each known one.
 type Test = (bool, (f64, f64), Option<Vec<bool>>);
 
+#[derive(Clone)]
 pub struct Factor(term::Factor);
 
 impl<'py> FromPyObject<'_, 'py> for Factor {

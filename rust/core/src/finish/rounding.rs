@@ -30,7 +30,7 @@ type Loose = (Vec<f64>, f64);
 impl Finisher<'_> {
     /// The model rounded, given the standard deviation of the noise around its scores. The mean
     /// prediction stays as it was.
-    pub(super) fn rounded(&self, exact: Ensemble, noise: f64) -> Result<Ensemble> {
+    pub(crate) fn rounded(&self, exact: Ensemble, noise: f64) -> Result<Ensemble> {
         let mut model = exact.clone();
         // An input's own rules share their decimals, which also keeps their order.
         let section =

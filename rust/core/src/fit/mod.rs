@@ -8,6 +8,7 @@ mod link;
 pub mod pool;
 mod published;
 pub mod response;
+pub mod streamed;
 mod supplied;
 
 pub use supplied::{Role, Supplied};

@@ -2,6 +2,7 @@
 //!
 //! Every vector over rows is padded to whole words, with weight zero in the padding.
 
+mod blocks;
 mod design;
 mod feature;
 mod newton;
@@ -11,6 +12,7 @@ mod shrinkage;
 mod target;
 mod unpenalized;
 
+pub use blocks::Derivatives;
 pub use design::{Design, Summary};
 pub use feature::{Feature, Part};
 pub use newton::{Fit, Prior, Solver};
