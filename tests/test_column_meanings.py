@@ -91,7 +91,7 @@ def test_plain_codes_are_found_and_keep_off_the_slope(codes, dtype, rng):
     assert len(model.terms) == 1 + len(codes)
     asked = pd.DataFrame({"x": np.array([0, 50, *codes], dtype)})
     assert model.predict(asked) == pytest.approx([0, 100, *effects.values()], abs=2)
-    assert f"Codes, not amounts: {', '.join(map(str, codes))} in x." in str(model)
+    assert f"Sentinel values: {', '.join(map(str, codes))} in x." in str(model)
     np.testing.assert_allclose(scores_from(str(model), X), model.scores(X), atol=1e-4)
 
 

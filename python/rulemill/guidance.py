@@ -1,7 +1,7 @@
-"""What columns mean: the orders, codes and cuts that the user states, or that plainly show."""
+"""What columns mean: the orders, sentinels and cuts that the user states, or that plainly show."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from rulemill import _core
+from rulemill.derivation import derived_among, with_derived
 from rulemill.errors import InputError, Parameter
 from rulemill.model.parse import parse_value
 from rulemill.table import UNSEEN, Column, Floats, Table
@@ -49,22 +50,23 @@ def describe_columns(training: Training, estimator: Any) -> Training:
             columns[at], values[at] = _in_order(columns[at], values[at], levels)
 
     stated = dict(_by_column(estimator, "special_values", table))
+    of_derived = derived_among(estimator.cuts, training)
     cuts = {
         columns[at].name: _read_cuts(columns[at], listed)
-        for at, listed in _by_column(estimator, "cuts", table)
+        for at, listed in _by_column(estimator, "cuts", table, of_derived)
     }
     numbers = [at for at, it in enumerate(columns) if it.kind == "number" and at not in plain]
-    for at, (codes, pair) in zip(numbers, _core.survey(values, numbers), strict=True):
-        if codes and at not in stated and not columns[at].duration_unit:
-            columns[at] = _with_codes(columns[at], codes)
+    for at, (sentinels, pair) in zip(numbers, _core.survey(values, numbers), strict=True):
+        if sentinels and at not in stated and not columns[at].duration_unit:
+            columns[at] = _with_sentinels(columns[at], sentinels)
         elif pair and not stated.get(at) and columns[at].name not in cuts:
             columns[at] = replace(columns[at], two_values=pair)
-    for at, codes in stated.items():
+    for at, sentinels in stated.items():
         if at in plain:
             raise InputError(
                 Parameter("special_values"), f" names {columns[at].name!r}, which is no input"
             )
-        columns[at] = _with_codes(columns[at], codes)
+        columns[at] = _with_sentinels(columns[at], sentinels)
 
     parts = [
         part
@@ -74,17 +76,33 @@ def describe_columns(training: Training, estimator: Any) -> Training:
         if part.name not in names
     ]
     table = replace(table, columns=tuple(columns), values=values)
-    return replace(training, table=table, parts=tuple(parts), cuts=cuts)
+    training = replace(training, table=table, parts=tuple(parts), cuts=cuts)
+    if not of_derived:
+        return training
+    of_derived = derived_among(of_derived, training)  # Their operands now know their sentinels.
+    for key, listed in _lists(estimator, "cuts"):
+        if key in of_derived:
+            cuts[of_derived[key].name] = _read_cuts(of_derived[key], listed)
+    return with_derived(replace(training, cuts=cuts), of_derived.values())
 
 
-def _by_column(estimator: Any, parameter: str, table: Table) -> Iterator[tuple[int, list[Any]]]:
-    given, names = getattr(estimator, parameter), [column.name for column in table.columns]
+def _by_column(
+    estimator: Any, parameter: str, table: Table, skipped: Collection[str] = ()
+) -> Iterator[tuple[int, list[Any]]]:
+    names = [column.name for column in table.columns]
+    for key, listed in _lists(estimator, parameter):
+        if key not in skipped:
+            yield find_column(key, names, parameter), listed
+
+
+def _lists(estimator: Any, parameter: str) -> Iterator[tuple[Any, list[Any]]]:
+    given = getattr(estimator, parameter)
     if not isinstance(given, Mapping | None):
         raise TypeError(f"{parameter} must be a dict from columns to lists, not {given!r}")
     for key, listed in (given or {}).items():
         if isinstance(listed, str | set | frozenset) or not isinstance(listed, Iterable):
             raise TypeError(f"{parameter}[{key!r}] must be a list, not {listed!r}")
-        yield find_column(key, names, parameter), list(listed)
+        yield key, list(listed)
 
 
 def _missing_unless_among(
@@ -127,13 +145,13 @@ def _in_order(column: Column, values: Floats, levels: Sequence[Any]) -> tuple[Co
     return replace(ordered, aliases=aliases, **spelling), ranked
 
 
-def _with_codes(column: Column, codes: Sequence[Any]) -> Column:
+def _with_sentinels(column: Column, sentinels: Sequence[Any]) -> Column:
     what = Parameter("special_values")
     if column.kind != "number" or column.duration_unit:
         raise InputError(what, f" needs a column of numbers, and {column.name!r} is not one")
-    if not all(isinstance(code, Real) and math.isfinite(code) for code in codes):
-        raise InputError(what, f" must list finite numbers for {column.name!r}, not {codes!r}")
-    special = tuple(sorted({float(code) for code in codes}))
+    if not all(isinstance(value, Real) and math.isfinite(value) for value in sentinels):
+        raise InputError(what, f" must list finite numbers for {column.name!r}, not {sentinels!r}")
+    special = tuple(sorted({float(value) for value in sentinels}))
     return replace(column, special=special, has_gaps=column.has_gaps or bool(special))
 
 

@@ -20,13 +20,13 @@ from rulemill.training import Training
 _Model = TypeVar("_Model", bound=Model)
 
 Note: TypeAlias = tuple[str, int | None, list[float]]
-"""A finding's kind, the position of the column that it is about, and its numbers."""
+"""A finding's kind, the position of the input that it is about, and its numbers."""
 
 
 def with_notes(training: Training, notes: Iterable[Note]) -> Training:
     """Return the training data with each finding in its notes or its columns. Leaks warn."""
     table, said = training.table, list(training.notes)
-    columns, values = list(table.columns), table.values
+    columns, values = [*table.columns, *training.parts], table.values
     for kind, at, numbers in notes:
         if at is None:
             counted = "1 target was" if numbers[0] == 1 else f"{numbers[0]:,.0f} targets were"
@@ -38,6 +38,8 @@ def with_notes(training: Training, notes: Iterable[Note]) -> Training:
         if kind == "usual range":
             low, high, has_zeros = numbers
             columns[at] = replace(column, usual_range=(low, high), has_zeros=bool(has_zeros))
+        elif kind == "trend":
+            columns[at] = replace(column, trend_end=numbers[0])
         elif kind == "row number":
             said.append(f"Not used, as it only numbers the rows: {format_name(column.name)}.")
         elif kind == "leak":
@@ -60,7 +62,7 @@ def with_notes(training: Training, notes: Iterable[Note]) -> Training:
                 values[at] = np.where(
                     np.isnan(values[at]), np.nan, np.searchsorted(numbers, values[at])
                 )
-    table = replace(table, columns=tuple(columns), values=values)
+    table = replace(table, columns=tuple(columns[: len(table.columns)]), values=values)
     return replace(training, table=table, notes=tuple(said))
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from rulemill.table import Column, Floats
 from rulemill.table.cuts import round_dates
+from rulemill.table.derived import Derived
 from rulemill.training import Training
 
 
@@ -44,7 +45,7 @@ class Constraints(NamedTuple):
 
 
 class Input(NamedTuple):
-    """What the kernels must know of a column, or of a part of one."""
+    """What the kernels must know of a column, or of an input worked out from any."""
 
     meaning: str
     n_categories: int | None
@@ -77,12 +78,12 @@ def kernel_data(
     positions = {column.name: at for at, column in enumerate(table.columns)}
     for at, column in enumerate(table.columns):
         own = constraints[at] if constraints else Constraints()
-        origin = positions[column.origin.name]
+        origin, *_ = sources = [positions[source.name] for source in column.sources]
         if at in training.reserved:
             own = Constraints(barred=True, pinned=True)
         elif column.name in training.cuts:
             own = own._replace(pinned=True)
-        elif origin in training.ignored and not own.pinned:
+        elif not training.ignored.isdisjoint(sources) and not own.pinned:
             own = own._replace(barred=True)
         inputs.append(
             Input(
@@ -96,6 +97,7 @@ def kernel_data(
                 bool(column.special),
                 column.two_values,
                 own,
+                (column.operation, *sources) if isinstance(column, Derived) else None,  # type: ignore[arg-type]
             )
         )
     return Data(table.values, inputs, response, training.groups, table.named)

@@ -16,7 +16,7 @@ from rulemill.table.counts import are_counts, repeats_for
 from rulemill.table.groups import read_groups
 from rulemill.table.infer import find_column, read_source
 from rulemill.table.lifetimes import read_lifetimes
-from rulemill.table.parts import Part, read_inputs
+from rulemill.table.parts import read_inputs
 from rulemill.table.sources import open_source
 from rulemill.table.vectors import (
     match_labels,
@@ -55,7 +55,7 @@ class Training:
         The position of the column that gave those groups.
     notes : tuple of str
         What was done to the rows, for the printout.
-    parts : tuple of Part
+    parts : tuple of Part or Derived
         The inputs that terms may read besides the table's columns.
     cuts : dict
         The only cuts that some columns may have, by name.
@@ -72,7 +72,7 @@ class Training:
     positive: int | None = None
     ignored: frozenset[int] = frozenset()
     notes: tuple[str, ...] = ()
-    parts: tuple[Part, ...] = ()
+    parts: tuple[Column, ...] = ()
     cuts: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     exposure: str | None = None
     offset: str | None = None

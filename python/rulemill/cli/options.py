@@ -67,6 +67,12 @@ PARAMETERS: dict[str, tuple[str, Any, str, str]] = {
         "RULE",
         "A rule or linear term to include.",
     ),
+    "derived_features": (
+        "--derive",
+        list[str],
+        "INPUT",
+        'Offer only these, such as "debt / income" or "log(age)"; or none. Repeatable.',
+    ),
     "start_from": ("--start-from", Path, "FILE", "Keep this model's terms where the data allows."),
     "pos_label": (
         "--pos-label",

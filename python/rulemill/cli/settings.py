@@ -33,6 +33,10 @@ def read_parameters(path: Path | None, options: dict[str, Any]) -> dict[str, Any
     parameters |= {name: value for name, value in options.items() if value is not None}
     if "start_from" in parameters:
         parameters["start_from"] = load_models(parameters["start_from"])
+    if parameters.get("derived_features") in ("none", ["none"]):
+        parameters["derived_features"] = None
+    elif parameters.get("derived_features") == ["auto"]:
+        parameters["derived_features"] = "auto"
     if "forest" in parameters:
         parameters["forest"] = _make_forest(parameters["forest"])
     return parameters

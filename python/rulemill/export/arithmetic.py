@@ -5,7 +5,17 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from rulemill.model.expression import Calendar, Case, Clip, Constant, Expr, Missing, Shared, call
+from rulemill.model.expression import (
+    AsDouble,
+    Calendar,
+    Case,
+    Clip,
+    Constant,
+    Expr,
+    Missing,
+    Shared,
+    call,
+)
 from rulemill.table.dates import DAY, HOUR, clock_changes, from_datetime
 
 DAYS_FROM_MARCH_OF_YEAR_0 = 719_468
@@ -21,8 +31,10 @@ def as_number(constant: Any) -> float:
     return float(constant)
 
 
-def spelled_out(node: Clip | Calendar) -> Expr:
+def spelled_out(node: AsDouble | Clip | Calendar) -> Expr:
     """Return a node as cases and arithmetic. Calls of "floor" appear only here."""
+    if isinstance(node, AsDouble):
+        return node.value
     if isinstance(node, Clip):
         clipped = call("min", call("max", node.value, node.low), node.high)
         return Case([(Missing(node.value), Constant(node.fill))], clipped)

@@ -11,6 +11,7 @@ from rulemill._extras import import_extra
 from rulemill.export.arithmetic import as_number, spelled_out
 from rulemill.model.expression import (
     Among,
+    AsDouble,
     Calendar,
     Call,
     Case,
@@ -122,7 +123,7 @@ class _Graph:
                 return name
             case Shared(_, inner):
                 return self._write(inner)
-            case Clip() | Calendar():
+            case AsDouble() | Clip() | Calendar():
                 return self._write(spelled_out(value))
             case Call(function, arguments):
                 return self._call(function, [*map(self._write, arguments)])

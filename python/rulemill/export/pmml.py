@@ -15,6 +15,7 @@ from rulemill._extras import import_extra
 from rulemill.export.arithmetic import as_number, spelled_out
 from rulemill.model.expression import (
     Among,
+    AsDouble,
     Calendar,
     Call,
     Case,
@@ -271,7 +272,7 @@ class _Document:
                 return _constant(constant if as_label or constant is None else as_number(constant))
             case Input(name):
                 return E.FieldRef(field=name) if _is_as_given(value) else self._text(value)
-            case Clip() | Calendar():
+            case AsDouble() | Clip() | Calendar():
                 return self._write(spelled_out(value))
             case Missing(inner, negated):
                 return _apply("isNotMissing" if negated else "isMissing", self._write(inner))

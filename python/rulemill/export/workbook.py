@@ -14,6 +14,7 @@ from rulemill._extras import import_extra
 from rulemill.export.arithmetic import as_number, spelled_out
 from rulemill.model.expression import (
     Among,
+    AsDouble,
     Calendar,
     Call,
     Case,
@@ -218,7 +219,7 @@ class _Formulas:
                 return _read(f"${self._inputs[name]}{ROW}", value)
             case Shared(_, inner):
                 return self._write(inner)
-            case Clip() | Calendar():
+            case AsDouble() | Clip() | Calendar():
                 return self._write(spelled_out(value))
             case Missing(inner, negated):
                 return f'({self._write(inner)}{"<>" if negated else "="}"")'

@@ -5,6 +5,7 @@ from rulemill.model.clipped import Clipped
 from rulemill.model.conditions import Condition, conjoin
 from rulemill.model.ensemble import RuleEnsemble
 from rulemill.model.file import from_json, load
+from rulemill.model.logarithm import Logarithm
 from rulemill.model.rule_list import RuleList
 from rulemill.model.scorecard import Scorecard
 from rulemill.model.scoring import Scorer
@@ -16,6 +17,7 @@ __all__ = [
     "Clipped",
     "Condition",
     "ListRule",
+    "Logarithm",
     "Model",
     "RuleEnsemble",
     "RuleList",

@@ -133,7 +133,7 @@ class Model(ABC):
 
     @property
     def inputs(self) -> list[Column]:
-        """The columns that its terms read, or the parts of them, such as an hour."""
+        """The columns that its terms read, and any inputs worked out from them."""
         return inputs_of(self.terms)
 
     def conditions_on(self, column: Column) -> list[Condition]:
@@ -175,9 +175,7 @@ class Model(ABC):
         """Return its outputs as expressions, which are all that an export reads."""
         tests = by_column(condition for term in self.terms for condition in term.conditions)
         stored = {own.name: lower_column(own, tests.get(own, ())) for own in self.used_columns}
-        inputs = stored | {
-            own.name: lower_input(own, stored[own.origin.name]) for own in self.inputs
-        }
+        inputs = stored | {own.name: lower_input(own, stored) for own in self.inputs}
         return self._lower(inputs, times)
 
     def with_threshold(self, threshold: float | None = None, *, costs: Any = None) -> Self:

@@ -6,13 +6,17 @@ from typing import Any, Self
 
 from rulemill.model.expression import Clip, Expr
 from rulemill.model.factors import NumericFactor
-from rulemill.model.formatting import format_amount, format_name, format_number
+from rulemill.model.formatting import format_amount, format_name, format_number, format_value
+from rulemill.model.lowering import lower_number
 from rulemill.table import Column
+from rulemill.table.dates import DAY, EARLIEST, HOUR, LATEST, YEAR
+
+_TIME_STEPS = {YEAR: "year", DAY: "day", HOUR: "hour"}
 
 
 @dataclass(frozen=True)
 class Clipped(NumericFactor):
-    """A number clipped to the range from `low` to `high`, or `fill` where it is missing."""
+    """A number or date clipped to the range from `low` to `high`, or `fill` where it is missing."""
 
     kind = "linear"
     column: Column
@@ -32,8 +36,16 @@ class Clipped(NumericFactor):
     def extent(self) -> tuple[float, float]:
         return self.low, self.high
 
+    @property
+    def span(self) -> str:
+        low, high = (_format(self.column, end) for end in self.knots)
+        return f"from {low} to {high}{if_missing(self.column, self.fill)}"
+
     def step(self, spread: float) -> float:
-        """Return a power of ten that its range holds a few times."""
+        """Return a power of ten that its range holds a few times, or a unit of time."""
+        if self.column.kind == "date":
+            width = self.high - self.low
+            return YEAR if width >= YEAR else DAY if width >= 2 * DAY else HOUR
         third = self.high / 3 - self.low / 3
         if third == 0 or 1 <= 3 * third < 100:
             return 1.0
@@ -41,15 +53,14 @@ class Clipped(NumericFactor):
         return 10.0 ** math.floor(math.log10(min(third, max(10 * spread, third / 10))))
 
     def describe(self, step: float) -> str:
-        low, high, fill = map(format_number, (self.low, self.high, self.fill))
         unit = self.column.duration_unit
         each = f"{format_amount(step)} {unit or ''}" if step != 1 else (unit or "unit ")[:-1]
-        missing = "a code or missing" if self.column.special else "missing"
-        if_missing = f" ({fill} if {missing})" if self.column.has_gaps else ""
-        return f"{format_name(self.label)}, each {each.strip()} from {low} to {high}{if_missing}"
+        each = _TIME_STEPS[step] if self.column.kind == "date" else each.strip()
+        return f"{format_name(self.column.name)}, each {each} {self.span}"
 
     def lower(self, value: Expr) -> Expr:
-        return Clip(value, self.low, self.high, self.fill)
+        number = lower_number(self.column, value) if self.column.kind == "date" else value
+        return Clip(number, self.low, self.high, self.fill)
 
     def to_kernel(self) -> tuple[Any, ...]:
         return self.low, self.high, self.fill
@@ -59,4 +70,15 @@ class Clipped(NumericFactor):
         return (cls(column, *fields),)
 
     def is_sound(self) -> bool:
+        if self.column.kind == "date":
+            return EARLIEST <= self.low <= self.fill <= self.high <= LATEST
         return self.column.kind == "number" and self.low <= self.high
+
+
+def if_missing(column: Column, fill: float) -> str:
+    """Return the words for what stands in for a missing value, if training had any."""
+    return f" ({_format(column, fill)} if missing)" if column.has_gaps else ""
+
+
+def _format(column: Column, value: float) -> str:
+    return format_value(column, value) if column.kind == "date" else format_number(value)

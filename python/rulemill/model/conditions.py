@@ -210,8 +210,8 @@ def _phrase(column: Column, group: list[Condition]) -> str:
     if {"<=", ">"}.issuperset(sides) and (only := _only_value(column, group)) is not None:
         text = f"{name} = {format_value(column, only)}"
     elif sides == [">", "<="]:
-        above, low = _cut(group[0])
-        text = f"{low} {above.replace('>', '<')} {name} {' '.join(_cut(group[1]))}"
+        above, low = cut_words(group[0])
+        text = f"{low} {above.replace('>', '<')} {name} {' '.join(cut_words(group[1]))}"
     else:
         text = " and ".join(f"{name} {_comparison(condition)}" for condition in group)
     if not column.has_gaps or all(condition.value is None for condition in group):
@@ -236,15 +236,21 @@ def _comparison(condition: Condition) -> str:
     if value is None:
         return "is missing" if condition.missing else "is not missing"
     if not isinstance(value, tuple):
-        return " ".join(_cut(condition))
+        return " ".join(cut_words(condition))
     if len(value) != 1:
-        return f"{operator} {{{', '.join(map(format_category, value))}}}"
+        return f"{operator} {format_set(condition)}"
     if column.kind == "boolean":
         return f"is {spell(value[0] == (operator == 'in'))}"
     return f"{'=' if operator == 'in' else '!='} {format_category(value[0])}"
 
 
-def _cut(condition: Condition) -> tuple[str, str]:
+def format_set(condition: Condition) -> str:
+    """Return the categories that a condition lists, in braces."""
+    listed = condition.value if isinstance(condition.value, tuple) else ()
+    return f"{{{', '.join(map(format_category, listed))}}}"
+
+
+def cut_words(condition: Condition) -> tuple[str, str]:
     """Return a cut's operator and value: ``>= 60`` rather than ``> 59.99999999999999``."""
     column, (low, high) = condition.column, condition.interval
     value = low if condition.operator == ">" else high

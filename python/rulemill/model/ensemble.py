@@ -1,6 +1,7 @@
 """A weighted sum of rules and linear terms."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Literal
@@ -16,6 +17,8 @@ from rulemill.model.family import LOSSES, Classes, Family, Loss, Numbers
 from rulemill.model.formatting import format_name
 from rulemill.model.links import LINKS, Link
 from rulemill.model.program import Program, TermForm, named_outputs
+from rulemill.model.scales import Powers, Scale
+from rulemill.model.terms import Term, with_forms
 from rulemill.table import Floats, conform
 from rulemill.table.vectors import read_exposure, read_numbers
 
@@ -59,6 +62,15 @@ class RuleEnsemble(Model):
     ceiling: float | None = None
     intercept: tuple[float, ...]
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        multiplies = self.link in LINKS and self.link_function.scale.multiplies
+        object.__setattr__(self, "terms", with_forms(self.terms, multiplies))
+
+    def scale_of(self, term: Term) -> Scale:
+        """Return how a term's weights print."""
+        return Powers() if term.form == "power" else self.link_function.scale
+
     @property
     def link_function(self) -> Link:
         """The link that `link` names."""
@@ -86,8 +98,8 @@ class RuleEnsemble(Model):
 
     @property
     def start(self) -> Floats:
-        """The scores where no rule holds and each linear term is at its lower bound."""
-        lows = np.array([term.extent[0] for term in self.terms])
+        """The scores where no rule holds, each slope is at its lower bound and each power is 1."""
+        lows = np.array([term.zero for term in self.terms])
         with np.errstate(over="ignore", invalid="ignore"):
             parts = np.vstack([self.intercept, lows[:, None] * self.weights])
             sums = parts.sum(axis=0)
@@ -101,21 +113,27 @@ class RuleEnsemble(Model):
         The most important come first. A column's linear term leads its ranges, which are in order.
         """
         with np.errstate(over="ignore", invalid="ignore"):
-            sizes, shares = self.term_importances(), self.column_importances()
-            # Rounding keeps those of equal importance in one order, whatever the units.
-            sizes = (sizes / (sizes.sum() or 1.0)).round(6)
-        leading = np.argsort(-shares.round(6), kind="stable")
-        ranks = {self.columns[at].name: rank for rank, at in enumerate(leading)}
+            sizes = self.term_importances()
+            sizes = sizes / (sizes.sum() or 1.0)
+        shares = dict.fromkeys((column.name for column in self.columns), 0.0)
+        curves: dict[Hashable, float] = defaultdict(float)
+        for term, size in zip(self.terms, sizes.tolist(), strict=True):
+            curves[term.structure] += size
+            for subject in (subjects := term.subjects):
+                shares[subject.name] = shares.get(subject.name, 0.0) + size / len(subjects)
+        # Rounding keeps those of equal importance in one order, whatever the units.
+        leading = sorted(shares, key=lambda name: -round(shares[name], 6))
+        ranks = {name: rank for rank, name in enumerate(leading)}
 
         def place(at: int) -> tuple[Any, ...]:
             term = self.terms[at]
             first, *others = term.inputs
-            section = ranks[first.origin.name] if len(term.columns) == 1 else len(ranks)
+            section = ranks[first.origin.name] if len(term.subjects) == 1 else len(ranks)
             if others:
-                return section, True, -sizes[at]
+                return section, True, -round(curves[term.structure], 6), term.bounds
             part = "" if first is first.origin else first.name
             rank = common_interval(term.conditions) if first.is_ordered else (-term.weights[0],)
-            return section, False, part, -len(term.numeric_factors), *rank
+            return section, False, part, -len(term.numeric_factors), *rank, term.bounds
 
         return sorted(range(len(sizes)), key=place)
 
@@ -217,7 +235,7 @@ class RuleEnsemble(Model):
             sums.append(call("+", float(start), *(part for _, part in parts), *offsets))
             of = f" ({format_name(labels[at])})" if labels else ""
             for term, part in parts:
-                at_low = term.weights[at] * term.extent[0]
+                at_low = term.weights[at] * term.zero
                 shares.append((term.label + of, part - at_low if at_low else part))
             shares.append((f"score{of}", sums[-1]))
         outputs = self._lower_link(sums, inputs, times)

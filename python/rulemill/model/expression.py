@@ -147,6 +147,14 @@ class Clip(Expr):
 
 
 @dataclass(eq=False)
+class AsDouble(Expr):
+    """A number as a double, missing if it is NaN; or a moment as its microseconds since 1970."""
+
+    value: Expr
+    held_as: Literal["number", "moment", "zoned moment"] = "number"
+
+
+@dataclass(eq=False)
 class Calendar(Expr):
     """A moment's hour, weekday or month, counted from midnight, Monday or January as zero.
 

@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from typing import Any, ClassVar, Self
 
 from rulemill.model.expression import Expr
+from rulemill.model.formatting import format_name
 from rulemill.table import Column
 
 
@@ -16,7 +17,7 @@ class Factor(ABC):
     kind : str
         Its ``type`` in a model file.
     column : Column
-        Its input: a column of the table, or a `Part` that is worked out from one.
+        Its input: a column of the table, a `Part` of one, or one `Derived` from two.
     """
 
     kind: ClassVar[str]
@@ -42,7 +43,15 @@ class Factor(ABC):
 
 
 class NumericFactor(Factor):
-    """A factor whose value is a number, where a condition's is 0 or 1."""
+    """A factor whose value is a number, where a condition's is 0 or 1.
+
+    Attributes
+    ----------
+    fill : float
+        What stands in for a missing value of its input.
+    """
+
+    fill: float
 
     @property
     @abstractmethod
@@ -58,6 +67,26 @@ class NumericFactor(Factor):
     @abstractmethod
     def extent(self) -> tuple[float, float]:
         """Its least and greatest value. A printed weight counts from the least."""
+
+    @property
+    @abstractmethod
+    def span(self) -> str:
+        """Its range in words, with what stands in for a missing value."""
+
+    @property
+    def is_trend(self) -> bool:
+        """Whether it was carried on in time, past the training rows."""
+        return self.knots[-1] == self.column.trend_end
+
+    @property
+    def argument(self) -> str:
+        """What it is a function of, in words."""
+        return format_name(self.column.name)
+
+    @property
+    def axis(self) -> str:
+        """The scale on which it is straight, in words; empty for that of its input."""
+        return ""
 
     @abstractmethod
     def step(self, spread: float) -> float:

@@ -1,7 +1,8 @@
 """Columns and conditions as expressions that read a table as `predict` does."""
 
 import datetime as dt
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from rulemill import _core
 from rulemill.model.conditions import Condition
 from rulemill.model.expression import (
     Among,
+    AsDouble,
     Calendar,
     Case,
     Constant,
@@ -24,10 +26,13 @@ from rulemill.model.expression import (
 from rulemill.table import Column, Scalar, spell
 from rulemill.table.categories import as_moment, bare_number
 from rulemill.table.columns import SECONDS
-from rulemill.table.dates import to_datetime
+from rulemill.table.dates import DAY, to_datetime
+from rulemill.table.derived import Derived
 from rulemill.table.text import Spelling
 
 EXACT_INTEGERS = 2**53
+BEYOND_ANY_CUT = 1e307
+"""Stands for the infinite quotient, since not every engine has infinity."""
 
 
 def lower_column(column: Column, conditions: Sequence[Condition]) -> Expr:
@@ -53,9 +58,12 @@ def _caseless(column: Column, conditions: Sequence[Condition]) -> dict[str, str]
     }
 
 
-def lower_input(column: Column, stored: Expr) -> Expr:
-    """Return what terms see of a column or a part, given the value of its origin."""
+def lower_input(column: Column, columns: Mapping[str, Expr]) -> Expr:
+    """Return what terms see of an input, given the values of the table's columns by name."""
+    if isinstance(column, Derived):
+        return Shared(column.name, _lower_derived(column, columns))
     value: Expr
+    stored = columns[column.origin.name]
     if column.cycle:
         value = Calendar(stored, column.cycle, column.origin.zone)
     elif column.code is not None:
@@ -69,6 +77,33 @@ def lower_input(column: Column, stored: Expr) -> Expr:
     else:
         return stored
     return Shared(column.name, value)
+
+
+def lower_number(column: Column, value: Expr) -> Expr:
+    """Return the value of a column of numbers or dates as a double."""
+    held_as: Any = (
+        "number" if column.kind == "number" else "zoned moment" if column.zone else "moment"
+    )
+    return Shared(column.name, AsDouble(value, held_as))
+
+
+def _lower_derived(column: Derived, columns: Mapping[str, Expr]) -> Expr:
+    def operand(own: Column) -> Expr:
+        if not own.single_precision:
+            return lower_number(own, lower_input(own, columns))
+        # No cut can be moved for a float32 here, so it must be read as it prints.
+        printed = lower_column(replace(own, single_precision=False), ())
+        return lower_number(own, lower_input(own, {own.name: printed}))
+
+    first, second = map(operand, column.operands)
+    if column.operation == "days":
+        return (first - second) / DAY
+    result = call(column.operation, first, second)
+    if column.operation == "/":
+        signs = [call(">", first, 0), call("<", first, 0)]
+        infinite = choose(signs, [BEYOND_ANY_CUT, -BEYOND_ANY_CUT, None])
+        result = Case([(call("=", second, 0), infinite)], result)
+    return AsDouble(Shared(f"{column.name} computed", result))
 
 
 def _is_sentinel(column: Column, sentinels: Sequence[float], stored: Expr) -> Expr:

@@ -5,17 +5,19 @@ import json
 import math
 import re
 from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from rulemill.model.conditions import Condition
 from rulemill.model.formatting import format_name, format_value
 from rulemill.table import UNSEEN, Column
 from rulemill.table.dates import from_datetime, time_zone
+from rulemill.table.derived import Derived, operand_name
 from rulemill.table.parts import Part
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _PHRASE = rf"""
     (?:(?P<low>%s|[-+.:\deET ]+?(?:days|hours|minutes|seconds)?)\s*(?P<low_operator><=?)\s*)?
-    (?P<name>%s)\s*
+    %s\s*
     (?:
         is\ (?P<state>missing|not\ missing|true|false)
       | (?P<set_operator>in|not\ in)\s*\{{(?P<items>(?:{_QUOTED}|[^}}])*)\}}
@@ -24,24 +26,72 @@ _PHRASE = rf"""
     (?:\ \((?P<missing>or|not)\ missing\))?
     (?:\s+and\s+(?=.)|\Z)
 """
+_INPUT = r"(?P<name>%s)(?:\s*(?P<sign>[-+*/])\s*(?P<second>%s))??"
 _ITEM = re.compile(rf"{_QUOTED}|[^,\s][^,]*")
+
+
+class Number(NamedTuple):
+    """An input, or its logarithm."""
+
+    input: Column
+    is_logarithm: bool
+
+
+class _Inputs:
+    """Some inputs by name, and those that can be derived from two of the columns among them."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self._stored = {column.name for column in columns if column.is_stored}
+        inputs = [column for column in columns if column.code is None]
+        self._named = {operand_name(column.name): column for column in inputs if column.is_stored}
+        self._named |= {format_name(column.name): column for column in inputs}
+        self._known = {column.name: column for column in columns}
+        # A name is matched as a whole before its parts are taken for arithmetic.
+        self.pattern = _INPUT % (_any_of(self._named), _any_of(self._named))
+
+    def named_by(self, match: re.Match[str]) -> Column:
+        first = self._named[match["name"]]
+        if not match["sign"]:
+            return first
+        second = self._named[match["second"]]
+        if first == second or not (first.is_stored and second.is_stored):
+            raise ValueError("a derived input needs two different columns of X")
+        are_dates = match["sign"] == "-" and first.kind == "date"
+        operation: Any = "days" if are_dates else match["sign"]
+        derived = Derived.of(operation, first, second, taken=self._stored)
+        return self._known.get(derived.name, derived)
+
+
+def parse_number(text: str, columns: Sequence[Column]) -> Number | None:
+    """Return what text such as ``age``, ``log(age)`` or ``debt / income`` names, if anything."""
+    if named := [column for column in columns if column.name == text and column.code is None]:
+        return Number(named[0], False)
+    inputs = _Inputs(columns)
+    for form, is_logarithm in ((r"\s*%s\s*", False), (r"\s*log\(\s*%s\s*\)\s*", True)):
+        if match := re.fullmatch(form % inputs.pattern, text):
+            column = inputs.named_by(match)
+            if is_logarithm and column.kind != "number":
+                raise ValueError(f"{column.name!r} is a {column.kind}, which has no logarithm")
+            return Number(column, is_logarithm)
+    return None
 
 
 def parse_rule(text: object, columns: Sequence[Column]) -> list[Condition]:
     """Return the conditions of a rule such as ``18 <= age < 30 and purpose in {car, tv}``.
 
-    A missing value meets a condition only if ``(or missing)`` follows it.
+    A missing value meets a condition only if ``(or missing)`` follows it. It may compare an
+    input that is derived from two of the `columns`, as in ``debt / income > 0.4``.
     """
     if not isinstance(text, str):
         raise TypeError(f"a rule must be text such as 'age > 60', not {text!r}")
-    named = {format_name(column.name): column for column in columns if column.code is None}
+    inputs = _Inputs(columns)
     levels = {
         format_value(column, at)
         for column in columns
         if column.ordinal
         for at in column.codes.values()
     }
-    phrase = re.compile(_PHRASE % (_any_of(levels), _any_of(named)), re.VERBOSE)
+    phrase = re.compile(_PHRASE % (_any_of(levels), inputs.pattern), re.VERBOSE)
     conditions: list[Condition] = []
     rest = text.strip()
     while rest or not conditions:
@@ -49,7 +99,7 @@ def parse_rule(text: object, columns: Sequence[Column]) -> list[Condition]:
         try:
             if match is None:
                 raise ValueError(f"expected a column of X, then a comparison, at {rest!r}")
-            conditions += _conditions(named[match["name"]], match)
+            conditions += _conditions(inputs.named_by(match), match)
         except ValueError as error:
             raise ValueError(f"cannot read the rule {text!r}: {error}") from None
         rest = rest[match.end() :]

@@ -15,6 +15,7 @@ from rulemill.model.factors import Factor
 from rulemill.model.terms import ListRule, Term
 from rulemill.table import Column, spell
 from rulemill.table.dates import known_zone
+from rulemill.table.derived import Derived
 from rulemill.table.parts import Part
 from rulemill.table.vectors import object_label_type, parse_object_label
 
@@ -26,9 +27,9 @@ def to_record(model: Model) -> Any:
     stored = {field.name: _store(getattr(model, field.name)) for field in fields(model)}
     # A file tells no more of training's values than predicting needs.
     used = {column.name for column in model.used_columns}
+    unknown: dict[str, Any] = {"usual_range": None, "has_zeros": False, "trend_end": None}
     stored["columns"] = tuple(
-        column if column.name in used else replace(column, usual_range=None, has_zeros=False)
-        for column in model.columns
+        column if column.name in used else replace(column, **unknown) for column in model.columns
     )
     return schema.RECORDS[type(model)](**stored)
 
@@ -50,8 +51,14 @@ def _store(value: Any) -> Any:
         case Factor(column=column):
             record = schema.RECORDS[type(value)]
             own = (_store(getattr(value, name)) for name in record.__struct_fields__[2:])
-            return record(column.origin.name, _store(getattr(column, "part", None)), *own)
+            return record(column.sources[0].name, _store_part(column), *own)
     return value
+
+
+def _store_part(column: Column) -> Any:
+    if isinstance(column, Derived):
+        return schema.DerivedRecord(column.operation, column.operands[1].name, column.has_gaps)
+    return _store(getattr(column, "part", None))
 
 
 def _term_record(term: Term) -> tuple[Any, ...]:
@@ -59,7 +66,7 @@ def _term_record(term: Term) -> tuple[Any, ...]:
     match term:
         case ListRule(factors, support, accuracy, shares, class_index):
             return schema.ListRuleRecord, factors, support, accuracy, shares, class_index
-        case Term([Clipped(column, low, high, fill)]) if column.origin is column:
+        case Term([Clipped(column, low, high, fill, kind="linear")]) if column.is_stored:
             within = term.support if term.has_support else None
             fitted = term.weights, *term.moments, within
             return schema.LinearRecord, column.name, low, high, fill, *fitted
@@ -109,9 +116,14 @@ def _build(record: Any, columns: dict[str, Column]) -> Any:
 def _build_factor(
     kind: Any, columns: dict[str, Column], name: str, part: Any, *values: Any
 ) -> Factor:
-    require(name in columns, f"a term reads the unknown column {name!r}")
-    column = columns[name]
-    if part is not None:
+    def named(name: str) -> Column:
+        require(name in columns, f"a term reads the unknown column {name!r}")
+        return columns[name]
+
+    column = named(name)
+    if isinstance(part, schema.DerivedRecord):
+        column = Derived.of(part.operation, column, named(part.second), part.has_gaps, columns)
+    elif part is not None:
         fits = column.kind == "date" if isinstance(part, str) else part in column.special
         column = Part.of(column, part)
         require(fits and column.name not in columns, f"column {name!r} has no part {part!r}")

@@ -21,10 +21,12 @@ class Scale:
         an offset, and for what the lines make up.
     has_ratios : bool
         Whether a weight's exponential is a ratio of odds, rates or hazards.
+    multiplies : bool
+        Whether the printed numbers multiply, so that a logarithm's weight is a power.
     """
 
     heading, joiner, effect, offset, start = "Weight", "plus", "adds its weight", "plus {}", "{}"
-    has_ratios = True
+    has_ratios, multiplies = True, False
 
     def name(self, score_name: str) -> str:
         """Return the name of what the printed weights make up."""
@@ -41,7 +43,7 @@ class Scale:
     def spell(self, weight: float, decimals: int) -> str:
         """Return a weight as it prints."""
         shown = short_or(weight, round(weight, max(decimals, 0) if abs(weight) >= 1 else decimals))
-        return f"{'-' if weight < 0 else '+'}{format_amount(abs(shown))}"
+        return f"{'-' if shown < 0 else '+'}{format_amount(abs(shown))}"
 
     def yardstick(self, value: float, spread: float) -> float:
         """Return the size against which to round a value: the spread of such values, or itself."""
@@ -61,7 +63,7 @@ class Multipliers(Scale):
     """Weights whose exponentials multiply."""
 
     heading, joiner, offset = "Factor", "times", "times exp({})"
-    effect = "multiplies it by its factor"
+    effect, multiplies = "multiplies it by its factor", True
 
     def name(self, score_name: str) -> str:
         return score_name.removeprefix("log of ")
@@ -75,6 +77,13 @@ class Multipliers(Scale):
 
     def yardstick(self, value: float, spread: float) -> float:
         return value
+
+
+class Powers(Scale):
+    """Weights that are exponents."""
+
+    def spell(self, weight: float, decimals: int) -> str:
+        return super().spell(weight, decimals).removeprefix("+")
 
 
 class HazardRatios(Multipliers):

@@ -19,6 +19,7 @@ from rulemill.model.survival import SurvivalEnsemble
 from rulemill.model.terms import FACTORS
 from rulemill.table import Scalar
 from rulemill.table.columns import CalendarPart
+from rulemill.table.derived import Operation
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Spread = Annotated[float, Meta(ge=0)]
@@ -29,11 +30,19 @@ class Record(Struct, forbid_unknown_fields=True, tag_field="type"):
     """A JSON object that names its own type and allows no other keys."""
 
 
+class DerivedRecord(Record, tag="derived"):
+    """How a `Derived` input is worked out from its first column."""
+
+    operation: Operation
+    second: str
+    has_gaps: bool
+
+
 class FactorRecord(Record):
-    """A factor's input: a column by name, and any part of that."""
+    """A factor's input: a column by name, and any part of that or input derived from it."""
 
     column: str
-    part: CalendarPart | float | None
+    part: CalendarPart | float | DerivedRecord | None
 
 
 class ClassesRecord(Record, tag="classes"):
@@ -47,8 +56,10 @@ RECORDS: dict[type, Any] = {}
 
 
 def _derive(kind: type, tag: str | None, base: Any, **stored_as: Any) -> Any:
-    """Return a record that adds a dataclass's own fields to `base`; one stored as None is not."""
-    own = inspect.get_annotations(kind)
+    """Return a record that adds a dataclass's other fields to `base`; one stored as None is not."""
+    declared = (inspect.get_annotations(parent) for parent in kind.__mro__)
+    own = {name: hint for hints in declared for name, hint in hints.items()}
+    own = {name: hint for name, hint in own.items() if name not in base.__struct_fields__}
     types = {field.name: own[field.name] for field in fields(kind) if field.name in own} | stored_as
     kept = [(name, stored) for name, stored in types.items() if stored is not None]
     RECORDS[kind] = defstruct(f"{kind.__name__}Record", kept, bases=(base,), tag=tag)

@@ -12,7 +12,7 @@ from rulemill.errors import warn
 from rulemill.model.terms import Term, inputs_of, to_kernel
 from rulemill.table import Column, Floats, Table, conform
 from rulemill.table.parts import read_inputs
-from rulemill.table.ranges import LEAST_BATCH, RangeCheck
+from rulemill.table.ranges import LEAST_BATCH, RangeCheck, check_trend
 
 _FLOAT64 = np.dtype(np.float64)
 
@@ -33,12 +33,15 @@ class Scorer:
         self._terms, self._columns, self._named = terms, columns, named
         positions = {column.name: at for at, column in enumerate(columns)}
         # In the table's order, neighbouring columns share their cache lines in the kernel.
-        self._inputs = sorted(inputs_of(terms), key=lambda part: positions[part.origin.name])
-        self._used = list(dict.fromkeys(positions[part.origin.name] for part in self._inputs))
+        self._inputs = sorted(inputs_of(terms), key=lambda own: positions[own.sources[0].name])
+        sources = {source.name: source for own in self._inputs for source in own.sources}
+        self._used = [positions[name] for name in sources]
         self._reads_numbers_only = all(
-            part.kind == "number" and not part.duration_unit and not part.special
-            for part in self._inputs
+            source.kind == "number" and not source.duration_unit for source in sources.values()
         )
+        self._reads_as_stored = all(own.is_stored and not own.special for own in self._inputs)
+        factors = (factor for term in terms for factor in term.numeric_factors)
+        self._trends = [self._inputs.index(own.column) for own in factors if own.is_trend]
         self._kernel = _core.Scorer(to_kernel(terms, self._inputs))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -76,7 +79,13 @@ class Scorer:
             and X.shape[1:] == (len(self._columns),)
             and X.flags.aligned
         ):
-            result, with_missing = kernel((X.T, self._used, len(X)), *arguments)
+            if self._reads_as_stored:
+                source: Any = X.T, self._used, len(X)
+            else:
+                stored = {self._columns[at].name: X[:, at] for at in self._used}
+                values = [own.read_from(stored) for own in self._inputs]
+                source = values, range(len(values)), len(X)
+            result, with_missing = kernel(source, *arguments)
             if len(X) >= LEAST_BATCH:
                 for slot, usual in self._range_checks:
                     usual.check(X[:, self._used[slot]])
@@ -88,6 +97,8 @@ class Scorer:
             if table.n_rows >= LEAST_BATCH and not isinstance(X, Table):
                 for slot, usual in self._range_checks:
                     usual.check(table.values[slot])
+        for slot in () if isinstance(X, Table) else self._trends:
+            check_trend(self._inputs[slot], source[0][source[1][slot]])
         for column in (self._inputs[slot] for slot in with_missing):
             if not column.has_gaps:
                 treated = "as its training median" if column.is_ordered else "as an unseen category"

@@ -1,19 +1,22 @@
 """The parts of a model. Supports and outcomes are shares of the training weight."""
 
 import math
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from rulemill.model.clipped import Clipped
 from rulemill.model.conditions import Condition, rule_label
 from rulemill.model.expression import Case, Constant, Expr, call
 from rulemill.model.factors import Factor, NumericFactor
+from rulemill.model.formatting import format_name, format_value
+from rulemill.model.logarithm import Logarithm
 from rulemill.model.lowering import lower_condition
 from rulemill.table import Column
 
-FACTORS: tuple[type[Factor], ...] = (Condition, Clipped)
+FACTORS: tuple[type[Factor], ...] = (Condition, Clipped, Logarithm)
 """Every kind of factor that a model file may hold."""
 _KINDS = {factor.kind: factor for factor in FACTORS}
 
@@ -43,6 +46,9 @@ class Term:
         Its `moments`, unless it is a rule, whose support gives them.
     has_support : bool
         False for a linear term from a version 1 file, whose `support` of one is a placeholder.
+    form : {"plain", "segment", "power"}
+        How it reads in its model, which sets this: by itself, as one stretch of a curve, or as a
+        logarithm whose weight is an exponent.
     """
 
     factors: tuple[Factor, ...] = ()
@@ -52,6 +58,7 @@ class Term:
     outcome: tuple[float, ...] = ()
     numeric_moments: tuple[float, float] | None = None
     has_support: bool = True
+    form: Literal["plain", "segment", "power"] = "plain"
 
     @cached_property
     def conditions(self) -> tuple[Condition, ...]:
@@ -65,18 +72,28 @@ class Term:
 
     @cached_property
     def inputs(self) -> tuple[Column, ...]:
-        """The columns that it reads, or the parts of them, such as an hour."""
+        """The columns that it reads, and any inputs worked out from them, such as an hour."""
         return tuple(dict.fromkeys(factor.column for factor in self.factors))
 
     @property
     def columns(self) -> tuple[Column, ...]:
         """The table's columns that it needs."""
+        return tuple(dict.fromkeys(own for column in self.inputs for own in column.sources))
+
+    @property
+    def subjects(self) -> tuple[Column, ...]:
+        """What it speaks of: its columns, with a derived input in the place of its operands."""
         return tuple(dict.fromkeys(column.origin for column in self.inputs))
 
     @property
-    def key(self) -> Hashable:
-        """Its factors' structure in any order, by which it is known in any model."""
+    def structure(self) -> Hashable:
+        """Its factors' structure in any order, which the segments of a curve share."""
         return frozenset(factor.key for factor in self.factors)
+
+    @property
+    def key(self) -> Hashable:
+        """That by which it is known in any model: its `structure`, and a segment's knots."""
+        return (self.structure, self.bounds) if self.form == "segment" else self.structure
 
     @property
     def bounds(self) -> tuple[float, ...]:
@@ -85,17 +102,28 @@ class Term:
 
     @property
     def kind(self) -> str:
-        """Such as "rule", "linear" or "linear x rule"."""
-        kinds = ("rule" if factor.kind == "condition" else factor.kind for factor in self.factors)
-        return " x ".join(sorted(set(kinds)))
+        """Such as "rule", "linear", "log", "curve" or "linear x rule"."""
+        kinds = {"curve" if self.form == "segment" else own.kind for own in self.numeric_factors}
+        return " x ".join([*sorted(kinds), "rule"] if self.conditions else sorted(kinds))
 
     @cached_property
     def label(self) -> str:
         """The term in words, such as ``glucose > 125 and bmi > 30``, or a column's name."""
+        if self.form == "segment":
+            (factor,) = self.numeric_factors
+            low, high = (format_value(factor.column, knot) for knot in factor.knots)
+            return self._words([f"{factor.label} from {low} to {high}"])
         return self._words(factor.label for factor in self.numeric_factors)
 
     def describe(self) -> str:
         """Return when, and for how much, its printed weight applies."""
+        match self.form, self.numeric_factors:
+            case "power", [Logarithm() as factor]:
+                return f"{self._words([factor.describe_base(bool(self.conditions))])}, to the power"
+            case "segment", [factor]:
+                axis = factor.axis and f" on {factor.axis}"
+                name = format_name(factor.column.name)
+                return self._words([f"{name}, the whole way {factor.span}{axis}"])
         steps = zip(self.numeric_factors, self.steps, strict=True)
         return self._words(factor.describe(step) for factor, step in steps)
 
@@ -118,12 +146,21 @@ class Term:
     @property
     def steps(self) -> list[float]:
         """The rise in each numeric factor that its printed weight is for."""
+        if self.form == "segment":
+            return [self.extent[1] - self.extent[0]]
+        if self.form == "power":
+            return [1.0]
         return [factor.step(self.moments[1]) for factor in self.numeric_factors]
+
+    @property
+    def zero(self) -> float:
+        """The value from which its printed weight counts: its least, or for a power none."""
+        return 0.0 if self.form == "power" else self.extent[0]
 
     @property
     def printed_scale(self) -> tuple[float, float]:
         """The value from which its printed weight counts, and the step that the weight is for."""
-        return self.extent[0], math.prod(self.steps, start=1.0)
+        return self.zero, math.prod(self.steps, start=1.0)
 
     def lower_test(self, inputs: Mapping[str, Expr]) -> Expr | None:
         """Return whether its conditions hold, given each input's value; None if it has none."""
@@ -165,6 +202,20 @@ class ListRule(Term):
     def __post_init__(self) -> None:
         if self.class_index < 0 and self.shares:
             object.__setattr__(self, "class_index", self.shares.index(max(self.shares)))
+
+
+def with_forms(terms: Sequence[Term], multiplies: bool) -> tuple[Term, ...]:
+    """Return a model's terms, each with its `form`, given whether their effects multiply."""
+    counts = Counter(term.structure for term in terms if len(term.numeric_factors) == 1)
+
+    def formed(term: Term) -> Term:
+        form: Any = "plain"
+        if len(term.numeric_factors) == 1:
+            is_power = multiplies and term.numeric_factors[0].kind == Logarithm.kind
+            form = "segment" if counts[term.structure] > 1 else "power" if is_power else "plain"
+        return term if form == term.form else replace(term, form=form)
+
+    return tuple(map(formed, terms))
 
 
 def inputs_of(terms: Iterable[Term]) -> list[Column]:

@@ -5,12 +5,14 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Self
 
 from rulemill._checks import check_choice, check_integer, check_number
+from rulemill.derivation import read_offered, with_derived
+from rulemill.errors import InputError, Parameter
 from rulemill.estimator import RuleClassifier, with_parameters
 from rulemill.guidance import PARAMETERS, describe_columns
 from rulemill.inspection import inspected, with_findings
 from rulemill.neurorule.learn import Settings, learn
 from rulemill.neurorule.plot import plot_network
-from rulemill.training import read_training
+from rulemill.training import Training, read_training
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -73,12 +75,14 @@ class NeuroRuleClassifier(RuleClassifier):
         The probability of that class from which a rule gives it; see `Model.with_threshold`.
     costs : (float, float), optional
         Sets the threshold from the costs of a false positive and of a false negative.
+    derived_features : list of str, optional
+        Further inputs for the conditions, each of two columns, as in ``["debt / income"]``.
     cuts : dict, optional
         The only cuts that a column may have, as in ``{"age": [25, 40, 65]}``.
     ordered_features : dict, optional
         A column's categories from low to high. Ordered categorical types need no entry.
     special_values : dict, optional
-        A column's codes, such as 999 for "unknown". Plain ones are found unasked, in any column
+        A column's sentinels, such as 999 for "unknown". Plain ones are found unasked, in any column
         without an entry.
     categorical_features : list of str or int, optional
         Columns to treat as categories whatever they hold.
@@ -126,6 +130,7 @@ class NeuroRuleClassifier(RuleClassifier):
     pos_label: Any = None
     threshold: float | None = None
     costs: Any = None
+    derived_features: Any = None
     cuts: Any = None
     ordered_features: Any = None
     special_values: Any = None
@@ -174,7 +179,7 @@ class NeuroRuleClassifier(RuleClassifier):
         )
         settings = self._settings()
         if settings.accuracy_floor is None:
-            training = inspected(describe_columns(training, self))
+            training = inspected(self._with_derived(describe_columns(training, self)))
         n_cells = training.table.n_rows * len(training.table.columns)
         with self._progress(n_cells) as progress:
             learned = learn(training, settings, progress)
@@ -198,6 +203,16 @@ class NeuroRuleClassifier(RuleClassifier):
         super()._check_parameters()
         self._settings()
 
+    def _with_derived(self, training: Training) -> Training:
+        offered = read_offered(self.derived_features, training)
+        if offered.discovers or offered.logarithms:
+            raise InputError(
+                Parameter("derived_features"),
+                " must list inputs of two columns, such as ['debt / income']: NeuroRule seeks "
+                "none itself, and a logarithm changes no cut",
+            )
+        return with_derived(training, offered.inputs)
+
     def _balances_itself(self) -> bool:
         return isinstance(self.class_weight, str) and self.class_weight == "auto"
 
@@ -214,7 +229,7 @@ class NeuroRuleClassifier(RuleClassifier):
         check_choice("extraction", self.extraction, ("direct", "layered"))
         if self.accuracy_floor is not None:
             self._refuse_idle("with an accuracy_floor", "condition_cost", "refine", "min_rows")
-            self._refuse_idle("with an accuracy_floor", *PARAMETERS)
+            self._refuse_idle("with an accuracy_floor", "derived_features", *PARAMETERS)
         if self.extraction == "layered":
             self._refuse_idle("with layered extraction", "refine")
         return Settings(

@@ -5,11 +5,11 @@ from typing import Any
 from rulemill.model import Model, RuleEnsemble, RuleList, Scorecard
 from rulemill.render.cards import CardDisplay
 from rulemill.render.display import Display
+from rulemill.render.ensembles import EnsembleDisplay
 from rulemill.render.lists import ListDisplay
-from rulemill.render.sums import SumDisplay
 
 DISPLAYS: dict[type, Any] = {
-    RuleEnsemble: SumDisplay,
+    RuleEnsemble: EnsembleDisplay,
     Scorecard: CardDisplay,
     RuleList: ListDisplay,
 }

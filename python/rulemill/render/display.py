@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
-from rulemill.model import Model, Term
+from rulemill.model import Condition, Model, Term
 from rulemill.model.formatting import format_category, format_name, format_number, percent
 
 MOST_INLINE = 12
@@ -24,11 +24,22 @@ class Cell(NamedTuple):
 
 
 class Line(NamedTuple):
-    """When a line applies, what it then does, and its position in `Model.rules` if it is there."""
+    """When a line applies, what it then does, and its position in `Model.rules` if it is there.
+
+    Attributes
+    ----------
+    table, short : str
+        If the text sets it in a table, the heading of that, and the words that then suffice.
+    support : float or None
+        The share of training rows that meet a table's base, which is no rule.
+    """
 
     words: str
     effects: Sequence[Cell]
     position: int | None = None
+    table: str = ""
+    short: str = ""
+    support: float | None = None
 
 
 class Display(ABC, Generic[AnyModel]):
@@ -78,10 +89,12 @@ class Display(ABC, Generic[AnyModel]):
 
     def blocks(self) -> list[list[Line]]:
         """Return the lines in order, in the blocks that the text sets apart."""
-        return [
-            [line._replace(words=self._shorten(line.words)) for line in block]
-            for block in self._blocks()
-        ]
+
+        def shortened(line: Line) -> Line:
+            words, table, short = map(self._shorten, (line.words, line.table, line.short))
+            return line._replace(words=words, table=table, short=short)
+
+        return [[*map(shortened, block)] for block in self._blocks()]
 
     def as_text(self, blocks: list[list[Line]]) -> tuple[list[str], list[list[Line]]]:
         """Return any headings of the effects in the text, and the lines as it has them."""
@@ -99,9 +112,17 @@ class Display(ABC, Generic[AnyModel]):
         """Return the heading over the rules' outcomes."""
         return self.model.family.outcome_heading
 
+    def remark(self, line: Line) -> str:
+        """Return the training figures that the text gives beside a line."""
+        if line.support is not None:
+            return f"{percent(line.support)} of {self.support_unit}"
+        return "" if line.position is None else self.statistics(self.model.rules[line.position])
+
     def statistics(self, term: Term) -> str:
         """Return a term's support and outcome in words."""
         support = f"{percent(term.support)} of {self.support_unit}"
+        if term.form == "segment":
+            return f"{support} on the way here"
         if term.outcome:
             return f"{support}, {self.model.family.describe_outcome(term.outcome)}"
         return f"{support} in range" if term.has_support else ""
@@ -111,7 +132,7 @@ class Display(ABC, Generic[AnyModel]):
         model = self.model
         notes = [] if model.terms else ["No rule was found that holds up beyond chance."]
         notes += [*model.family.notes(), *self._decision_notes(), *self._sentinel_notes()]
-        return [*notes, *self._training_notes(), *model.notes]
+        return [*notes, *self._input_notes(), *self._training_notes(), *model.notes]
 
     def lists(self) -> list[str]:
         """Return each long list of categories in full, after its name."""
@@ -135,7 +156,14 @@ class Display(ABC, Generic[AnyModel]):
             for sentinels, names in sharing.items()
         )
         meaning = "They count as missing, and meet a range only if it says so."
-        return [f"Codes, not amounts: {listed}. {meaning}"] if listed else []
+        return [f"Sentinel values: {listed}. {meaning}"] if listed else []
+
+    def _input_notes(self) -> list[str]:
+        if all(getattr(own, "operation", None) != "/" for own in self.model.inputs):
+            return []
+        return [
+            "A ratio over zero is infinite, and so past every bound. Zero over zero is missing."
+        ]
 
     def _training_notes(self) -> list[str]:
         if (weights := self.model.class_weights) is None:
@@ -151,12 +179,16 @@ class Display(ABC, Generic[AnyModel]):
     def _lists(self) -> dict[str, tuple[str, str]]:
         """The name and description of each long list, by its text."""
         lists: dict[str, tuple[str, str]] = {}
-        for condition in (condition for term in self.model.terms for condition in term.conditions):
+        for condition in self._listed():
             if isinstance(listed := condition.value, tuple) and len(listed) > MOST_INLINE:
                 about = f"{len(listed):,} values of {format_name(condition.column.name)}"
                 text = ", ".join(map(format_category, listed))
                 lists.setdefault(text, (f"list {len(lists) + 1}", about))
         return lists
+
+    def _listed(self) -> Iterable[Condition]:
+        """Return the conditions whose categories the lines name."""
+        return (condition for term in self.model.terms for condition in term.conditions)
 
     def _shorten(self, words: str) -> str:
         for listed, (name, _) in self._lists.items():

@@ -205,7 +205,7 @@ class Report:
             part.name if part.code is None else part.origin.name
             for at in leading
             for part in model.inputs
-            if part.origin.name == model.columns[at].name
+            if model.columns[at] in part.sources
         )
         effects = [column_effect(model, sample.used, sample.weights, name) for name in names]
         return [

@@ -74,11 +74,13 @@ def rule_table(
         columns["Chosen again"] = _frequency_cells(model, frequency)
 
     table = []
-    for words, effects, at in (line for block in display.blocks() for line in block):
-        effects = [cell if cell.tone else Cell("0", 0) for cell in effects]
+    for line in (line for block in display.blocks() for line in block):
+        at, effects = line.position, [cell if cell.tone else Cell("0", 0) for cell in line.effects]
         cells = dict(zip(display.headings(), effects, strict=True))
         cells |= {heading: Cell() if at is None else own[at] for heading, own in columns.items()}
-        table.append(Row(words, cells, *_contrasts(profile, at)))
+        if line.support is not None and profile is None:
+            cells[display.support_unit.capitalize()] = Cell(percent(line.support), line.support)
+        table.append(Row(line.words, cells, *_contrasts(profile, at)))
     return table
 
 
@@ -121,18 +123,19 @@ def _outcome_cell(display: Display[Any], rule: Term, found: Any, spread: float) 
 
 def _interval_cells(model: Any, intervals: "pd.DataFrame") -> list[Cell]:
     """Return each term's refitted weight, on the scale and in the steps that the table has."""
-    scale, cells = model.family.link.scale, []
+    cells = []
     for term, found in zip(model.terms, intervals.itertuples(), strict=True):
         if math.isnan(found.error):
             cells.append(Cell(notes=("too few rows",)))
             continue
-        unit = term.printed_scale[1] / model.weight_unit
+        scale, unit = model.scale_of(term), term.printed_scale[1] / model.weight_unit
         weights = [unit * found.estimate, *sorted([unit * found.low, unit * found.high])]
         estimate, low, high = scale.shown(np.array(weights))
         size = min(high - low, scale.yardstick(2 * estimate, math.inf))
         ends = f"{format_mean(low, size)} to {format_mean(high, size)}"
         chance = "p < 0.001" if found.p < 0.001 else f"p = {found.p:.3f}"
-        cells.append(Cell(format_mean(estimate, size), estimate, (ends, chance)))
+        notes = ("change from the knot before",) if term.form == "segment" else ()
+        cells.append(Cell(format_mean(estimate, size), estimate, (*notes, ends, chance)))
     return cells
 
 

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from rulemill.model import RuleEnsemble, Term
 from rulemill.model.formatting import format_name, magnitude
+from rulemill.model.scales import Scale
 from rulemill.render.display import Cell, Display, Line
 from rulemill.table import spell
 
@@ -66,7 +67,7 @@ class SumDisplay(Display[AnySum]):
         """Yield the lines of single columns, and then the interactions."""
         terms, effects = self.model.terms, self.effects()
         lines = [Line(terms[at].describe(), effects[at], at) for at in self.model.printed_order()]
-        n_single = sum(len(term.columns) == 1 for term in terms)
+        n_single = sum(len(term.subjects) == 1 for term in terms)
         yield from (lines[:n_single], lines[n_single:])
 
     def _training_notes(self) -> list[str]:
@@ -96,18 +97,23 @@ class SumDisplay(Display[AnySum]):
         # A weight's rounding error is multiplied by the number of steps that its term can take.
         pairs = zip((factor.extent for factor in term.numeric_factors), term.steps, strict=True)
         extra = sum(magnitude(high / step - low / step) + 1 for (low, high), step in pairs)
-        return self._cells(term.weights, term.printed_scale[1], self._decimals + extra)
+        scale = self.model.scale_of(term)
+        return self._cells(term.weights, term.printed_scale[1], self._decimals + extra, scale)
 
     @cached_property
     def _decimals(self) -> int:
         spread = math.hypot(*self.model.term_importances()) or abs(self.model.intercept[0])
         return self._scale.decimals(spread)
 
-    def _cells(self, weights: Any, step: float, decimals: int) -> list[Cell]:
+    def _cells(
+        self, weights: Any, step: float, decimals: int, scale: Scale | None = None
+    ) -> list[Cell]:
         """Return weights in the order shown. Among several, a zero is left blank."""
         cells = []
         for weight in (weights[at] for at in self._labels or [0]):
-            text = self._scale.spell(weight * step, decimals)
-            tone = "raises" if weight > 0 else "lowers" if weight else ""
+            text = (scale or self._scale).spell(weight * step, decimals)
+            tone = (
+                "raises" if weight > 0 else "lowers" if weight else "" if self._labels else "base"
+            )
             cells.append(Cell("" if text == "+0" and self._labels else text, weight, tone=tone))
         return cells

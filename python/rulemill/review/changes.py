@@ -124,8 +124,12 @@ def _compare_terms(old: Model, new: Model) -> Iterator[tuple[Any, ...]]:
     )
 
 
-def _shape(term: Term) -> tuple[str, frozenset[str]]:
-    return term.kind, frozenset(column.name for column in term.inputs)
+def _shape(term: Term) -> tuple[bool, bool, frozenset[str]]:
+    return (
+        not term.numeric_factors,
+        not term.conditions,
+        frozenset(column.name for column in term.inputs),
+    )
 
 
 def _agree(old: Any, before: Any, new: Any, after: Any) -> bool:

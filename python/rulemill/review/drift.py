@@ -16,6 +16,7 @@ from rulemill.review.rows import FEWEST_ROWS
 from rulemill.table import Column, Floats, Table
 from rulemill.table.cells import numbers_to_floats
 from rulemill.table.counts import RowWeights
+from rulemill.table.parts import read_inputs
 
 LEVELS = {0.25: "large", 0.1: "moderate", 0.0: "slight"}
 """The customary reading of an index."""
@@ -46,7 +47,11 @@ def drift(
     """Return the frame that `Model.drift` describes, of rows from `read_weighted`."""
     (then, weights), (now, later_weights) = earlier, later
     binnings = [_score_bins(model, then, now, weights)]
-    for column in model.used_columns:
+    derived = [own for own in model.inputs if len(own.sources) > 1]
+    # Later dates always differ, so one that is read only for its distance from another is left out.
+    subjects = {subject for term in model.terms for subject in term.subjects}
+    columns = [own for own in model.used_columns if own.kind != "date" or own in subjects]
+    for column in columns:
         at = model.columns.index(column)
         before, after = numbers_to_floats(then.values[at]), numbers_to_floats(now.values[at])
         parts = [part for part in model.inputs if part.cycle and part.origin == column]
@@ -58,13 +63,16 @@ def drift(
         if not parts or column in model.inputs:
             own.append(_column_bins(model, column, before, after, weights))
         binnings.append(own)
+    for column in derived:
+        before, after = (read_inputs(table, [column])[0] for table in (then, now))
+        binnings.append([_column_bins(model, column, before, after, weights)])
     level, rows = FALSE_ALARMS / sum(map(len, binnings)), []
     for own in binnings:
         changes = [_compare(bins, weights, later_weights) for bins in own]
         shifted = [found for found in changes if _reading(found, level) in ("moderate", "large")]
         change = max(shifted or changes, key=lambda found: found.psi)
         rows.append((change.psi, _reading(change, level), change.largest, change.p))
-    names = distinct(["score", *(column.name for column in model.used_columns)])
+    names = distinct(["score", *(column.name for column in (*columns, *derived))])
     return pd.DataFrame(
         rows, pd.Index(names, name="column"), ["psi", "shift", "largest_change", "p"]
     )
@@ -168,7 +176,7 @@ def _number_bins(
             found[values == sentinel] = at
         return found
 
-    sentinels = [f"the code {format_value(column, value)}" for value in column.special]
+    sentinels = [f"the sentinel {format_value(column, value)}" for value in column.special]
     return bins(then), bins(now), [*names, "missing", *sentinels]
 
 

@@ -41,9 +41,12 @@ class Effect:
 def column_effect(model: Model, table: Table, weights: RowWeights, name: Any) -> Effect:
     """Return the effect of a column, given by name or position, over rows from `read_weighted`."""
     parts = [part for part in model.inputs if part.cycle]
-    columns = [*model.columns, *parts]
+    columns = [
+        *model.columns,
+        *(own for own in model.inputs if not own.is_stored and own.code is None),
+    ]
     column = columns[find_column(name, [column.name for column in columns], "column")]
-    if column.origin not in model.used_columns:
+    if column.sources[0] not in model.used_columns:
         raise ValueError(f"the model does not use the column {column.name!r}, so it has no effect")
     values = _values_to_try(model, column, read_inputs(table, [column])[0], weights)
     if table.n_rows > AVERAGED_ROWS:
@@ -51,7 +54,7 @@ def column_effect(model: Model, table: Table, weights: RowWeights, name: Any) ->
         table = table.take(np.random.default_rng(0).choice(table.n_rows, AVERAGED_ROWS, p=shares))
         weights = RowWeights.equal(AVERAGED_ROWS)
     # A date's own effect is its trend, with each row's hour, weekday and month as they were.
-    has_trend = column in model.inputs
+    has_trend = any(column in own.sources for own in model.inputs if not own.cycle)
     held = dict(zip((part.name for part in parts), read_inputs(table, parts), strict=True))
     table = replace(table, held=held if has_trend else {})
     means = [
@@ -104,7 +107,7 @@ def _codes(column: Column, tests: list[Condition], seen: Floats, copies: Floats)
 
 def _predict_at(model: Model, table: Table, column: Column, value: float) -> Floats:
     values, everywhere = list(table.values), np.full(table.n_rows, value)
-    if column.origin is column:
+    if column.is_stored:
         values[model.columns.index(column)] = everywhere
         changed = replace(table, values=values)
     else:

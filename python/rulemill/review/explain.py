@@ -26,7 +26,7 @@ def explain(model: Any, X: Any) -> pd.DataFrame:
     labels = model.family.score_labels
     scores = list(labels or [0])
     values = model.term_values(X).T
-    values -= np.array([term.extent[0] for term in model.terms])[:, None]
+    values -= np.array([term.zero for term in model.terms])[:, None]
     parts = np.empty((len(model.intercept), 1 + len(values), values.shape[1]))
     parts[:, 0] = model.start[scores, None]
     np.multiply(model.weights.T[scores, :, None], values, out=parts[:, 1:])

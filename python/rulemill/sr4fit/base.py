@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
+from rulemill.derivation import Offered, read_offered
 from rulemill.errors import warn
 from rulemill.estimator import RuleEstimator, with_parameters
 from rulemill.guidance import describe_columns
@@ -18,12 +19,11 @@ from rulemill.measures.estimands import predictions
 from rulemill.model import RuleEnsemble, Term
 from rulemill.model.terms import inputs_of
 from rulemill.problem import Response
-from rulemill.sr4fit.constraints import Demands, read_demands, read_directions
-from rulemill.sr4fit.incumbents import read_incumbents, read_start
+from rulemill.sr4fit.constraints import Demands, read_demands, read_directions, with_demanded_inputs
+from rulemill.sr4fit.incumbents import derived_inputs, read_incumbents, read_start
 from rulemill.sr4fit.job import Job
 from rulemill.sr4fit.settings import Settings, read_settings
 from rulemill.table import Floats, conform
-from rulemill.table.parts import Part
 from rulemill.training import Training
 
 
@@ -35,6 +35,7 @@ class RuleSearch(TransformerMixin, RuleEstimator):
     max_conditions: int | None = 3
     min_rows: int | None = None
     stability: float = 1.0
+    derived_features: Literal["auto"] | Sequence[str] | None = "auto"
     monotone: Mapping[str | int, int] | None = None
     required_rules: Sequence[str] | None = None
     no_interactions: Sequence[str | int] | None = None
@@ -111,9 +112,16 @@ class RuleSearch(TransformerMixin, RuleEstimator):
             training = describe_columns(training, self)
         old = read_start(self.start_from)
         response = self._response(training, old)
-        job = Job(training, response, settings, read_demands(self, training, response, settings))
+        offered = Offered()
+        if settings.method == "search":
+            offered = read_offered(self.derived_features, training)
+        if old is not None and offered.discovers:
+            offered = offered._replace(inputs=derived_inputs(old, training))
+        training = with_demanded_inputs(self, training, offered)
+        demands = read_demands(self, training, response, settings, offered)
+        job = Job(training, response, settings, demands)
         if old is not None:
-            incumbents = read_incumbents(old, training, response, settings)
+            incumbents = read_incumbents(old, training, response, settings, demands)
             job = replace(job, incumbents=incumbents, wanted=old.used_columns)
         # These load scikit-learn's ensembles, which take long to import.
         if settings.method == "published":
@@ -189,11 +197,11 @@ class RuleSearch(TransformerMixin, RuleEstimator):
             training,
             table=replace(read, columns=model.columns, values=values),
             target=model.target,
-            parts=tuple(column for column in inputs_of(terms) if isinstance(column, Part)),
+            parts=tuple(column for column in inputs_of(terms) if not column.is_stored),
             ignored=frozenset(range(len(names))).difference(used),
         ).with_roles(exposure=model.exposure, offset=model.offset)
         response = self._response(training, model)
-        directions = read_directions(self.monotone, training.table, response)
+        directions = read_directions(self.monotone, training, response)
         demands = Demands(directions, rules=[(term.label, term) for term in terms])
         settings = replace(self._settings(), method="refit", chooses_link=False, grow=False)
         if settings.max_points or settings.scale:  # A card's points are searched for again.

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rulemill.derivation import Offered, derived_among, with_derived
 from rulemill.errors import InputError, Parameter
 from rulemill.model import Term
-from rulemill.model.parse import parse_rule
+from rulemill.model.parse import Number, parse_number, parse_rule
 from rulemill.problem import Constraints, Response
 from rulemill.sr4fit.settings import Settings
-from rulemill.table import Column, Table
+from rulemill.table import Column
 from rulemill.table.columns import spread_rows
 from rulemill.table.infer import find_column, find_columns
 from rulemill.training import Training
@@ -32,41 +33,70 @@ class Demands(NamedTuple):
         Those whose linear term the model must have.
     rules : list
         The rules that it must have, each with the user's words for it.
+    logarithms : set of str
+        The inputs whose logarithm it must have.
+    offered : Offered
+        The derived inputs and logarithms that it may have.
+    apart : set of str
+        The columns that the search may not combine with another.
     """
 
     directions: dict[str, int]
     alone: Collection[str] = ()
     linear: Collection[str] = ()
     rules: Sequence[tuple[str, Term]] = ()
+    logarithms: Collection[str] = ()
+    offered: Offered = Offered()
+    apart: Collection[str] = ()
+
+    def may_log(self, name: str) -> bool:
+        """Return whether the model may have an input's logarithm."""
+        return self.offered.discovers or name in self.offered.logarithms or name in self.logarithms
 
     def on(self, inputs: Sequence[Column], wanted: Iterable[Column]) -> list[Constraints]:
         """Return the constraints on some inputs. Those `wanted` are to stay as they are."""
         read = (column for _, rule in self.rules for column in rule.columns)
-        pinned = {*self.directions, *self.linear, *(column.name for column in (*wanted, *read))}
+        discovers, _, logarithms = self.offered
+        pinned = {*self.directions, *self.linear, *self.logarithms, *logarithms}
+        pinned.update(column.name for column in (*wanted, *read))
         return [
             Constraints(
                 direction=self.directions.get(column.name, 0),
-                alone=column.origin.name in self.alone,
+                alone=any(source.name in self.alone for source in column.sources),
                 linear=column.name in self.linear,
                 pinned=column.origin.name in pinned,
+                operand=discovers and column.is_stored and column.name not in self.apart,
+                may_log=self.may_log(column.name),
+                needs_log=column.name in self.logarithms,
             )
             for column in inputs
         ]
 
 
+def with_demanded_inputs(estimator: Any, training: Training, offered: Offered) -> Training:
+    """Return the training data with the derived inputs that are offered or that demands name."""
+    columns = (*training.table.columns, *training.parts)
+    named = [*offered.inputs, *derived_among(estimator.monotone, training).values()]
+    for text in _required_texts(estimator.required_rules):
+        number = _read_number(text, columns)
+        named += [number.input] if number else (own.column for own in parse_rule(text, columns))
+    return with_derived(training, named)
+
+
 def read_demands(
-    estimator: Any, training: Training, response: Response, settings: Settings
+    estimator: Any, training: Training, response: Response, settings: Settings, offered: Offered
 ) -> Demands:
     """Return an estimator's `monotone`, `no_interactions` and `required_rules`, checked."""
     names = [column.name for column in training.table.columns]
     alone = [names[at] for at in find_columns(estimator.no_interactions, names, "no_interactions")]
-    directions = read_directions(estimator.monotone, training.table, response)
+    directions = read_directions(estimator.monotone, training, response)
     required = _read_required(estimator.required_rules, training, settings)
     _check_class_meant(directions, training, response)
-    return Demands(directions, set(names if settings.scale else alone), *required)
+    apart = {*alone, *training.cuts}
+    return Demands(directions, set(names if settings.scale else alone), *required, offered, apart)
 
 
-def read_directions(monotone: Any, table: Table, response: Response) -> dict[str, int]:
+def read_directions(monotone: Any, training: Training, response: Response) -> dict[str, int]:
     """Return the way that the score must move with each monotone column.
 
     The kernels hold each term's weight to the sign that makes it monotone alone, and so their sum
@@ -74,9 +104,10 @@ def read_directions(monotone: Any, table: Table, response: Response) -> dict[str
     """
     if not isinstance(monotone, Mapping | None):
         raise TypeError(f"monotone must be a dict such as {{'age': 1}}, not {monotone!r}")
-    names, directions = [column.name for column in table.columns], {}
+    columns, derived = training.table.columns, derived_among(monotone, training)
+    names, directions = [column.name for column in columns], {}
     for key, direction in (monotone or {}).items():
-        column = table.columns[find_column(key, names, "monotone")]
+        column = derived.get(key) or columns[find_column(key, names, "monotone")]
         if direction not in (-1, 0, 1):
             raise ValueError(f"monotone[{key!r}] must be 1, -1 or 0, not {direction!r}")
         if direction and not column.is_ordered:
@@ -121,30 +152,42 @@ def _check_class_meant(
         )
 
 
-def _read_required(
-    texts: Any, training: Training, settings: Settings
-) -> tuple[set[str], list[tuple[str, Term]]]:
-    """Return the columns whose linear terms are required, and the required rules."""
+def _required_texts(texts: Any) -> list[Any]:
     if isinstance(texts, str) or not isinstance(texts, Iterable | None):
         raise TypeError(f"required_rules must be a list of rules in words, not {texts!r}")
-    columns = {column.name: column for column in training.table.columns}
+    return [getattr(given, "label", given) for given in (() if texts is None else texts)]
+
+
+def _read_number(text: Any, columns: Sequence[Column]) -> Number | None:
+    try:
+        return parse_number(text, columns) if isinstance(text, str) else None
+    except ValueError as error:
+        raise ValueError(f"cannot read the required rule {text!r}: {error}") from None
+
+
+def _read_required(
+    texts: Any, training: Training, settings: Settings
+) -> tuple[set[str], list[tuple[str, Term]], set[str]]:
+    """Return the inputs whose linear terms are required, the rules, and the logarithms' inputs."""
+    columns = (*training.table.columns, *training.parts)
     linear: set[str] = set()
+    logarithms: set[str] = set()
     rules: list[tuple[str, Term]] = []
-    for given in () if texts is None else texts:
-        text: Any = getattr(given, "label", given)
-        is_full = len(rules) + len(linear) == settings.max_terms
+    for count, text in enumerate(_required_texts(texts)):
+        is_full = count == settings.max_terms
         problems = {f"is one more than max_terms={settings.max_terms} allows": is_full}
-        if isinstance(text, str) and text in columns:
-            kind = columns[text].kind
+        if number := _read_number(text, columns):
+            name, kind = number.input.name, number.input.kind
+            slopes = logarithms if number.is_logarithm else linear
             problems |= {
-                f"names a {kind} column, which has no slope": kind != "number",
-                "names the exposure or the offset": text in (training.exposure, training.offset),
+                f"names a {kind} column, which has no slope": kind not in ("number", "date"),
+                "names the exposure or the offset": name in (training.exposure, training.offset),
                 "is a slope, which include='rules' and a scorecard leave out": not settings.linear,
-                "is listed twice": text in linear,
+                "is listed twice": name in slopes,
             }
-            linear.add(text)
+            slopes.add(name)
         else:
-            rules.append((text, Term(tuple(parse_rule(text, training.inputs.columns)))))
+            rules.append((text, Term(tuple(parse_rule(text, columns)))))
         if problem := next(filter(problems.get, problems), None):
             raise ValueError(f"the required rule {text!r} {problem}")
-    return linear, rules
+    return linear, rules, logarithms

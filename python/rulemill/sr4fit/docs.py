@@ -40,11 +40,16 @@ _SEARCH = """max_conditions : int, default=3
     stability : float, default=1.0, or 0.5 for a scorecard
         How strongly short rules at round cuts are preferred, which makes the same terms recur
         from one sample to the next. 0 seeks accuracy alone.
+    derived_features : "auto", list of str or None, default="auto"
+        "auto" lets the search find logarithms, and the ratio, product, sum or difference of two
+        columns. A list gives the only ones to offer, as in ``["log(age)", "debt / income"]``.
     monotone : dict, optional
-        Maps a column to 1 if the score may never fall as it rises, or to -1 for the reverse.
+        Maps a column or derived input to 1 if the score may never fall as it rises, or to -1 for
+        the reverse.
     required_rules : list of str, optional
         Rules that the model must have, written as they print: ``"age > 60 and smoker is true"``.
-        A number column's bare name requires its linear term.
+        A number column's bare name requires its linear term, as ``"debt / income"`` and
+        ``"log(age)"`` do theirs.
     no_interactions : list of str or int, optional
         Columns that appear only in terms of their own.
     cuts : dict, optional

@@ -9,12 +9,14 @@ import numpy as np
 
 from rulemill import _core
 from rulemill.errors import InputError, Parameter
-from rulemill.model import RuleEnsemble, Term
-from rulemill.model.factors import Factor
+from rulemill.model import Logarithm, RuleEnsemble, Term
+from rulemill.model.factors import Factor, NumericFactor
 from rulemill.model.parse import parse_rule
 from rulemill.problem import Response
+from rulemill.sr4fit.constraints import Demands
 from rulemill.sr4fit.settings import Settings
 from rulemill.table import Column, spell
+from rulemill.table.derived import Derived
 from rulemill.training import Training
 
 
@@ -29,18 +31,36 @@ def read_start(start_from: Any) -> RuleEnsemble | None:
     return model
 
 
+def derived_inputs(old: RuleEnsemble, training: Training) -> tuple[Column, ...]:
+    """Return those of a model's derived inputs that the new table's columns give too."""
+    columns = {column.name: column for column in training.table.columns}
+    for role in (training.exposure, training.offset):
+        columns.pop(role, None)  # type: ignore[arg-type]
+    inputs = []
+    for own in (column for column in old.inputs if isinstance(column, Derived)):
+        with suppress(ValueError, KeyError):
+            first, second = (columns[operand.name] for operand in own.operands)
+            inputs.append(Derived.of(own.operation, first, second, taken=columns))
+    return tuple(inputs)
+
+
 def read_incumbents(
-    old: RuleEnsemble, training: Training, response: Response, settings: Settings
+    old: RuleEnsemble, training: Training, response: Response, settings: Settings, demands: Demands
 ) -> list[Term]:
     """Return those of a model's terms that have a place on the new table, the strongest first."""
     _check_like(old, training, response)
     inputs = {column.name: column for column in training.inputs.columns}
     sign = 1 if old.positive == training.model_fields["positive"] else -1
+
+    def is_allowed(factor: NumericFactor) -> bool:
+        name = factor.column.name
+        is_offered = factor.kind != Logarithm.kind or demands.may_log(name)
+        return settings.linear and is_offered and name not in training.cuts
+
     terms = []
     for at in np.argsort(-old.term_importances(), kind="stable"):
         term = old.terms[at]
-        has_set_cuts = any(it.column.name in training.cuts for it in term.numeric_factors)
-        if (settings.linear and not has_set_cuts) if term.numeric_factors else settings.rules:
+        if all(map(is_allowed, term.numeric_factors)) and (settings.rules or not term.conditions):
             with suppress(ValueError, KeyError):
                 factors = (part for it in term.factors for part in _moved(it, inputs))
                 terms.append(Term(tuple(factors), weights=tuple(sign * it for it in term.weights)))

@@ -13,6 +13,7 @@ from rulemill.sr4fit.constraints import Demands
 from rulemill.sr4fit.selection import Candidates, Selection
 from rulemill.sr4fit.settings import Settings
 from rulemill.table import Column
+from rulemill.table.derived import Derived, Operation
 from rulemill.training import Training
 
 _REFUSALS = {
@@ -87,7 +88,7 @@ class Job:
 
     def read(self, fitted: dict[str, Any], **fields: Any) -> tuple[RuleEnsemble, Selection]:
         """Return the model in one of the kernels' answers, and SR3's part in it."""
-        training = with_notes(self.training, fitted["notes"])
+        training = with_notes(self._with_discovered(fitted["derived"]), fitted["notes"])
         inputs, loss = (*training.table.columns, *training.parts), fitted["loss"]
         fields |= training.model_fields | {
             "loss": loss,
@@ -121,6 +122,18 @@ class Job:
         return model, Selection(
             beta, w, factors, lam, n_iter, Candidates(fitted["candidates"], inputs)
         )
+
+    def _with_discovered(self, derived: Sequence[tuple[Operation, int, int, bool]]) -> Training:
+        """Return the training data with the inputs that the search derived, after its own."""
+        if not derived:
+            return self.training
+        columns = self.training.table.columns
+        names = {column.name for column in columns}
+        found = (
+            Derived.of(operation, columns[first], columns[second], has_gaps, names)
+            for operation, first, second, has_gaps in derived
+        )
+        return replace(self.training, parts=(*self.training.parts, *found))
 
     def _term(self, inputs: Sequence[Column], factors: KernelTerm, *numbers: Any) -> Term:
         weights, support, mean, spread, outcome = numbers

@@ -86,6 +86,9 @@ def read_settings(estimator: Any) -> Settings:
         estimator._refuse_idle("outside the published method", "tol")
     if estimator.forest is not None:
         estimator._refuse_idle("with another forest's rules", *PARAMETERS)
+    if (published or estimator.forest is not None) and estimator.derived_features:
+        why = "in the published method" if published else "with another forest's rules"
+        estimator._refuse_idle(why, "derived_features")
     if not rules:
         estimator._refuse_idle("without rules", "forest", "r_max")
     return settings

@@ -64,6 +64,8 @@ class Column:
         Round bounds on most of training's numbers other than zero.
     has_zeros : bool
         Whether zero is usual too, if it has a `usual_range`.
+    trend_end : float or None
+        If it counts time, how far past the training rows its slope was carried.
     """
 
     name: str
@@ -84,6 +86,7 @@ class Column:
     text_marks: tuple[str, ...] | None = field(default=None, compare=False)
     usual_range: tuple[float, float] | None = field(default=None, compare=False)
     has_zeros: bool = field(default=False, compare=False)
+    trend_end: float | None = field(default=None, compare=False)
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -95,8 +98,18 @@ class Column:
 
     @property
     def origin(self) -> "Column":
-        """The table's column that it comes from: itself, unless it is a `Part`."""
+        """What it speaks of: itself, unless it is a `Part`. That may be `Derived`."""
         return self
+
+    @property
+    def sources(self) -> tuple["Column", ...]:
+        """The table's columns that it is read from."""
+        return (self.origin,)
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether it is a column of the table, rather than worked out from any."""
+        return self.sources[0] is self
 
     @property
     def code(self) -> float | None:
@@ -121,6 +134,10 @@ class Column:
         if not self.special:
             return values
         return np.where(np.isin(values, np.array(self.special, values.dtype)), np.nan, values)
+
+    def read_from(self, stored: Mapping[str, Floats]) -> Floats:
+        """Return what terms see, given the values of the table's columns by name."""
+        return self.read(stored[self.origin.name])
 
     @cached_property
     def codes(self) -> dict[str, int]:

@@ -15,6 +15,7 @@ from rulemill.table.columns import Floats, lower_median
 EPOCH = dt.datetime(1970, 1, 1)
 MICROSECOND = dt.timedelta(microseconds=1)
 HOUR, DAY = 3_600e6, 86_400e6
+YEAR = 365.25 * DAY
 EARLIEST = (dt.datetime.min - EPOCH) / MICROSECOND
 LATEST = (dt.datetime.max.replace(microsecond=0) - EPOCH) / MICROSECOND
 _SPAN = 128 * DAY

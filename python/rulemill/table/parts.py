@@ -97,11 +97,9 @@ def find_parts(column: Column, values: Floats) -> list[Part]:
 
 
 def read_inputs(table: Table, inputs: Sequence[Column]) -> list[Floats]:
-    """Return what terms see of some of a table's columns, or of parts of them."""
+    """Return what terms see of some of a table's columns, or of inputs worked out from them."""
     values = dict(zip((column.name for column in table.columns), table.values, strict=True))
     return [
-        table.held[column.name]
-        if column.name in table.held
-        else column.read(values[column.origin.name])
+        table.held[column.name] if column.name in table.held else column.read_from(values)
         for column in inputs
     ]

@@ -1,4 +1,4 @@
-"""The warning for a batch that lies far from where a column's numbers usually do.
+"""Warnings of rows far from where a column's numbers usually lie, or later than its trend.
 
 Zeros are ignored where training had them, since zero is the same in any unit.
 """
@@ -7,6 +7,7 @@ import numpy as np
 
 from rulemill.errors import RulemillWarning, warn
 from rulemill.table.columns import Column, Floats, spread_rows
+from rulemill.table.dates import to_datetime
 
 SAMPLE_ROWS = 500
 LEAST_BATCH = 10
@@ -44,3 +45,16 @@ class RangeCheck:
                 "most of its values now lie far outside that"
             )
             warn(RulemillWarning(topic, f"{np.sort(far)[len(far) // 2]:,.6g}"))
+
+
+def check_trend(column: Column, values: Floats) -> None:
+    """Warn if any of an input's values is past its `trend_end`."""
+    assert column.trend_end is not None
+    if n_later := np.count_nonzero(values > column.trend_end):
+        is_date, end = column.kind == "date", column.trend_end
+        until = str(to_datetime(end, column.zone)) if is_date else f"{end:,.15g}"
+        topic = (
+            f"the trend in column {column.name!r} is carried only to "
+            f"{until.removesuffix(' 00:00:00')}, and later rows count as that; fit on newer rows"
+        )
+        warn(RulemillWarning(topic, f"{n_later:,} of {len(values):,} rows"))

@@ -21,6 +21,8 @@ class Dialect:
         A time stamp from its ISO text, which is in UTC if it is zoned.
     calendar : dict
         A time stamp's hour, weekday and month, each counted from zero.
+    microseconds : dict
+        Those since 1970 of a "moment" that was read, and of a "zoned moment" if that differs.
     clock : str
         A zoned time stamp as the clocks of ``:zone`` show it. For a database that may know no
         zones, ``:seconds`` is their offset from UTC. Empty if it has no sound way.
@@ -52,6 +54,12 @@ class Dialect:
             # By counting days, since databases number the weekdays in four ways.
             "weekday": "(DATE_DIFF('day', DATE '1900-01-01', CAST(:x AS DATE)) % 7 + 7) % 7",
             "month": "EXTRACT(MONTH FROM :x) - 1",
+        }
+    )
+    microseconds: Mapping[str, str] = field(
+        default_factory=lambda: {
+            "moment": "DATE_DIFF('second', CAST('1970-01-01 00:00:00' AS TIMESTAMP), :x) * 1e6",
+            "zoned moment": "EPOCH(:x) * 1e6",
         }
     )
     clock: str = ":x AT TIME ZONE :zone"
@@ -163,6 +171,10 @@ _SPARK = Dialect(
     moment="CAST(:x AS TIMESTAMP_NTZ)",
     zoned_moment="CAST(CONCAT(:x, '+00:00') AS TIMESTAMP)",
     calendar=_calendar("HOUR(:x)", "WEEKDAY(:x)", "MONTH(:x)"),
+    microseconds={
+        "moment": """TIMESTAMPDIFF(MICROSECOND, CAST('1970-01-01' AS TIMESTAMP_NTZ), :x)""",
+        "zoned moment": "UNIX_MICROS(:x)",
+    },
     # By way of seconds, since all else that reads a zoned time stamp applies the session's zone.
     clock="""CONVERT_TIMEZONE('UTC', :zone,
         CAST('1970-01-01' AS TIMESTAMP_NTZ) + UNIX_SECONDS(:x) * INTERVAL '1' SECOND)""",
@@ -177,12 +189,14 @@ _TESTED = (
         "duckdb",
         _numbers("TYPEOF(:x) = 'FLOAT'") | {"nanosecond moment": "CAST(:x AS TIMESTAMP_NS)"},
         calendar=_ISO_CALENDAR,
+        microseconds={"moment": "EPOCH_US(:x)"},
         ignores_case_of_names=True,
     ),
     Dialect(
         "postgres",
         _numbers("PG_TYPEOF(:x) = CAST('real' AS REGTYPE)"),
         calendar=_ISO_CALENDAR,
+        microseconds={"moment": "ROUND(EXTRACT(EPOCH FROM :x) * 1000000)"},
         type_name="CAST(PG_TYPEOF(:x) AS TEXT)",
         fence="OFFSET 0",
         underflows=True,
@@ -204,6 +218,10 @@ _TESTED = (
             "(CAST(STRFTIME('%w', SUBSTRING(:x, 1, 10)) AS INTEGER) + 6) % 7",
             "CAST(SUBSTRING(:x, 6, 2) AS INTEGER)",
         ),
+        microseconds={
+            "moment": """CAST(STRFTIME('%s', SUBSTRING(:x, 1, 19)) AS INTEGER) * 1000000
+                + CAST(SUBSTRING(:x, 21, 6) AS INTEGER)"""
+        },
         clock="DATETIME(SUBSTRING(:x, 1, 19), (:seconds) || ' seconds')",
         infinity="9e999",
         fence="LIMIT -1 OFFSET 0",
@@ -226,6 +244,10 @@ _TESTED = (
         moment="CAST(:x AS DATETIME(6))",
         zoned_moment="TIMESTAMPDIFF(MICROSECOND, '1970-01-01', :x) * 0.000001",
         calendar=_calendar("HOUR(:x)", "WEEKDAY(:x)", "MONTH(:x)"),
+        microseconds={
+            "moment": "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', :x)",
+            "zoned moment": ":x * 1000000",
+        },
         clock="TIMESTAMPADD(SECOND, FLOOR(:x) + :seconds, '1970-01-01 00:00:00')",
         type_name="CASE WHEN COLLATION(:x) <> 'binary' THEN 'text' END",
         lower="CAST(LOWER(CAST(:x AS CHAR)) AS BINARY)",
@@ -249,6 +271,7 @@ _TESTED = (
         moment="toDateTime64(:x, 6, 'UTC')",
         zoned_moment="toDateTime64(:x, 6, 'UTC')",
         calendar=_calendar("toHour(:x)", "toDayOfWeek(:x) - 1", "toMonth(:x)"),
+        microseconds={"moment": "toUnixTimestamp64Micro(:x)"},
         clock="toTimeZone(:x, :zone)",
         years=range(1900, 2262),
         infinity="toFloat64('inf')",

@@ -16,6 +16,7 @@ from rulemill.export.sql.dialects import FINER, STANDARD, Dialect
 from rulemill.export.sql.spellings import plain_text
 from rulemill.model.expression import (
     Among,
+    AsDouble,
     Calendar,
     Call,
     Case,
@@ -140,6 +141,14 @@ class Query:
                 }
                 parts = {name: self._number(number) for name, number in numbers.items()}
                 return self._fill(template, x=self._write(inner), **parts)
+            case AsDouble(inner, "number"):
+                # NaN fails this both where it is unordered and where it is the largest number.
+                number, most = self._double(self._write(inner)), self._number(math.inf)
+                return self._fill("CASE WHEN :x <= :most THEN :x END", x=number, most=most)
+            case AsDouble(moment, held_as):
+                since = self.dialect.microseconds
+                template = since.get(held_as, since["moment"])
+                return self._double(self._own(template, x=self._write(moment)))
             case Calendar(moment, part, zone):
                 clock = self._write(moment) if zone is None else self._clock(moment, zone)
                 return self._own(self.dialect.calendar[part], x=clock)

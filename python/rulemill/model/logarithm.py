@@ -1,0 +1,62 @@
+"""The factor of a logarithmic term."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from rulemill.model.clipped import Clipped
+from rulemill.model.expression import Expr, call
+from rulemill.model.formatting import format_name, format_number
+
+
+@dataclass(frozen=True)
+class Logarithm(Clipped):
+    """The natural logarithm of a clipped number plus `shift`, which lets that number be zero."""
+
+    kind = "log"
+    shift: float = 0.0
+
+    @property
+    def label(self) -> str:
+        return f"log({self.column.name})"
+
+    @property
+    def extent(self) -> tuple[float, float]:
+        return math.log(self.low + self.shift), math.log(self.high + self.shift)
+
+    @property
+    def axis(self) -> str:
+        return f"a log scale of {self.argument}" if self.shift else "a log scale"
+
+    @property
+    def argument(self) -> str:
+        name = format_name(self.column.name)
+        return f"{name} + {format_number(self.shift)}" if self.shift else name
+
+    def step(self, spread: float) -> float:
+        """Return what a doubling adds to it."""
+        return math.log(2)
+
+    def describe(self, step: float) -> str:
+        of = f" as {format_name(self.column.name)} goes" if self.shift else ""
+        return f"{self.argument}, each doubling{of} {self.span}"
+
+    def describe_base(self, is_relative: bool) -> str:
+        """Return in words the number that a weight raises to a power: itself, or over its least."""
+        name = format_name(self.column.name)
+        if is_relative:
+            return f"{self.argument} over its least, as {name} goes {self.span}"
+        return (
+            f"{self.argument}, as {name} goes {self.span}" if self.shift else f"{name} {self.span}"
+        )
+
+    def lower(self, value: Expr) -> Expr:
+        clipped = super().lower(value)
+        return call("ln", clipped + self.shift if self.shift else clipped)
+
+    def to_kernel(self) -> tuple[Any, ...]:
+        return self.low, self.high, self.fill, self.shift
+
+    def is_sound(self) -> bool:
+        least, most = min(self.low, self.fill) + self.shift, self.high + self.shift
+        return self.column.kind == "number" and super().is_sound() and least > 0 and most < math.inf
