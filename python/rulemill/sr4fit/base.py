@@ -31,7 +31,7 @@ from rulemill.training import Training
 class RuleSearch(TransformerMixin, RuleEstimator):
     """Fits a `RuleEnsemble`; subclasses say how the target is read."""
 
-    max_terms: int | None = 20
+    max_terms: int | None = None
     max_conditions: int | None = 3
     min_rows: int | None = None
     stability: float = 1.0

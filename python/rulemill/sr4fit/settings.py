@@ -8,6 +8,10 @@ from rulemill.guidance import PARAMETERS
 from rulemill.limits import MAX_BUDGET, MAX_CANDIDATES
 from rulemill.model.scorecard import CreditScale
 
+MOST_VALUES = 100
+"""Unless `max_terms` is given, the budget is on the numbers and category names that terms print."""
+MOST_TERMS = 32
+"""The terms are then at most this many."""
 CANDIDATES_PER_TERM = 8
 USUAL_CANDIDATES = (160, 2_000)
 
@@ -21,6 +25,7 @@ class Settings:
     linear: bool
     grow: bool
     max_terms: int
+    max_length: int | None
     max_conditions: int
     min_rows: int | None
     r_max: int
@@ -56,7 +61,8 @@ def read_settings(estimator: Any) -> Settings:
             return 2**31
         return check_integer(name, value, 1, MAX_BUDGET)
 
-    max_terms = budget("max_terms")
+    is_by_length = estimator.max_terms is None and not published
+    max_terms = MOST_TERMS if is_by_length else budget("max_terms")
     r_max = estimator.r_max
     if r_max is None:
         r_max = min(max(CANDIDATES_PER_TERM * max_terms, USUAL_CANDIDATES[0]), USUAL_CANDIDATES[1])
@@ -66,6 +72,7 @@ def read_settings(estimator: Any) -> Settings:
         linear=estimator.include != "rules",
         grow=rules and estimator.forest is None,
         max_terms=max_terms,
+        max_length=MOST_VALUES if is_by_length else None,
         max_conditions=budget("max_conditions"),
         min_rows=estimator._min_rows(),
         r_max=check_integer("r_max", r_max, 1, MAX_CANDIDATES),

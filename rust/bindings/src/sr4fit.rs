@@ -62,6 +62,7 @@ pub struct Settings {
     grow: bool,
     linear: bool,
     max_terms: usize,
+    max_length: Option<usize>,
     max_conditions: usize,
     min_rows: Option<usize>,
     r_max: usize,
@@ -104,6 +105,7 @@ impl Settings {
             grow: self.grow,
             linear: self.linear,
             max_terms: self.max_terms,
+            max_length: self.max_length,
             max_conditions: self.max_conditions,
             min_rows: self.min_rows,
             r_max: self.r_max,
@@ -201,7 +203,7 @@ impl Pool {
     /// Queues a copy of a problem.
     fn submit(&self, ticket: usize, problem: Problem, settings: Settings) -> PyResult<()> {
         let problem =
-            fits::Problem { data: problem.0.view()?.into_owned(), supplied: supplied(problem.1)? };
+            fits::Problem { data: problem.0.view()?.to_owned(), supplied: supplied(problem.1)? };
         self.0.submit(ticket, problem, settings.config()?);
         Ok(())
     }

@@ -60,6 +60,17 @@ tuning! {
     suppressor = 2.0, off 0.0, "A term whose weight belies its correlation with the target.";
     point = 0.03, off 0.0, "Each point of a bedside score's rule, so that small points win a tie.";
     incumbent = 5.5, off 0.0, "What a term of the model to start from is paid to stay.";
+    value = 1.0, off 0.0, "A printed value, at half the budget on length.";
+    doubtful_sum = 40.0, off 0.0, "A sum or difference of two columns that do not go together.";
+    pair = 1.0, off 0.0, "";
+    pair_detail = 1.7, off 0.0, "";
+    smooth_rounds = 3.0, off 0.0, "";
+    main_rounds = 4.0, off 0.0, "";
+    term_detail = 1.0, off 0.0, "";
+    value_power = 2.0, off 0.0, "";
+    weights_power = 0.6, off 0.0, "";
+    conditional = 1.0, off 0.0, "";
+    max_length = 100.0, off 0.0, "";
     // The ridge, an empirical-Bayes normal prior on the weights: `glm::shrinkage`.
     amount_precision = 8.0, off 1e-3, "The usual precision of a rule's weight on a standardised amount.";
     log_odds_precision = 1.0, off 1e-3, "That of a weight on log-odds.";

@@ -28,6 +28,16 @@ pub enum Roundness {
 }
 
 impl Roundness {
+    /// The roundest value from a `bound` to less than some `slack` beyond it, on that side.
+    pub fn outward(&self, bound: f64, slack: f64) -> f64 {
+        let (sign, far) = (slack.signum(), (bound + slack).clamp(f64::MIN, f64::MAX));
+        match self {
+            Self::Listed(_) if sign > 0.0 => self.between(bound.next_down(), far).unwrap_or(bound),
+            Self::Listed(_) => self.between(far, bound.next_up()).unwrap_or(bound),
+            _ => sign * roundest(sign * bound, sign * far) + 0.0,
+        }
+    }
+
     /// The roundest value strictly between `low` and `high`, if there is one.
     fn between(&self, low: f64, high: f64) -> Option<f64> {
         match self {

@@ -2,10 +2,12 @@
 
 mod cuts;
 mod levels;
+mod quantity;
 
 pub use levels::FEW_LEVELS;
 
 pub use cuts::{Cut, Roundness};
+pub use quantity::Quantity;
 
 use std::hint::select_unpredictable;
 use std::sync::Arc;
@@ -15,6 +17,7 @@ use crate::data::outliers::Tail;
 use crate::decimal::roundest;
 use crate::simd::math::{exp, ln};
 use crate::spread_rows;
+use crate::term::Clip;
 use crate::tuning::Tuning;
 
 /// The bin of categories that have none of their own, unseen ones among them.
@@ -59,6 +62,8 @@ pub enum Scale {
         median: f64,
         /// The index of the upper tail, unless that ends in outliers.
         tail_index: f64,
+        /// What kind of quantity it seems to be.
+        quantity: Quantity,
     },
     /// The bin of each category.
     Categories(Vec<u8>),
@@ -123,6 +128,24 @@ impl Binned {
         }
     }
 
+    /// What kind of quantity an ordered column seems to be.
+    pub fn quantity(&self) -> Option<Quantity> {
+        if let Scale::Ordered { quantity, .. } = self.scale { Some(quantity) } else { None }
+    }
+
+    /// An ordered column over its whole range.
+    pub fn line(&self) -> Option<Clip> {
+        let Scale::Ordered { bounds, median, .. } = self.scale else { return None };
+        Some(Clip::linear(bounds, median))
+    }
+
+    /// Its logarithm over that range, if it has one.
+    pub fn logarithm(&self) -> Option<Clip> {
+        let (line, (low, shift)) = (self.line()?, self.quantity()?.log_start?);
+        let bounds = (low.max(line.bounds.0), line.bounds.1);
+        (bounds.0 < bounds.1).then(|| Clip { log_shift: Some(shift), ..line.within(bounds) })
+    }
+
     /// A linear term's bounds, the upper moved out if it ends a tail too heavy to have a variance.
     /// The next largest value may well lie beyond. The heaviest tails get all the `headroom`.
     pub fn with_headroom(&self, (low, high): (f64, f64), headroom: f64) -> (f64, f64) {
@@ -159,7 +182,8 @@ fn bin_ordered(
     let finite = &sorted[sorted.partition_point(|&value| value == f64::NEG_INFINITY)..];
     let finite = &finite[..finite.partition_point(|value| value.is_finite())];
     let median = finite.get(finite.len().saturating_sub(1) / 2).copied().unwrap_or(0.0);
-    let (bounds, tail_index) = linear_bounds(finite);
+    let (bounds, tail_index) = linear_bounds(finite, roundness);
+    let quantity = Quantity::new(finite);
     // A finite stand-in lets a cut fall between infinity and the other values.
     let far = (2.0 * finite.iter().fold(0.0, |size, value| value.abs().max(size))).min(f64::MAX);
     let far = if far > 0.0 { far } else { 1.0 };
@@ -188,7 +212,7 @@ fn bin_ordered(
     } else {
         grid(fine.bins.iter().map(|&bin| merged[usize::from(bin)]), ends)
     };
-    (coarse, fine, Scale::Ordered { cuts, bounds, median, tail_index })
+    (coarse, fine, Scale::Ordered { cuts, bounds, median, tail_index, quantity })
 }
 
 /// Sorts by integer keys, which compare faster than `total_cmp` makes them anew each time.
@@ -233,7 +257,7 @@ fn sorted_sample(values: &[f64], order: Option<&[u32]>) -> Vec<f64> {
 
 /// The column's range in round numbers, less any outliers, which would rule a slope. Then the
 /// index of its upper tail, if that has none.
-fn linear_bounds(sorted: &[f64]) -> ((f64, f64), f64) {
+fn linear_bounds(sorted: &[f64], roundness: &Roundness) -> ((f64, f64), f64) {
     if sorted.is_empty() {
         return ((0.0, 0.0), 0.0);
     }
@@ -241,8 +265,8 @@ fn linear_bounds(sorted: &[f64]) -> ((f64, f64), f64) {
     let [low, high] = tails.each_ref().map(|tail| tail.end(Tuning::DEFAULT.outlier_gap));
     let index = if sorted.last() == Some(&high) { tails[1].index(0) } else { 0.0 };
     let slack = high / 64.0 - low / 64.0;
-    let outward = |bound: f64| roundest(bound, (bound + slack).min(f64::MAX));
-    (if slack > 0.0 { (0.0 - outward(-low), outward(high)) } else { (low, high) }, index)
+    let rounded = (roundness.outward(low, -slack), roundness.outward(high, slack));
+    (if slack > 0.0 { rounded } else { (low, high) }, index)
 }
 
 fn bin_categories(codes: &[f64], bins: Vec<u8>) -> (Grid, Grid, Scale) {

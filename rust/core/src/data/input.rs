@@ -3,8 +3,8 @@
 use ndarray::{ArrayBase, Axis, CowRepr, Ix1};
 
 use super::order;
-use crate::binning::Kind;
-use crate::term::Derivation;
+use crate::binning::{Kind, Roundness};
+use crate::term::{Clip, Derivation};
 use crate::workers::Workers;
 use crate::{Column, Result, spread_rows};
 
@@ -16,9 +16,10 @@ pub type Vector<'a> = ArrayBase<CowRepr<'a, f64>, Ix1, f64>;
 const MEDIAN_ROWS: usize = 100_000;
 
 /// What an input's values stand for.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Meaning {
     /// Numbers.
+    #[default]
     Number,
     /// Numbers that count a unit of time.
     Duration,
@@ -51,6 +52,13 @@ pub struct Constraints {
     pub may_log: bool,
     /// Whether the model must.
     pub needs_log: bool,
+}
+
+impl Constraints {
+    /// Whether the model must have a slope on the scale of this one.
+    pub fn demands(&self, clip: Clip) -> bool {
+        if clip.log_shift.is_some() { self.needs_log } else { self.linear }
+    }
 }
 
 /// What terms may read: a column of the caller's table, or something worked out from one or two.
@@ -170,11 +178,11 @@ impl<'a> Data<'a> {
     }
 
     /// The same with each vector replaced.
-    fn map<'b>(self, change: impl Fn(Vector<'a>) -> Vector<'b>) -> Data<'b> {
-        let input = |input: Input<'a>| Input {
-            values: change(input.values),
+    fn map<'b, 'c>(&'b self, change: impl Fn(&'b Vector<'a>) -> Vector<'c>) -> Data<'c> {
+        let input = |input: &'b Input<'a>| Input {
+            values: change(&input.values),
             meaning: input.meaning,
-            kind: input.kind,
+            kind: input.kind.clone(),
             origin: input.origin,
             derivation: input.derivation,
             is_cycle: input.is_cycle,
@@ -183,30 +191,56 @@ impl<'a> Data<'a> {
             two_values: input.two_values,
             constraints: input.constraints,
         };
-        let Response { loss, parameter, values, weights, offsets, exposures } = self.response;
-        let [weights, offsets, exposures] = [weights, offsets, exposures].map(|it| it.map(&change));
+        let Response { loss, parameter, values, weights, offsets, exposures } = &self.response;
+        let [weights, offsets, exposures] =
+            [weights, offsets, exposures].map(|it| it.as_ref().map(&change));
         Data {
-            inputs: self.inputs.into_iter().map(input).collect(),
+            inputs: self.inputs.iter().map(input).collect(),
             response: Response {
-                loss,
-                parameter,
+                loss: loss.clone(),
+                parameter: *parameter,
                 values: change(values),
                 weights,
                 offsets,
                 exposures,
             },
-            groups: self.groups,
+            groups: self.groups.clone(),
             named: self.named,
         }
     }
 
+    /// A view of it with some more inputs.
+    pub fn with_derived(&self, derivations: &[Derivation]) -> Data<'_> {
+        let mut data = self.map(|vector| vector.view().into());
+        for &derivation in derivations {
+            let values = derivation.values(&self.columns());
+            let direction = derivation.direction(|at| self.inputs[at].constraints.direction);
+            data.inputs.push(Input {
+                has_missing: values.iter().any(|value| value.is_nan()),
+                values: ndarray::Array1::from(values).into(),
+                meaning: Meaning::Number,
+                kind: Kind::Ordered(Roundness::Decimal),
+                origin: derivation.operands[0],
+                derivation: Some(derivation),
+                is_cycle: false,
+                has_sentinels: false,
+                two_values: None,
+                constraints: Constraints {
+                    direction: direction.unwrap_or(0.0),
+                    ..Default::default()
+                },
+            });
+        }
+        data
+    }
+
     /// A copy that borrows nothing, so that another thread may outlive the caller's arrays.
-    pub fn into_owned(self) -> Data<'static> {
-        self.map(|vector| vector.into_owned().into())
+    pub fn to_owned(&self) -> Data<'static> {
+        self.map(|vector| vector.to_owned().into())
     }
 
     /// The same less some `rows`, which are sorted.
-    pub fn without_rows(self, rows: &[usize]) -> Self {
+    pub fn without_rows(&self, rows: &[usize]) -> Self {
         let kept: Vec<usize> =
             (0..self.rows()).filter(|row| rows.binary_search(row).is_err()).collect();
         let groups =

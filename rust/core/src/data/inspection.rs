@@ -7,6 +7,7 @@ use super::redundancy::{FEWEST_ROWS, copies, is_sorted_by, numbered_rows};
 use crate::binning::{Kind, sort};
 use crate::decimal::decimal;
 use crate::loss::{Family, Link};
+use crate::term::Derivation;
 use crate::workers::Workers;
 use crate::{Column, Result};
 
@@ -71,6 +72,17 @@ impl<'a> Inspected<'a> {
             }
         }
         Ok(Self { order: data.order(workers)?, data, key: None, doubtful: Vec::new(), notes })
+    }
+
+    /// A view of it with some more inputs.
+    pub fn with_derived(&self, derivations: &[Derivation]) -> Inspected<'_> {
+        Inspected {
+            data: self.data.with_derived(derivations),
+            order: self.order.clone(),
+            key: self.key,
+            doubtful: self.doubtful.clone(),
+            notes: self.notes.clone(),
+        }
     }
 
     /// Bars row numbers and copies, and looks for a key if no groups were given.
@@ -155,8 +167,11 @@ impl<'a> Inspected<'a> {
         // An exposure or an offset is read too, though by no term.
         let has_role =
             |&at: &usize| data.inputs[at].constraints.barred && data.inputs[at].constraints.pinned;
+        let with_operands = |at: usize| {
+            data.inputs[at].derivation.into_iter().flat_map(|it| it.operands).chain([at])
+        };
         let mut inputs: Vec<usize> =
-            inputs.chain((0..data.inputs.len()).filter(has_role)).collect();
+            inputs.flat_map(with_operands).chain((0..data.inputs.len()).filter(has_role)).collect();
         inputs.sort_unstable();
         inputs.dedup();
         let (rows, few) =
@@ -165,6 +180,10 @@ impl<'a> Inspected<'a> {
         for (at, input) in inputs.into_iter().map(|at| (at, &data.inputs[at])) {
             let bins = bins_of(input, &rows);
             let leak = Note::Leak(input.origin);
+            // Neither operand gives away what only their combination does.
+            if input.derivation.is_some() {
+                continue;
+            }
             if !has_role(&at)
                 && !notes.contains(&leak)
                 && outcomes.iter().any(|outcome| outcome.follows_from(&bins))

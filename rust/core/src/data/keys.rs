@@ -6,6 +6,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::time::YEARS;
 use crate::{Column, spread_rows};
 
 /// Keys are looked for among about this many rows.
@@ -17,8 +18,6 @@ const FEWEST_GROUPS: usize = 10;
 
 /// The fewest groups that differ from the commonest value of a column that they determine.
 const FEWEST_OTHERS: usize = 4;
-/// A year determines that year's prices and weather, but is a quantity.
-const YEARS: std::ops::RangeInclusive<f64> = 1800.0..=2100.0;
 
 /// What a column may be.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -44,6 +43,7 @@ pub fn find_key(columns: &[(Column, Role)], target: &Column, order: &[u32]) -> O
     let partition = |(position, (column, role)): (usize, &(Column, Role))| {
         let rows: Vec<usize> = rows.iter().copied().filter(|&row| !column[row].is_nan()).collect();
         let is_whole = |&row: &usize| column[row].fract() == 0.0;
+        // A year determines that year's prices and weather, but is a quantity.
         let is_year = || rows.iter().all(|&row| YEARS.contains(&column[row]));
         let may_name = *role != Role::Other && rows.iter().all(is_whole) && !is_year();
         // A probe of a long table seldom meets a group twice.

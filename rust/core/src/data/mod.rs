@@ -7,6 +7,7 @@ pub mod order;
 pub mod outliers;
 mod redundancy;
 pub mod survey;
+pub mod time;
 
 use crate::Column;
 

@@ -8,6 +8,7 @@ mod outcomes;
 mod rounding;
 #[cfg(test)]
 mod tests;
+pub mod trends;
 pub mod wording;
 
 pub use bands::{Limits, as_steps};
@@ -21,7 +22,7 @@ use crate::glm::{Design, Summary};
 use crate::loss::Link;
 use crate::score::{Input, Rows, Scorer};
 use crate::search::Settings;
-use crate::term::Term;
+use crate::term::{Clip, Derivation, Term};
 use crate::workers::Workers;
 use crate::{Column, Error, Result};
 use wording::Wording;
@@ -91,6 +92,17 @@ impl Finisher<'_> {
         self.inspected.data.inputs[input].constraints.direction
     }
 
+    /// Runs a task with a finisher that also has some `derived` inputs.
+    pub fn with_derived<T>(&self, derived: &[Derivation], task: impl FnOnce(&Finisher) -> T) -> T {
+        if derived.is_empty() {
+            return task(self);
+        }
+        let inspected = &self.inspected.with_derived(derived);
+        let wording =
+            &self.wording.extended(inspected, self.settings.few_rows(inspected.data.rows()));
+        task(&Finisher { inspected, columns: &inspected.data.columns(), wording, ..*self })
+    }
+
     /// The terms on all the rows.
     pub fn design(&self, terms: &[Term]) -> Result<Design<'_>> {
         Design::new(terms, self.columns, &self.response.target, self.workers)
@@ -158,7 +170,8 @@ impl Finisher<'_> {
         if !model.terms.iter().any(|own| self.is_required(&own.term, required)) {
             model = self.better_constant(&model)?.unwrap_or(model);
         }
-        let mut model = self.restate(model, is_fixed, Limits::default())?;
+        let mut model = self.restate(self.in_segments(model)?, is_fixed, Limits::default())?;
+        self.extend_trends(&mut model);
         let is_constant = self.link() == Link::Identity
             && self.response.target.values[0].iter().all(|&y| y == 0.0);
         if !is_constant {
@@ -170,7 +183,8 @@ impl Finisher<'_> {
     /// Whether the caller demands a term.
     pub fn is_required(&self, term: &Term, required: &[Term]) -> bool {
         let inputs = &self.inspected.data.inputs;
-        term.clips().any(|(input, _)| inputs[input].constraints.linear) || required.contains(term)
+        let is_demanded = |(input, clip): (usize, Clip)| inputs[input].constraints.demands(clip);
+        (term.factors.len() == 1 && term.clips().any(is_demanded)) || required.contains(term)
     }
 
     /// A model's scores, without any offset, at some `rows` or at all. They are row-major.

@@ -40,6 +40,13 @@ impl<'a> Wording<'a> {
         Self { inputs, order, medians: vec![OnceLock::new(); inputs.len()], stand_ins }
     }
 
+    /// The same for `inspected`, which has some more inputs.
+    pub fn extended<'b>(&self, inspected: &'b Inspected, support: usize) -> Wording<'b> {
+        let mut wording = Wording::new(inspected, support, |at| at < self.inputs.len());
+        wording.stand_ins[..self.inputs.len()].copy_from_slice(&self.stand_ins);
+        wording
+    }
+
     /// Each input's values as the search is to see them.
     pub fn filled(&self) -> Vec<Vector<'a>> {
         let fill = |(input, stand_in): (&'a Input, &Option<f64>)| match *stand_in {
@@ -55,7 +62,10 @@ impl<'a> Wording<'a> {
     pub fn plain(&self, term: Term) -> Term {
         let factor = |factor: Factor| match factor {
             Factor::Condition(condition) => Factor::Condition(self.plain_condition(condition)),
-            Factor::Clipped(input, clip) if self.inputs[input].has_missing => {
+            Factor::Clipped(input, clip)
+                if self.inputs[input].has_missing
+                    && self.inputs[input].meaning != Meaning::Date =>
+            {
                 Factor::Clipped(input, with_round_fill(clip))
             }
             other => other,
@@ -138,7 +148,7 @@ fn midpoint(low: f64, high: f64) -> f64 {
 }
 
 /// The commonest category; of several, the first.
-fn mode(input: &Input) -> f64 {
+pub(super) fn mode(input: &Input) -> f64 {
     debug_assert!(matches!(input.meaning, Meaning::Category | Meaning::Boolean));
     let codes = || input.values.iter().filter(|code| !code.is_nan()).map(|&code| code as usize);
     let mut counts = vec![0_usize; codes().max().map_or(1, |last| last + 1)];

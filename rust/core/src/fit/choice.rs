@@ -3,7 +3,7 @@
 use super::supplied::{self, Role, Supplied};
 use super::{Config, Fitted, Fitter, Method};
 use crate::binning::{Kind, Roundness};
-use crate::data::input::{Input, Meaning};
+use crate::data::input::{Constraints, Input, Meaning};
 use crate::data::{Groups, Table};
 use crate::error::Refusal;
 use crate::finish::{Ensemble, Finisher};
@@ -20,18 +20,38 @@ impl Fitter<'_> {
         let required = supplied::required(finisher, self.supplied)?;
         let candidates = supplied::candidates(finisher, self.supplied)?;
         let mut incumbents = supplied::incumbents(finisher, self.supplied, &required);
-        let (selection, terms, weighed) = loop {
+        loop {
             let given = supplied::given(finisher, &required, &incumbents, &candidates);
-            let (selection, terms) = self.select(finisher, given)?;
-            let is_plain_card = selection.points.is_some() && incumbents.is_empty();
-            let weighed = (!is_plain_card).then(|| finisher.weigh(terms.clone())).transpose()?;
-            let before = incumbents.len();
-            incumbents.retain(|old| weighed.as_ref().is_none_or(|(model, _)| stands(old, model)));
-            if incumbents.len() == before {
-                break (selection, terms, weighed);
+            let selection = self.select(finisher, given.clone())?;
+            let finish = |finisher: &Finisher| -> Result<Option<Fitted>> {
+                let terms = in_words(finisher, &selection, &given)?;
+                let is_plain_card = selection.points.is_some() && incumbents.is_empty();
+                let weighed =
+                    (!is_plain_card).then(|| finisher.weigh(terms.clone())).transpose()?;
+                let before = incumbents.len();
+                incumbents
+                    .retain(|old| weighed.as_ref().is_none_or(|(model, _)| stands(old, model)));
+                if incumbents.len() < before {
+                    return Ok(None);
+                }
+                let own = (&required[..], &incumbents[..]);
+                self.finish(finisher, config, own, &selection, (terms, weighed)).map(Some)
+            };
+            if let Some(fitted) = finisher.with_derived(&selection.derived, finish)? {
+                return Ok(fitted);
             }
-        };
+        }
+    }
 
+    /// The model as it prints, given the required terms and the incumbents that stand.
+    fn finish(
+        &self,
+        finisher: &Finisher,
+        config: &Config,
+        (required, incumbents): (&[Term], &[(Term, Vec<f64>)]),
+        selection: &Selection,
+        (terms, weighed): (Vec<Term>, Option<(Ensemble, f64)>),
+    ) -> Result<Fitted> {
         // An input whose rules are all as the old model printed them keeps its bins.
         let was_printed = |term: &Term| {
             self.supplied.iter().any(|own| finisher.wording.tidied(own.term.clone()) == *term)
@@ -48,7 +68,7 @@ impl Fitter<'_> {
                 || required.contains(term)
                 || (kept.contains(&term) && !is_renewed(term))
         };
-        let (model, card) = match (selection.points, weighed) {
+        let (model, card) = match (selection.points.clone(), weighed) {
             (Some(points), _) => {
                 let (model, card) =
                     finisher.as_card(terms.clone(), points, config.credit_scale, &is_fixed)?;
@@ -56,15 +76,18 @@ impl Fitter<'_> {
             }
             (None, weighed) => {
                 let (model, noise) = weighed.expect("only a scorecard goes unweighed");
-                (finisher.as_printed(model, noise, &required, &is_fixed)?, None)
+                (finisher.as_printed(model, noise, required, &is_fixed)?, None)
             }
         };
-        let Sr3 { candidates, relaxation } = selection.warm.sr3;
+        let Sr3 { candidates, relaxation } = selection.warm.sr3.clone();
         let plain = |(term, at): Found| {
             (if at.is_some() { term } else { finisher.wording.plain(term) }, at)
         };
         let sr3 = Sr3 { candidates: candidates.into_iter().map(plain).collect(), relaxation };
+        let inputs = &finisher.inspected.data.inputs[self.inspected.data.inputs.len()..];
+        let has_missing = inputs.iter().map(|input| input.has_missing);
         Ok(Fitted {
+            derived: selection.derived.iter().copied().zip(has_missing).collect(),
             card,
             trace: selection.trace,
             penalty: selection.penalty,
@@ -73,10 +96,9 @@ impl Fitter<'_> {
         })
     }
 
-    /// One search, and its terms in plain words.
-    fn select(&mut self, finisher: &Finisher, given: Vec<Given>) -> Result<(Selection, Vec<Term>)> {
-        let (inspected, wording, loss) =
-            (self.inspected, self.wording, finisher.response.family.name);
+    /// One search.
+    fn select(&mut self, finisher: &Finisher, given: Vec<Given>) -> Result<Selection> {
+        let (inspected, loss) = (self.inspected, finisher.response.family.name);
         let inputs = &inspected.data.inputs;
         let usable = |input: &Input| {
             let is_monotone_cycle = input.is_cycle && finisher.direction(input.origin) != 0.0;
@@ -86,6 +108,11 @@ impl Fitter<'_> {
             direction: input.constraints.direction,
             alone: input.constraints.alone,
             linear: input.constraints.linear,
+            may_log: input.constraints.may_log,
+            needs_log: input.constraints.needs_log,
+            operand: input.constraints.operand && input.derivation.is_none(),
+            meaning: input.meaning,
+            derivation: input.derivation,
             has_sentinels: input.has_sentinels,
             doubtful: inspected.doubtful.contains(&at),
             date: input.is_cycle.then_some(input.origin),
@@ -112,32 +139,39 @@ impl Fitter<'_> {
             self.starts.push((loss, selection.warm.clone()));
         }
 
-        let in_words = |(term, at): &Found| {
-            if at.is_some_and(|at| given[at].required || given[at].incumbent) {
-                return term.clone();
-            }
-            let has_its_range = |old: &&Given| {
-                old.incumbent && old.term.is_like(term) && old.term.range() == term.range()
-            };
-            if let Some(old) = given.iter().find(has_its_range) {
-                return old.term.clone();
-            }
-            let term = if at.is_some() { term.clone() } else { wording.plain(term.clone()) };
-            // A scorecard's points are for the side that the search took.
-            let term = term.clone().simplified().unwrap_or(term);
-            wording.tidied(if selection.points.is_some() {
-                term
-            } else {
-                wording.plainer_side(term)
-            })
-        };
-        let terms: Vec<Term> = selection.terms.iter().map(in_words).collect();
-        let has_linear =
-            |input: usize| terms.iter().flat_map(Term::clips).any(|(at, _)| at == input);
-        match (0..inputs.len()).find(|&at| inputs[at].constraints.linear && !has_linear(at)) {
-            Some(input) => Err(Error::Refused(Refusal::Constant, input)),
-            None => Ok((selection, terms)),
+        Ok(selection)
+    }
+}
+
+/// The terms that a search chose, in plain words.
+fn in_words(finisher: &Finisher, selection: &Selection, given: &[Given]) -> Result<Vec<Term>> {
+    let (wording, inputs) = (finisher.wording, &finisher.inspected.data.inputs);
+    let in_words = |(term, at): &Found| {
+        if at.is_some_and(|at| given[at].required || given[at].incumbent) {
+            return term.clone();
         }
+        let has_its_range = |old: &&Given| {
+            old.incumbent && old.term.is_like(term) && old.term.range() == term.range()
+        };
+        if let Some(old) = given.iter().find(has_its_range) {
+            return old.term.clone();
+        }
+        let term = if at.is_some() { term.clone() } else { wording.plain(term.clone()) };
+        // A scorecard's points are for the side that the search took.
+        let term = term.clone().simplified().unwrap_or(term);
+        wording.tidied(if selection.points.is_some() { term } else { wording.plainer_side(term) })
+    };
+    let terms: Vec<Term> = selection.terms.iter().map(in_words).collect();
+    let lacks_slope = |&input: &usize| {
+        let Constraints { linear, needs_log, .. } = inputs[input].constraints;
+        let own = terms
+            .iter()
+            .filter(|term| term.columns().eq([input]) && finisher.is_required(term, &[]));
+        own.count() < usize::from(linear) + usize::from(needs_log)
+    };
+    match (0..inputs.len()).find(lacks_slope) {
+        Some(input) => Err(Error::Refused(Refusal::Constant, input)),
+        None => Ok(terms),
     }
 }
 

@@ -9,7 +9,8 @@ use crate::finish::Finisher;
 
 const JUDGED_ROWS: usize = 20_000;
 
-/// Keeps a sum from going below zero, and a product from passing the largest target.
+/// Keeps a sum from going below zero, and a product from passing the largest target, grown by
+/// any trend.
 ///
 /// Factors that never met in training can meet in a new row, and then multiply without bound. A
 /// limit that no row can reach is left out, so that nobody has to read it.
@@ -18,7 +19,8 @@ pub fn limits(fitted: &Fitted, target: &Vector) -> (Option<f64>, Option<f64>) {
     if !fitted.family.link.multiplies() {
         return ((lowest < 0.0).then_some(0.0), None);
     }
-    let largest = target.fold(0.0, |largest, &y| y.max(largest));
+    let growth: f64 = fitted.trends.iter().map(|trend| trend.growth).sum();
+    let largest = (target.fold(0.0, |largest, &y| y.max(largest)) * growth.exp()).min(1e300);
     let mut ceiling = to_digits(largest, 3);
     if ceiling < largest {
         ceiling = to_digits(ceiling + decimal(1.0, largest.log10().floor() as i32 - 2), 3);
@@ -45,7 +47,8 @@ impl Fitter<'_> {
         let predict = |fitted: &Fitted| -> Result<Vec<f64>> {
             let (floor, ceiling) =
                 (fitted.limits.0.unwrap_or(f64::MIN), fitted.limits.1.unwrap_or(f64::MAX));
-            let mut means = finisher.scores(&fitted.model, Some(&rows))?;
+            let scores = |finisher: &Finisher| finisher.scores(&fitted.model, Some(&rows));
+            let mut means = finisher.with_derived(&fitted.derivations(), scores)?;
             means.chunks_mut(1).for_each(|score| fitted.family.link.invert(score));
             Ok(means.into_iter().map(|mean| mean.clamp(floor, ceiling) / size).collect())
         };

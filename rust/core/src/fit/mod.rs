@@ -17,6 +17,7 @@ use crate::data::input::{Data, Vector};
 use crate::data::inspection::{Inspected, Note};
 use crate::finish::baseline::Baseline;
 use crate::finish::card::{Card, CreditScale};
+use crate::finish::trends::Trend;
 use crate::finish::wording::Wording;
 use crate::finish::{Ensemble, Finisher};
 use crate::glm::Trace;
@@ -77,6 +78,8 @@ pub struct Fitted {
     /// The inputs that the search worked out, each with whether it is ever missing. Their positions
     /// follow those of the problem's inputs.
     pub derived: Vec<(Derivation, bool)>,
+    /// Its slopes that go on past the training rows.
+    trends: Vec<Trend>,
     /// The mean of the offsets.
     pub offset_mean: f64,
     /// The least and greatest prediction, where a row could pass them.
@@ -159,13 +162,18 @@ impl<'a> Fitter<'a> {
                 fitted = self.better_link(&finisher, fitted, config)?;
             }
         }
-        if fitted.family.link == Link::Hazard {
-            let baseline = finisher.baseline(&fitted.model, config.horizon)?;
-            fitted.model = finisher.with_survivals(fitted.model, baseline.horizon)?;
-            fitted.baseline = Some(baseline);
-        }
-        fitted.notes = self.inspected.notes_for(fitted.model.inputs())?;
-        Ok(fitted)
+        finisher.with_derived(&fitted.derivations(), |finisher| {
+            if fitted.family.link == Link::Hazard {
+                let baseline = finisher.baseline(&fitted.model, config.horizon)?;
+                fitted.model = finisher.with_survivals(fitted.model, baseline.horizon)?;
+                fitted.baseline = Some(baseline);
+            }
+            fitted.notes = finisher.inspected.notes_for(fitted.model.inputs())?;
+            fitted
+                .notes
+                .extend(fitted.trends.iter().map(|trend| Note::Trend(trend.input, trend.end)));
+            Ok(fitted)
+        })
     }
 
     /// The model under the finisher's loss.
@@ -205,9 +213,14 @@ impl Config {
 }
 
 impl Fitted {
+    fn derivations(&self) -> Vec<Derivation> {
+        self.derived.iter().map(|&(derivation, _)| derivation).collect()
+    }
+
     fn new(finisher: &Finisher, model: Ensemble) -> Self {
         Self {
             family: finisher.response.family,
+            trends: finisher.trends(&model),
             model,
             derived: Vec::new(),
             offset_mean: finisher.response.offset_mean,

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use super::penalty::{Penalties, Penalty};
 use super::rule::{Bins, Rule, Test};
 use super::sample::Sample;
-use crate::binning::Scale;
+use super::slope::Slope;
 use crate::bits;
+use crate::data::input::Meaning;
 use crate::glm::{Feature, LINEAR_SPREAD, Shrinkage};
-use crate::term::{Clip, Factor, Term};
+use crate::term::{Clip, Condition, Derivation, Factor, Term};
 use crate::tuning::Tuning;
 
 /// What a term is.
@@ -20,8 +21,8 @@ pub enum Shape {
     Rule(Rule),
     /// The caller's rule at this position.
     Given(usize),
-    /// The binned column at this position, clipped.
-    Linear(usize, Clip),
+    /// A binned column's slope.
+    Slope(Slope),
 }
 
 /// A term that the caller supplies.
@@ -46,6 +47,16 @@ pub struct Demands {
     pub alone: bool,
     /// Whether the model must have its linear term.
     pub linear: bool,
+    /// Whether it may have its logarithm.
+    pub may_log: bool,
+    /// Whether it must.
+    pub needs_log: bool,
+    /// Whether the search may combine it with another, as in a ratio.
+    pub operand: bool,
+    /// What its values stand for.
+    pub meaning: Meaning,
+    /// How it is worked out from two of the table's columns, if it is.
+    pub derivation: Option<Derivation>,
     /// Whether its missing values were sentinels, which no range may take in.
     pub has_sentinels: bool,
     /// Whether it may only number the rows.
@@ -65,6 +76,8 @@ pub struct Candidate {
     pub feature: Arc<Feature>,
     /// Its L0 penalty: what it must gain to be worth its place.
     pub penalty: Penalty,
+    /// The numbers and category names that it prints.
+    pub length: usize,
     /// What it pays besides as a suppressor, with the sign of weight that pays nothing. A
     /// suppressor's weight belies its correlation with the target: it takes back what others gave.
     pub suppression: f64,
@@ -75,7 +88,7 @@ pub struct Candidate {
     /// Whether the model must have it.
     pub required: bool,
     /// Equal for terms of which a model may hold only one: rules that divide the rows alike, and
-    /// linear terms of one column.
+    /// slopes that are the same.
     pub key: u64,
     /// For a rule on one column, that column's position in the table; none for another forest's.
     pub only_column: Option<usize>,
@@ -95,9 +108,26 @@ impl Candidate {
         self.penalty.total() + shrinkage.separation_penalty + suppression
     }
 
-    /// Its column, if it is a linear term.
-    pub fn linear_column(&self) -> Option<usize> {
-        if let Shape::Linear(column, _) = self.shape { Some(column) } else { None }
+    /// Its slope, if it is one of ours.
+    pub fn slope(&self) -> Option<&Slope> {
+        if let Shape::Slope(slope) = &self.shape { Some(slope) } else { None }
+    }
+
+    /// The same, unless that holds only under a condition.
+    pub fn lone_slope(&self) -> Option<&Slope> {
+        self.slope().filter(|slope| slope.is_lone())
+    }
+
+    /// The binned columns that it reads, if it is one of ours.
+    pub fn columns(&self) -> impl Iterator<Item = usize> {
+        let rule = self.own_rule().or(self.slope().map(|slope| &slope.rule));
+        let tested = rule.into_iter().flat_map(|rule| rule.tests()).map(|test| test.column);
+        self.slope().map(|slope| slope.column).into_iter().chain(tested)
+    }
+
+    /// Whether it reads just one column, which is one of these.
+    pub fn reads_one_of(&self, columns: &[usize]) -> bool {
+        the_one(self.columns()).is_some_and(|column| columns.contains(&column))
     }
 
     /// The ridge on its weights.
@@ -163,16 +193,20 @@ impl Factory<'_> {
         if only_column.is_none() && !self.may_interact(&rule) {
             return None;
         }
-        let term =
-            Candidate { only_column, ..self.of_rows(Shape::Rule(rule), rows, penalty, sign) };
+        let length = self.penalties.weights + self.listed(&rule);
+        let term = Candidate {
+            only_column,
+            length,
+            ..self.of_rows(Shape::Rule(rule), rows, penalty, sign)
+        };
         (!self.crowd(&term, &term)).then_some(term)
     }
 
-    /// A rule of ours or a linear term, from another search on the same bins.
+    /// A rule or a slope of ours, from another search on the same bins.
     pub fn shaped(&self, shape: &Shape) -> Option<Candidate> {
         match shape {
             Shape::Rule(rule) => self.rule(rule.clone()),
-            Shape::Linear(column, clip) => self.linear(*column, Some(clip.bounds)),
+            Shape::Slope(slope) => self.slope(slope.clone()),
             Shape::Intercept | Shape::Given(_) => None,
         }
     }
@@ -187,17 +221,28 @@ impl Factory<'_> {
     pub fn given(&self, position: usize, given: &Given, rows: &[u64]) -> Option<Candidate> {
         let Given { required, incumbent, sign, .. } = *given;
         let mut term = if let [Factor::Clipped(column, clip)] = given.term.factors[..] {
-            let column = self.sample.positions.iter().position(|&at| at == column)?;
-            self.linear(column, Some(clip.bounds))?
+            let column = self.sample.column_at(column)?;
+            let fill = self.sample.binned[column].line()?.fill;
+            self.slope(Slope::lone(column, Clip { fill, ..clip }.within(clip.bounds)))?
         } else {
             let rows =
                 Some(self.sample.restrict(rows)).filter(|it| required || self.divides(it))?;
             let columns = the_one(given.term.columns());
             let penalty = self.penalties.given_rule(given.term.length());
-            Candidate {
+            let listed: usize = given.term.conditions().map(Condition::printed_values).sum();
+            let slope = given.term.clips().next();
+            let feature = slope.map(|(position, clip)| {
+                self.slope_feature((self.sample.column_at(position)?, clip), Some(&rows))
+            });
+            let rule = Candidate {
                 required,
                 only_column: columns.filter(|_| required || incumbent),
+                length: self.penalties.weights + listed + 2 * usize::from(slope.is_some()),
                 ..self.of_rows(Shape::Given(position), rows, penalty, sign)
+            };
+            match feature {
+                Some(feature) => Candidate { feature: feature?, key: position as u64, ..rule },
+                None => rule,
             }
         };
         if incumbent {
@@ -211,36 +256,9 @@ impl Factory<'_> {
         Some(term)
     }
 
-    /// A column clipped to `bounds`, or to its whole range.
-    pub fn linear(&self, column: usize, bounds: Option<(f64, f64)>) -> Option<Candidate> {
-        let Scale::Ordered { bounds: range, median, .. } = self.sample.binned[column].scale else {
-            return None;
-        };
-        let bounds = bounds.unwrap_or(range);
-        let clip = Clip::linear(range, median).within(bounds);
-        let (mut values, _, spread) = self.sample.standardized(column, clip);
-        values.iter_mut().for_each(|value| *value *= LINEAR_SPREAD);
-        let Demands { direction: sign, linear: required, .. } = self.demands[column];
-        let (above, below, inside) = self.rows_around(column, clip, range);
-        // The rows that it moves are those that are not held at its more crowded bound.
-        let is_felt = required || above.min(below) >= self.min_rows();
-        let knots = usize::from(bounds.0 > range.0) + usize::from(bounds.1 < range.1);
-        let feature = Arc::new(Feature::Dense(values));
-        (spread.is_normal() && is_felt).then(|| Candidate {
-            shape: Shape::Linear(column, clip),
-            penalty: self.penalties.linear(
-                column,
-                knots,
-                inside as f64 / self.sample.rows() as f64,
-            ),
-            suppression: if required { 0.0 } else { self.suppression(&feature) },
-            is_incumbent: false,
-            feature,
-            sign,
-            required,
-            key: column as u64,
-            only_column: None,
-        })
+    /// The cuts and categories that a rule prints.
+    pub fn listed(&self, rule: &Rule) -> usize {
+        rule.tests().iter().map(|test| self.penalties.listed(test)).sum()
     }
 
     /// A rule's key. It and its complement both hash as the one that leaves out the first row.
@@ -260,6 +278,7 @@ impl Factory<'_> {
             suppression: self.suppression(&feature),
             feature,
             penalty,
+            length: 0,
             sign,
             required: false,
             is_incumbent: false,
@@ -268,7 +287,8 @@ impl Factory<'_> {
         }
     }
 
-    fn suppression(&self, feature: &Feature) -> f64 {
+    /// What a term with these values pays as a suppressor; see [`Candidate::suppression`].
+    pub fn suppression(&self, feature: &Feature) -> f64 {
         let Some(trend) = &self.trend else { return 0.0 };
         let Sample { isa, target, .. } = self.sample;
         let variance = match feature {
@@ -283,30 +303,13 @@ impl Factory<'_> {
         self.penalties.suppressor * score * score.abs() / (score * score + 4.0 * variance + 1e-300)
     }
 
-    /// The rows above a clip's lower bound, those below its upper, and those that it leaves alone
-    /// within the column's `range`.
-    fn rows_around(&self, column: usize, clip: Clip, range: (f64, f64)) -> (usize, usize, usize) {
-        let (binned, rows) = (&self.sample.binned[column], self.sample.rows());
-        let bin_of = |value: f64| 1 + binned.cuts().partition_point(|cut| cut.value < value) as u8;
-        let ((low, high), bins) = (clip.bounds, &binned.fine.bins[..rows]);
-        let count =
-            |first: u8, last: u8| bins.iter().filter(|bin| (first..=last).contains(bin)).count();
-        let first = if low > range.0 { bin_of(low).saturating_add(1) } else { 1 };
-        let missing = if low < clip.fill && clip.fill < high { count(0, 0) } else { 0 };
-        (
-            count(bin_of(low).saturating_add(1), u8::MAX),
-            count(1, bin_of(high) - 1),
-            missing + count(first, bin_of(high)),
-        )
-    }
-
     fn divides(&self, rows: &[u64]) -> bool {
         let count = self.sample.isa.count_both(rows, rows) as usize;
         count.min(self.sample.rows() - count) >= self.min_rows()
     }
 
     /// The sign that the rule's weight must have; none if its cuts demand both.
-    fn sign(&self, rule: &Rule) -> Option<f64> {
+    pub fn sign(&self, rule: &Rule) -> Option<f64> {
         rule.tests().iter().try_fold(0.0, |sign: f64, test| {
             let demanded = match test.bins {
                 Bins::Above(1..) => self.demands[test.column].direction,

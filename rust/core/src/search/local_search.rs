@@ -1,6 +1,8 @@
 //! L0-penalised local search. Over sets of at most `budget` terms, the members, it minimises
 //!
-//! `min over b of (loss(Z b) + sum_j ridge_j b_j^2 / 2) / dispersion + sum_j penalty_j`.
+//! `min over b of (loss(Z b) + sum_j ridge_j b_j^2 / 2) / dispersion + sum_j penalty_j`
+//!
+//! plus the cost of their [`super::length`].
 //!
 //! [`State::objective`] computes it, and [`super::penalty`] sets the penalties. No two members may
 //! clash ([`super::overlap`]), and each needs the [`super::support`] of enough rows.
@@ -15,8 +17,9 @@ use super::propose::resting::Resting;
 use super::propose::{Proposer, Round};
 use super::quadratic::Quadratic;
 use super::sample::Sample;
-use super::state::{Guess, State};
+use super::state::{Guess, State, length_of};
 use super::stepwise::{MIN_GAIN, Stepwise};
+use super::support::Barred;
 use crate::Result;
 use crate::glm::{Feature, Prior, Shrinkage, Solver, Target, Trace, robustified};
 use crate::workers::Workers;
@@ -35,15 +38,15 @@ pub struct LocalSearch<'a> {
     /// The forest's interactions, which are offered once the search has stalled or is nearly over.
     pub reserve: &'a [Candidate],
     /// Where each round's new candidates come from.
-    pub proposers: Vec<Box<dyn Proposer + 'a>>,
+    pub proposers: Vec<&'a dyn Proposer>,
     /// The most members, the intercept among them.
     pub budget: usize,
     /// Whether two cuts may merge into a range, which counts as two conditions.
     pub allows_ranges: bool,
     /// The most rounds.
     pub rounds: usize,
-    /// The keys of rules that may not come back.
-    pub barred: Vec<u64>,
+    /// What lacked support.
+    pub barred: Barred,
     /// The threads.
     pub workers: Workers<'a>,
 }
@@ -64,7 +67,7 @@ impl<'a> LocalSearch<'a> {
             budget,
             allows_ranges: false,
             rounds: factory.tuning.rounds as usize,
-            barred: Vec::new(),
+            barred: Barred::default(),
             workers,
         }
     }
@@ -125,12 +128,14 @@ impl<'a> LocalSearch<'a> {
             && !self.proposers.is_empty()
         {
             let full = members.len() >= self.budget;
-            let projection = Projection::new(members, fit, &quadratic, full, self.workers)?;
+            let price = state.length_cost.price(length_of(members));
+            let projection =
+                Projection::new(members, fit, &quadratic, (full, price), self.workers)?;
             for proposer in &self.proposers {
                 proposed.extend(proposer.propose(&self.round_of(members, &projection), resting)?);
             }
         }
-        let is_open = |term: &&Candidate| !term.required && !self.barred.contains(&term.key);
+        let is_open = |term: &&Candidate| !term.required && !self.barred.holds(term);
         let others = proposed.iter().chain(pool_rules).filter(is_open);
         let pool: Vec<&Candidate> = members.iter().chain(others).collect();
 
@@ -168,6 +173,7 @@ impl<'a> LocalSearch<'a> {
             projection,
             factory: self.factory,
             budget: self.budget,
+            barred: &self.barred,
             workers: self.workers,
         }
     }
@@ -196,6 +202,7 @@ impl<'a> LocalSearch<'a> {
             }
         }
         fit.coefficients = solution.coefficients;
-        Ok(State { members, fit, shrinkage, grams: solution.grams })
+        let length_cost = &self.factory.penalties.length;
+        Ok(State { members, fit, shrinkage, grams: solution.grams, length_cost })
     }
 }

@@ -5,6 +5,8 @@
 
 mod candidate;
 mod dependence;
+mod derive;
+mod length;
 mod local_search;
 mod merge;
 mod overlap;
@@ -19,6 +21,9 @@ mod rescan;
 mod rule;
 pub mod sample;
 mod settings;
+mod simplify;
+mod slope;
+mod stages;
 mod start;
 mod state;
 mod stepwise;
@@ -32,14 +37,16 @@ use std::borrow::Cow;
 
 use candidate::{Candidate, Factory, Shape};
 pub use candidate::{Demands, Given};
+use derive::Discovery;
 use local_search::LocalSearch;
 use penalty::{Evidence, Penalties};
 pub use points::{Points, Scaling};
 use propose::forest::Ranking;
-use propose::{Lines, Proposer, RuleEdits};
 use rule::{Rule, Test};
 use sample::{Layout, Sample};
 pub use settings::Settings;
+use slope::Slope;
+use stages::{Outcome, Progress};
 
 use crate::binning::Kind;
 use crate::data::Table;
@@ -47,12 +54,9 @@ use crate::error::require;
 use crate::glm::{Outputs, Target, Trace, robustified};
 use crate::simd::math::ln;
 use crate::sr3::Relaxation;
-use crate::term::Term;
+use crate::term::{Derivation, Factor, Term};
 use crate::workers::Workers;
 use crate::{Column, Result};
-
-/// A search that starts from another's terms needs only this share of the rounds.
-const WARM_SHARE: f64 = 0.4;
 
 /// What to search for.
 #[derive(Debug, Clone)]
@@ -75,6 +79,8 @@ pub type Found = (Term, Option<usize>);
 pub struct Selection {
     /// The model's terms.
     pub terms: Vec<Found>,
+    /// The inputs that they read besides the table's columns, whose positions they follow.
+    pub derived: Vec<Derivation>,
     /// A scorecard's points.
     pub points: Option<Points>,
     /// How the local search ended, if it ran.
@@ -104,10 +110,21 @@ pub struct Warm {
     pub sr3: Sr3,
 }
 
+/// What a sample's own columns show before any search.
+struct Relevance {
+    /// For each, the logarithm of the chance that it matters.
+    log_chances: Vec<f64>,
+    /// For each, how many of its rows count as one.
+    design_effects: Vec<f64>,
+    /// The share of the squared error that the forest removed.
+    explained: f64,
+}
+
 impl Warm {
     /// The same without its terms. Under another loss, some would stay that only made up for this.
     pub fn without_terms(&self) -> Self {
-        Self { shapes: Vec::new(), ..self.clone() }
+        let Self { layout, ranking, sr3, .. } = self.clone();
+        Self { layout: layout.without_discoveries(), ranking, shapes: Vec::new(), sr3 }
     }
 }
 
@@ -135,7 +152,7 @@ impl Search {
         self.check(columns, &target)?;
         let is_free = self.settings.grow && self.settings.polish && self.settings.lambda.is_none();
         let warm = warm.filter(|_| is_free && self.given.iter().all(|given| given.required));
-        let (sample, ranking) = match warm {
+        let (mut sample, ranking) = match warm {
             Some(Warm { layout, ranking, .. }) => {
                 let sample = Sample::on(
                     table,
@@ -150,7 +167,9 @@ impl Search {
         };
         let partials = partial::statistics(&sample, &ranking.columns, self.most_linear(), workers)?;
         let residuals = self.pilot_residuals(&sample, &ranking, &partials, workers)?;
-        let factory = self.factory(&sample, ranking.explained, &partials, &residuals, workers)?;
+        let relevance =
+            self.relevance(&sample, ranking.explained, &partials, &residuals, workers)?;
+        let factory = self.factory(&sample, &relevance);
         let resumed = warm.filter(|warm| !warm.shapes.is_empty());
         // Interactions that grow from main effects recur from sample to sample, as a forest's do not.
         let (first, later): (Vec<&Rule>, _) =
@@ -161,9 +180,9 @@ impl Search {
         let n_rules = candidates.len();
         // Dense columns come last, so that a Gram row between rules needs only popcounts.
         candidates.extend(self.linear_terms(&factory, &ranking.columns, workers)?);
-        let (pool, lines) = candidates.split_at(n_rules);
-        let found = |terms: &[Candidate]| -> Vec<Found> {
-            terms.iter().filter_map(|term| self.to_found(term, &sample)).collect()
+        let (mut pool, lines) = candidates.split_at(n_rules);
+        let found = |terms: &[Candidate], sample: &Sample| -> Vec<Found> {
+            terms.iter().filter_map(|term| self.to_found(term, terms, sample)).collect()
         };
 
         let (chosen, sr3) = if let Some(Warm { shapes, sr3, .. }) = resumed {
@@ -171,66 +190,46 @@ impl Search {
         } else {
             let (chosen, relaxation) = self.select(&candidates, &sample, workers)?;
             let pays = |line: &&Candidate| {
-                let statistic = line.linear_column().and_then(|column| partials[column]);
+                let statistic = line.slope().and_then(|slope| partials[slope.column]);
                 self.settings.polish
                     && self.settings.lambda.is_none()
                     && 0.5 * statistic.unwrap_or(0.0) > line.penalty.total()
             };
-            let chosen = lines.iter().filter(pays).cloned().chain(chosen).collect();
-            (chosen, Sr3 { candidates: found(&candidates), relaxation })
+            let straightest = |line: &Candidate| self.straightest(line, &factory);
+            let chosen = lines.iter().filter(pays).map(straightest).chain(chosen).collect();
+            (chosen, Sr3 { candidates: found(&candidates, &sample), relaxation })
         };
-        let mut members = self.first_members(&factory, &candidates, chosen);
-        let (mut trace, mut points, mut shapes) = (None, None, Vec::new());
-        let (mut coefficients, mut penalty) = (Vec::new(), 0.0);
+        let members = self.first_members(&factory, &candidates, chosen);
+        let mut outcome = Outcome::unpolished(members);
         if self.settings.polish {
-            let budget = if self.settings.lambda.is_some() {
-                members.len()
-            } else {
-                1 + self.settings.max_terms
-            };
+            let mut progress = Progress::new(outcome.members, lines, &factory, workers)?;
+            let ranked = &ranking.columns[..];
+            if is_free && resumed.is_none() {
+                let found = self.main_effects(&factory, (pool, ranked), &mut progress, workers)?;
+                sample.extend(found, workers)?;
+                pool = &[];
+            }
+            let factory = self.factory(&sample, &relevance);
             let reserve = self.rules(&factory, Vec::new(), later, workers)?;
-            // The number grows with the budget, unless it is zero.
-            let edited = self.settings.tuning.edited_columns as usize;
-            let edited =
-                edited.max(self.settings.max_terms * edited.min(1)).min(ranking.columns.len());
-            let rounds =
-                self.settings.tuning.rounds * if resumed.is_some() { WARM_SHARE } else { 1.0 };
-            let mut proposers: Vec<Box<dyn Proposer>> = Vec::new();
-            if edited > 0 {
-                let (columns, max_conditions) =
-                    (&ranking.columns[..edited], self.settings.max_conditions);
-                proposers.push(Box::new(RuleEdits { columns, max_conditions }));
-            }
-            if !lines.is_empty() {
-                proposers.push(Box::new(Lines::new(lines, &factory, workers)?));
-            }
-            let mut search = LocalSearch {
-                reserve: &reserve,
-                proposers,
-                allows_ranges: self.settings.max_conditions > 1,
-                rounds: rounds.ceil() as usize,
-                ..LocalSearch::among(&factory, pool, budget, workers)
-            };
-            let (state, end) = search.run(search.start(members, None)?)?;
-            penalty = state.penalty();
-            (members, coefficients, trace) = (state.members, state.fit.coefficients, Some(end));
-            shapes = members.iter().map(|term| term.shape.clone()).collect();
-            if let Some(scaling) = self.settings.scaling {
-                let card = search.card(members, scaling)?;
-                (members, points) = (card.0, Some(card.1));
-            }
+            let progress = (progress, resumed.is_some());
+            outcome = self.all_effects(&factory, (pool, &reserve, ranked), progress, workers)?;
         }
-        let (mut terms, is_partial) = (found(&members), sample.rows() < target.rows);
+        let Outcome { members, coefficients, penalty, mut trace, points } = outcome;
+        let (mut terms, is_partial) = (found(&members, &sample), sample.rows() < target.rows);
+        let derived = used_derivations(&mut terms, &sample);
+        let shapes =
+            members.iter().filter(|_| trace.is_some()).map(|it| it.shape.clone()).collect();
         let warm = Warm { layout: sample.into_layout(), ranking, shapes, sr3 };
         drop(candidates);
         // A scorecard has no room for the rare rules that a rescan finds.
         if is_partial && is_free && self.settings.scaling.is_none() {
-            let objective;
-            (terms, objective) =
-                self.rescan(table, target, &warm.ranking, terms, (members, coefficients), workers)?;
-            trace = trace.map(|trace| Trace { objective, ..trace });
+            let (objective, sampled) = (&mut trace, (members, coefficients));
+            let rescanned =
+                self.rescan(table, target, &warm.ranking, (terms, &derived), sampled, workers)?;
+            terms = rescanned.0;
+            objective.iter_mut().for_each(|trace| trace.objective = rescanned.1);
         }
-        Ok(Selection { terms, points, trace, penalty, warm })
+        Ok(Selection { terms, derived, points, trace, penalty, warm })
     }
 
     /// The weighted residuals from which to judge how far a group's rows go together.
@@ -245,13 +244,9 @@ impl Search {
         workers: Workers,
     ) -> Result<Outputs> {
         let Some(groups) = sample.table.groups else { return Ok(Outputs::new()) };
-        let factory = self.factory(
-            sample,
-            ranking.explained,
-            partials,
-            &sample.weighted_residuals(),
-            workers,
-        )?;
+        let residuals = sample.weighted_residuals();
+        let relevance = self.relevance(sample, ranking.explained, partials, &residuals, workers)?;
+        let factory = self.factory(sample, &relevance);
         let is_main_effect = |rule: &&Rule| matches!(rule.tests(), [test] if Some(sample.positions[test.column]) != groups.key);
         let rules = ranking.rules.iter().filter(is_main_effect).collect();
         let mut pool = self.rules(&factory, Vec::new(), rules, workers)?;
@@ -262,24 +257,49 @@ impl Search {
         Ok(target.weighted(target.pseudo_residuals(&state.fit.means)))
     }
 
-    /// What makes the sample's terms. If its rows come in groups, `residuals` show their dependence.
-    fn factory<'a>(
-        &'a self,
-        sample: &'a Sample,
+    /// How likely each column is to matter. If the rows come in groups, `residuals` show their
+    /// dependence.
+    fn relevance(
+        &self,
+        sample: &Sample,
         explained: f64,
         partials: &[Option<f64>],
         residuals: &Outputs,
         workers: Workers,
-    ) -> Result<Factory<'a>> {
-        let (tuning, outputs) = (&self.settings.tuning, sample.target.outputs());
+    ) -> Result<Relevance> {
+        let tuning = &self.settings.tuning;
         let design_effects = dependence::design_effects(sample, residuals);
-        let rows = (sample.rows() as f64).min(tuning.detail_rows);
-        let signal = -0.5 * rows * ln((1.0 - explained).max(1e-2));
-        let demands: Vec<Demands> = sample.positions.iter().map(|&at| self.demands[at]).collect();
-        let mut log_relevances =
+        let mut log_chances =
             relevance::log_relevances(sample, partials, &design_effects, tuning, workers)?;
-        for (log_relevance, demands) in log_relevances.iter_mut().zip(&demands) {
-            *log_relevance -= tuning.row_number * f64::from(demands.doubtful);
+        for (log_chance, &at) in
+            log_chances.iter_mut().zip(&sample.positions[..sample.own_columns()])
+        {
+            *log_chance -= tuning.row_number * f64::from(self.demands[at].doubtful);
+        }
+        Ok(Relevance { log_chances, design_effects, explained })
+    }
+
+    /// What makes the sample's terms.
+    fn factory<'a>(&'a self, sample: &'a Sample, relevance: &Relevance) -> Factory<'a> {
+        let (tuning, outputs, own) =
+            (&self.settings.tuning, sample.target.outputs(), sample.own_columns());
+        let rows = (sample.rows() as f64).min(tuning.detail_rows);
+        let signal = -0.5 * rows * ln((1.0 - relevance.explained).max(1e-2));
+        let mut demands: Vec<Demands> =
+            sample.positions[..own].iter().map(|&at| self.demands[at]).collect();
+        let mut log_relevances = relevance.log_chances[..own].to_vec();
+        let mut design_effects = relevance.design_effects[..own].to_vec();
+        for &Discovery { derivation, columns: [one, other], .. } in &sample.discoveries {
+            let direction = derivation.direction(|at| self.demands[at].direction);
+            demands.push(Demands {
+                direction: direction.expect("its operands agree"),
+                alone: demands[one].alone || demands[other].alone,
+                may_log: true,
+                derivation: Some(derivation),
+                ..Demands::default()
+            });
+            log_relevances.push(log_relevances[one].max(log_relevances[other]));
+            design_effects.push(design_effects[one].min(design_effects[other]));
         }
         let evidence = Evidence {
             binned: &sample.binned,
@@ -288,8 +308,10 @@ impl Search {
             outputs,
             information: tuning.usual_effect * sample.rows() as f64,
             detail: self.settings.stability * sample.target.loss.scale(tuning).detail * signal,
+            discoveries: &sample.discoveries,
+            max_length: self.settings.max_length.map(|_| tuning.max_length as usize),
         };
-        Ok(Factory {
+        Factory {
             sample,
             tuning,
             penalties: Penalties::new(&evidence, tuning),
@@ -301,7 +323,7 @@ impl Search {
             demands,
             few_rows: self.settings.few_rows(sample.rows()),
             min_rows: self.settings.min_rows,
-        })
+        }
     }
 
     fn check(&self, columns: &[Column], target: &Target) -> Result<()> {
@@ -312,22 +334,40 @@ impl Search {
         require(columns.iter().all(|column| column.len() == target.rows), "ragged columns")
     }
 
-    fn to_found(&self, term: &Candidate, sample: &Sample) -> Option<Found> {
+    /// One of some `terms` on the table's columns; none for the intercept.
+    fn to_found(&self, term: &Candidate, terms: &[Candidate], sample: &Sample) -> Option<Found> {
         let Sample { binned, positions, .. } = sample;
         let condition =
             |test: &Test| test.to_condition(&binned[test.column], positions[test.column]);
         Some(match term.shape {
             Shape::Intercept => return None,
             Shape::Given(position) => (self.given[position].term.clone(), Some(position)),
-            Shape::Linear(column, mut clip) => {
+            Shape::Slope(Slope { column, mut clip, ref rule }) => {
+                let slopes = terms.iter().filter_map(Candidate::slope);
+                let is_line = slopes.filter(|it| it.column == column).count() == 1
+                    && clip.log_shift.is_none();
                 // A product could grow without bound, and an old model's bounds are not to move.
-                if sample.target.loss.is_additive() && !term.is_incumbent {
+                if is_line && sample.target.loss.is_additive() && !term.is_incumbent {
                     clip.bounds =
                         binned[column].with_headroom(clip.bounds, self.settings.tuning.headroom);
                 }
-                (Term::linear(positions[column], clip), None)
+                let mut term = Term::rule(rule.tests().iter().map(condition));
+                term.factors.push(Factor::Clipped(positions[column], clip));
+                (term, None)
             }
             Shape::Rule(ref rule) => (Term::rule(rule.tests().iter().map(condition)), None),
         })
     }
+}
+
+/// The discoveries that some terms read, which are numbered again to follow the table's columns.
+fn used_derivations(terms: &mut [Found], sample: &Sample) -> Vec<Derivation> {
+    let (first, mut used) = (sample.table.columns.len(), Vec::new());
+    let inputs = terms.iter_mut().flat_map(|(term, _)| &mut term.factors).map(Factor::column_mut);
+    for input in inputs.filter(|input| **input >= first) {
+        let derivation = sample.discoveries[*input - first].derivation;
+        used.extend(Some(derivation).filter(|new| !used.contains(new)));
+        *input = first + used.iter().take_while(|&&own| own != derivation).count();
+    }
+    used
 }

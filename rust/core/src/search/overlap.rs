@@ -9,12 +9,27 @@ use crate::glm::Feature;
 impl Factory<'_> {
     /// Whether a model may hold only one of two terms.
     pub fn clash(&self, first: &Candidate, second: &Candidate) -> bool {
-        first.key == second.key || self.cross(first, second) || self.crowd(first, second)
+        let slopes_clash = first.slope().zip(second.slope()).is_some_and(|(a, b)| a.clashes(b));
+        first.key == second.key
+            || slopes_clash
+            || self.cross(first, second)
+            || self.crowd(first, second)
+    }
+
+    /// Whether one term may read two columns.
+    pub fn may_join(&self, one: usize, other: usize) -> bool {
+        // A stretch of dates and a weekday would pick out single days again.
+        let is_own_date =
+            |part: usize, date: usize| self.demands[part].date == Some(self.sample.positions[date]);
+        !(self.demands[one].alone
+            || self.demands[other].alone
+            || is_own_date(one, other)
+            || is_own_date(other, one))
     }
 
     /// Whether a rule on several columns may be offered.
     pub(super) fn may_interact(&self, rule: &Rule) -> bool {
-        let Sample { binned, positions, isa, .. } = self.sample;
+        let Sample { binned, isa, .. } = self.sample;
         // If hardly a row fails both of two tests, their conjunction is only their sum in disguise.
         let is_sum = |pair: [&Test; 2]| {
             let mut neither = bits::all(self.sample.rows());
@@ -24,12 +39,8 @@ impl Factory<'_> {
             (isa.count_both(&neither, &neither) as usize) < self.few_rows
         };
         let may_join = |one: &Test, other: &Test| {
-            // A stretch of dates and a weekday would pick out single days again.
-            let is_own_date = self.demands[one.column].date == Some(positions[other.column]);
-            one.column == other.column
-                || !(self.demands[one.column].alone
-                    || is_own_date
-                    || (one < other && is_sum([one, other])))
+            one.column >= other.column
+                || (self.may_join(one.column, other.column) && !is_sum([one, other]))
         };
         rule.tests().iter().all(|one| rule.tests().iter().all(|other| may_join(one, other)))
     }

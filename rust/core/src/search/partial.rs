@@ -11,7 +11,6 @@ use crate::binning::Scale;
 use crate::cholesky::Cholesky;
 use crate::glm::products::{Weights, dots, gram};
 use crate::glm::{Feature, padded};
-use crate::term::Clip;
 use crate::workers::Workers;
 
 /// For each of the sample's columns, the chi-squared statistic of its weight, summed over the
@@ -26,9 +25,7 @@ pub fn statistics(
     let feature = |&column: &usize| {
         let binned = &sample.binned[column];
         let values = match binned.scale {
-            Scale::Ordered { bounds, median, .. } => {
-                sample.standardized(column, Clip::linear(bounds, median)).0
-            }
+            Scale::Ordered { .. } => sample.standardized(column, binned.line()?).0,
             Scale::Categories(_) if binned.own_levels() == 2 => {
                 let is_last = |&bin: &u8| f64::from(usize::from(bin) + 1 == binned.fine.ends.len());
                 let flags = binned.fine.bins[..target.rows].iter().map(is_last);

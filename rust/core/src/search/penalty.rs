@@ -7,6 +7,8 @@
 
 use std::ops::Add;
 
+use super::derive::Discovery;
+use super::length::LengthCost;
 use super::rule::{Bins, Rule, Test};
 use crate::binning::{Binned, OTHERS, Scale};
 use crate::bits;
@@ -59,12 +61,20 @@ pub struct Evidence<'a> {
     pub outputs: usize,
     /// The unit of the penalty on description.
     pub detail: f64,
+    /// The last columns, if the search worked them out.
+    pub discoveries: &'a [Discovery],
+    /// The budget on the printout's length, if there is one.
+    pub max_length: Option<usize>,
 }
 
 /// The penalties that depend on a column.
 struct ColumnPenalties {
     /// On any use of it.
-    entry: f64,
+    entry: Penalty,
+    /// How many of its rows count as one.
+    design_effect: f64,
+    /// Its number of categories.
+    categories: usize,
     /// On one bound of its linear term.
     knot: f64,
     /// On a cut after each fine bin, or on a set of each number of categories.
@@ -92,6 +102,12 @@ pub struct Penalties {
     pub detail: f64,
     /// On a term whose weight has the opposite sign to its correlation with the target.
     pub suppressor: f64,
+    /// What a term's weights add to its length.
+    pub weights: usize,
+    /// On the model's length.
+    pub length: LengthCost,
+    /// On a choice among alternatives, times the logarithm of their number.
+    luck: f64,
     term: Penalty,
     condition: Penalty,
     columns: Vec<ColumnPenalties>,
@@ -107,7 +123,11 @@ impl Penalties {
         let luck = |factor: f64| classes * (factor + tuning.small_table / (1.0 + information));
         // Occam's factor: the more rows there are, the less a faint or doubtful term has to give.
         let occam = ln(1.0 + information).max(1.0);
-        let log_columns = ln(binned.len() as f64 + 1.0);
+        let own_columns = binned.len() - evidence.discoveries.len();
+        let condition = Penalty {
+            search: luck(tuning.condition) * ln(own_columns as f64 + 1.0),
+            description: tuning.condition_detail * detail,
+        };
         let column = |(at, binned): (usize, &Binned)| {
             let (log_relevance, effect) =
                 (evidence.log_relevances[at], evidence.design_effects[at]);
@@ -118,24 +138,34 @@ impl Penalties {
                     set_penalties(binned, bins.len(), (luck(1.0), allowance), detail, tuning)
                 }
             };
-            let entry = -log_relevance * occam;
+            let mut entry = Penalty { search: -log_relevance * occam, description: 0.0 };
+            if let Some(discovery) = at.checked_sub(own_columns).map(|it| evidence.discoveries[it])
+            {
+                entry.search += luck(tuning.pair) * discovery.log_choices;
+                entry.description = tuning.pair_detail * detail
+                    + tuning.doubtful_sum * detail * f64::from(discovery.is_doubtful);
+            }
             let inflated = |it: Penalty| Penalty { search: effect * it.search, ..it };
             ColumnPenalties {
                 // The ridge takes the rows as independent, so it leaves this much optimism.
-                entry: effect * entry + (effect - 1.0),
+                entry: Penalty { search: effect * entry.search + (effect - 1.0), ..entry },
+                design_effect: effect,
+                categories: binned.levels.iter().sum(),
                 knot: effect * luck(tuning.knot) * ln(binned.coarse.ends.len() as f64),
                 choices: choices.into_iter().map(inflated).collect(),
                 levels: if binned.is_grouped() { binned.levels.clone() } else { Vec::new() },
             }
         };
-        let condition = Penalty {
-            search: luck(tuning.condition) * log_columns,
-            description: tuning.condition_detail * detail,
-        };
         Self {
             detail,
+            weights: exp(tuning.weights_power * ln(outputs.max(2) as f64 - 1.0)).round() as usize,
+            length: LengthCost::new(evidence.max_length, detail, tuning),
+            luck: luck(tuning.pair),
             suppressor: tuning.suppressor * (occam + detail),
-            term: Penalty { search: 0.0, description: tuning.line * classes * (occam + detail) },
+            term: Penalty {
+                search: 0.0,
+                description: classes * (tuning.line * occam + tuning.term_detail * detail),
+            },
             condition,
             columns: binned.iter().enumerate().map(column).collect(),
         }
@@ -156,11 +186,35 @@ impl Penalties {
 
     /// That on `parent` and one more condition on `column`, but for that condition's choice.
     pub fn extension(&self, parent: &[Test], column: usize) -> Penalty {
-        let entry = Penalty { search: self.columns[column].entry, description: 0.0 };
+        let entry = self.columns[column].entry;
         let Some((last, others)) = parent.split_last() else { return self.term + entry };
         let closes_range = parent.iter().any(|test| test.column == column);
-        let further = if closes_range { Penalty::default() } else { self.condition + entry };
+        let further = if closes_range { Penalty::default() } else { self.further(column) };
         self.extension(others, last.column) + self.choice(last) + further
+    }
+
+    /// That on one more column in a term, but for the choice of its condition.
+    pub fn further(&self, column: usize) -> Penalty {
+        self.condition + self.columns[column].entry
+    }
+
+    /// That on holding a slope to a rule.
+    pub fn conditions(&self, rule: &Rule) -> Penalty {
+        let each = rule.tests().iter().map(|test| self.further(test.column) + self.choice(test));
+        each.fold(Penalty::default(), Add::add)
+    }
+
+    /// The least that a term on two columns combined would pay, as the best of so many.
+    pub fn pair(&self, columns: [usize; 2], log_choices: f64) -> f64 {
+        let [one, other] = columns.map(|column| &self.columns[column]);
+        let choice = one.design_effect.min(other.design_effect) * self.luck * log_choices;
+        self.term.total() + choice + one.entry.total().min(other.entry.total())
+    }
+
+    /// The cuts or categories that a test prints: of a set, the shorter side.
+    pub fn listed(&self, test: &Test) -> usize {
+        let (Bins::Among(set), column) = (test.bins, &self.columns[test.column]) else { return 1 };
+        column.levels_in(set).min(column.categories - column.levels_in(set)).max(1)
     }
 
     /// That on a rule.
@@ -174,13 +228,14 @@ impl Penalties {
         (0..conditions).fold(self.term, |penalty, _| penalty + self.condition)
     }
 
-    /// That on a linear term with some `knots` drawn in from the column's range, between which lies
-    /// a `share` of the rows. A narrow one is a step in disguise, and pays as a fine cut would.
-    pub fn linear(&self, column: usize, knots: usize, share: f64) -> Penalty {
+    /// That on a slope that took some `choices`: of its scale, and of `knots` drawn in from the
+    /// column's range, between which lies a `share` of the rows. A narrow one is a step in
+    /// disguise, and pays as a fine cut would.
+    pub fn slope(&self, column: usize, choices: usize, knots: usize, share: f64) -> Penalty {
         let ColumnPenalties { entry, knot, .. } = self.columns[column];
         let narrowness = if knots > 0 { -ln(share.max(1e-9)) } else { 0.0 };
         let description = narrowness * (1.0 + self.detail);
-        self.term + Penalty { search: entry + knot * knots as f64, description }
+        self.term + entry + Penalty { search: knot * choices as f64, description }
     }
 }
 

@@ -86,14 +86,14 @@ impl LocalSearch<'_> {
         let quadratic = Quadratic::new(target, members, fit, shrinkage, self.workers)?;
         let mut edits = Vec::new();
         if members.len() > 1 && self.proposers.iter().any(|it| it.makes_rules()) {
-            let projection = Projection::new(members, fit, &quadratic, true, self.workers)?;
+            let projection = Projection::new(members, fit, &quadratic, (true, 0.0), self.workers)?;
             for proposer in self.proposers.iter().filter(|it| it.makes_rules()) {
                 edits.extend(
                     proposer
                         .propose(&self.round_of(members, &projection), &mut Resting::default())?,
                 );
             }
-            edits.retain(|edit| !self.barred.contains(&edit.key));
+            edits.retain(|edit| !self.barred.holds(edit));
         }
         let problem = Problem::new(self, &state, &edits, &quadratic, scaling)?;
 

@@ -88,6 +88,7 @@ pub fn with_constant_length(vector: &[Lanes], mut task: impl FnMut(&[Lanes])) {
 }
 
 /// What the model would give up with one member.
+#[derive(Clone)]
 struct Deletion {
     /// For each output, the unit vector that only this member spans.
     direction: Vec<Lanes>,
@@ -110,6 +111,8 @@ pub struct Projection {
     to_likelihood: f32,
     /// The ridge on a rule, and on a linear term.
     pub ridges: (f32, f32),
+    /// What one more printed value would cost.
+    pub price: f32,
 }
 
 impl Projection {
@@ -118,12 +121,13 @@ impl Projection {
         MOST_FLOATS / (outputs * (SCALARS + 1 + terms).next_multiple_of(WIDTH))
     }
 
-    /// Projects on `members`, which `fit` weighs; `full` says that one must leave for another.
+    /// Projects on `members`, which `fit` weighs; `full` says that one must leave for another,
+    /// and `price` what a printed value costs.
     pub fn new(
         members: &[Candidate],
         fit: &Fit,
         quadratic: &Quadratic,
-        full: bool,
+        (full, price): (bool, f64),
         workers: Workers,
     ) -> Result<Self> {
         let target = quadratic.target;
@@ -188,10 +192,28 @@ impl Projection {
             span,
             stride,
             deletions,
-            room: if full { weakest } else { 0.0 },
+            // A new term prints two values at the least.
+            room: if full { weakest } else { weakest.max(-2.0 * price as f32).min(0.0) },
+            price: price as f32,
             to_likelihood,
             ridges,
         })
+    }
+
+    /// The same for terms that are each row's value times a rule, in place of rules.
+    #[inline(always)]
+    pub fn times(&self, values: &[f64]) -> Self {
+        let mut rows = self.rows.clone();
+        for (row, &value) in rows.chunks_exact_mut(self.stride).zip(values) {
+            let value = value as f32;
+            for output in row.chunks_exact_mut(self.span) {
+                output.iter_mut().for_each(|lanes| lanes.0 = lanes.0.map(|own| own * value));
+                output[0].0[CURVATURE] *= value;
+                output[0].0[COUNT] = 1.0;
+            }
+        }
+        let (deletions, ridges) = (self.deletions.clone(), (self.ridges.1, self.ridges.1));
+        Self { rows, deletions, ridges, ..*self }
     }
 
     /// One row's vector.

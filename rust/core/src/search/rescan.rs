@@ -8,13 +8,14 @@ use super::propose::forest::{self, Plan, Ranking};
 use super::propose::split::Node;
 use super::rule::Rule;
 use super::sample::Sample;
-use super::state::{Guess, State};
+use super::state::{Guess, State, length_of};
 use super::{Found, Search};
-use crate::Result;
 use crate::data::Table;
 use crate::glm::{Design, Feature, LINEAR_SPREAD, Target};
 use crate::simd::Isa;
+use crate::term::Derivation;
 use crate::workers::Workers;
+use crate::{Column, Result};
 
 /// Trees on the residuals, for the rare rules that need several conditions.
 const TREES: f64 = 2.0;
@@ -28,22 +29,22 @@ impl Search {
         table: Table,
         target: Target,
         ranking: &Ranking,
-        found: Vec<Found>,
+        (found, derived): (Vec<Found>, &[Derivation]),
         (sampled, coefficients): (Vec<Candidate>, Vec<f64>),
         workers: Workers,
     ) -> Result<(Vec<Found>, f64)> {
         let sample = Sample::whole(table, &self.kinds, target, &self.settings.tuning, workers)?;
-        let (columns, target) = (table.columns, &sample.target);
+        let values: Vec<Vec<f64>> = derived.iter().map(|it| it.values(table.columns)).collect();
+        let columns: Vec<Column> =
+            table.columns.iter().copied().chain(values.iter().map(Column::from)).collect();
+        let target = &sample.target;
         let terms: Vec<_> = found.iter().map(|(term, _)| term.clone()).collect();
-        let features = Design::new(&terms, columns, target, workers)?.features;
+        let features = Design::new(&terms, &columns, target, workers)?.features;
         let dependent = table.groups.map(|_| sample.weighted_residuals()).unwrap_or_default();
-        let factory = self.factory(
-            &sample,
-            ranking.explained,
-            &vec![None; sample.binned.len()],
-            &dependent,
-            workers,
-        )?;
+        let partials = vec![None; sample.binned.len()];
+        let relevance =
+            self.relevance(&sample, ranking.explained, &partials, &dependent, workers)?;
+        let factory = self.factory(&sample, &relevance);
         let mut members = vec![factory.intercept()];
         for (at, (mut feature, old)) in features.into_iter().zip(sampled).skip(1).enumerate() {
             if let Feature::Dense(values) = &mut feature {
@@ -88,7 +89,9 @@ impl Search {
             }
         }
         let is_full = start.members.len() > self.settings.max_terms;
-        let room = if is_full { cheapest_deletion(&start, workers.isa)? } else { 0.0 };
+        let deletion = cheapest_deletion(&start, workers.isa)?;
+        let price = start.length_cost.price(length_of(&start.members));
+        let room = if is_full { deletion } else { deletion.min(2.0 * price).max(0.0) };
         let mut gains = gains.into_iter();
         pool.retain(|term| gains.next().is_some_and(|gain| gain > term.penalty.total() + room));
         if pool.is_empty() {
@@ -96,7 +99,7 @@ impl Search {
         }
         let to_found = |term: &Candidate| match term.shape {
             Shape::Given(at) => Some(found[at].clone()),
-            _ => self.to_found(term, &sample),
+            _ => self.to_found(term, &[], &sample),
         };
         let (state, trace) = LocalSearch::among(&factory, &pool, budget, workers).run(start)?;
         Ok((state.members.iter().filter_map(to_found).collect(), trace.objective))

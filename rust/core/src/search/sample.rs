@@ -9,8 +9,9 @@ use std::sync::OnceLock;
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
+use super::derive::Discovery;
 use super::rule::Rule;
-use crate::binning::{Binned, COARSE_CUTS, Kind, MAX_CUTS};
+use crate::binning::{Binned, COARSE_CUTS, Kind, MAX_CUTS, Roundness};
 use crate::data::Table;
 use crate::glm::{Feature, Outputs, Target, padded};
 use crate::simd::Isa;
@@ -28,6 +29,9 @@ pub struct Sample<'a> {
     /// The table's position of each binned column. They are sorted by content, so that the order
     /// of the table's columns changes nothing, and those that never vary are left out.
     pub positions: Vec<usize>,
+    /// The inputs that the search worked out. They are the last binned columns, and their positions
+    /// follow the table's.
+    pub discoveries: Vec<Discovery>,
     /// The rows drawn, in the table's canonical order, each with the chance that it had. None for
     /// all the rows as they stand.
     drawn: Option<Vec<(usize, f64)>>,
@@ -47,13 +51,23 @@ pub struct Sample<'a> {
 #[derive(Debug, Clone)]
 pub struct Layout {
     positions: Vec<usize>,
+    discoveries: Vec<Discovery>,
     drawn: Option<Vec<(usize, f64)>>,
     binned: Vec<Binned>,
 }
 
 impl Layout {
     fn unbinned(columns: &[Column], drawn: Option<Vec<(usize, f64)>>) -> Self {
-        Self { positions: (0..columns.len()).collect(), drawn, binned: Vec::new() }
+        let positions = (0..columns.len()).collect();
+        Self { positions, discoveries: Vec::new(), drawn, binned: Vec::new() }
+    }
+
+    /// The same with only the table's own columns.
+    pub fn without_discoveries(mut self) -> Self {
+        let own = self.binned.len() - std::mem::take(&mut self.discoveries).len();
+        self.positions.truncate(own);
+        self.binned.truncate(own);
+        self
     }
 }
 
@@ -102,7 +116,7 @@ impl<'a> Sample<'a> {
     /// The rows and bins of a layout, with a target over the whole table.
     pub fn on(
         table: Table<'a>,
-        Layout { positions, drawn, binned }: Layout,
+        Layout { positions, discoveries, drawn, binned }: Layout,
         whole: Cow<Target>,
         tuning: &Tuning,
         workers: Workers,
@@ -122,12 +136,42 @@ impl<'a> Sample<'a> {
         target.weights.iter_mut().for_each(|weight| *weight = f64::from(*weight as f32));
         let residuals = target.robust_null_residuals(tuning, workers)?;
         let kept = vec![OnceLock::new(); drawn.as_ref().map_or(0, |_| KEPT_COLUMNS)];
-        Ok(Self { table, positions, kept, drawn, target, residuals, binned, isa: workers.isa })
+        let isa = workers.isa;
+        Ok(Self { table, positions, discoveries, kept, drawn, target, residuals, binned, isa })
     }
 
     /// What is left without the target.
     pub fn into_layout(self) -> Layout {
-        Layout { positions: self.positions, drawn: self.drawn, binned: self.binned }
+        let Self { positions, discoveries, drawn, binned, .. } = self;
+        Layout { positions, discoveries, drawn, binned }
+    }
+
+    /// Takes in some derived inputs as further columns.
+    pub fn extend(&mut self, discoveries: Vec<Discovery>, workers: Workers) -> Result<()> {
+        let (first, kind) = (self.binned.len(), Kind::Ordered(Roundness::Decimal));
+        for discovery in discoveries {
+            self.positions.push(self.table.columns.len() + self.discoveries.len());
+            self.discoveries.push(discovery);
+        }
+        let bin = |column| Binned::new((&self.values(column), None), (&kind, MAX_CUTS), Vec::new);
+        let binned = workers.for_work(self.rows() * 64).map(first..self.positions.len(), bin)?;
+        self.binned.extend(binned);
+        Ok(())
+    }
+
+    /// The binned column that has some `position` in the table.
+    pub fn column_at(&self, position: usize) -> Option<usize> {
+        self.positions.iter().position(|&own| own == position)
+    }
+
+    /// The number of binned columns that are the table's own.
+    pub fn own_columns(&self) -> usize {
+        self.positions.len() - self.discoveries.len()
+    }
+
+    /// The other columns, each with what it is.
+    pub fn derived(&self) -> impl Iterator<Item = (usize, &Discovery)> {
+        (self.own_columns()..).zip(&self.discoveries)
     }
 
     fn binned(mut self, kinds: &[Option<Kind>], cuts: usize, workers: Workers) -> Result<Self> {
@@ -174,8 +218,18 @@ impl<'a> Sample<'a> {
         self.target.weighted(self.residuals.clone())
     }
 
+    /// A feature's squared covariance with the `residuals`, summed over the outputs.
+    pub fn covariance_with_target(&self, feature: &Feature) -> f64 {
+        self.weighted_residuals().iter().map(|values| feature.dot(self.isa, values).powi(2)).sum()
+    }
+
     /// One column's values.
     pub fn values(&self, column: usize) -> Vec<f64> {
+        if let Some(at) = column.checked_sub(self.own_columns()) {
+            let Discovery { derivation, columns, .. } = self.discoveries[at];
+            let [first, second] = columns.map(|column| self.values(column));
+            return derivation.operator.combine(&Column::from(&first), &Column::from(&second));
+        }
         let column = &self.table.columns[self.positions[column]];
         self.drawn
             .as_ref()
@@ -215,6 +269,11 @@ impl<'a> Sample<'a> {
             #[inline(always)]
             || clip.apply(&mut values),
         );
+        self.standardize(values)
+    }
+
+    /// Any values standardised, with the mean and deviation removed.
+    pub fn standardize(&self, values: Vec<f64>) -> (Vec<f64>, f64, f64) {
         let (mut values, mean, spread) =
             Feature::standardized(values.into_iter(), &self.target.weights);
         self.isa.vectorize(

@@ -12,6 +12,8 @@ pub struct Settings {
     pub linear: bool,
     /// The most terms.
     pub max_terms: usize,
+    /// The most numbers and category names that the terms print, if that is limited.
+    pub max_length: Option<usize>,
     /// The most conditions in a rule.
     pub max_conditions: usize,
     /// The fewest rows behind a term, if not the usual number.
@@ -40,6 +42,7 @@ impl Default for Settings {
             grow: true,
             linear: true,
             max_terms: 20,
+            max_length: None,
             max_conditions: 3,
             min_rows: None,
             r_max: 160,

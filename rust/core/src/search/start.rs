@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Search;
-use super::candidate::{Candidate, Factory};
+use super::candidate::{Candidate, Demands, Factory};
 use super::projection::Projection;
 use super::propose::forest::{self, Plan, Ranking};
 use super::propose::pairs;
@@ -161,37 +161,48 @@ impl Search {
         favoured: &[usize],
         workers: Workers,
     ) -> Result<Vec<Candidate>> {
-        let Sample { target, binned, positions, isa, .. } = factory.sample;
+        let Sample { target, binned, positions, .. } = factory.sample;
         // A rule says more plainly what a line through two values would.
         let least_cuts = if self.settings.grow { 2 } else { 1 };
         let is_eligible = |&column: &usize| {
             self.settings.linear
-                && matches!(self.kinds[positions[column]], Some(Kind::Ordered(Roundness::Decimal)))
+                && matches!(
+                    self.kinds[positions[column]],
+                    Some(Kind::Ordered(Roundness::Decimal | Roundness::Listed(_)))
+                )
                 && binned[column].cuts().len() >= least_cuts
         };
-        let (required, others): (Vec<usize>, Vec<usize>) =
-            (0..binned.len()).partition(|&column| factory.demands[column].linear);
+        let (required, others): (Vec<usize>, Vec<usize>) = (0..factory.sample.own_columns())
+            .partition(|&column| {
+                factory.demands[column].linear || factory.demands[column].needs_log
+            });
         let mut columns: Vec<usize> = others.into_iter().filter(is_eligible).collect();
         let limit = self.most_linear();
         let workers = workers.for_work(columns.len() * target.rows * 4);
         if columns.len() > limit {
-            let residuals = factory.sample.weighted_residuals();
             let mut ranked = workers.map(columns, |column| {
-                let covariance = |term: Candidate| {
-                    residuals.iter().map(|values| term.feature.dot(*isa, values).powi(2)).sum()
-                };
-                let covariance: f64 = factory.linear(column, None).map_or(0.0, covariance);
+                let covariance = |it: Candidate| factory.sample.covariance_with_target(&it.feature);
+                let covariance: f64 = factory.line(column).map_or(0.0, covariance);
                 (std::cmp::Reverse((favoured.contains(&column), covariance.to_bits())), column)
             })?;
             ranked.sort_unstable();
             columns = ranked[..limit].iter().map(|&(_, column)| column).collect();
         }
-        columns.extend(required);
-        Ok(workers
-            .map(columns, |column| factory.linear(column, None))?
-            .into_iter()
-            .flatten()
-            .collect())
+        let mut lines = workers.map(columns, |column| factory.line(column))?;
+        for column in required {
+            let Demands { linear, needs_log, .. } = factory.demands[column];
+            lines.extend(linear.then(|| factory.line(column)));
+            lines.extend(needs_log.then(|| factory.logarithm(column)));
+        }
+        Ok(lines.into_iter().flatten().collect())
+    }
+
+    /// A column's line or, if that follows the target more closely, its logarithm.
+    pub(super) fn straightest(&self, line: &Candidate, factory: &Factory) -> Candidate {
+        let column = line.columns().find(|&it| factory.demands[it].may_log && !line.required);
+        let closeness = |term: &Candidate| factory.sample.covariance_with_target(&term.feature);
+        let logarithm = column.and_then(|column| factory.logarithm(column));
+        logarithm.filter(|it| closeness(it) > closeness(line)).unwrap_or_else(|| line.clone())
     }
 
     /// The terms that SR3 chooses, the strongest first, and its solution.

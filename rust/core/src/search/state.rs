@@ -3,18 +3,27 @@
 use ndarray::Array2;
 
 use super::candidate::Candidate;
+use super::length::LengthCost;
 use crate::Result;
 use crate::cholesky::Cholesky;
 use crate::glm::{Fit, Shrinkage};
 use crate::simd::Isa;
 
 /// Terms and their fit.
+#[derive(Clone)]
 pub struct State<'a> {
     pub members: Vec<Candidate>,
     pub fit: Fit,
     pub shrinkage: Shrinkage<'a>,
     /// The solver's last Gram matrices, whose curvatures may be those of a nearby fit.
     pub grams: Vec<Array2<f64>>,
+    /// What a model pays for its length.
+    pub length_cost: &'a LengthCost,
+}
+
+/// The numbers and category names that some terms print.
+pub fn length_of<'a>(terms: impl IntoIterator<Item = &'a Candidate>) -> usize {
+    terms.into_iter().map(|term| term.length).sum()
 }
 
 /// Where a fit may start: near its coefficients and, if known, its Gram matrices.
@@ -70,6 +79,12 @@ impl State<'_> {
 
     /// What the member at a position adds to the objective, besides its ridge.
     pub fn cost(&self, member: usize) -> f64 {
+        let (cost, length) = (self.length_cost, length_of(&self.members));
+        self.own_cost(member) + cost.total(length)
+            - cost.total(length - self.members[member].length)
+    }
+
+    fn own_cost(&self, member: usize) -> f64 {
         self.members[member].cost(self.fit.coefficients[member], &self.shrinkage)
     }
 
@@ -80,6 +95,7 @@ impl State<'_> {
 
     /// The part of that which the members cost.
     pub fn penalty(&self) -> f64 {
-        (1..self.members.len()).map(|member| self.cost(member)).sum()
+        let own: f64 = (1..self.members.len()).map(|member| self.own_cost(member)).sum();
+        own + self.length_cost.total(length_of(&self.members))
     }
 }

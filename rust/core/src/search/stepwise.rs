@@ -7,7 +7,7 @@ use ndarray::Array2;
 
 use super::candidate::{Candidate, Factory};
 use super::quadratic::Quadratic;
-use super::state::Guess;
+use super::state::{Guess, length_of};
 use crate::Result;
 use crate::glm::Feature;
 use crate::glm::products::{dots, products};
@@ -203,6 +203,8 @@ impl<'a> Stepwise<'a> {
         let first = &self.tableaus[0];
         let (mut best_gain, mut best) = (MIN_GAIN, None);
         let mut gains = vec![0.0; self.pool.len()];
+        let length = length_of(self.members.iter().map(|&member| self.pool[member]));
+        let length_cost = &self.factory.penalties.length;
         let members = self.members.iter().copied().enumerate();
         let optional = members.filter(|&(_, term)| !self.pool[term].required);
         for leaving in optional.map(Some).chain((self.members.len() < budget).then_some(None)) {
@@ -220,7 +222,12 @@ impl<'a> Stepwise<'a> {
             let cost =
                 |term: usize, weight| self.pool[term].cost(weight, &self.quadratic.shrinkage);
             let paid = |term: usize| cost(term, first.response[term]);
-            let freed = leaves.map_or(0.0, paid) - lost * to_likelihood;
+            let left = length - leaves.map_or(0, |term| self.pool[term].length);
+            let freed = leaves.map_or(0.0, paid) - lost * to_likelihood
+                + (length_cost.total(length) - length_cost.total(left));
+            let growth = |term: usize| {
+                length_cost.total(left + self.pool[term].length) - length_cost.total(left)
+            };
             let mut consider = |gain: f64, enters: Option<usize>| {
                 if gain <= best_gain {
                     return;
@@ -228,6 +235,7 @@ impl<'a> Stepwise<'a> {
                 let gain = gain
                     - enters.map_or(0.0, |term| {
                         cost(term, first.entering_weight(leaving, term)) - self.penalties[term]
+                            + growth(term)
                     });
                 if gain > best_gain && enters.is_none_or(|term| self.has_room_for(term, leaves)) {
                     (best_gain, best) = (gain, Some(Move { leaves, enters }));

@@ -5,9 +5,35 @@
 
 use super::candidate::Candidate;
 use super::local_search::LocalSearch;
+use super::slope::Slope;
 use super::state::State;
 use crate::Result;
 use crate::glm::{Feature, Target, sandwiches};
+
+/// The terms that lacked support, and may not come back.
+#[derive(Default)]
+pub struct Barred {
+    keys: Vec<u64>,
+    /// Those that were their column's only slope. They reached too far, into too few rows.
+    pub overreached: Vec<Slope>,
+}
+
+impl Barred {
+    /// Whether a term is one of them.
+    pub fn holds(&self, term: &Candidate) -> bool {
+        self.keys.contains(&term.key)
+    }
+
+    fn add(&mut self, term: &Candidate, others: &[Candidate]) {
+        self.keys.push(term.key);
+        let is_only = |slope: &&Slope| {
+            others.iter().filter_map(Candidate::lone_slope).all(|it| it.column != slope.column)
+        };
+        // An incumbent's bounds need not be among today's knots.
+        self.overreached
+            .extend(term.lone_slope().filter(|it| !term.is_incumbent && is_only(it)).cloned());
+    }
+}
 
 impl<'a> LocalSearch<'a> {
     /// Drops and bars the members that lack support, the worst first.
@@ -18,11 +44,7 @@ impl<'a> LocalSearch<'a> {
     ) -> Result<State<'a>> {
         while let Some(worst) = self.least_supported(target, &state)? {
             let (guess, term) = (state.guess().without(worst), state.members.remove(worst));
-            // An incumbent linear term's bounds need not be among today's knots.
-            let is_old_line = term.is_incumbent && term.linear_column().is_some();
-            if !is_old_line && !self.proposers.iter_mut().any(|it| it.takes_back(&term)) {
-                self.barred.push(term.key);
-            }
+            self.barred.add(&term, &state.members);
             state = self.fit(target, state.members, Some(guess), state.shrinkage)?;
         }
         Ok(state)

@@ -116,9 +116,14 @@ impl Term {
         }
     }
 
-    /// Whether another has the same conditions, and clips the same inputs, to whatever bounds.
+    /// Whether another has the same conditions, and slopes over much the same ranges.
     pub fn is_like(&self, other: &Self) -> bool {
-        self.columns().eq(other.columns()) && self.conditions().eq(other.conditions())
+        let are_alike = |((_, one), (_, other)): ((_, Clip), (_, Clip))| {
+            one.log_shift.is_some() == other.log_shift.is_some() && one.overlaps(other)
+        };
+        self.columns().eq(other.columns())
+            && self.conditions().eq(other.conditions())
+            && self.clips().zip(other.clips()).all(are_alike)
     }
 
     /// The sign that its weight must have for the score to follow each input's `direction`: zero

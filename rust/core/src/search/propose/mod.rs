@@ -1,19 +1,23 @@
 //! Where candidate terms come from: a forest at the start, and then each round's [`Proposer`]s.
 
+mod conditional;
 pub mod forest;
 pub(super) mod knots;
 mod lines;
 pub mod pairs;
 pub(super) mod resting;
 mod rule_edits;
+mod scan;
 pub mod split;
 
+pub(super) use conditional::ConditionalSlopes;
 pub(super) use lines::Lines;
 use resting::Resting;
 pub(super) use rule_edits::RuleEdits;
 
 use super::candidate::{Candidate, Factory};
 use super::projection::Projection;
+use super::support::Barred;
 use crate::Result;
 use crate::workers::Workers;
 
@@ -27,6 +31,8 @@ pub(super) struct Round<'a> {
     pub factory: &'a Factory<'a>,
     /// The most members.
     pub budget: usize,
+    /// What lacked support in earlier rounds.
+    pub barred: &'a Barred,
     /// The threads.
     pub workers: Workers<'a>,
 }
@@ -38,10 +44,4 @@ pub(super) trait Proposer: Sync {
 
     /// Whether its candidates are rules, which can carry a scorecard's points.
     fn makes_rules(&self) -> bool;
-
-    /// Told of a member that lacked support, says whether it will offer a safer form of that term.
-    /// A term that no proposer takes back is barred.
-    fn takes_back(&mut self, _term: &Candidate) -> bool {
-        false
-    }
 }

@@ -7,22 +7,32 @@ use crate::search::rule::Rule;
 /// The further rounds for which a scan serves.
 const REST: usize = 2;
 
+/// The terms that one scan looks for.
+#[derive(PartialEq, Eq, Hash)]
+pub enum Kind {
+    /// A rule with one more test.
+    Extensions(Rule),
+    /// A column's own slopes.
+    Lines,
+    /// Slopes under a condition.
+    ConditionalSlopes,
+}
+
 /// For each kind of term, the round of its last full scan, and the columns that then had hope.
-/// A kind is the rule that is extended, or none for linear terms.
 #[derive(Default)]
 pub struct Resting {
     round: usize,
-    scans: FxHashMap<Option<Rule>, (usize, Vec<usize>)>,
+    scans: FxHashMap<Kind, (usize, Vec<usize>)>,
 }
 
 impl Resting {
     /// The columns to keep to, or none if all are to be scanned.
-    pub fn hopeful(&self, kind: &Option<Rule>) -> Option<&[usize]> {
+    pub fn hopeful(&self, kind: &Kind) -> Option<&[usize]> {
         self.scans.get(kind).map(|(_, columns)| &columns[..])
     }
 
     /// Notes the columns that had hope, unless the scan kept to some already.
-    pub fn note(&mut self, kind: Option<Rule>, hopeful: Vec<usize>) {
+    pub fn note(&mut self, kind: Kind, hopeful: Vec<usize>) {
         self.scans.entry(kind).or_insert((self.round, hopeful));
     }
 

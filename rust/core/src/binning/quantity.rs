@@ -1,0 +1,72 @@
+//! What a column's numbers show of the kind of quantity that they measure.
+
+use crate::decimal::{decimal, roundest};
+
+/// The bulk of a column leaves out this share of its values at each end.
+const TAIL: f64 = 0.02;
+/// A bulk that spans less than this factor says nothing of where its zero is, as years do not.
+/// Its logarithm is also all but a straight line.
+const LEAST_FACTOR: f64 = 1.5;
+/// The most values of a cycle that is counted from its start, and of one that is seen in part.
+const CYCLE_VALUES: (usize, usize) = (366, 31);
+
+/// A summary of a column's finite values.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Quantity {
+    /// The ends of its bulk.
+    pub bulk: (f64, f64),
+    /// Its least value.
+    pub least: f64,
+    /// Whether it looks like positions in a list or a cycle, such as grades or hours: a few evenly
+    /// spaced values that do not thin out towards the top, as counts do.
+    pub is_position: bool,
+    /// If it may have a logarithm, a round lower bound and what is added to the values first.
+    pub log_start: Option<(f64, f64)>,
+}
+
+impl Quantity {
+    /// That of some `sorted` finite values.
+    pub fn new(sorted: &[f64]) -> Self {
+        let (Some(&least), Some(&greatest)) = (sorted.first(), sorted.last()) else {
+            return Self::default();
+        };
+        let (low, median, high) =
+            (quantile(sorted, TAIL), quantile(sorted, 0.5), quantile(sorted, 1.0 - TAIL));
+        let steps = || sorted.windows(2).map(|pair| pair[1] - pair[0]).filter(|&step| step > 0.0);
+        let (values, step) = (1 + steps().count(), steps().fold(f64::MAX, f64::min));
+        let is_even = (greatest - least) / step < 1.2 * values as f64;
+        let most = if least < 1.5 * step { CYCLE_VALUES.0 } else { CYCLE_VALUES.1 };
+        let has_tail = high - median > 2.0 * (median - low) && high - median > 2.5 * step;
+        let is_position = is_even && values <= most && !has_tail;
+
+        let positive = &sorted[sorted.partition_point(|&value| value <= 0.0)..];
+        let is_wide = least >= 0.0 && high > LEAST_FACTOR * low && !is_position;
+        let is_ordinary = positive.first().is_some_and(|&it| it > 1e-300) && greatest < 1e300;
+        let log_start = (is_wide && is_ordinary).then(|| match least {
+            // For counts this is one, as is usual.
+            0.0 => (0.0, decimal(1.0, (quantile(positive, TAIL).log10() + 1e-9).floor() as i32)),
+            _ => (-roundest(-least, -0.7 * least), 0.0),
+        });
+        Self { bulk: (low, high), least, is_position, log_start }
+    }
+
+    /// Whether twice the number means twice as much, as far as the values show.
+    pub fn has_true_zero(&self) -> bool {
+        self.log_start.is_some()
+    }
+
+    /// Whether another may well be in the same unit: it is about as wide and, where zero is near
+    /// enough to tell, about as large.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let are_near = |one: f64, other: f64| one.max(other) < 2.0 * one.min(other);
+        let width = |own: &Self| own.bulk.1 - own.bulk.0;
+        let shows_size = self.has_true_zero() || other.has_true_zero();
+        !(self.is_position || other.is_position)
+            && are_near(width(self), width(other))
+            && (!shows_size || are_near(self.bulk.1, other.bulk.1))
+    }
+}
+
+fn quantile(sorted: &[f64], share: f64) -> f64 {
+    sorted[(share * (sorted.len() - 1) as f64).round() as usize]
+}

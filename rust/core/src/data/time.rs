@@ -1,0 +1,34 @@
+//! Numbers that count time.
+
+use std::ops::RangeInclusive;
+
+use super::input::{Input, Meaning};
+
+/// Where the numbers of years lie.
+pub const YEARS: RangeInclusive<f64> = 1800.0..=2100.0;
+/// No more periods than this may as well be the minutes of an hour, or a shorter cycle.
+const LONGEST_CYCLE: usize = 60;
+
+/// Whether a column holds years, or numbers the periods of a series or of a balanced panel: each
+/// whole number in its range, and each as often.
+pub fn is_time_index(input: &Input) -> bool {
+    let values = &input.values;
+    if input.meaning != Meaning::Number || input.derivation.is_some() {
+        return false;
+    }
+    if values.iter().all(|value| value.is_nan() || YEARS.contains(value)) {
+        return true;
+    }
+    if !values.iter().all(|value| value.fract() == 0.0) {
+        return false;
+    }
+    let first = values.fold(f64::MAX, |first, &it| first.min(it));
+    let span = values.fold(f64::MIN, |last, &it| last.max(it)) - first;
+    if span >= values.len() as f64 {
+        return false;
+    }
+    let mut counts = vec![0_u32; span as usize + 1];
+    values.iter().for_each(|value| counts[(value - first) as usize] += 1);
+    counts.iter().all(|&count| count == counts[0])
+        && (counts[0] == 1 || counts.len() > LONGEST_CYCLE)
+}

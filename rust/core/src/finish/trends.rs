@@ -1,0 +1,58 @@
+//! Trends: slopes over time. New rows come later than the training rows, so a slope that lasts to
+//! the last of those goes on for as long again as it was seen.
+
+use super::{Ensemble, Finisher};
+use crate::binning::{Kind, Roundness};
+use crate::data::input::{Input, Meaning};
+use crate::data::time::is_time_index;
+use crate::term::Factor;
+
+/// A slope that goes on past the training rows.
+#[derive(Debug, Clone, Copy)]
+pub struct Trend {
+    /// The position of its input.
+    pub input: usize,
+    /// The time at which it ends.
+    pub end: f64,
+    /// The most that it adds to the first score after the training rows.
+    pub growth: f64,
+}
+
+impl Finisher<'_> {
+    /// Extends a model's slopes over time, but for any that reach as far already.
+    pub(super) fn extend_trends(&self, model: &mut Ensemble) {
+        for factor in model.terms.iter_mut().flat_map(|own| &mut own.term.factors) {
+            let Factor::Clipped(input, clip) = factor else { continue };
+            let (input, (low, high)) = (&self.inspected.data.inputs[*input], clip.bounds);
+            let Some(last) = last_time(input, high) else { continue };
+            let roundness = match &input.kind {
+                Kind::Ordered(listed @ Roundness::Listed(_)) => listed,
+                _ => &Roundness::Decimal,
+            };
+            clip.bounds.1 = high.max(roundness.outward(last + (last - low), (last - low) / 4.0));
+        }
+    }
+
+    /// A model's trends.
+    pub fn trends(&self, model: &Ensemble) -> Vec<Trend> {
+        let mut trends = Vec::new();
+        for own in &model.terms {
+            for (input, clip) in own.term.clips() {
+                let end = clip.bounds.1;
+                let last = last_time(&self.inspected.data.inputs[input], end);
+                if let Some(last) = last.filter(|&last| last < end) {
+                    let rise = clip.scaled(end) - clip.scaled(last);
+                    trends.push(Trend { input, end, growth: (own.weights[0] * rise).max(0.0) });
+                }
+            }
+        }
+        trends
+    }
+}
+
+/// An input's last value, if it counts time and a slope that ends at `high` lasts until then.
+fn last_time(input: &Input, high: f64) -> Option<f64> {
+    let is_within = input.values.iter().all(|&value| value <= high || value.is_nan());
+    let counts_time = || input.meaning == Meaning::Date || is_time_index(input);
+    (is_within && counts_time()).then(|| input.values.fold(f64::MIN, |last, &it| last.max(it)))
+}

@@ -1,0 +1,145 @@
+//! Slopes: a column's linear term or its logarithm, in all rows or only where a rule holds.
+//!
+//! Several slopes of one column add up to a curve. Their ranges are disjoint, or nested with an end
+//! in common, so that each adds one knot and one segment to it.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use rustc_hash::FxBuildHasher;
+
+use super::candidate::{Candidate, Factory, Shape};
+use super::rule::Rule;
+use super::sample::quantize;
+use crate::bits;
+use crate::glm::{Feature, LINEAR_SPREAD};
+use crate::term::Clip;
+
+/// A binned column, clipped, times a rule.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Slope {
+    /// The column's position.
+    pub column: usize,
+    /// Its bounds and scale.
+    pub clip: Clip,
+    /// Where it applies: everywhere, if this has no tests.
+    pub rule: Rule,
+}
+
+impl Slope {
+    /// One that applies everywhere.
+    pub fn lone(column: usize, clip: Clip) -> Self {
+        Self { column, clip, rule: Rule::default() }
+    }
+
+    /// Whether it applies everywhere.
+    pub fn is_lone(&self) -> bool {
+        self.rule.tests().is_empty()
+    }
+
+    /// Whether a model may hold only one of it and another.
+    pub fn clashes(&self, other: &Self) -> bool {
+        (self.column, &self.rule) == (other.column, &other.rule)
+            && !(self.is_lone() && form_curve(self.clip, other.clip))
+    }
+}
+
+/// Whether two slopes of one column may be parts of the same curve.
+pub fn form_curve(one: Clip, other: Clip) -> bool {
+    let shares_an_end = (one.bounds.0 == other.bounds.0) != (one.bounds.1 == other.bounds.1);
+    one.log_shift == other.log_shift && (shares_an_end || !one.overlaps(other))
+}
+
+impl Factory<'_> {
+    /// A column's linear term over its whole range.
+    pub fn line(&self, column: usize) -> Option<Candidate> {
+        self.slope(Slope::lone(column, self.sample.binned[column].line()?))
+    }
+
+    /// Its logarithm over that range.
+    pub fn logarithm(&self, column: usize) -> Option<Candidate> {
+        self.slope(Slope::lone(column, self.sample.binned[column].logarithm()?))
+    }
+
+    /// Any slope, unless it moves too few rows or breaks a constraint.
+    pub fn slope(&self, slope: Slope) -> Option<Candidate> {
+        let Slope { column, clip, ref rule } = slope;
+        let (demands, range) = (self.demands[column], self.range(column, clip)?);
+        let is_log = clip.log_shift.is_some();
+        let required = slope.is_lone() && if is_log { demands.needs_log } else { demands.linear };
+        let (above, below, inside) = self.rows_around(column, clip, range);
+        let knots = usize::from(clip.bounds.0 > range.0) + usize::from(clip.bounds.1 < range.1);
+        let share = inside as f64 / self.sample.rows() as f64;
+        let mut penalty = self.penalties.slope(column, knots + usize::from(is_log), knots, share);
+        // The rows that it moves are those that are not held at its more crowded bound.
+        let (mut moved, mut sign, mut length) =
+            (above.min(below), demands.direction, self.penalties.weights + 2);
+        let mut rows = None;
+        if !slope.is_lone() {
+            let (covered, own) = (self.sample.cover(rule), self.sign(rule)?);
+            let joins = |other: usize| other != column && self.may_join(other, column);
+            if sign * own < 0.0 || !rule.tests().iter().all(|test| joins(test.column)) {
+                return None;
+            }
+            moved = moved.min(self.sample.isa.count_both(&covered, &covered) as usize);
+            rows = Some(covered);
+            penalty = penalty + self.penalties.conditions(rule);
+            (sign, length) = (if sign == 0.0 { own } else { sign }, length + self.listed(rule));
+        }
+        let feature = self.slope_feature((column, clip), rows.as_deref())?;
+        let bounds = [clip.bounds.0.to_bits(), clip.bounds.1.to_bits()];
+        (required || moved >= self.min_rows()).then(|| Candidate {
+            key: FxBuildHasher.hash_one((column, bounds, is_log, rule)),
+            suppression: if required { 0.0 } else { self.suppression(&feature) },
+            is_incumbent: false,
+            only_column: None,
+            shape: Shape::Slope(slope.clone()),
+            feature,
+            penalty,
+            length,
+            sign,
+            required,
+        })
+    }
+
+    /// A slope's values, in all the `rows` unless some are given. None if they never vary.
+    pub fn slope_feature(
+        &self,
+        (column, clip): (usize, Clip),
+        rows: Option<&[u64]>,
+    ) -> Option<Arc<Feature>> {
+        let (mut values, mean, mut spread) = self.sample.standardized(column, clip);
+        if let (Some(rows), true) = (rows, spread.is_normal()) {
+            let origin = quantize((clip.extent().0 - mean) / spread);
+            let mut product = vec![0.0; self.sample.rows()];
+            bits::rows(rows).for_each(|row| product[row] = values[row] - origin);
+            (values, _, spread) = self.sample.standardize(product);
+        }
+        values.iter_mut().for_each(|value| *value *= LINEAR_SPREAD);
+        spread.is_normal().then(|| Arc::new(Feature::Dense(values)))
+    }
+
+    /// The widest bounds of a column on a clip's scale.
+    fn range(&self, column: usize, clip: Clip) -> Option<(f64, f64)> {
+        let binned = &self.sample.binned[column];
+        let whole = binned.logarithm().filter(|_| clip.log_shift.is_some());
+        Some(whole.or(binned.line())?.bounds)
+    }
+
+    /// The rows above a clip's lower bound, those below its upper, and those that it leaves alone
+    /// within the column's `range`.
+    fn rows_around(&self, column: usize, clip: Clip, range: (f64, f64)) -> (usize, usize, usize) {
+        let (binned, rows) = (&self.sample.binned[column], self.sample.rows());
+        let bin_of = |value: f64| 1 + binned.cuts().partition_point(|cut| cut.value < value) as u8;
+        let ((low, high), bins) = (clip.bounds, &binned.fine.bins[..rows]);
+        let count =
+            |first: u8, last: u8| bins.iter().filter(|bin| (first..=last).contains(bin)).count();
+        let first = if low > range.0 { bin_of(low).saturating_add(1) } else { 1 };
+        let missing = if low < clip.fill && clip.fill < high { count(0, 0) } else { 0 };
+        (
+            count(bin_of(low).saturating_add(1), u8::MAX),
+            count(1, bin_of(high) - 1),
+            missing + count(first, bin_of(high)),
+        )
+    }
+}

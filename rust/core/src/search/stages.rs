@@ -1,0 +1,170 @@
+//! The order in which the local search meets its candidates: smooth effects, then steps, then
+//! inputs of two columns and interactions. Each must beat what came before, so a law is not
+//! imitated by a staircase, nor two main effects packed into a conjunction.
+
+use super::Search;
+use super::candidate::{Candidate, Factory};
+use super::derive::{Discovery, discover};
+use super::local_search::LocalSearch;
+use super::points::Points;
+use super::propose::{ConditionalSlopes, Lines, RuleEdits};
+use super::state::{Guess, State};
+use super::support::Barred;
+use crate::Result;
+use crate::glm::{Trace, robustified};
+use crate::workers::Workers;
+
+/// The share of the rounds that each early stage takes, as does a search that goes on from another.
+const SHORT_STAGE: f64 = 0.4;
+
+/// What passes from stage to stage.
+pub struct Progress {
+    /// The model so far.
+    pub members: Vec<Candidate>,
+    /// Near its fit, if it has had one.
+    pub guess: Option<Guess>,
+    /// What lacked support.
+    pub barred: Barred,
+    /// The columns that may have slopes.
+    pub sloped: Vec<usize>,
+    /// Proposes those slopes.
+    pub lines: Lines,
+}
+
+/// Where the last stage ended.
+pub struct Outcome {
+    pub members: Vec<Candidate>,
+    /// Their weights, unless they are a scorecard's.
+    pub coefficients: Vec<f64>,
+    /// What they paid.
+    pub penalty: f64,
+    pub trace: Option<Trace>,
+    pub points: Option<Points>,
+}
+
+impl Progress {
+    /// The start, from some `members`. The columns of `lines` may have slopes.
+    pub fn new(
+        members: Vec<Candidate>,
+        lines: &[Candidate],
+        factory: &Factory,
+        workers: Workers,
+    ) -> Result<Self> {
+        let mut sloped: Vec<usize> = lines.iter().flat_map(Candidate::columns).collect();
+        sloped.dedup();
+        let mut lines = Lines::default();
+        lines.extend(&sloped, factory, workers)?;
+        Ok(Self { members, guess: None, barred: Barred::default(), sloped, lines })
+    }
+}
+
+impl Outcome {
+    /// That of no search.
+    pub fn unpolished(members: Vec<Candidate>) -> Self {
+        Self { members, coefficients: Vec::new(), penalty: 0.0, trace: None, points: None }
+    }
+}
+
+impl Search {
+    /// Fits each column's own effect, and returns the inputs of two columns that might add to them.
+    pub(super) fn main_effects(
+        &self,
+        factory: &Factory,
+        (pool, ranked): (&[Candidate], &[usize]),
+        progress: &mut Progress,
+        workers: Workers,
+    ) -> Result<Vec<Discovery>> {
+        let Progress { members, sloped, lines, .. } = progress;
+        let tuning = factory.tuning;
+        let is_step = |term: &Candidate| {
+            term.own_rule().is_some() && term.columns().all(|column| sloped.contains(&column))
+        };
+        let (steps, others): (Vec<_>, Vec<_>) = pool.iter().cloned().partition(is_step);
+        members.retain(|term| !is_step(term));
+        let edits = RuleEdits { columns: self.edited(ranked), max_conditions: 1 };
+        let mut search = LocalSearch {
+            proposers: vec![&*lines],
+            allows_ranges: self.settings.max_conditions > 1,
+            rounds: tuning.smooth_rounds as usize,
+            ..LocalSearch::among(factory, &others, 1 + self.settings.max_terms, workers)
+        };
+        let mut state = search.start(std::mem::take(members), None)?;
+        if !sloped.is_empty() {
+            state = search.run(state)?.0;
+            state = search.with_logarithms(&factory.sample.target, state)?;
+        }
+        search.proposers.push(&edits);
+        search.pool_rules = if sloped.is_empty() { pool } else { &steps };
+        search.rounds = tuning.main_rounds as usize;
+        let (state, _) = search.run(state)?;
+
+        let target = robustified(&factory.sample.target, &state.fit, tuning);
+        let found = discover(factory, (&target, &state), ranked, workers)?;
+        (progress.barred, progress.guess) = (search.barred, Some(state.guess()));
+        progress.members = state.members;
+        Ok(found)
+    }
+
+    /// Searches among all kinds of term. `reserve` holds the forest's interactions.
+    pub(super) fn all_effects(
+        &self,
+        factory: &Factory,
+        (pool, reserve, ranked): (&[Candidate], &[Candidate], &[usize]),
+        (mut progress, is_resumed): (Progress, bool),
+        workers: Workers,
+    ) -> Result<Outcome> {
+        let Search { settings, .. } = self;
+        let derived: Vec<usize> = factory.sample.derived().map(|(column, _)| column).collect();
+        if settings.linear {
+            progress.sloped.extend(&derived);
+            progress.lines.extend(&derived, factory, workers)?;
+        }
+        let edited = self.edited(ranked);
+        let (columns, max_conditions) = ([edited, &derived].concat(), settings.max_conditions);
+        let edits = RuleEdits { columns: &columns, max_conditions };
+        let slopes = ConditionalSlopes { columns: &columns, sloped: &progress.sloped };
+        let budget = match settings.lambda {
+            Some(_) => progress.members.len(),
+            None => 1 + settings.max_terms,
+        };
+        let mut search = LocalSearch {
+            reserve,
+            barred: progress.barred,
+            allows_ranges: max_conditions > 1,
+            rounds: (settings.tuning.rounds * if is_resumed { SHORT_STAGE } else { 1.0 }).ceil()
+                as usize,
+            ..LocalSearch::among(factory, pool, budget, workers)
+        };
+        if !columns.is_empty() {
+            search.proposers.push(&edits);
+        }
+        if !progress.sloped.is_empty() {
+            search.proposers.push(&progress.lines);
+            if !edited.is_empty() && max_conditions > 1 && settings.tuning.conditional > 0.0 {
+                search.proposers.push(&slopes);
+            }
+        }
+
+        let mut state = search.start(progress.members, progress.guess)?;
+        if settings.linear && !is_resumed && !derived.is_empty() {
+            let target = &factory.sample.target;
+            let (shrinkage, guess) = (state.shrinkage.after(&state.fit, target), state.guess());
+            state = search.fit(target, state.members, Some(guess), shrinkage)?;
+            state = search.with_derived_slopes(target, state)?;
+        }
+        let (state, trace) = search.run(state)?;
+        let (penalty, State { mut members, fit, .. }) = (state.penalty(), state);
+        let mut points = None;
+        if let Some(scaling) = settings.scaling {
+            let card = search.card(members, scaling)?;
+            (members, points) = (card.0, Some(card.1));
+        }
+        Ok(Outcome { members, coefficients: fit.coefficients, penalty, trace: Some(trace), points })
+    }
+
+    /// The columns on which rules are edited. Their number grows with the budget, unless it is zero.
+    fn edited<'a>(&self, ranked: &'a [usize]) -> &'a [usize] {
+        let least = self.settings.tuning.edited_columns as usize;
+        &ranked[..least.max(self.settings.max_terms * least.min(1)).min(ranked.len())]
+    }
+}
