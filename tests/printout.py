@@ -2,6 +2,7 @@
 
 import operator
 import re
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,7 @@ def column_named(name, X, codes):
         first, second = (column_named(own, X, codes) for own in match.group(1, 3))
         if first.dtype.kind == "M":
             return (first - second) / pd.Timedelta(days=1)
-        return ARITHMETIC[match[2]](first.astype(float), second.astype(float))
+        return ARITHMETIC[match[2]](first.astype(float), second.astype(float) + 0.0)
     if name not in X:
         part, whole = name.split(" of ")
         parts = {"hour": X[whole].dt.hour, "weekday": X[whole].dt.day_name()}
@@ -87,14 +88,14 @@ def value_of(words, X, codes):
         return np.ones(len(X))
     is_power, words = words.endswith(", to the power"), words.removesuffix(", to the power")
     words, _, where = words.partition(", where ")
-    how = r"(?: over its least)?(?:, each (doubling|.+?))?(?:,? as .+ goes)?"
+    how = r"(?:, each (doubling|.+?))?(?:, for .+)?"
     if not (match := re.fullmatch(rf"{NAME}(?: \+ ([\d.]+))?{how} {SPAN}", words)):
         return holds(words, X, codes)
     name, shift, step, low, high, fill = match.groups()
     values, (low, high) = along(name, [low, high], fill, X, codes)
     values, shift = values.clip(low, high), float(shift or 0)
     if is_power:
-        values = np.log((values + shift) / (low + shift if "over its least" in words else 1))
+        values = np.log(values + shift)
     elif step == "doubling":
         values = np.log2((values + shift) / (low + shift))
     else:
@@ -105,14 +106,10 @@ def value_of(words, X, codes):
 
 def curve_of(heading, entries, X, codes):
     pattern = (
-        rf"{NAME}(?: \((.+) if missing\))?(?:, where (.+))?, (.+?)(?: \+ (\S+))? between these"
+        rf"{NAME}(?: \((.+) if missing\))?(?:, where (.+))?, (.+?)(?: \+ (\S+))? between these.*"
     )
     name, fill, where, how, shift = re.fullmatch(pattern, heading).groups()
-    knots = [
-        (knot, weights)
-        for words, weights in entries
-        for knot in re.sub(" or (less|more)$", "", words).split(" to ")
-    ]
+    knots = [(knot, weights) for words, weights in entries for knot in words.split(" to ")]
     values, marks = along(name, [knot for knot, _ in knots], fill, X, codes)
     values = values.clip(marks[0], marks[-1])
     if "log scale" in how or "power law" in how:
@@ -131,7 +128,7 @@ def table_of(name, entries, X, codes):
         for item in set(items) - {"missing"}:
             if item in ("all others", "higher", "later"):
                 met |= column.notna().to_numpy()
-            elif band := re.fullmatch("(?:then )?(up to|below|before) (.+)", item):
+            elif band := re.fullmatch("(up to|below|before) (.+)", item):
                 met |= meets(f"{name} {'<=' if band[1] == 'up to' else '<'} {band[2]}", X, codes)
             elif " to " in item:
                 met |= meets(item.replace(" to ", f" <= {name} <= "), X, codes)
@@ -153,7 +150,7 @@ def lines_of(text):
     lines, last = [], None
     for line in re.findall(r"^  .+", re.split(r"\n\n(?=\S)", text)[0], re.MULTILINE):
         indent, (words, *rest) = len(line) - len(line.lstrip()), re.split(r"\s{2,}", line.strip())
-        weights = [number(cell) for cell in rest if re.fullmatch(CELL, cell)]
+        weights = [*map(number, takewhile(re.compile(CELL).fullmatch, " ".join(rest).split()))]
         if indent == 2:
             lines.append(last := [words, weights])
         elif indent == 4 and weights:
@@ -185,9 +182,9 @@ def scores_from(text, X):
 
     for words, weights in lines_of(text):
         if words.endswith(":"):
-            read = curve_of if words.endswith("between these:") else table_of
+            read = curve_of if words.endswith("flat beyond:") else table_of
             entries = [(in_full(own), numbers) for own, numbers in weights]
-            part = read(in_full(words[:-1]), entries, X, codes)
+            part = read(in_full(words[:-1].removesuffix(", in bands")), entries, X, codes)
         else:
             part = np.outer(value_of(in_full(words), X, codes), weights)
         # Each grid of classes has a line to start.

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import shapes
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from review.handmade import (
@@ -19,8 +20,10 @@ from review.handmade import (
 from tables import loans, patients, target_for, trips
 
 from rulemill import NeuroRuleClassifier, ScorecardClassifier, SR4FitRegressor, SR4FitSurvival
+from rulemill.model import Condition, Term
 from rulemill.table import read_table
 from rulemill.table.dates import from_datetime, time_zone
+from rulemill.table.derived import Derived
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -270,3 +273,40 @@ def test_orders_codes_and_calendars(check, zone):
     check(model, new)
     if zone is None:
         check(NeuroRuleClassifier().fit(X, score > score.median()).model_, new)
+
+
+@pytest.mark.parametrize(("link", "zone"), [("log", None), ("softmax", "America/New_York")])
+def test_logarithms_curves_derived_inputs_and_trends(check, link, zone):
+    frame = shapes.make_frame(seed=3, zone=zone)
+    if zone:  # MySQL's zoned time stamps start in 1970.
+        frame = frame[frame["opened"].dt.year > 1970].copy()
+    frame["opened"] = frame["opened"].mask(frame.index % 19 == 0)
+    frame["carat"] = frame["carat"].astype(str).astype(float)
+    check(shapes.make_model(link, zone), frame)
+
+
+def test_a_quotient_of_whole_numbers_by_zero_and_of_infinities(check, target):
+    pairs = [(7, 2), (-7, 2), (1, 0), (-1, 0), (0, 0), (0, 5), (2**40, 2**41)]
+    frames = [pd.DataFrame(pairs, columns=["a", "b"])]
+    if target not in ("mysql", "xlsx"):
+        pairs = [(np.inf, np.inf), (np.inf, 0), (1, np.inf), (-np.inf, 2)]
+        frames.append(pd.DataFrame(pairs, columns=["a", "b"]))
+    model = additive(frames[0])
+    inputs = [Derived.of(operation, *model.columns, True) for operation in "/*-"]
+    rules = [Condition(own, ">", cut, False) for own in inputs for cut in (-1e30, 0.4, 3.2, 1e30)]
+    rules += [Condition(own, "is missing", None, True) for own in inputs]
+    terms = (Term((rule,), weights=(2.0**at,), outcome=(0.0,)) for at, rule in enumerate(rules))
+    model = replace(model, terms=tuple(terms))
+    for frame in frames:
+        check(model, frame)
+
+
+def test_a_float32_operand_counts_as_it_prints(check, target):
+    frame = pd.DataFrame({"a": np.float32([0.1, 0.7]), "b": [0.2, 1.4]})
+    model = additive(frame)
+    half = Condition(Derived.of("/", *model.columns), "<=", 0.5, False)
+    model = replace(model, terms=(Term((half,), weights=(1.0,), outcome=(0.0,)),))
+    assert model.predict(frame).tolist() == [1, 1]
+    check(
+        model, frame, None if target in ("duckdb", "postgres") else frame.astype(str).astype(float)
+    )

@@ -326,7 +326,9 @@ class _Document:
         if function in _COMPARISONS:
             return self._if_present(arguments, _apply(_COMPARISONS[function], *values))
         if function in ("+", "-", "*", "/"):
-            return reduce(lambda left, right: _apply(function, left, right), values)
+            # Infinity less itself, or over itself, is otherwise an error in JPMML.
+            own = {"function": function, "invalidValueTreatment": "asMissing"}
+            return reduce(lambda left, right: E.Apply(left, right, **own), values)
         is_idle = len(values) == 1 and function in ("and", "or", "min", "max")
         return values[0] if is_idle else _apply(function, *values)
 

@@ -38,17 +38,16 @@ class Logarithm(Clipped):
         return math.log(2)
 
     def describe(self, step: float) -> str:
-        of = f" as {format_name(self.column.name)} goes" if self.shift else ""
-        return f"{self.argument}, each doubling{of} {self.span}"
+        return f"{self.argument}, each doubling{self._bounded} {self.span}"
 
-    def describe_base(self, is_relative: bool) -> str:
-        """Return in words the number that a weight raises to a power: itself, or over its least."""
-        name = format_name(self.column.name)
-        if is_relative:
-            return f"{self.argument} over its least, as {name} goes {self.span}"
-        return (
-            f"{self.argument}, as {name} goes {self.span}" if self.shift else f"{name} {self.span}"
-        )
+    def describe_base(self) -> str:
+        """Return in words the number that a weight raises to a power."""
+        return f"{self.argument}{self._bounded} {self.span}"
+
+    @property
+    def _bounded(self) -> str:
+        """Says that the bounds are not those of the shifted number."""
+        return f", for {format_name(self.column.name)}" if self.shift else ""
 
     def lower(self, value: Expr) -> Expr:
         clipped = super().lower(value)

@@ -48,7 +48,7 @@ class Term:
         False for a linear term from a version 1 file, whose `support` of one is a placeholder.
     form : {"plain", "segment", "power"}
         How it reads in its model, which sets this: by itself, as one stretch of a curve, or as a
-        logarithm whose weight is an exponent.
+        lone logarithm whose weight is an exponent.
     """
 
     factors: tuple[Factor, ...] = ()
@@ -119,7 +119,7 @@ class Term:
         """Return when, and for how much, its printed weight applies."""
         match self.form, self.numeric_factors:
             case "power", [Logarithm() as factor]:
-                return f"{self._words([factor.describe_base(bool(self.conditions))])}, to the power"
+                return f"{factor.describe_base()}, to the power"
             case "segment", [factor]:
                 axis = factor.axis and f" on {factor.axis}"
                 name = format_name(factor.column.name)
@@ -211,7 +211,7 @@ def with_forms(terms: Sequence[Term], multiplies: bool) -> tuple[Term, ...]:
     def formed(term: Term) -> Term:
         form: Any = "plain"
         if len(term.numeric_factors) == 1:
-            is_power = multiplies and term.numeric_factors[0].kind == Logarithm.kind
+            is_power = multiplies and [own.kind for own in term.factors] == [Logarithm.kind]
             form = "segment" if counts[term.structure] > 1 else "power" if is_power else "plain"
         return term if form == term.form else replace(term, form=form)
 

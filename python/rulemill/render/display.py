@@ -6,7 +6,13 @@ from functools import cached_property
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from rulemill.model import Condition, Model, Term
-from rulemill.model.formatting import format_category, format_name, format_number, percent
+from rulemill.model.formatting import (
+    format_category,
+    format_name,
+    format_number,
+    format_value,
+    percent,
+)
 
 MOST_INLINE = 12
 """A longer list of categories gets a short name, and prints once, under the rules."""
@@ -122,7 +128,8 @@ class Display(ABC, Generic[AnyModel]):
         """Return a term's support and outcome in words."""
         support = f"{percent(term.support)} of {self.support_unit}"
         if term.form == "segment":
-            return f"{support} on the way here"
+            (factor,) = term.numeric_factors
+            return f"{support} from {format_value(factor.column, factor.knots[0])}"
         if term.outcome:
             return f"{support}, {self.model.family.describe_outcome(term.outcome)}"
         return f"{support} in range" if term.has_support else ""
@@ -161,9 +168,7 @@ class Display(ABC, Generic[AnyModel]):
     def _input_notes(self) -> list[str]:
         if all(getattr(own, "operation", None) != "/" for own in self.model.inputs):
             return []
-        return [
-            "A ratio over zero is infinite, and so past every bound. Zero over zero is missing."
-        ]
+        return ["A ratio over zero is infinite; zero over zero is missing."]
 
     def _training_notes(self) -> list[str]:
         if (weights := self.model.class_weights) is None:

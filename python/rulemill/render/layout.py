@@ -10,10 +10,7 @@ LINE_WIDTH = 100
 NARROWEST_WORDS = 34
 WIDEST_ENTRY = 44
 """A table's longer entries wrap, rather than push every weight to the right."""
-NARROWEST_IN_GRID, AMPLE_IN_GRID = 24, 52
 INDENT = "  "
-NOTHING = "."
-"""A grid's cell that adds nothing."""
 
 
 class Row(NamedTuple):
@@ -38,10 +35,10 @@ def lay_out(blocks: Sequence[Sequence[Row]], headings: Sequence[str] = ()) -> li
     header = [Row("", headings)] if headings else []
     cells = ([*row.cells, row.remark] for row in header + rows)
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    room, wanted = _room(widths), _wanted(rows)
+    room, wanted = room_beside(widths), width_wanted(rows)
     if room >= min(wanted, NARROWEST_WORDS):
         first, *others = filter(None, blocks)
-        return _side_by_side([[*header, *first], *others], min(room, wanted), widths)[1]
+        return side_by_side([[*header, *first], *others], min(room, wanted), widths)[1]
 
     def stacked(row: Row) -> list[str]:
         pairs = zip(headings or [""], row.cells, strict=True)
@@ -53,84 +50,6 @@ def lay_out(blocks: Sequence[Sequence[Row]], headings: Sequence[str] = ()) -> li
         return [*_pieces(row, LINE_WIDTH - len(INDENT)), *(3 * INDENT + line for line in below)]
 
     return _with_headings(blocks, stacked)
-
-
-def lay_grid(blocks: Sequence[Sequence[Row]], classes: Sequence[str]) -> list[str]:
-    """Return rows with a column for each class. Classes that do not fit go in a further grid.
-
-    A remark gives up its outcome, and keeps only its share of rows, before the words must wrap.
-    """
-    rows = [row for block in blocks for row in block]
-    wanted = _wanted(rows)
-    narrow = [
-        max(1, *map(len, column)) for column in zip(*(row.cells for row in rows), strict=True)
-    ]
-    named = list(map(max, narrow, map(len, classes)))
-    remarks = max(len(row.remark) for row in rows)
-    if _room([*named, remarks]) < min(wanted, AMPLE_IN_GRID):
-        blocks = [
-            [row._replace(remark=row.remark.partition(" ")[0]) for row in own] for own in blocks
-        ]
-        remarks = remarks and len(">99%")
-        remark_heading = "rows" if remarks else ""
-    else:
-        remark_heading = ""
-    widths = named if _room([*named, remarks]) >= min(wanted, NARROWEST_WORDS) else narrow
-
-    lines = []
-    for panel in _panels(widths, remarks, min(wanted, NARROWEST_IN_GRID)):
-        own = [*widths[panel], remarks]
-        is_whole = len(own) > len(widths)
-        shown = [
-            [
-                row._replace(cells=[cell or NOTHING for cell in row.cells[panel]])
-                for row in block
-                if is_whole or row.table or any(row.cells[panel])
-            ]
-            for block in blocks
-        ]
-        width, body = _side_by_side(shown, min(_room(own), wanted), own)
-        heads = _stagger([*classes[panel], remark_heading], own, width + 2 * len(INDENT))
-        if max(map(len, heads)) > LINE_WIDTH:
-            keys = [f"#{at + 1}" for at in range(len(classes))][panel]
-            pairs = zip(keys, classes[panel], strict=True)
-            heads = [line for key, name in pairs for line in wrap(f"{INDENT}{key} is {name}")]
-            heads += _stagger([*keys, remark_heading], own, width + 2 * len(INDENT))
-        lines += ["", *heads, *body[1:]]
-    return lines
-
-
-def _panels(widths: Sequence[int], remarks: int, words: int) -> list[slice]:
-    """Return the fewest even runs of columns that leave room for the words."""
-    for count in range(1, len(widths) + 1):
-        size = -(-len(widths) // count)
-        panels = [slice(start, start + size) for start in range(0, len(widths), size)]
-        if all(_room([*widths[panel], remarks]) >= words for panel in panels):
-            break
-    return panels
-
-
-def _stagger(names: Sequence[str], widths: Sequence[int], start: int) -> list[str]:
-    """Return headings over their columns. One that is too long goes higher, with a line down."""
-    places = [start + sum(widths[:at]) + at * len(INDENT) for at in range(len(names))]
-    levels: list[dict[int, str]] = []
-    for place, name in reversed(list(zip(places, names, strict=True))):
-        if not name:
-            continue
-        is_free = (place + len(name) < min(taken) for taken in levels)
-        level = next((at for at, free in enumerate(is_free) if free), len(levels))
-        if level == len(levels):
-            levels.append({})
-        levels[level][place] = name
-        for lower in levels[:level]:
-            lower[place] = "|"
-    lines = []
-    for taken in reversed(levels):
-        line = ""
-        for place in sorted(taken):
-            line = line.ljust(place) + taken[place]
-        lines.append(line)
-    return lines
 
 
 def lay_across(headings: Sequence[str], entries: Iterable[Sequence[str]]) -> list[str]:
@@ -147,20 +66,21 @@ def lay_across(headings: Sequence[str], entries: Iterable[Sequence[str]]) -> lis
     return [line for block in blocks for line in ["", *block]]
 
 
-def _room(widths: Iterable[int]) -> int:
+def room_beside(widths: Iterable[int], gap: str = INDENT) -> int:
     """Return the width that some columns leave for the words."""
-    return LINE_WIDTH - sum(len(INDENT) + width for width in widths if width) - len(INDENT)
+    taken = [len(gap) + width for width in widths if width]
+    return LINE_WIDTH - sum(taken) - 2 * len(INDENT) + len(gap)
 
 
-def _wanted(rows: Iterable[Row]) -> int:
+def width_wanted(rows: Iterable[Row]) -> int:
     """Return the width that the words would like."""
     return max(
         min(len(INDENT + row.words), WIDEST_ENTRY) if row.table else len(row.words) for row in rows
     )
 
 
-def _side_by_side(
-    blocks: Sequence[Sequence[Row]], room: int, widths: Sequence[int]
+def side_by_side(
+    blocks: Sequence[Sequence[Row]], room: int, widths: Sequence[int], gap: str = INDENT
 ) -> tuple[int, list[str]]:
     """Return the width that the words take, and the lines."""
     width = max(
@@ -169,8 +89,8 @@ def _side_by_side(
 
     def spell(row: Row) -> list[str]:
         first, *rest = _pieces(row, room)
-        texts = map(str.ljust, [first, *row.cells, row.remark], [width, *widths])
-        return [INDENT.join(texts).rstrip(), *rest]
+        cells = gap.join(map(str.ljust, [*row.cells, row.remark], widths))
+        return [f"{first.ljust(width)}{INDENT}{cells}".rstrip(), *rest]
 
     return width, _with_headings(blocks, spell)
 
@@ -192,11 +112,11 @@ def _with_headings(blocks: Sequence[Sequence[Row]], spell: Callable[[Row], list[
 
 
 def _pieces(row: Row, width: int) -> list[str]:
-    """Return a row's words in lines, broken between conditions or levels where they fit."""
+    """Return a row's words in lines, broken between phrases or levels where they fit."""
     if row.table:
         levels = re.split("(?<=,) ", row.words)
         return [INDENT + line for line in _fill(levels, width - len(INDENT), INDENT)]
-    return _fill(re.split(" (?=and |where )", row.words), width, INDENT)
+    return _fill(re.split(r" (?=and |where |from |\()", row.words), width, INDENT)
 
 
 def _fill(phrases: Iterable[str], width: int, indent: str) -> list[str]:

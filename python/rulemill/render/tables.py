@@ -80,7 +80,8 @@ def _table(model: RuleEnsemble, terms: dict[int, Term]) -> TermTable | None:
     if len(bases := [entry for entry in entries if entry.weights is None]) == 1:
         rest = max(1 - math.fsum(term.support for term in terms.values()), 0.0)
         entries[entries.index(bases[0])] = bases[0]._replace(support=rest)
-    return TermTable(format_name(column.name), entries)
+    in_bands = ", in bands" if column.is_ordered and not column.ordinal else ""
+    return TermTable(format_name(column.name) + in_bands, entries)
 
 
 def _takes_missing(rule: Term) -> bool:
@@ -99,20 +100,21 @@ def _curve(terms: dict[int, Term], multiplies: bool) -> TermTable | None:
     name, where = format_name(column.name), rule_label(segments[0].conditions)
     where = where and f", where {where}"
     if multiplies:
-        between = "changing by a steady percentage" if not first.axis else "a power law"
+        between = "a power law" if first.axis else "exponential"
         between += f" of {first.argument}" if first.argument != name else ""
     else:
         between = f"straight on {first.axis}" if first.axis else "straight"
     missing, start = if_missing(column, fill), format_value(column, first.knots[0])
-    entries = [Entry(f"{start} or less", f"{name}{missing} at {start} or less{where}")]
+    entries = [Entry(start, f"{name}{missing} up to {start}{where}")]
     values = np.cumsum([np.multiply(term.weights, term.steps[0]) for term in segments], axis=0)
     resumes = [*(own.knots[0] for own in factors[1:]), math.inf]
     for at, factor, value, until in zip(positions, factors, values.tolist(), resumes, strict=True):
         low, knot = (format_value(column, own) for own in factor.knots)
-        if until > factor.knots[-1]:
-            knot += " or more" if math.isinf(until) else f" to {format_value(column, until)}"
-        entries.append(Entry(knot, f"{name} at {knot}{where} ({between} from {low})", value, at))
-    return TermTable(f"{name}{missing}{where}, {between} between these", entries)
+        if factor.knots[-1] < until < math.inf:
+            knot += f" to {format_value(column, until)}"
+        words = f"{name} at {knot}{' or more' if math.isinf(until) else ''}{where}"
+        entries.append(Entry(knot, f"{words} ({between} from {low})", value, at))
+    return TermTable(f"{name}{missing}{where}, {between} between these and flat beyond", entries)
 
 
 def _is_one_curve(factors: Sequence[NumericFactor], fill: float) -> bool:
@@ -199,7 +201,7 @@ def _band_words(column: Column, cuts: Sequence[float]) -> Iterator[str]:
             yield " to ".join(dict.fromkeys(format_value(column, end) for end in (last + 1, top)))
         return
     below, above = ("before", "later") if column.kind == "date" else ("below", "higher")
-    for at, cut in enumerate(cuts):
+    for cut in cuts:
         operator, value = cut_words(Condition(column, "<=", cut, False))
-        yield f"{'then ' if at else ''}{below if operator == '<' else 'up to'} {value}"
+        yield f"{below if operator == '<' else 'up to'} {value}"
     yield above

@@ -2,8 +2,9 @@
 
 from rulemill.model import Model
 from rulemill.render import display_of
+from rulemill.render.class_grid import lay_grid
 from rulemill.render.display import Line
-from rulemill.render.layout import Row, lay_across, lay_grid, lay_out, wrap
+from rulemill.render.layout import Row, lay_across, lay_out, wrap
 
 
 def to_text(model: Model, statistics: bool) -> str:
