@@ -88,15 +88,15 @@ def value_of(words, X, codes):
         return np.ones(len(X))
     is_power, words = words.endswith(", to the power"), words.removesuffix(", to the power")
     words, _, where = words.partition(", where ")
-    how = r"(?:, each (doubling|.+?))?(?:, for .+)?"
-    if not (match := re.fullmatch(rf"{NAME}(?: \+ ([\d.]+))?{how} {SPAN}", words)):
+    pattern = rf"{NAME}(?:, each (.+?))? {SPAN}(?:, plus ([\d.]+)(?:, each doubling)?)?"
+    if not (match := re.fullmatch(pattern, words)):
         return holds(words, X, codes)
-    name, shift, step, low, high, fill = match.groups()
+    name, step, low, high, fill, shift = match.groups()
     values, (low, high) = along(name, [low, high], fill, X, codes)
     values, shift = values.clip(low, high), float(shift or 0)
     if is_power:
         values = np.log(values + shift)
-    elif step == "doubling":
+    elif "each doubling" in words:
         values = np.log2((values + shift) / (low + shift))
     else:
         size = HOURS.get(step) if name in X and X[name].dtype.kind == "M" else None

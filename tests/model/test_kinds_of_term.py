@@ -161,8 +161,8 @@ def test_bands_give_each_cut_once():
 
 def test_an_ordered_categorys_bands_name_its_levels():
     column = Column("x", "category", ("none", "low", "mid", "high", "top"), True, ordinal=True)
-    model = with_rules(column, [("<=", 0.0, False)], [(">", 2.0, False)])
-    assert lines(model)[3:] == ["none +1", "low to mid base", "high to top +2", "missing base"]
+    model = with_rules(column, [("<=", 0.0, False)], [(">", 3.0, False)])
+    assert lines(model)[3:] == ["none +1", "low to high base", "top +2", "missing base"]
 
 
 def test_a_long_list_in_a_table_prints_once():
@@ -199,8 +199,8 @@ def test_a_derived_inputs_name_is_never_that_of_another():
 def test_only_a_ratio_has_the_note_on_zero():
     model = make_model("identity")
     others = tuple(term for term in model.terms if "/" not in term.label)
-    assert "zero over zero is missing" in str(model)
-    assert "over zero" not in str(replace(model, terms=others))
+    assert "zero by zero a missing value" in str(model)
+    assert "by zero" not in str(replace(model, terms=others))
 
 
 @pytest.mark.parametrize(("days", "step"), [(366, "year"), (365, "day"), (2, "day"), (1, "hour")])

@@ -38,16 +38,14 @@ class Logarithm(Clipped):
         return math.log(2)
 
     def describe(self, step: float) -> str:
-        return f"{self.argument}, each doubling{self._bounded} {self.span}"
+        if self.shift:
+            return f"{self.describe_base()}, each doubling"
+        return f"{self.argument}, each doubling {self.span}"
 
     def describe_base(self) -> str:
-        """Return in words the number that a weight raises to a power."""
-        return f"{self.argument}{self._bounded} {self.span}"
-
-    @property
-    def _bounded(self) -> str:
-        """Says that the bounds are not those of the shifted number."""
-        return f", for {format_name(self.column.name)}" if self.shift else ""
+        """Return in words the number whose logarithm it is: clipped, and then shifted."""
+        plus = f", plus {format_number(self.shift)}" if self.shift else ""
+        return f"{format_name(self.column.name)} {self.span}{plus}"
 
     def lower(self, value: Expr) -> Expr:
         clipped = super().lower(value)

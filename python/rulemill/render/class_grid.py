@@ -14,7 +14,7 @@ from rulemill.render.layout import (
     wrap,
 )
 
-NARROWEST_IN_GRID, AMPLE_WORDS = 20, 52
+NARROWEST_IN_GRID, AMPLE_WORDS = 20, 44
 LONGEST_HEADING = 24
 """If a class has a longer name, the classes are numbered, and their names go above the grid."""
 NOTHING = "."
@@ -56,9 +56,10 @@ def lay_grid(blocks: Sequence[Sequence[Row]], classes: Sequence[str]) -> list[st
         remark_heading, remarks = "rows", len(">99%")
 
     def plan(panel: slice) -> tuple[Plan, int]:
-        for widths, gap in ((wide, INDENT), (narrow, INDENT), (narrow, " ")):
+        plans = (wide, INDENT, AMPLE_WORDS), (narrow, INDENT, NARROWEST_WORDS), (narrow, " ", 0)
+        for widths, gap, enough in plans:
             own = Plan([*widths[panel], remarks], gap)
-            if (room := own.room(classes[panel])) >= min(wanted, NARROWEST_WORDS):
+            if (room := own.room(classes[panel])) >= min(wanted, enough):
                 break
         return own, min(room, wanted)
 

@@ -129,7 +129,8 @@ class Display(ABC, Generic[AnyModel]):
         support = f"{percent(term.support)} of {self.support_unit}"
         if term.form == "segment":
             (factor,) = term.numeric_factors
-            return f"{support} from {format_value(factor.column, factor.knots[0])}"
+            low, high = (format_value(factor.column, knot) for knot in factor.knots)
+            return f"{support} from {low} to {high}"
         if term.outcome:
             return f"{support}, {self.model.family.describe_outcome(term.outcome)}"
         return f"{support} in range" if term.has_support else ""
@@ -168,7 +169,7 @@ class Display(ABC, Generic[AnyModel]):
     def _input_notes(self) -> list[str]:
         if all(getattr(own, "operation", None) != "/" for own in self.model.inputs):
             return []
-        return ["A ratio over zero is infinite; zero over zero is missing."]
+        return ["Dividing by zero gives infinity, and zero by zero a missing value."]
 
     def _training_notes(self) -> list[str]:
         if (weights := self.model.class_weights) is None:

@@ -198,7 +198,8 @@ def _band_words(column: Column, cuts: Sequence[float]) -> Iterator[str]:
     if column.ordinal:
         tops = [-1, *cuts, len(column.categories) - 1]
         for last, top in pairwise(tops):
-            yield " to ".join(dict.fromkeys(format_value(column, end) for end in (last + 1, top)))
+            joiner = " to " if top - last > 2 else ", "
+            yield joiner.join(dict.fromkeys(format_value(column, end) for end in (last + 1, top)))
         return
     below, above = ("before", "later") if column.kind == "date" else ("below", "higher")
     for cut in cuts:
