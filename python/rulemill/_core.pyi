@@ -32,6 +32,7 @@ __all__ = [
     "kept_targets",
     "notes_for",
     "null_residuals",
+    "pair_sums",
     "printed",
     "roundest",
     "single_cut",
@@ -119,5 +120,6 @@ def printed(
     summaries: Sequence[_Summary],
     noise: float,
 ) -> dict[str, Any]: ...
+def pair_sums(times: _Floats, risks: _Floats, weights: _Floats) -> list[_Floats]: ...
 def concordance(times: _Floats, risks: _Floats, weights: _Floats) -> float: ...
 def kaplan_meier(times: _Floats, weights: _Floats, at: Sequence[float]) -> list[float]: ...

@@ -74,8 +74,8 @@ def with_derived(training: Training, inputs: Iterable[Column]) -> Training:
             if operand.name in (training.exposure, training.offset):
                 raise ValueError(f"{own.name} reads {operand.name!r}, the exposure or the offset")
     values = read_inputs(training.table, [*new.values()])
-    added = [
-        replace(own, has_gaps=bool(np.isnan(numbers).any()))
-        for own, numbers in zip(new.values(), values, strict=True)
-    ]
+    added = []
+    for own, numbers in zip(new.values(), values, strict=True):
+        inherits_gaps = any(operand.has_gaps for operand in own.operands)
+        added.append(replace(own, has_gaps=inherits_gaps or bool(np.isnan(numbers).any())))
     return replace(training, parts=(*training.parts, *added)) if added else training

@@ -53,7 +53,7 @@ class RuleEstimator(Imitator, TableEstimator):
 
     model_: Model
     n_jobs: int | None
-    min_rows: int | None
+    min_rows: float | None
     random_state: Any
 
     def predict(self, X: Any) -> NDArray[Any]:

@@ -94,14 +94,31 @@ def test_what_a_format_cannot_express_is_refused(ending, values, test, cause, tm
 
 
 @pytest.mark.parametrize("engine", ["pmml", "jpmml"])
-@pytest.mark.parametrize("scale", [{"max_conditions": 1}, {"pdo": 20}], ids=["bedside", "credit"])
-def test_a_pmml_scorecard_gives_the_models_reasons(table, scale, engine, tmp_path):
-    card, X = ScorecardClassifier(**scale, pos_label="bad").fit(*table).model_, table[0][:200]
+def test_a_pmml_bedside_score_gives_the_models_reasons(table, engine, tmp_path):
+    card = ScorecardClassifier(max_conditions=1, pos_label="bad").fit(*table).model_
+    X = table[0][:200]
     found = ENGINES[engine](card, X, tmp_path / "card.pmml", None, everything=True)
     assert etree.parse(tmp_path / "card.pmml").find("{*}Scorecard") is not None
     assert found["total"].tolist() == card.points(X).tolist()
     reasons = card.reasons(X, 1, toward="bad")["reason_1"].dropna()
     assert found["reason_1"][reasons.index].tolist() == [it.split()[0] for it in reasons]
+
+
+@pytest.mark.parametrize("engine", ["pmml", "jpmml"])
+@pytest.mark.parametrize("missing", ["fitted", "neutral"])
+def test_a_pmml_credit_scorecard_gives_the_same_reasons_and_no_more(missing, engine, tmp_path):
+    X, score = loans(3000)
+    X["age"] = X["age"].mask(X.index % 9 == 0, -1)
+    y = target_for("binary", score + np.random.default_rng(0).logistic(size=len(X)))
+    settings = {"pos_label": "bad", "missing": missing, "special_values": {"age": [-1]}}
+    card, X = ScorecardClassifier(pdo=20, **settings).fit(X, y).model_, X[:300]
+    found = ENGINES[engine](card, X, tmp_path / "card.pmml", None, everything=True)
+    assert found["total"].tolist() == card.points(X).tolist()
+    reasons = card.reasons(X, 3)
+    assert reasons["reason_3"].isna().any()
+    for rank in ("reason_1", "reason_2", "reason_3"):
+        expected = reasons[rank].astype(object).fillna("").str.partition(" is ")[0]
+        assert found[rank].fillna("").tolist() == expected.tolist()
 
 
 @pytest.mark.parametrize("engine", ["pmml", "jpmml"])

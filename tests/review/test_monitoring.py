@@ -153,7 +153,8 @@ def test_retraining_without_drift_keeps_the_terms_and_the_score(kind):
             return fitted.score(new, truth)
         return roc_auc_score(pd.get_dummies(truth), fitted.predict_proba(new))
 
-    for seed in range(4):
+    # One new cut renames a bin and may move the base, so a credit scorecard's share varies more.
+    for seed in range(12 if kind == "credit" else 4):
         X, y = table(task, 2500, seed)
         old, fresh = (clone(estimator).fit(X[at : at + 2000], y[at : at + 2000]) for at in (0, 500))
         again = clone(estimator).set_params(start_from=old.model_).fit(X[500:], y[500:])

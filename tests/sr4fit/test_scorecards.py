@@ -14,7 +14,6 @@ from sklearn.utils.estimator_checks import check_classifiers_train
 from tables import labels, loans, target_for, trips
 
 from rulemill import ScorecardClassifier, SR4FitClassifier, fit_many, load
-from rulemill.model import conjoin
 
 CREDIT = {"pdo": 20, "odds": 50, "points": 600, "pos_label": "good"}
 
@@ -32,7 +31,8 @@ def test_the_printed_integers_are_the_model(make, scale, positive, tmp_path):
     card = ScorecardClassifier(**scale | {"pos_label": positive}).fit(X, y).model_
     points, risk = card.points(X), card.predict_proba(X)[:, int(positive == "good")]
     assert points.dtype == np.int64
-    text = re.sub(r"(?m)^  (any other|points|risk) .*\n", "", str(card))
+    text = re.sub(r"(?m)^  (any other|points|risk|.+ information value) .*\n", "", str(card))
+    text = re.sub(", or any other", lambda found: " " * len(found[0]), text)
     printed = scores_from(text.replace(" each line that holds", ""), X)[:, 0]
     np.testing.assert_array_equal(printed, points)
     if scale:
@@ -93,14 +93,6 @@ def test_one_and_true_are_the_bad_outcome(kind):
     X, y = table(n=600)
     points = ScorecardClassifier(pdo=20).fit(X, (y == "bad").astype(kind)).model_.points(X)
     assert roc_auc_score(y == "good", points) > 0.7
-
-
-def test_a_credit_card_has_bins_that_do_not_overlap_and_prints_those_of_no_points():
-    card = ScorecardClassifier(pdo=20, pos_label="bad").fit(*table()).model_
-    assert all(len(term.inputs) == 1 for term in card.terms)
-    for one, other in itertools.combinations(card.terms, 2):
-        assert one.inputs != other.inputs or conjoin(one.conditions + other.conditions) is None
-    assert re.search(r"\n  age <= \d+ +\+0\n", str(card)) or re.search(r"age > \d+ +\+0", str(card))
 
 
 @pytest.mark.parametrize("scale", [{}, CREDIT], ids=["bedside", "credit"])

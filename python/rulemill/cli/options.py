@@ -60,7 +60,7 @@ _LOSSES = "auto, squared_error, huber, quantile, poisson, gamma or tweedie"
 PARAMETERS: dict[str, tuple[str, Any, str, str]] = {
     "max_terms": ("--max-terms", int, "N", "The most terms in all."),
     "max_conditions": ("--max-conditions", int, "N", "The most conditions in a rule."),
-    "min_rows": ("--min-rows", int, "N", "The fewest rows behind a rule."),
+    "min_rows": ("--min-rows", float, "N", "The fewest rows behind a rule, or their share."),
     "required_rules": (
         "--require",
         list[str],

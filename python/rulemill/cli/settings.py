@@ -31,6 +31,8 @@ def read_parameters(path: Path | None, options: dict[str, Any]) -> dict[str, Any
         if "start_from" in parameters:
             parameters["start_from"] = path.parent / parameters["start_from"]
     parameters |= {name: value for name, value in options.items() if value is not None}
+    if isinstance(least := options.get("min_rows"), float) and least.is_integer():
+        parameters["min_rows"] = int(least)
     if "start_from" in parameters:
         parameters["start_from"] = load_models(parameters["start_from"])
     if parameters.get("derived_features") in ("none", ["none"]):

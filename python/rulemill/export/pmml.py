@@ -6,7 +6,7 @@ The model element gives the total or the deciding rule, and the outputs follow f
 import math
 import re
 from collections.abc import Iterator
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import groupby
 from typing import Any, TypeAlias
 
@@ -146,25 +146,24 @@ class _Document:
                 E.Attribute(self._predicate(term.test), partialScore=_number(term.weights[0]))
                 for term in bins
             ]
+            baseline = bins[0].baseline
+            is_lone_rule = len(bins) == 1 and baseline is None
+            if baseline is None:
+                baseline = sum(term.mean * term.weights[0] for term in bins)
+            else:
+                # Engines order ties as they please, so each later column's is a little lower.
+                baseline -= (len(characteristics) + 1) / (100 * 10 ** len(str(len(program.terms))))
             characteristics.append(
                 E.Characteristic(
                     *attributes,
                     E.Attribute(E("True"), partialScore="0"),
-                    name=bins[0].label if len(bins) == 1 else column,
+                    name=bins[0].label if is_lone_rule else column,
                     reasonCode=column,
-                    baselineScore=_number(sum(term.mean * term.weights[0] for term in bins)),
+                    baselineScore=_number(baseline),
                 )
             )
-        n_columns = len({column for term in program.terms for column in term.sides})
-        reasons = [
-            E.OutputField(
-                name=self._fresh(f"reason_{rank}"),
-                feature="reasonCode",
-                rank=str(rank),
-                **_typed(str),
-            )
-            for rank in range(1, min(N_REASONS, n_columns) + 1)
-        ]
+        counts_from_best = any(term.baseline is not None for term in program.terms)
+        reasons = list(self._reasons(counts_from_best))
         everyone = E.Characteristic(E.Attribute(E("True"), partialScore="0"), name="everyone")
         name = self._fields[program.totals[0]] = self._fresh("total")
         total = E.OutputField(name=name, feature="predictedValue", **_typed(float))
@@ -176,8 +175,34 @@ class _Document:
             initialScore=_number(program.starts[0]),
             useReasonCodes=_flag(bool(reasons)),
             reasonCodeAlgorithm="pointsAbove" if program.more_is_risk else "pointsBelow",
-            baselineMethod="mean",
+            baselineMethod="max" if counts_from_best else "mean",
         )
+
+    def _reasons(self, counts_from_best: bool) -> Iterator[Element]:
+        """Yield the outputs of the reasons. Engines would name columns that lost no points too."""
+        terms = self._program.terms
+        columns = dict.fromkeys(column for term in terms for column in term.sides)
+        for rank in range(1, min(N_REASONS, len(columns)) + 1):
+            name, ranked = self._fresh(f"reason_{rank}"), {"feature": "reasonCode", **_typed(str)}
+            if not counts_from_best:
+                yield E.OutputField(name=name, rank=str(rank), **ranked)
+                continue
+            inner = self._fresh(f"column ranked {rank}")
+            yield E.OutputField(name=inner, rank=str(rank), isFinalResult="false", **ranked)
+            counts = self._write(call(">", self._columns_that_lose, rank - 1))
+            content = _apply("if", counts, E.FieldRef(field=inner))
+            yield E.OutputField(content, name=name, feature="transformedValue", **_typed(str))
+
+    @cached_property
+    def _columns_that_lose(self) -> Expr:
+        """The number of columns in which a row has fewer points than the best observed bin."""
+        losses = []
+        for _, run in groupby(self._program.terms, lambda term: [*term.sides]):
+            bins = list(run)
+            points = call("+", *(term.value * term.weights[0] for term in bins))
+            best = sum({term.group: term.baseline or 0 for term in bins}.values())
+            losses.append(choose([call("<", points, best)], [1, 0]))
+        return Shared("columns that lose points", call("+", *losses))
 
     def _shared_out(self, term: TermForm) -> Iterator[Element]:
         """Yield a characteristic for each column of an interaction, so that reasons name columns.

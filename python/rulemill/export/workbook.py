@@ -99,7 +99,8 @@ def _write_model(book: Any, program: Program) -> None:
     sheet.write_string(1, 0, lead)
     heading = book.add_format({"bold": True, "bottom": 1, "align": "right", "text_wrap": True})
     for row, cells in enumerate([["Term", *headings], *rows], 3):
-        styles = (bold, heading) if row == 3 else (wrapped, right)
+        # A line that has no effect of its own heads the lines below it.
+        styles = (bold, heading) if row == 3 or not cells[1] else (wrapped, right)
         for at, text in enumerate(cells):
             sheet.write_string(row, at, text, styles[at > 0])
     inputs = [f"{name}: {_hint(column)}" for name, column in program.inputs.items()]

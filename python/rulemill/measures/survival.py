@@ -42,3 +42,22 @@ def survival_estimate(y: Lifetimes, at: float, weights: RowWeights) -> Estimate:
     influences = own - (own * weights.values / at_risk).cumsum()
     reach = math.exp(Z * math.sqrt(weights.squared_sum(influences**2)) / -math.log(share))
     return Estimate(share, share**reach, share ** (1 / reach))
+
+
+def brier_losses(y: Lifetimes, survivals: Floats, at: float, weights: Floats) -> Floats:
+    """Return each row's part of the Brier score, given its predicted survival to a time.
+
+    A row that was censored before then counts for nothing, and the others are weighted by the
+    inverse of the chance of having been seen (Graf and others). `survivals` may have a row for each
+    of several predictions. All are NaN if no row was followed that long.
+    """
+    events, times = events_and_times(y)
+    # An event comes just before any censoring at the same time.
+    ends = np.where(events, np.nextafter(times, 0), times)
+    censorings, until = np.where(events, -ends, ends), np.minimum(ends, at)
+    seen = np.array(_core.kaplan_meier(censorings, np.ascontiguousarray(weights), until.tolist()))
+    lasted = times > at
+    if not lasted.any():
+        return np.full_like(survivals, math.nan)
+    counts = np.divide(1, seen, out=np.zeros(len(y)), where=lasted | events)
+    return counts * (lasted - survivals) ** 2

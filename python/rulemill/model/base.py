@@ -268,6 +268,7 @@ class Model(ABC):
 
         A term's effect is its weight times the difference between the row's value of it and the
         mean value. A column's is that of its own terms, and a share of that of its interactions.
+        On a credit scorecard it is instead the points lost against the column's best observed bin.
 
         Parameters
         ----------
@@ -411,6 +412,7 @@ class Model(ABC):
         estimator: Any = None,
         frequency: "pd.DataFrame | None" = None,
         curve: "pd.DataFrame | None" = None,
+        validation: "pd.DataFrame | None" = None,
     ) -> str:
         """Return a report as one self-contained page, which holds summaries and no rows.
 
@@ -436,13 +438,13 @@ class Model(ABC):
         title : str, optional
         estimator : NeuroRuleClassifier, optional
             The estimator that made this model. Adds its pruned network, which no model holds.
-        frequency, curve : pandas.DataFrame, optional
-            Results of `selection_frequency` and `size_curve`, of `rulemill.review`, to show.
+        frequency, curve, validation : pandas.DataFrame, optional
+            Results of `selection_frequency`, `size_curve` and `validate`, of `rulemill.review`.
         """
         from rulemill.render.html import Evidence, to_html
 
         rows = X, y, sample_weight, held_out, groups, by, reference, reference_weight
-        return to_html(self, Evidence(*rows, estimator, frequency, curve), title)
+        return to_html(self, Evidence(*rows, estimator, frequency, curve, validation), title)
 
     def to_sql(
         self,

@@ -26,6 +26,8 @@ from rulemill.table.categories import Matcher
 if TYPE_CHECKING:
     from rulemill.model import Model, RuleEnsemble
 
+ANSWERS = ("true", "false", "yes", "no")
+
 
 class Loss(NamedTuple):
     """What a loss makes of a predicted number.
@@ -209,8 +211,12 @@ class Classes(Family):
         self.labels = {at: classes[at] for at in model.class_order or range(len(classes))}
         self.n_outcomes, self.is_binary = len(classes), len(classes) == 2
         self.score_labels = {} if link.n_scores(len(classes)) == 1 else self.labels
-        self.positive_name = name = format_name(classes[self.positive])
-        self.score_name = link.score_name.format(target=format_name(self.target), positive=name)
+        self.positive_label = label = format_name(classes[self.positive])
+        self.score_name = link.score_name.format(target=format_name(self.target), positive=label)
+        # A label such as 1 or true says nothing without the target's name.
+        self.is_coded = sum(map(str.isalpha, label)) < 2 or label.lower() in ANSWERS
+        name = f"{format_name(self.target)} = {label}" if self.is_coded else label
+        self.positive_name = name
         self.outcome_heading = "Outcome" if self.score_labels else f"Share {name}"
         if self.is_binary:
             self.shown_means = {self.positive: ""}

@@ -31,7 +31,9 @@ def _term_from_1(term: Stored) -> Stored:
 
 def _from_2(model: Stored) -> Stored:
     """Show the classes as they are sorted. A column's new keys have defaults."""
-    added = {"event_label": None} if model.get("type") == "survival" else {}
+    added: Stored = {"event_label": None} if model.get("type") == "survival" else {}
+    if model.get("type") == "scorecard":
+        added = {"zero_bins": [], "n_rows": 0, "neutral_missing": False}
     return model | added | {"class_order": None}
 
 

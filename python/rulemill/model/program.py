@@ -35,6 +35,8 @@ class TermForm:
         The same for neighbouring rules of which at most one can hold.
     decides : label, optional
         A list rule's class.
+    baseline : float, optional
+        The points from which a credit scorecard's reasons count, in place of the mean.
     """
 
     label: str
@@ -45,6 +47,7 @@ class TermForm:
     mean: float
     group: int
     decides: Any = None
+    baseline: float | None = None
 
     @classmethod
     def of(cls, term: Any, inputs: Mapping[str, Expr], group: int, **own: Any) -> Self:

@@ -126,6 +126,6 @@ _rules = {"classes": ClassesRecord, "terms": _many(ListRuleRecord), "default": L
 ModelRecord: Any = (
     _sum
     | _derive(SurvivalEnsemble, "survival", _sum)
-    | _derive(Scorecard, "scorecard", _sum, terms=_many(RuleRecord))
+    | _derive(Scorecard, "scorecard", _sum, terms=_many(RuleRecord), zero_bins=_many(RuleRecord))
     | _derive(RuleList, "list", _model, **_rules)
 )

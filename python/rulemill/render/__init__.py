@@ -4,13 +4,14 @@ from typing import Any
 
 from rulemill.model import Model, RuleEnsemble, RuleList, Scorecard
 from rulemill.render.cards import CardDisplay
+from rulemill.render.credit import CreditDisplay
 from rulemill.render.display import Display
 from rulemill.render.ensembles import EnsembleDisplay
 from rulemill.render.lists import ListDisplay
 
 DISPLAYS: dict[type, Any] = {
     RuleEnsemble: EnsembleDisplay,
-    Scorecard: CardDisplay,
+    Scorecard: lambda card: CardDisplay(card) if card.scale is None else CreditDisplay(card),
     RuleList: ListDisplay,
 }
 

@@ -155,16 +155,19 @@ class Display(ABC, Generic[AnyModel]):
         return f"{self.model.class_family.positive_name} is predicted from that probability up"
 
     def _sentinel_notes(self) -> list[str]:
+        meaning = "They count as missing, and meet a range only if it says so."
+        listed = self._listed_sentinels()
+        return [f"Sentinel values: {listed}. {meaning}"] if listed else []
+
+    def _listed_sentinels(self) -> str:
         sharing: dict[tuple[float, ...], list[str]] = {}
         for column in self.model.used_columns:
             if column.special:
                 sharing.setdefault(column.special, []).append(format_name(column.name))
-        listed = "; ".join(
+        return "; ".join(
             f"{', '.join(map(format_number, sentinels))} in {', '.join(names)}"
             for sentinels, names in sharing.items()
         )
-        meaning = "They count as missing, and meet a range only if it says so."
-        return [f"Sentinel values: {listed}. {meaning}"] if listed else []
 
     def _input_notes(self) -> list[str]:
         if all(getattr(own, "operation", None) != "/" for own in self.model.inputs):

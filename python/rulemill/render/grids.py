@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from rulemill.measures.intervals import Estimate
 from rulemill.model.formatting import format_mean, format_name
 
 SCORE_NAMES = {
@@ -17,6 +18,8 @@ SCORE_NAMES = {
     "slope": "calibration slope",
     "log_loss": "log loss",
     "concordance": "concordance",
+    "brier": "Brier score",
+    "scaled_brier": "scaled Brier score",
     "d2": "share of loss explained (D²)",
     "balance": "observed over predicted",
     "coverage": "share covered",
@@ -30,6 +33,16 @@ _SHARES = {
     "given": "decided",
     "taken": "rows so far",
     "caught": "cases so far",
+    "flagged": "flagged",
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
+    "ppv": "positive predictive value",
+    "npv": "negative predictive value",
+    "approved": "approval rate",
+    "bad_approved": "bad rate of the approved",
+    "bad_refused": "bad rate of the refused",
+    "bads_refused": "share of bads refused",
+    "goods_refused": "share of goods refused",
 }
 _OTHERS = {"psi": "PSI", "p": "p-value", "largest_change": "largest change", "bias": "mean error"}
 
@@ -42,12 +55,34 @@ class Grid(NamedTuple):
     are_numbers: list[bool]
 
 
-def format_scores(found: Mapping[str, float]) -> dict[str, str]:
-    """Return the measures that are defined, under their names."""
-    known = {key: found[key] for key in SCORE_NAMES if np.isfinite(found.get(key, np.nan))}
-    return {
-        SCORE_NAMES[key]: _format(key, score, found.get("mae", 1.0)) for key, score in known.items()
-    }
+def format_scores(
+    found: Mapping[str, float], intervals: Mapping[str, Estimate]
+) -> dict[str, tuple[str, str]]:
+    """Return the measures that are defined, under their names, each with any interval."""
+    size, shown = found.get("mae", 1.0), {}
+    for key, name in SCORE_NAMES.items():
+        if np.isfinite(found.get(key, np.nan)):
+            _, low, high = intervals.get(key, Estimate())
+            shown[name] = _format(key, found[key], size), _format_interval(key, low, high, size)
+    return shown
+
+
+def validation_grid(validation: pd.DataFrame) -> Grid:
+    """Return the result of `validate` as text."""
+    if not {"apparent", "estimate", "low", "high"} <= {*getattr(validation, "columns", ())}:
+        raise ValueError("validation must be the result of rulemill.review.validate")
+    size, rows = validation["estimate"].get("mae", 1.0), []
+    for key, own in validation.iterrows():
+        values = [_format(key, own[name], size) for name in ("apparent", "estimate")]
+        interval = _format_interval(key, own["low"], own["high"], size)
+        rows.append([SCORE_NAMES.get(key, str(key)), *values, interval])
+    headings = ["Measure", "On the training rows", "Expected on new rows", "95% interval"]
+    return Grid(headings, rows, [False, True, True, True])
+
+
+def _format_interval(key: str, low: float, high: float, error_size: float) -> str:
+    ends = [_format(key, end, error_size) for end in (low, high)]
+    return " to ".join(ends) if all(ends) else ""
 
 
 def to_grid(frame: pd.DataFrame, index: str | None = None) -> Grid:
@@ -70,5 +105,7 @@ def _format(key: str, value: Any, error_size: float) -> str:
         return ""
     if key in ("rmse", "mae", "bias"):
         return format_mean(value, error_size / 20)
+    if isinstance(value, int):
+        return f"{value:,}"
     patterns = dict.fromkeys(_SHARES, ".1%") | {"rows": ",", "terms": ",", "lift": ".2f"}
     return format(value, patterns.get(key, ".3f"))

@@ -14,13 +14,18 @@ from rulemill.figures import page_axes, to_data_uri
 from rulemill.model import Model
 from rulemill.model.formatting import format_name
 from rulemill.render import display_of, plots
-from rulemill.render.grids import Grid, format_scores, to_grid
+from rulemill.render.bin_table import Section, add_frequencies, bin_table, relativity_table
+from rulemill.render.credit import CreditDisplay
+from rulemill.render.grids import Grid, format_scores, to_grid, validation_grid
 from rulemill.render.pages import render_page
-from rulemill.render.rule_table import rule_table
+from rulemill.render.rule_table import frequency_cells, rule_table
+from rulemill.review import performance
+from rulemill.review.bins import refitted_points
+from rulemill.review.cutoffs import cutoffs
 from rulemill.review.drift import drift
 from rulemill.review.effects import column_effect
 from rulemill.review.inference import infer
-from rulemill.review.performance import Risks, decision_curve, gains, ranking_measures, scores
+from rulemill.review.performance import Risks, decision_curve, gains
 from rulemill.review.profiles import profile
 from rulemill.review.resampling import plot_size_curve
 from rulemill.review.rows import FEWEST_ROWS, read_sample, read_weighted
@@ -30,6 +35,7 @@ from rulemill.table.splits import Rows
 from rulemill.training import read_weights
 
 MOST_EFFECTS = 9
+MOST_COLUMNS = 20
 FEWEST_RANKED = 40
 """The rows from which ranks and decisions are worth a section."""
 
@@ -48,6 +54,7 @@ class Evidence(NamedTuple):
     estimator: Any = None
     frequency: pd.DataFrame | None = None
     curve: pd.DataFrame | None = None
+    validation: pd.DataFrame | None = None
 
     def check(self, model: Model) -> None:
         """Refuse parts that do not go together, or with the model."""
@@ -126,20 +133,31 @@ class Report:
         self._judged = None if y is None else self._ample
         risks = self._judged and Risks.of(model, self._judged)
         self._risks = risks if risks and risks.weights.n_rows >= FEWEST_RANKED else None
-        self.intervals = self._intervals() if evidence.held_out and model.n_scores == 1 else None
-        profiled = sample and profile(model, sample)
-        self.table = rule_table(self.display, profiled, evidence.frequency, self.intervals)
+        self._survival: Any = model if self._judged and model.family.kind == "survival" else None
+        self._groups = evidence.groups
+        if sample and self._groups is not None:
+            self._groups = read_groups(self._groups, sample.n_given)
+        self.table, self.bins = [], []
+        if isinstance(self.display, CreditDisplay):
+            self.intervals = self._refitted(refitted_points) if model.terms else None
+            self.bins = bin_table(self.display, sample, self.intervals)
+            if evidence.frequency is not None:
+                labels = map(self.display.label_of, model.terms)
+                cells = frequency_cells(model, evidence.frequency)
+                add_frequencies(self.bins, dict(zip(labels, cells, strict=False)))
+        else:
+            found = self._refitted(infer)
+            self.intervals = None if found is None or found["error"].isna().all() else found
+            profiled = sample and profile(model, sample)
+            self.table = rule_table(self.display, profiled, evidence.frequency, self.intervals)
 
-    def _intervals(self) -> pd.DataFrame | None:
-        if (sample := self._judged) is None:
+    def _refitted(self, refit: Callable[..., Any]) -> Any:
+        if self._judged is None or not self.evidence.held_out or self.model.n_scores != 1:
             return None
-        groups = self.evidence.groups
-        groups = None if groups is None else read_groups(groups, sample.n_given)
         try:
-            found = infer(self.model, sample, groups)
+            return refit(self.model, self._judged, self._groups)
         except ValueError:  # The rows have one class, say, or no event.
             return None
-        return found if found["error"].notna().any() else None
 
     def counting(self) -> str:
         """Return how the rows count."""
@@ -150,9 +168,45 @@ class Report:
             return "Figures are weighted, but numbers of rows and events are not."
         return "Each counts once."
 
-    def scores(self) -> dict[str, str]:
-        found = scores(self.model, self._judged) if self._judged else {}
-        return format_scores(found | (ranking_measures(self._risks) if self._risks else {}))
+    def scores(self) -> dict[str, tuple[str, str]]:
+        if (sample := self._judged) is None:
+            return {}
+        found = performance.scores(self.model, sample)
+        found |= performance.ranking_measures(self._risks) if self._risks else {}
+        found |= performance.horizon_scores(self._survival, sample) if self._survival else {}
+        groups = None if self._groups is None else self._groups[sample.positions]
+        return format_scores(found, performance.ranking_intervals(self.model, sample, groups))
+
+    def validation(self) -> Grid | None:
+        validation = self.evidence.validation
+        return None if validation is None else validation_grid(validation)
+
+    def relativities(self) -> list[Section]:
+        model: Any = self.model
+        multiplies = model.family.kind == "numbers" and model.family.link.scale.multiplies
+        return relativity_table(model, self._ample) if multiplies else []
+
+    def cutoffs(self) -> Grid | None:
+        if self._judged is None or self._risks is None:
+            return None
+        found = cutoffs(self.model, self._judged, self._risks)
+        return to_grid(found, str(found.index.name)) if len(found) else None
+
+    def at_risk(self) -> Grid | None:
+        if self._judged is None or self._survival is None:
+            return None
+        return to_grid(performance.numbers_at_risk(self._survival, self._judged), "At risk")
+
+    def horizon(self) -> Picture | None:
+        if self._judged is None or self._survival is None:
+            return None
+        draw = partial(plots.plot_horizon_calibration, self._survival, self._judged)
+        return _picture("Observed against predicted risk by the horizon", draw)
+
+    def column_shares(self) -> list[tuple[str, float]]:
+        shares = self.model.column_importances()
+        order = np.argsort(-shares, kind="stable")[: min(np.count_nonzero(shares), MOST_COLUMNS)]
+        return [(format_name(self.model.columns[at].name), shares[at]) for at in order]
 
     def fit(self) -> Picture | None:
         is_survival = self.model.family.kind == "survival"
@@ -194,7 +248,8 @@ class Report:
             partial(plots.plot_importance, self.model),
             plots.bars_size(len(self.model.terms)),
         )
-        return _picture("The importance of each term", draw, size) if self.model.terms else None
+        shows_terms = self.model.terms and not self.bins
+        return _picture("The importance of each term", draw, size) if shows_terms else None
 
     def effects(self) -> list[Picture]:
         if (sample := self._ample) is None:

@@ -12,9 +12,16 @@ from rulemill.measures.estimands import estimand_of
 from rulemill.model import Model, RuleList, SurvivalEnsemble
 from rulemill.model.formatting import distinct, format_mean, format_number
 from rulemill.render import display_of
+from rulemill.review.attribution import Attribution
 from rulemill.review.effects import Effect
-from rulemill.review.explain import Attribution
-from rulemill.review.performance import calibration, risk_groups
+from rulemill.review.facts import facts_of, values_of
+from rulemill.review.performance import (
+    calibration,
+    horizon_calibration,
+    risk_group_names,
+    risk_groups,
+    round_times,
+)
 from rulemill.review.rows import Sample, read_used
 from rulemill.table import UNSEEN, Floats, Table
 from rulemill.table.dates import to_datetime
@@ -121,7 +128,7 @@ def _plot_row(model: Any, row: Table, ax: "Axes | None") -> "Axes":
     effects = attribution.effects(row)[:, 0]
     order = np.argsort(-np.abs(effects), kind="stable")
     shown = (attribution.columns[at] for at in order[:MOST_BARS])
-    labels = [attribution.facts(own, row.values[model.columns.index(own)])[0] for own in shown]
+    labels = [facts_of(model, own, values_of(row, own))[1][0] for own in shown]
     steps = effects[order[:MOST_BARS]]
     if len(order) > MOST_BARS:
         labels.append(f"the other {len(order) - MOST_BARS} columns")
@@ -210,28 +217,42 @@ def _draw_categories(ax: "Axes", effect: Effect, series: dict[str, Floats]) -> d
 
 def plot_calibration(model: Model, sample: Sample, ax: "Axes") -> "Axes":
     """Draw a classifier's calibration, or a regressor's bias, in groups of rows."""
-    ax, estimand, groups = styled_axes(ax), estimand_of(model), calibration(model, sample)
+    estimand = estimand_of(model)
+    ax = _draw_groups(styled_axes(ax), calibration(model, sample), estimand.check_aim)
+    ax.set(xlabel=plain(model.family.checked_name, 44, 2), ylabel=estimand.check_name)
+    return ax
+
+
+def plot_horizon_calibration(model: SurvivalEnsemble, sample: Sample, ax: "Axes") -> "Axes":
+    """Draw the observed risk by the horizon against the predicted, in groups of rows."""
+    ax = _draw_groups(styled_axes(ax), horizon_calibration(model, sample), None)
+    ax.set(xlabel=f"predicted risk by {format_number(model.horizon)}", ylabel="observed risk")
+    return ax
+
+
+def _draw_groups(ax: "Axes", groups: Sequence[tuple[float, Any]], aim: float | None) -> "Axes":
+    """Draw estimates against predictions, with the line of their `aim` or else of equality."""
     centres = [centre for centre, _ in groups]
     values, lows, highs = np.transpose([estimate for _, estimate in groups])
     ax.vlines(centres, lows, highs, color=BLUE, linewidth=1)
     ax.plot(centres, values, "o", color=BLUE, markersize=5)
-    if estimand.check_aim is None:
-        ax.plot([0, 1], [0, 1], color=GREY, **_DASHED)
+    if aim is None:
+        top = min(1.1 * np.nanmax([*centres, *values, *highs]), 1.0)
+        ax.plot([0, top], [0, top], color=GREY, **_DASHED)
     else:
-        ax.axhline(estimand.check_aim, color=GREY, **_DASHED)
-    ax.set(xlabel=plain(model.family.checked_name, 44, 2), ylabel=estimand.check_name)
+        ax.axhline(aim, color=GREY, **_DASHED)
     return ax
 
 
 def plot_survival(model: SurvivalEnsemble, sample: Sample, ax: "Axes") -> "Axes":
     """Draw each group's Kaplan-Meier curve, and its predicted one dashed."""
     ax, groups = styled_axes(ax), risk_groups(model, sample)
-    names = {0: "lowest risk, ", len(groups) - 1: "highest risk, "} if len(groups) > 1 else {}
+    names = risk_group_names(len(groups))
     for at, (group, colour) in enumerate(zip(groups, np.take(PALETTE, [0, 2, 4, 1]), strict=False)):
-        label = f"{names.get(at, '')}{group.n_rows:,} rows"
+        label = f"{names[at]}, {group.n_rows:,} rows"
         ax.step(group.times, group.observed, where="post", color=colour, label=label)
         ax.plot(group.times, group.predicted, color=colour, **_DASHED)
-    ax.set(xlabel=plain(model.target, 44, 2), ylabel="survival")
+    ax.set(xlabel=plain(model.target, 44, 2), ylabel="survival", xticks=round_times(model))
     ax.legend(frameon=False, fontsize=9, loc="lower left")
     return ax
 

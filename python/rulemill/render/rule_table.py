@@ -1,6 +1,7 @@
 """A model's display as a table of cells, for the report, a notebook and a workbook."""
 
 import math
+from functools import singledispatch
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,6 +11,8 @@ from rulemill.model import Model, Term
 from rulemill.model.formatting import format_mean, format_name, percent
 from rulemill.model.program import Printout
 from rulemill.render import display_of
+from rulemill.render.bin_table import HEADINGS, bin_table
+from rulemill.render.credit import CreditDisplay
 from rulemill.render.display import Cell, Display
 from rulemill.render.pages import render_page
 from rulemill.review.rows import FEWEST_ROWS
@@ -52,6 +55,7 @@ def to_printout(model: Model) -> Printout:
     return Printout(display.lead(), list(table[0].cells) if table else [], rows, notes)
 
 
+@singledispatch
 def rule_table(
     display: Display[Any],
     profile: "Profile | None" = None,
@@ -71,7 +75,7 @@ def rule_table(
         shares = importances / (importances.sum() or 1.0)
         columns["Importance"] = [Cell(percent(share), share) for share in shares]
     if frequency is not None:
-        columns["Chosen again"] = _frequency_cells(model, frequency)
+        columns["Chosen again"] = frequency_cells(model, frequency)
 
     table = []
     for line in (line for block in display.blocks() for line in block):
@@ -81,6 +85,16 @@ def rule_table(
         if line.support is not None and profile is None:
             cells[display.support_unit.capitalize()] = Cell(percent(line.support), line.support)
         table.append(Row(line.words, cells, *_contrasts(profile, at)))
+    return table
+
+
+@rule_table.register(CreditDisplay)
+def _bin_rows(display: CreditDisplay) -> list[Row]:
+    """Return each input's name and information value, and under them its bins."""
+    table = []
+    for name, totals, bins in bin_table(display):
+        table.append(Row(name, dict.fromkeys(HEADINGS, Cell()) | totals, [], []))
+        table += [Row(words, cells, [], []) for words, cells in bins]
     return table
 
 
@@ -139,7 +153,7 @@ def _interval_cells(model: Any, intervals: "pd.DataFrame") -> list[Cell]:
     return cells
 
 
-def _frequency_cells(model: Model, frequency: "pd.DataFrame") -> list[Cell]:
+def frequency_cells(model: Model, frequency: "pd.DataFrame") -> list[Cell]:
     """Return a cell for each term, and a blank one for a list's default."""
     if list(frequency.get("term", [None])) != [term.label for term in model.terms]:
         raise ValueError("frequency must be the result of selection_frequency for this model")

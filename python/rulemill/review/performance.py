@@ -1,7 +1,7 @@
 """How well a model predicts some rows: scores, calibration, ranking and net benefit."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,17 +11,19 @@ from sklearn.metrics import auc, roc_curve
 from rulemill import _core
 from rulemill.measures.estimands import estimand_of
 from rulemill.measures.intervals import Estimate
-from rulemill.measures.survival import kaplan_meier
+from rulemill.measures.ranking import Ranking, as_times, pair_sums, share_interval
+from rulemill.measures.survival import brier_losses, kaplan_meier, survival_estimate
 from rulemill.model import Clipped, Model, SurvivalEnsemble
+from rulemill.model.formatting import format_amount
 from rulemill.problem import Response
 from rulemill.review.rows import FEWEST_ROWS, Sample
 from rulemill.table import Floats
 from rulemill.table.counts import RowWeights
-from rulemill.table.lifetimes import events_and_times
+from rulemill.table.lifetimes import events_and_times, signed_times
 
 MOST_GROUPS = 10
 GROUP_ROWS = 20
-RISK_GROUPS = 4
+RISK_GROUPS, HORIZON_GROUPS = 4, 5
 CURVE_POINTS = 61
 LARGEST_LOG_ODDS = 30.0
 
@@ -39,6 +41,66 @@ def scores(model: Model, sample: Sample) -> dict[str, float]:
     """Return the usual measures of some rows."""
     assert sample.target is not None
     return estimand_of(model).scores(model, sample.used, sample.target, sample.weights.values)
+
+
+def ranking_intervals(model: Model, sample: Sample, groups: Any) -> dict[str, Estimate]:
+    """Return the AUC and the Gini coefficient, or the concordance, with their intervals."""
+    y, weights = sample.target, sample.weights
+    assert y is not None
+    if model.family.kind == "numbers":
+        return {}
+    if model.family.kind == "survival":
+        ranking = Ranking.of(pair_sums(signed_times(y), model.predict(sample.used), weights.values))
+        return {"concordance": share_interval(ranking.value, *ranking.variance(weights, groups))}
+    each = [
+        Ranking.of(pair_sums(as_times(y == at), shares, weights.values))
+        for at, shares in enumerate(model.predict_proba(sample.used).T)
+    ]
+    ranking = Ranking.mean(each, np.array([weights.mean(y == at) for at in range(len(each))]))
+    area = share_interval(ranking.value, *ranking.variance(weights, groups))
+    return {"auc": area, "gini": Estimate(*(2 * own - 1 for own in area))}
+
+
+def horizon_scores(model: SurvivalEnsemble, sample: Sample) -> dict[str, float]:
+    """Return the Brier score at the horizon, and the share of a constant's that the model saves."""
+    y, weights = sample.target, sample.weights
+    assert y is not None
+    constant = np.full(len(y), kaplan_meier(y, model.horizon, weights.values))
+    survivals = np.array([model.predict_survival(sample.used, model.horizon)[:, 0], constant])
+    own, least = map(weights.mean, brier_losses(y, survivals, model.horizon, weights.values))
+    return {"brier": own, "scaled_brier": 1 - own / least if least else math.nan}
+
+
+def horizon_calibration(model: SurvivalEnsemble, sample: Sample) -> list[tuple[float, Estimate]]:
+    """Return the predicted risk by the horizon, and Kaplan and Meier's, in groups of like risk."""
+    assert sample.target is not None
+    risks, groups = 1 - model.predict_survival(sample.used, model.horizon)[:, 0], []
+    for rows, own in like_groups(risks, sample.weights, HORIZON_GROUPS):
+        share, low, high = survival_estimate(sample.target[rows], model.horizon, own)
+        groups.append((own.mean(risks[rows]), Estimate(1 - share, 1 - high, 1 - low)))
+    return groups
+
+
+def numbers_at_risk(model: SurvivalEnsemble, sample: Sample) -> pd.DataFrame:
+    """Return how many rows of each of the `risk_groups` were still followed at `round_times`."""
+    assert sample.target is not None
+    seen, times = events_and_times(sample.target)[1], round_times(model)
+    groups = like_groups(model.predict(sample.used), sample.weights, RISK_GROUPS)
+    counts = [[int(own.copies @ (seen[rows] >= at)) for at in times] for rows, own in groups]
+    return pd.DataFrame(counts, risk_group_names(len(groups)), [*map(format_amount, times)])
+
+
+def round_times(model: SurvivalEnsemble) -> list[float]:
+    """Return a few evenly spaced times, from zero to near the end of training's follow-up."""
+    last = model.baseline[-1][0]
+    step = _core.roundest(last / 8, last / 4)
+    return [float(f"{step * at:.12g}") for at in range(int(last / step) + 1)]
+
+
+def risk_group_names(n_groups: int) -> list[str]:
+    """Return the names of some groups, from the lowest risk up."""
+    middle = [f"group {at}" for at in range(2, n_groups)]
+    return ["lowest risk", *middle, "highest risk"] if n_groups > 1 else ["all"]
 
 
 def calibration(model: Model, sample: Sample) -> list[tuple[float, Estimate]]:

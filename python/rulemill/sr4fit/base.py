@@ -24,6 +24,7 @@ from rulemill.sr4fit.incumbents import derived_inputs, read_incumbents, read_sta
 from rulemill.sr4fit.job import Job
 from rulemill.sr4fit.settings import Settings, read_settings
 from rulemill.table import Floats, conform
+from rulemill.table.parts import Part
 from rulemill.training import Training
 
 
@@ -33,7 +34,7 @@ class RuleSearch(TransformerMixin, RuleEstimator):
 
     max_terms: int | None = None
     max_conditions: int | None = 3
-    min_rows: int | None = None
+    min_rows: float | None = None
     stability: float = 1.0
     derived_features: Literal["auto"] | Sequence[str] | None = "auto"
     monotone: Mapping[str | int, int] | None = None
@@ -193,11 +194,13 @@ class RuleSearch(TransformerMixin, RuleEstimator):
         values = [np.broadcast_to(0.0, read.n_rows)] * len(names)
         for position, column in zip(used, read.values, strict=True):
             values[position] = column
+        parts = [column for column in inputs_of(terms) if not column.is_stored]
+        sentinels = [Part.of(own, code) for own in model.used_columns for code in own.special]
         training = replace(
             training,
             table=replace(read, columns=model.columns, values=values),
             target=model.target,
-            parts=tuple(column for column in inputs_of(terms) if not column.is_stored),
+            parts=tuple(dict.fromkeys([*parts, *sentinels])),
             ignored=frozenset(range(len(names))).difference(used),
         ).with_roles(exposure=model.exposure, offset=model.offset)
         response = self._response(training, model)

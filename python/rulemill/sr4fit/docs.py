@@ -35,8 +35,9 @@ _CLASSES = """class_weight : dict or "balanced", optional
 
 _SEARCH = """max_conditions : int, default=3
         The most conditions in a rule. A range counts as two.
-    min_rows : int, optional
-        The fewest rows that a rule covers, and that it leaves. By default it follows the table.
+    min_rows : int or float, optional
+        The fewest rows that a rule covers, and that it leaves, or their share up to 0.5. By default
+        it follows the table.
     stability : float, default=1.0, or 0.5 for a scorecard
         How strongly short rules at round cuts are preferred, which makes the same terms recur
         from one sample to the next. 0 seeks accuracy alone.

@@ -105,8 +105,13 @@ class Job:
         if self.settings.method == "published" and loss == "softmax":
             fields |= {"link": "one-vs-rest", "loss": "logistic"}
         if card := fitted["card"]:
-            model: RuleEnsemble = Scorecard(
-                **fields, step=card[0], base=int(card[1]), scale=self.settings.scale
+            model: RuleEnsemble = Scorecard.of_bins(
+                **fields,
+                step=card[0],
+                base=int(card[1]),
+                scale=self.settings.scale,
+                n_rows=training.table.n_rows,
+                neutral_missing=self.settings.neutral_missing,
             )
         elif baseline := fitted["baseline"]:
             event = (training.y.dtype.names or ("event",))[0]

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from sklearn.utils import Tags
 
-from rulemill._checks import check_integer, check_number
+from rulemill._checks import check_choice, check_integer, check_number
 from rulemill.errors import InputError, Parameter
 from rulemill.estimator import RuleClassifier, with_parameters
 from rulemill.model import RuleEnsemble
@@ -21,7 +21,7 @@ from rulemill.table import spell
 from rulemill.training import Training, read_training
 
 USUAL_SCALE = {"pdo": 20.0, "odds": 50.0, "points": 600.0}
-BEDSIDE_TERMS, CREDIT_TERMS = 10, 30
+BEDSIDE_TERMS, CREDIT_TERMS = 10, 40
 
 
 @with_shared_docs
@@ -37,12 +37,15 @@ class ScorecardClassifier(RuleClassifier, RuleSearch):
     Parameters
     ----------
     max_terms : int, optional
-        The most rules; by default 10, or on a credit scorecard 30 bins besides those of no points.
+        The most rules; by default 10, or on a credit scorecard 40 bins besides those of no points.
     max_points : int, default=5
         The most points of a bedside score's rule.
     pdo, odds, points : float, optional
         A total of `points` (600) means `odds` (50) to one against the positive class, and each
         `pdo` (20) more points double those odds.
+    missing : {"fitted", "neutral"}, default="fitted"
+        On a credit scorecard, whether a missing value earns the points that its outcomes deserve,
+        or the average of its column's observed values.
     (classes)
     (search)
     classes_ : ndarray
@@ -54,6 +57,7 @@ class ScorecardClassifier(RuleClassifier, RuleSearch):
     pdo: float | None = None
     odds: float | None = None
     points: float | None = None
+    missing: Literal["fitted", "neutral"] = "fitted"
     class_weight: Mapping[Any, float] | Literal["balanced"] | None = None
     pos_label: Any = None
     threshold: float | None = None
@@ -81,6 +85,10 @@ class ScorecardClassifier(RuleClassifier, RuleSearch):
                 Parameter("pos_label"),
                 f" to the bad outcome of {training.target!r}: {labels[0]!r} or {labels[1]!r}",
             )
+        if self.missing == "neutral":
+            # A missing value then has its bin even where training had none.
+            columns = tuple(replace(column, has_gaps=True) for column in training.table.columns)
+            training = replace(training, table=replace(training.table, columns=columns))
         return training
 
     def _response(self, training: Training, old: RuleEnsemble | None = None) -> Response:
@@ -88,7 +96,9 @@ class ScorecardClassifier(RuleClassifier, RuleSearch):
 
     def _scale(self) -> CreditScale | None:
         given = {name: it for name in USUAL_SCALE if (it := getattr(self, name)) is not None}
+        check_choice("missing", self.missing, ("fitted", "neutral"))
         if not given:
+            self._refuse_idle("on a bedside score, which has no bins", "missing")
             return None
         self._refuse_idle("on a credit scorecard, whose scale sets the points", "max_points")
         self._refuse_idle("on a credit scorecard, which has no interactions", "no_interactions")
@@ -108,4 +118,9 @@ class ScorecardClassifier(RuleClassifier, RuleSearch):
             return replace(
                 settings, max_points=check_integer("max_points", self.max_points, 1, 100)
             )
-        return replace(settings, scale=scale, max_conditions=min(settings.max_conditions, 2))
+        return replace(
+            settings,
+            scale=scale,
+            neutral_missing=self.missing == "neutral",
+            max_conditions=min(settings.max_conditions, 2),
+        )

@@ -1,6 +1,7 @@
 """An estimator's parameters, checked once."""
 
 from dataclasses import dataclass
+from numbers import Integral, Real
 from typing import Any, Literal
 
 from rulemill._checks import check_choice, check_integer, check_number
@@ -28,6 +29,7 @@ class Settings:
     max_length: int | None
     max_conditions: int
     min_rows: int | None
+    min_share: float
     r_max: int
     lam: float | None
     kappa: float
@@ -39,6 +41,7 @@ class Settings:
     tuning: dict[str, float]
     max_points: int | None = None
     scale: CreditScale | None = None
+    neutral_missing: bool = False
     keeps_range: bool = False
     chooses_link: bool = False
     horizon: float | None = None
@@ -66,6 +69,8 @@ def read_settings(estimator: Any) -> Settings:
     r_max = estimator.r_max
     if r_max is None:
         r_max = min(max(CANDIDATES_PER_TERM * max_terms, USUAL_CANDIDATES[0]), USUAL_CANDIDATES[1])
+    is_share = isinstance(estimator.min_rows, Real) and not isinstance(estimator.min_rows, Integral)
+    min_share = check_number("min_rows", estimator.min_rows, 0, 0.5, above=True) if is_share else 0
     settings = Settings(
         method="published" if published else "search" if estimator.forest is None else "supplied",
         rules=rules,
@@ -74,7 +79,8 @@ def read_settings(estimator: Any) -> Settings:
         max_terms=max_terms,
         max_length=MOST_VALUES if is_by_length else None,
         max_conditions=budget("max_conditions"),
-        min_rows=estimator._min_rows(),
+        min_rows=None if min_share else estimator._min_rows(),
+        min_share=min_share,
         r_max=check_integer("r_max", r_max, 1, MAX_CANDIDATES),
         lam=None if estimator.lam is None else check_number("lam", estimator.lam, 0),
         kappa=check_number("kappa", estimator.kappa, 1e-6, 1e6),

@@ -8,7 +8,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use rulemill_core::finish::Weighted;
-use rulemill_core::finish::card::CreditScale;
+use rulemill_core::finish::credit::CreditPolicy;
 use rulemill_core::fit::response::Standardized;
 use rulemill_core::fit::{self as fits, Config, Method, Role, Supplied, pool};
 use rulemill_core::glm::{Design, Estimate, Summary};
@@ -65,6 +65,7 @@ pub struct Settings {
     max_length: Option<usize>,
     max_conditions: usize,
     min_rows: Option<usize>,
+    min_share: f64,
     r_max: usize,
     lam: Option<f64>,
     kappa: f64,
@@ -72,6 +73,7 @@ pub struct Settings {
     polish: bool,
     max_points: Option<f64>,
     scale: Option<Scale>,
+    neutral_missing: bool,
     keeps_range: bool,
     chooses_link: bool,
     horizon: Option<f64>,
@@ -95,12 +97,12 @@ impl Settings {
             }),
             other => return Err(PyValueError::new_err(format!("no method is {other}"))),
         };
-        let credit_scale = self.scale.as_ref().map(|&Scale { pdo, odds, points }| CreditScale {
+        let credit = self.scale.as_ref().map(|&Scale { pdo, odds, points }| CreditPolicy {
             pdo,
             odds,
             points,
+            neutral_missing: self.neutral_missing,
         });
-        let step = credit_scale.map(|scale| Scaling::Step(-scale.step()));
         let settings = search::Settings {
             grow: self.grow,
             linear: self.linear,
@@ -108,16 +110,17 @@ impl Settings {
             max_length: self.max_length,
             max_conditions: self.max_conditions,
             min_rows: self.min_rows,
+            min_share: self.min_share,
             r_max: self.r_max,
             lambda: self.lam,
             kappa,
             stability: self.stability,
             polish: self.polish,
-            scaling: step.or(self.max_points.map(Scaling::AtMost)),
+            scaling: credit.map(|_| Scaling::Credit).or(self.max_points.map(Scaling::AtMost)),
             seed: self.seed,
             tuning: Tuning::with(&self.tuning).map_err(to_python)?,
         };
-        Ok(Config { method, settings, keeps_range, chooses_link, credit_scale, horizon })
+        Ok(Config { method, settings, keeps_range, chooses_link, credit, horizon })
     }
 }
 

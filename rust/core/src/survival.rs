@@ -40,30 +40,48 @@ impl Lifetimes<'_> {
 }
 
 /// Harrell's concordance: the weighted share of comparable pairs in which the earlier event had the
-/// higher risk. A Fenwick tree over the ranks of the risks makes it `n log n`.
-///
-/// An event is comparable with each row that lasts longer, or
-/// is censored at its time. Equal risks count half. With no such pair the result is NaN.
+/// higher risk. With no such pair the result is NaN.
 pub fn concordance(times: &[f64], risks: &[f64], weights: &[f64]) -> f64 {
+    let total = |sums: Vec<f64>| sums.iter().zip(weights).map(|(sum, by)| sum * by).sum::<f64>();
+    let [concordant, comparable] = pair_sums(times, risks, weights).map(total);
+    concordant / comparable
+}
+
+/// For each row, the weight of the rows that it is concordant with, and of those that it is
+/// comparable with. A Fenwick tree over the ranks of the risks makes it `n log n`.
+///
+/// An event is comparable with each row that lasts longer, or is censored at its time. Equal risks
+/// count half.
+pub fn pair_sums(times: &[f64], risks: &[f64], weights: &[f64]) -> [Vec<f64>; 2] {
     let mut levels = risks.to_vec();
     levels.sort_unstable_by(f64::total_cmp);
     levels.dedup();
-    let row = |((time, &risk), &weight): ((&f64, &f64), &f64)| {
-        (time.to_bits().rotate_left(1), levels.partition_point(|&level| level < risk), weight)
-    };
-    let mut rows: Vec<(u64, usize, f64)> = times.iter().zip(risks).zip(weights).map(row).collect();
-    rows.sort_unstable_by_key(|row| std::cmp::Reverse(row.0));
+    let rank = |risk: &f64| levels.partition_point(|level| level < risk);
+    let ranks: Vec<usize> = risks.iter().map(rank).collect();
+    let order: Vec<usize> = time_order(times).into_iter().map(|row| row as usize).collect();
+    let ties = || order.chunk_by(|&a, &b| times[a].to_bits() == times[b].to_bits());
+    let (mut concordant, mut comparable) = (vec![0.0; times.len()], vec![0.0; times.len()]);
 
     let mut later = Fenwick(vec![0.0; levels.len() + 2]);
-    let (mut concordant, mut comparable) = (0.0, 0.0);
-    for tie in rows.chunk_by(|a, b| a.0 == b.0) {
-        for &(_, rank, weight) in tie.iter().filter(|row| row.0 & 1 == 0) {
-            concordant += weight * (later.below(rank) + later.below(rank + 1)) / 2.0;
-            comparable += weight * later.below(levels.len());
+    for tie in ties().rev() {
+        for &row in tie.iter().filter(|&&row| times[row].is_sign_positive()) {
+            concordant[row] = later.lower(ranks[row]);
+            comparable[row] = later.below(levels.len());
         }
-        tie.iter().for_each(|&(_, rank, weight)| later.add(rank, weight));
+        tie.iter().for_each(|&row| later.add(ranks[row], weights[row]));
     }
-    concordant / comparable
+    let mut earlier = Fenwick(vec![0.0; levels.len() + 2]);
+    for tie in ties() {
+        let events = earlier.below(levels.len());
+        for &row in tie {
+            concordant[row] += events - earlier.lower(ranks[row]);
+            comparable[row] += events;
+        }
+        for &row in tie.iter().filter(|&&row| times[row].is_sign_positive()) {
+            earlier.add(ranks[row], weights[row]);
+        }
+    }
+    [concordant, comparable]
 }
 
 struct Fenwick(Vec<f64>);
@@ -75,6 +93,11 @@ impl Fenwick {
             self.0[node] += weight;
             node += node & node.wrapping_neg();
         }
+    }
+
+    /// The weight of the ranks below `rank`, and half of that of `rank` itself.
+    fn lower(&self, rank: usize) -> f64 {
+        (self.below(rank) + self.below(rank + 1)) / 2.0
     }
 
     /// The weight of the ranks below `rank`.

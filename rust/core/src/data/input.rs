@@ -216,7 +216,8 @@ impl<'a> Data<'a> {
             let values = derivation.values(&self.columns());
             let direction = derivation.direction(|at| self.inputs[at].constraints.direction);
             data.inputs.push(Input {
-                has_missing: values.iter().any(|value| value.is_nan()),
+                has_missing: derivation.operands.iter().any(|&at| self.inputs[at].has_missing)
+                    || values.iter().any(|value| value.is_nan()),
                 values: ndarray::Array1::from(values).into(),
                 meaning: Meaning::Number,
                 kind: Kind::Ordered(Roundness::Decimal),

@@ -101,8 +101,8 @@ impl Finisher<'_> {
         cells: &[(Holds, Weighted)],
         limits: Limits,
     ) -> (usize, usize, i64) {
-        let least_support =
-            self.settings.min_rows.unwrap_or(2) as f64 / self.response.target.rows as f64;
+        let rows = self.response.target.rows;
+        let least_support = self.settings.least_rows(rows).unwrap_or(2) as f64 / rows as f64;
         let overall: f64 =
             cells.iter().map(|(_, cell)| cell.summary.support * cell.summary.outcome[0]).sum();
         let reading = |Weighted { term, weights, summary }: &Weighted| {

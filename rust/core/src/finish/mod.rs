@@ -3,6 +3,7 @@
 mod bands;
 pub mod baseline;
 pub mod card;
+pub mod credit;
 mod curves;
 mod outcomes;
 mod rounding;

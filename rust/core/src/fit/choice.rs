@@ -1,7 +1,7 @@
 //! Runs the search on a problem, and finishes what it chose.
 
 use super::supplied::{self, Role, Supplied};
-use super::{Config, Fitted, Fitter, Method};
+use super::{Config, Fitted, Fitter, Method, credit};
 use crate::binning::{Kind, Roundness};
 use crate::data::input::{Constraints, Input, Meaning};
 use crate::data::{Groups, Table};
@@ -70,8 +70,13 @@ impl Fitter<'_> {
         };
         let (model, card) = match (selection.points.clone(), weighed) {
             (Some(points), _) => {
-                let (model, card) =
-                    finisher.as_card(terms.clone(), points, config.credit_scale, &is_fixed)?;
+                let (model, card) = match config.credit {
+                    Some(policy) => {
+                        let rules = credit::rules(&terms, &points, required, incumbents);
+                        finisher.as_credit_card(&rules, points.ridge, policy, false)?
+                    }
+                    None => finisher.as_card(terms.clone(), points, &is_fixed)?,
+                };
                 (model, Some(card))
             }
             (None, weighed) => {

@@ -4,6 +4,7 @@
 //! and rounds them on all the rows ([`crate::finish`]). [`pool`] runs many fits side by side.
 
 mod choice;
+mod credit;
 mod link;
 pub mod pool;
 mod published;
@@ -16,7 +17,8 @@ pub use supplied::{Role, Supplied};
 use crate::data::input::{Data, Vector};
 use crate::data::inspection::{Inspected, Note};
 use crate::finish::baseline::Baseline;
-use crate::finish::card::{Card, CreditScale};
+use crate::finish::card::Card;
+use crate::finish::credit::CreditPolicy;
 use crate::finish::trends::Trend;
 use crate::finish::wording::Wording;
 use crate::finish::{Ensemble, Finisher};
@@ -62,8 +64,8 @@ pub struct Config {
     pub keeps_range: bool,
     /// Whether such a target is also tried under the log link.
     pub chooses_link: bool,
-    /// A credit scorecard's scale.
-    pub credit_scale: Option<CreditScale>,
+    /// What is asked of a credit scorecard.
+    pub credit: Option<CreditPolicy>,
     /// The time to which survival is stated, if not one near the middle of follow-up.
     pub horizon: Option<f64>,
 }
@@ -180,7 +182,10 @@ impl<'a> Fitter<'a> {
     fn fit_under(&mut self, finisher: &Finisher, config: &Config) -> Result<Fitted> {
         match config.method {
             Method::Published(alternation) => published::fit(finisher, self.supplied, alternation),
-            // A scorecard's points come only from a search.
+            Method::Refit if config.credit.is_some() => {
+                credit::refit(finisher, config, self.supplied)
+            }
+            // A bedside score's points come only from a search.
             Method::Refit if config.settings.scaling.is_none() => {
                 choice::refit(finisher, self.supplied)
             }

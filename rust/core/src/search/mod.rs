@@ -322,7 +322,7 @@ impl Search {
             }),
             demands,
             few_rows: self.settings.few_rows(sample.rows()),
-            min_rows: self.settings.min_rows,
+            min_rows: self.settings.least_rows(sample.rows()),
         }
     }
 

@@ -1,4 +1,4 @@
-//! Whole points for a scorecard's rules. Over integers `p` and a step `s` it minimises
+//! Whole points for a bedside score's rules. Over integers `p` and a step `s` it minimises
 //!
 //! `(min over b of loss(b + s Z p) + ridge |s p|^2 / 2) / dispersion + sum over p_j != 0 of penalty_j`,
 //!
@@ -29,17 +29,26 @@ const FINALISTS: usize = 4;
 pub enum Scaling {
     /// No rule has more than this many, and the step is fitted.
     AtMost(f64),
-    /// A point is worth this much on the scale of the score.
-    Step(f64),
+    /// A credit scorecard's scale sets them, once its rules have become bins.
+    Credit,
+}
+
+impl Scaling {
+    /// The most points of a rule, if there is a limit.
+    pub fn most_points(self) -> Option<f64> {
+        if let Self::AtMost(most) = self { Some(most) } else { None }
+    }
 }
 
 /// A card's points, one for each of its terms, and what one is worth.
 #[derive(Debug, Clone)]
 pub struct Points {
-    /// Whole numbers.
+    /// Whole numbers, on a bedside score.
     pub points: Vec<f64>,
     /// Above zero.
     pub step: f64,
+    /// The ridge on a rule's weight that the search estimated.
+    pub ridge: f64,
 }
 
 /// The quadratic model over a pool of rules, with the intercept profiled out.
@@ -49,7 +58,8 @@ struct Problem<'a> {
     gram: Array2<f64>,
     response: Vec<f64>,
     shrinkage: Shrinkage<'a>,
-    scaling: Scaling,
+    /// The most points of a rule.
+    most: f64,
 }
 
 /// Points for the pool, with the sums from which any move's worth follows.
@@ -83,6 +93,13 @@ impl LocalSearch<'_> {
         let shrinkage = first.shrinkage.after(&first.fit, target);
         let state = self.fit(target, first.members.clone(), Some(first.guess()), shrinkage)?;
         let State { members, fit, .. } = &state;
+        let ridge = shrinkage.rule();
+        let Some(most) = scaling.most_points() else {
+            return Ok((
+                members.clone(),
+                Points { points: fit.coefficients[1..].to_vec(), step: 1.0, ridge },
+            ));
+        };
         let quadratic = Quadratic::new(target, members, fit, shrinkage, self.workers)?;
         let mut edits = Vec::new();
         if members.len() > 1 && self.proposers.iter().any(|it| it.makes_rules()) {
@@ -95,7 +112,7 @@ impl LocalSearch<'_> {
             }
             edits.retain(|edit| !self.barred.holds(edit));
         }
-        let problem = Problem::new(self, &state, &edits, &quadratic, scaling)?;
+        let problem = Problem::new(self, &state, &edits, &quadratic, most)?;
 
         let mut cards: Vec<Card> =
             problem.starts(&fit.coefficients[1..]).map(|card| problem.descend(card)).collect();
@@ -111,7 +128,7 @@ impl LocalSearch<'_> {
         let held = problem.pool.iter().zip(&best.2.points).filter(|(_, points)| **points != 0.0);
         let (rules, points): (Vec<Candidate>, _) =
             held.map(|(&rule, &it)| (rule.clone(), it)).unzip();
-        Ok(([vec![members[0].clone()], rules].concat(), Points { points, step: best.1 }))
+        Ok(([vec![members[0].clone()], rules].concat(), Points { points, step: best.1, ridge }))
     }
 }
 
@@ -121,7 +138,7 @@ impl<'a> Problem<'a> {
         State { members, shrinkage, .. }: &'a State<'a>,
         edits: &'a [Candidate],
         quadratic: &Quadratic,
-        scaling: Scaling,
+        most: f64,
     ) -> Result<Self> {
         let (isa, output) = (search.workers.isa, &quadratic.outputs[0]);
         let all: Vec<&Candidate> = members.iter().chain(edits).collect();
@@ -141,21 +158,15 @@ impl<'a> Problem<'a> {
             shrinkage: *shrinkage,
             search,
             pool,
-            scaling,
+            most,
         })
     }
 
     /// The members' real weights, rounded so that the largest gets from one point to past the most.
     fn starts(&self, weights: &'a [f64]) -> impl Iterator<Item = Card> {
         let largest = weights.iter().fold(f64::MIN_POSITIVE, |most, weight| weight.abs().max(most));
-        let steps: Vec<f64> = match self.scaling {
-            Scaling::Step(step) => vec![step],
-            Scaling::AtMost(most) => {
-                let top = |at: usize| 1.0 + (1.6 * most - 1.0) * at as f64 / (STARTS - 1) as f64;
-                (0..STARTS).map(|at| largest / top(at)).collect()
-            }
-        };
-        steps.into_iter().map(move |step| {
+        let top = |at: usize| 1.0 + (1.6 * self.most - 1.0) * at as f64 / (STARTS - 1) as f64;
+        (0..STARTS).map(move |at| largest / top(at)).map(move |step| {
             let zeros = vec![0.0; self.pool.len()];
             let mut card =
                 Card { points: zeros.clone(), products: zeros, totals: Totals::default() };
@@ -169,14 +180,12 @@ impl<'a> Problem<'a> {
     /// The points nearest to some that a rule may have.
     fn nearest(&self, rule: usize, wanted: f64) -> f64 {
         let Candidate { sign, required, .. } = *self.pool[rule];
-        let most = if let Scaling::AtMost(most) = self.scaling { most } else { f64::MAX };
         let side = if sign == 0.0 { wanted.signum() } else { sign };
-        side * (side * wanted).round_ties_even().clamp(f64::from(required), most)
+        side * (side * wanted).round_ties_even().clamp(f64::from(required), self.most)
     }
 
     fn penalty(&self, rule: usize, points: f64) -> f64 {
-        let is_small = matches!(self.scaling, Scaling::AtMost(_));
-        let size = self.search.factory.tuning.point * f64::from(is_small) * points.abs();
+        let size = self.search.factory.tuning.point * points.abs();
         f64::from(points != 0.0) * (self.pool[rule].cost(points, &self.shrinkage) + size)
     }
 
@@ -202,11 +211,7 @@ impl<'a> Problem<'a> {
     }
 
     fn step(&self, totals: Totals) -> f64 {
-        match self.scaling {
-            Scaling::Step(step) => step,
-            Scaling::AtMost(_) if totals.rules == 0 => 1.0,
-            Scaling::AtMost(_) => (totals.pull / totals.norm).max(1e-3),
-        }
+        if totals.rules == 0 { 1.0 } else { (totals.pull / totals.norm).max(1e-3) }
     }
 
     /// The log-likelihood that a card gains under the quadratic model, net of penalties.
@@ -260,9 +265,6 @@ impl<'a> Problem<'a> {
     /// The exact objective, and the step that gives it.
     fn calibrate(&self, card: &Card) -> Result<(f64, f64)> {
         let (target, workers) = (&self.search.factory.sample.target, self.search.workers);
-        if let Scaling::Step(step) = self.scaling {
-            return Ok((0.0, step)); // It had one start, and so has no rival.
-        }
         let mut sums = vec![0.0; target.weights.len()];
         for (rule, &points) in self.pool.iter().zip(&card.points).filter(|(_, it)| **it != 0.0) {
             rule.feature.add_to(workers.isa, points, &mut sums);

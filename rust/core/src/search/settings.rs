@@ -18,6 +18,8 @@ pub struct Settings {
     pub max_conditions: usize,
     /// The fewest rows behind a term, if not the usual number.
     pub min_rows: Option<usize>,
+    /// Their least share, or zero.
+    pub min_share: f64,
     /// The most rules that SR3 chooses among.
     pub r_max: usize,
     /// Where the path of penalties stops, if not at the budget.
@@ -45,6 +47,7 @@ impl Default for Settings {
             max_length: None,
             max_conditions: 3,
             min_rows: None,
+            min_share: 0.0,
             r_max: 160,
             lambda: None,
             kappa: 1.0,
@@ -58,6 +61,12 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// The fewest of some `rows` behind a term, if the caller has a number or a share.
+    pub fn least_rows(&self, rows: usize) -> Option<usize> {
+        let share = (self.min_share * rows as f64 * (1.0 - 1e-12)).ceil() as usize;
+        self.min_rows.or((share > 0).then_some(share))
+    }
+
     /// Of some `rows`, fewer than this are too few to rest anything on.
     pub fn few_rows(&self, rows: usize) -> usize {
         (rows / 8).clamp(1, self.tuning.min_rows as usize).min(self.min_rows.unwrap_or(usize::MAX))
