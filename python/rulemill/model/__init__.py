@@ -11,6 +11,7 @@ from rulemill.model.scorecard import Scorecard
 from rulemill.model.scoring import Scorer
 from rulemill.model.survival import SurvivalEnsemble
 from rulemill.model.terms import ListRule, Term
+from rulemill.model.trend import Trend
 
 __all__ = [
     "ClassWeights",
@@ -25,6 +26,7 @@ __all__ = [
     "Scorer",
     "SurvivalEnsemble",
     "Term",
+    "Trend",
     "conjoin",
     "from_json",
     "load",

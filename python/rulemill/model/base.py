@@ -334,7 +334,8 @@ class Model(ABC):
             term, the interval from ``low`` to ``high``, ``p``, the sandwich standard ``error`` and
             its degrees of freedom ``df``. Under a link, ``ratio``, ``ratio_low`` and ``ratio_high``
             give the odds, rate or hazard ratio. Of several classes, each is set against the first.
-            What these rows cannot tell is NaN.
+            What these rows cannot tell is NaN. An estimate times its ``step`` is for what the
+            printed weight is, such as a doubling or a year.
         """
         from rulemill.review.inference import inference
 
@@ -343,7 +344,7 @@ class Model(ABC):
     def drift(
         self, X_then: Any, X_now: Any, *, weight_then: Any = None, weight_now: Any = None
     ) -> "pd.DataFrame":
-        """Return the population stability index of the score and of each column that is read.
+        """Return the population stability index of the score and of each input that is read.
 
         Parameters
         ----------
@@ -387,8 +388,8 @@ class Model(ABC):
     ) -> "Axes":
         """Plot the mean prediction for `X` as one column varies: its partial dependence.
 
-        `column` may also be a part that the model reads, such as ``"hour of departs"``. The mean
-        is under any `sample_weight`.
+        `column` may also be another input that the model reads, such as ``"hour of departs"`` or
+        ``"debt / income"``. The mean is under any `sample_weight`.
         """
         from rulemill.render.plots import plot_effect
         from rulemill.review.effects import column_effect

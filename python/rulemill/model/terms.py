@@ -14,9 +14,10 @@ from rulemill.model.factors import Factor, NumericFactor
 from rulemill.model.formatting import format_name, format_value
 from rulemill.model.logarithm import Logarithm
 from rulemill.model.lowering import lower_condition
+from rulemill.model.trend import Trend
 from rulemill.table import Column
 
-FACTORS: tuple[type[Factor], ...] = (Condition, Clipped, Logarithm)
+FACTORS: tuple[type[Factor], ...] = (Condition, Clipped, Logarithm, Trend)
 """Every kind of factor that a model file may hold."""
 _KINDS = {factor.kind: factor for factor in FACTORS}
 

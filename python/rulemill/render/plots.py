@@ -181,6 +181,13 @@ def _draw_curves(ax: "Axes", effect: Effect, series: dict[str, Floats]) -> dict[
         along = [to_datetime(value, effect.column.zone).replace(tzinfo=None) for value in along]
         ax.xaxis_date()
         ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+    elif effect.is_logarithmic:
+        from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+        ax.set_xscale("log")
+        steps = (1, 2, 5) if along.max() < 300 * along.min() else (1,)
+        ax.xaxis.set(major_locator=LogLocator(subs=steps), minor_formatter=NullFormatter())
+        ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
     else:
         ax.locator_params("x", nbins=5)
     keys = {}

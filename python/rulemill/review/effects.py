@@ -31,11 +31,14 @@ class Effect:
         next, and NaN last if training had missing values.
     means : ndarray of shape (n_values, n_outputs)
         Each class's probability, or the predicted value.
+    is_logarithmic : bool
+        Whether the model reads the column on a log scale, and the values are spaced so.
     """
 
     column: Column
     values: Floats
     means: Floats
+    is_logarithmic: bool = False
 
 
 def column_effect(model: Model, table: Table, weights: RowWeights, name: Any) -> Effect:
@@ -60,7 +63,14 @@ def column_effect(model: Model, table: Table, weights: RowWeights, name: Any) ->
     means = [
         np.average(_predict_at(model, table, column, value), 0, weights.values) for value in values
     ]
-    return Effect(column, values, np.array(means).reshape(len(values), -1))
+    amounts = column.read(values)
+    is_logarithmic = _has_logarithm(model, column) and not (amounts <= 0).any()
+    return Effect(column, values, np.array(means).reshape(len(values), -1), is_logarithmic)
+
+
+def _has_logarithm(model: Model, column: Column) -> bool:
+    factors = (factor for term in model.terms for factor in term.numeric_factors)
+    return any(factor.column == column and factor.axis for factor in factors)
 
 
 def _values_to_try(model: Model, column: Column, seen: Floats, weights: RowWeights) -> Floats:
@@ -75,7 +85,7 @@ def _values_to_try(model: Model, column: Column, seen: Floats, weights: RowWeigh
         usual = (
             weights.take(known).quantile(seen[known], [0.01, 0.99]).tolist() if known.any() else []
         )
-        values = _grid(tests, bounds, usual)
+        values = _grid(tests, bounds, usual, _has_logarithm(model, column))
         values = [value for value in values if value not in column.special]
         values += [sentinel for sentinel in column.special if sentinel in named]
     else:
@@ -84,14 +94,17 @@ def _values_to_try(model: Model, column: Column, seen: Floats, weights: RowWeigh
     return np.array([*values, math.nan] if may_be_missing else values, float)
 
 
-def _grid(tests: list[Condition], bounds: list[float], usual: list[float]) -> list[float]:
+def _grid(
+    tests: list[Condition], bounds: list[float], usual: list[float], is_logarithmic: bool
+) -> list[float]:
     cuts = [test.value for test in tests if isinstance(test.value, int | float)]
     low, high = min([*usual, *cuts] or bounds or [0]), max([*usual, *cuts] or bounds or [0])
     # A cut at the edge needs room beyond it, or its step would not show.
     margin = (high - low or abs(high) or 1) / 20
     low, high = low - margin * (low in cuts), high + margin * (high in cuts or low == high)
     corners = [*cuts, *np.nextafter(cuts, math.inf), *(at for at in bounds if low < at < high)]
-    return sorted({*np.linspace(low, high, GRID_POINTS), *corners})
+    spaced = np.geomspace if is_logarithmic and low > 0 else np.linspace
+    return sorted({*spaced(low, high, GRID_POINTS), *corners})
 
 
 def _codes(column: Column, tests: list[Condition], seen: Floats, copies: Floats) -> list[float]:

@@ -64,6 +64,8 @@ def _shortened(values: Floats, column: Column, model: Model) -> Floats:
 def _spell(column: Column, value: float) -> str:
     if math.isnan(value):
         return "missing"
+    if math.isinf(value):
+        return "infinite" if value > 0 else "minus infinity"
     if column.categories:
         is_new = value == UNSEEN
         return "a new category" if is_new else format_name(column.categories[int(value)])

@@ -83,7 +83,8 @@ def infer(model: Any, sample: Sample, clusters: Any, level: float = 0.95) -> pd.
         if model.family.link.scale.has_ratios:
             ratios = {"ratio": "estimate", "ratio_low": "low", "ratio_high": "high"}
             found |= {name: np.exp(found[source]) for name, source in ratios.items()}
-    return pd.DataFrame(found | {"df": degrees}, index)
+    steps = np.resize([term.printed_scale[1] for term in model.terms], len(index))
+    return pd.DataFrame(found | {"df": degrees, "step": steps}, index)
 
 
 def _counted_rows(
