@@ -77,6 +77,15 @@ def held_warnings() -> Iterator[list[Warning]]:
         _HELD.reset(token)
 
 
+@contextmanager
+def each_topic_once() -> Iterator[None]:
+    """Hold back warnings, and then issue the first of each topic."""
+    with held_warnings() as held:
+        yield
+    for warning in {getattr(own, "topic", str(own)): own for own in reversed(held)}.values():
+        warn(warning)
+
+
 def each_or_all_errors(read: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
     """Return `read` of each item, or raise one `InputError` for all the items that raise one."""
     results, parts = [], []

@@ -53,6 +53,10 @@ class Entry(NamedTuple):
         Those that it was fitted with. Batches that were merged may differ in them.
     folder : Folder or None
         The output folder that holds its model.
+    compiled : bytes or None
+        What `compile_model` made of its model, if that is known.
+    error : Exception or None
+        Why a group has the pooled model, if its own fit failed.
     """
 
     n_rows: int
@@ -62,6 +66,8 @@ class Entry(NamedTuple):
     validation: Any = None
     settings: Any = None
     folder: Any = None
+    compiled: bytes | None = None
+    error: Exception | None = None
 
 
 class LazyMapping(Mapping[Hashable, T], Generic[T]):

@@ -17,7 +17,7 @@ from rulemill.batch.folder import Folder
 from rulemill.batch.jobs import Job, Layout, plan_jobs
 from rulemill.batch.result import Fits
 from rulemill.batch.runners import run_on_backend, run_on_pool, run_on_threads
-from rulemill.batch.worker import RUN_PARAMETERS, Recipe, Task
+from rulemill.batch.worker import RUN_PARAMETERS, Recipe, Result, Task
 from rulemill.errors import FailedFitsWarning, warn
 
 NAMED_KEYS = 5
@@ -37,6 +37,7 @@ def fit_many(
     time: str | None = None,
     n_jobs: int | None = -1,
     folder: str | os.PathLike[str] | None = None,
+    append: bool = False,
     progress: bool | None = None,
 ) -> Fits:
     """Fit a copy of an estimator for each data set, each group of a frame, or each target.
@@ -55,7 +56,8 @@ def fit_many(
         ahead of the work; `sample_weight` and then `groups` may follow `y`. With `target`, one
         frame.
     target : str or list of str, optional
-        The frame's column to predict. A list gives a model for each; none of them is an input.
+        The frame's column to predict. A list gives a model for each; none of them is an input,
+        and each is fitted on the rows in which it is not missing.
     by : str or list of str, optional
         The frame's columns whose values make the groups, and the keys. They are not inputs.
     sample_weight : str, optional
@@ -64,7 +66,8 @@ def fit_many(
         For survival, the frame's column that says whether the time in `target` ended in the event.
         The estimator's `pos_label` names its value for an event.
     pool_below : int, optional
-        A group of fewer rows, or a new one, gets a model of all the rows, whose key is ``()``.
+        A group of fewer rows, one that cannot be fitted, or a new one, gets a model of all the
+        rows, whose key is ``()``.
     cv : int or splitter, optional
         Also cross-validate each model, for `Fits.summary`.
     groups : str, optional
@@ -80,6 +83,9 @@ def fit_many(
         Where each model is written as it finishes, instead of being kept in memory. A rerun
         reuses those whose data and settings are unchanged. The last finished run stays usable until
         another finishes with a model.
+    append : bool, default False
+        Whether the `folder` keeps its models of keys that this run lacks, and any pooled model.
+        The result then has them too.
     progress : bool, optional
         Whether to show a progress bar on standard error; by default, if that is a terminal.
 
@@ -89,25 +95,57 @@ def fit_many(
     """
     from sklearn.base import clone  # here, so that loading a saved batch stays quick
 
-    template = clone(estimator)
+    starts = getattr(estimator, "start_from", None)
+    starts = starts if isinstance(starts, Fits) else None
+    # A job gets only its own model to start from, so the batch is neither cloned nor sent.
+    template = clone(estimator if starts is None else copy(estimator).set_params(start_from=None))
     settings = Settings.of(template)
     layout = Layout.of(target, by, sample_weight, event, groups, time)
-    _check_settings(template, pool_below, cv, n_jobs)
-    jobs, n_total = plan_jobs(data, layout, template, pool_below)
+    _check_settings(estimator, pool_below, cv, n_jobs)
     output = None if folder is None else Folder(Path(folder).resolve())
+    kept = _kept(output, layout, settings) if append else Fits({}, layout, settings, None)
+    jobs, n_total = plan_jobs(data, layout, template, pool_below)
+    if layout.by and (pools := {*map(layout.pool_key, layout.targets)} & kept.models.keys()):
+        # A pool of these few groups must not replace one of them all.
+        jobs = (job for job in jobs if job[0] not in pools)
+        n_total = n_total and n_total - len(pools) * (pool_below is not None)
     if output is not None:
         output.start()
-    outcomes = _run(template, cv, jobs, n_total, n_jobs, output, progress)
-    fits = Fits(outcomes, layout, settings, output)
-    if output is not None and (fits.models or not output.index.exists()):
-        output.finish(outcomes, layout, settings)
+    results = _run(template, starts, cv, jobs, n_total, n_jobs, output, progress)
+    outcomes = _with_failures_pooled(results, layout, kept)
+    new = Fits(outcomes, layout, settings, output)
+    fits = kept | new if append else new
+    has_news = any(isinstance(own.outcome, Entry) for own in results.values())
+    if output is not None and ((has_news and fits.models) or not output.index.exists()):
+        output.finish(*fits._contents())
     elif output is not None:
         warn(FailedFitsWarning(f"nothing was fitted, so {folder} keeps its last finished run"))
-    if fits.errors:
-        key, error = next(iter(fits.errors.items()))
-        topic = f"{len(fits.errors):,} of {len(outcomes):,} fits failed with the causes in .errors"
+    if errors := {key: fits.errors[key] for key in outcomes if key in fits.errors}:
+        key, error = next(iter(errors.items()))
+        topic = f"{len(errors):,} of {len(outcomes):,} fits failed with the causes in .errors"
         warn(FailedFitsWarning(topic, f"{key!r}: {error}"))
     return fits
+
+
+def _kept(folder: Folder | None, layout: Layout, settings: Settings) -> Fits:
+    """Return the batch that a run adds to, having checked that it can."""
+    if folder is None:
+        raise ValueError("append needs folder=, the models to add to; or merge batches with |")
+    nothing = Fits({}, layout, settings, None)
+    return Fits.load(folder.root) | nothing if folder.index.exists() else nothing
+
+
+def _with_failures_pooled(
+    results: Mapping[Hashable, Result], layout: Layout, kept: Fits
+) -> dict[Hashable, Entry | Exception]:
+    """Return each key's outcome. A group that failed gets the pooled model, if there is one."""
+    outcomes = {key: result.outcome for key, result in results.items()}
+    for key, result in results.items() if layout.by else ():
+        pool = layout.pool_key(layout.target_of(key))
+        has_pool = isinstance(outcomes.get(pool), Entry) or pool in kept.models
+        if has_pool and isinstance(result.outcome, Exception):
+            outcomes[key] = Entry(result.n_rows, 0, None, error=result.outcome)
+    return outcomes
 
 
 def _check_settings(template: Any, pool_below: int | None, cv: Any, n_jobs: int | None) -> None:
@@ -128,14 +166,15 @@ def _check_settings(template: Any, pool_below: int | None, cv: Any, n_jobs: int 
 
 def _run(
     template: Any,
+    starts: Fits | None,
     cv: Any,
     jobs: Iterator[Job],
     n_total: int | None,
     n_jobs: int | None,
     folder: Folder | None,
     progress: bool | None,
-) -> dict[Hashable, Entry | Exception]:
-    """Return each key's entry or error, in the order of the jobs."""
+) -> dict[Hashable, Result]:
+    """Return each key's result, in the order of the jobs."""
     from joblib.parallel import ThreadingBackend, get_active_backend
     from tqdm import tqdm
 
@@ -153,7 +192,8 @@ def _run(
                 raise ValueError(f"two data sets have the key {key!r}")
             if folder is not None:
                 to_plain(key)  # Refuses a key that cannot be saved, before its fit.
-            yield Task(recipe, position, (key, arguments))
+            start = None if starts is None else starts._loader(key)
+            yield Task(recipe, position, (key, arguments), start)
 
     if not isinstance(backend, ThreadingBackend):
         results = run_on_backend(tasks(), backend, n_jobs)
@@ -166,7 +206,7 @@ def _run(
         shown = tqdm(results, total=n_total, unit="fit", disable=hidden, leave=False)
         done = {result.position: result for result in shown}
     _warn_once_each({key: done[at].warnings for key, at in positions.items()})
-    return {key: done[at].outcome for key, at in positions.items()}
+    return {key: done[at] for key, at in positions.items()}
 
 
 def _warn_once_each(warnings: Mapping[Hashable, list[Warning]]) -> None:

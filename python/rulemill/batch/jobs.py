@@ -1,15 +1,16 @@
 """What `fit_many` is given, as a lazy stream of data sets."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sized
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulemill.errors import held_warnings, warn
 from rulemill.model.formatting import format_name
 from rulemill.table.cells import Cells
-from rulemill.table.groups import Columns, Vector, group_rows
+from rulemill.table.groups import Columns, Rows, Vector, group_rows
 from rulemill.table.infer import type_once
 from rulemill.table.lifetimes import read_lifetimes
 from rulemill.table.sources import Source
@@ -114,13 +115,43 @@ class Layout:
         ]
         return ", ".join(["all rows, pooled", *parts] if len(values) < len(names) else parts)
 
-    def key(self, group: Hashable, target: str) -> Hashable:
+    def key(self, group: Hashable, target: str | None) -> Hashable:
         """Return the key of one group's model for one target."""
         if not self.keyed_by_target:
             return group
         if not self.by:
             return target
         return (*group, target) if isinstance(group, tuple) else (group, target)
+
+    def pool_key(self, target: str | None) -> Hashable:
+        """Return the key of the model of all rows for one target."""
+        return self.key(POOL, target)
+
+    def target_of(self, key: Any) -> str | None:
+        """Return the target that a key names, if there are several."""
+        if not self.keyed_by_target:
+            return None
+        return key[-1] if self.by else key
+
+    def group_of(self, key: Any) -> tuple[Hashable, ...]:
+        """Return a key's value in each `by` column, or none for the pool's."""
+        if self.keyed_by_target:
+            return key[:-1] if self.by else POOL
+        return key if isinstance(key, tuple) else (key,)
+
+    def check_target(self, target: Any) -> str | None:
+        """Return the name in a `target` argument, or None if keys name no target."""
+        if not self.keyed_by_target:
+            return None
+        if target is None and len(self.targets) == 1:
+            return self.targets[0]
+        if str(target) not in self.targets:
+            raise ValueError(f"target must be one of {list(self.targets)}, not {target!r}")
+        return str(target)
+
+    def output_prefixes(self) -> dict[str | None, str]:
+        """Return each `target` argument, with what the names of its outputs start with."""
+        return {name: f"{name}_" for name in self.targets} if self.keyed_by_target else {None: ""}
 
 
 def column_names(names: Any, parameter: str) -> tuple[str, ...]:
@@ -155,20 +186,52 @@ def plan_jobs(
     has_pool = pool_below is not None or not layout.by
     inputs = _typed(frame.without(layout.special), estimator.categorical_features)
 
-    def each_target(group: Hashable, X: Source, others: Columns) -> Iterator[Job]:
+    is_known = _known_targets(columns, layout.targets) if layout.keyed_by_target else {}
+
+    def each_target(group: Hashable, rows: Rows | None) -> Iterator[Job]:
+        whole = None
         for target in layout.targets:
-            yield layout.key(group, target), layout.arguments(X, others, target)
+            own = rows
+            if target in is_known:
+                own = (
+                    np.flatnonzero(is_known[target])
+                    if rows is None
+                    else rows[is_known[target][rows]]
+                )
+            key = layout.key(group, target)
+            if own is not None and rows is not None and len(own) < (pool_below or 0):
+                yield key, Pooled(len(own))
+            elif own is not None and not len(own):
+                yield key, ValueError(f"the target {target!r} is missing in every row")
+            elif own is rows:
+                whole = whole or take(rows)
+                yield key, layout.arguments(*whole, target)
+            else:
+                yield key, layout.arguments(*take(own), target)
+
+    def take(rows: Rows | None) -> tuple[Source, Columns]:
+        return (inputs, columns) if rows is None else (inputs.take(rows), columns.take(rows))
 
     def jobs() -> Iterator[Job]:
         if has_pool:
-            yield from each_target(POOL, inputs, columns)
+            yield from each_target(POOL, None)
         for group, rows in groups.items():
-            if len(rows) < (pool_below or 0):
-                yield from ((layout.key(group, name), Pooled(len(rows))) for name in layout.targets)
-            else:
-                yield from each_target(group, inputs.take(rows), columns.take(rows))
+            yield from each_target(group, rows)
 
     return jobs(), (len(groups) + has_pool) * len(layout.targets)
+
+
+def _known_targets(columns: Columns, targets: Sequence[str]) -> dict[str, NDArray[np.bool_]]:
+    """Return, for each target that has missing values, which rows have it."""
+    found = {}
+    for target in targets:
+        values = columns.named_column(target).values
+        if values.dtype.kind not in "fiub":
+            values = Cells(values, target, any_type=True).map(lambda _: 0)
+        if (missing := np.isnan(values)).any():
+            warn(f"the target {target!r} is missing in {missing.sum():,} rows, which its fits skip")
+            found[target] = ~missing
+    return found
 
 
 def _typed(inputs: Source, categorical_features: Any) -> Source:

@@ -1,38 +1,59 @@
-"""The models of a frame's groups as one expression for each output."""
+"""The models of a frame's groups and targets as one expression for each output."""
 
-from collections.abc import Hashable, Mapping, Sequence
+import datetime as dt
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from rulemill.batch.jobs import Layout
+from rulemill.batch.merging import Inputs, Merger
+from rulemill.batch.routing import common_horizon
+from rulemill.errors import held_warnings, warn
 from rulemill.model import Condition, Model
-from rulemill.model.expression import Case, Constant, Expr, Shared, call, choose
-from rulemill.model.lowering import lower_column, lower_condition
-from rulemill.model.program import output_names
+from rulemill.model.expression import Case, Constant, Expr, Input, Missing, Shared, call, choose
+from rulemill.model.formatting import distinct
+from rulemill.model.lookups import Numbered
+from rulemill.model.lowering import lower_column, lower_condition, lower_labels
+from rulemill.model.program import Program, output_names
 from rulemill.table import read_table
-from rulemill.table.groups import Columns
+from rulemill.table.cells import duration_to_float
+from rulemill.table.groups import Columns, stored_key
 from rulemill.table.sources import Raw
 
 
-def lower_groups(
-    models: Mapping[Hashable, Model], by: Sequence[str], pooled: Model | None, times: Any
-) -> dict[str, Expr]:
-    """Return outputs that follow each row's group. Other rows get the `pooled` model's, or none."""
-    everyone = [*models.values()] if pooled is None else [*models.values(), pooled]
-    classes = all_classes(everyone)
-    times = everyone[0].family.horizon if times is None else times
-    lowered = [_under_common_names(model, classes, times) for model in everyone]
-    keys = [key if len(by) > 1 else (key,) for key in models]
-    tests = zip(*map(_tests, by, zip(*keys, strict=True)), strict=True)
-    group = Shared("group", choose([call("and", *own) for own in tests], [*range(len(keys) + 1)]))
-    are_met = [call("=", group, at) for at in range(len(keys))]
-    return {
-        name: Case(
-            [(test, own[name]) for test, own in zip(are_met, lowered, strict=False)],
-            Constant(None) if pooled is None else lowered[-1][name],
+def lower_batch(
+    models: Mapping[Hashable, Model], failed: Collection[Hashable], layout: Layout, times: Any
+) -> Program:
+    """Return outputs that follow each row's group.
+
+    The rows of a `failed` key get none. Those of any other key get the pooled model's, if any.
+    """
+    groups = [group for group in dict.fromkeys(map(layout.group_of, [*models, *failed])) if group]
+    position = _number_groups(layout.by, groups) if groups else Constant(0)
+    by_target: dict[str | None, dict[Hashable, Model]] = {}
+    for key, model in models.items():
+        by_target.setdefault(layout.target_of(key), {})[layout.group_of(key)] = model
+    lacking = {(layout.target_of(key), layout.group_of(key)) for key in failed}
+    lowered = {target: _lower_alike(own, times) for target, own in by_target.items()}
+    inputs = Inputs([program for programs in lowered.values() for program in programs.values()])
+    mergers = {}
+    for target, programs in lowered.items():
+        pool = programs.get(())
+        own = (
+            None if (target, group) in lacking else programs.get(group, pool) for group in groups
         )
-        for name in lowered[0]
-    }
+        mergers[target] = Merger([pool, *own], position, inputs)
+    outputs = [
+        (prefix + name, value)
+        for target, prefix in layout.output_prefixes().items()
+        if target in mergers
+        for name, value in _outputs(mergers[target], by_target[target], lowered[target]).items()
+    ]
+    names, values = zip(*outputs, strict=True)
+    columns = next(iter(models.values())).columns
+    return Program(dict(zip(distinct(names), values, strict=True)), columns=columns)
 
 
 def all_classes(models: Sequence[Any]) -> Any:
@@ -41,23 +62,81 @@ def all_classes(models: Sequence[Any]) -> Any:
     return np.unique(np.concatenate(known)) if known else None
 
 
-def _under_common_names(model: Any, classes: Any, times: Any) -> dict[str, Expr]:
-    outputs = dict(model.lower(times).outputs)
-    if classes is None:
+def _lower_alike(models: Mapping[Hashable, Model], times: Any) -> dict[Hashable, Program]:
+    """Return programs that have the same outputs, and know a class by its place among them all."""
+    classes = all_classes([*models.values()])
+    if times is None:
+        times = common_horizon([model.family.horizon for model in models.values()])
+    shares = [] if classes is None else output_names(np.arange(len(classes)))
+    programs = {}
+    with held_warnings() as held:
+        for group, model in models.items():
+            places = None if model.classes is None else np.searchsorted(classes, model.classes)
+            program = replace(model, classes=places).lower(times)
+            outputs = dict.fromkeys(shares, Constant(0.0)) | program.outputs
+            programs[group] = Program(outputs, reads=program.reads)
+    for warning in held[:1]:  # Each model would warn of the end of its own baseline.
+        warn(warning)
+    return programs
+
+
+def _outputs(
+    merger: Merger, models: Mapping[Hashable, Model], programs: Mapping[Hashable, Program]
+) -> dict[str, Expr]:
+    """Return one target's merged outputs, with the classes under their labels again."""
+    outputs = {name: merger.output(name) for name in next(iter(programs.values())).outputs}
+    if (classes := all_classes([*models.values()])) is None:
         return outputs
-    prediction, *shares = (outputs.pop(name) for name in output_names(model.classes))
-    own = dict(zip(np.searchsorted(classes, model.classes).tolist(), shares, strict=True))
-    filled = [own.get(at, Constant(0.0)) for at in range(len(classes))]
-    return dict(zip(output_names(classes), [prediction, *filled], strict=True)) | outputs
+    place, *shares = map(outputs.pop, output_names(np.arange(len(classes))))
+    place, labels = Shared("class", place), lower_labels(classes)
+    tests = [call("=", place, at) for at in range(len(labels))]
+    prediction = choose(tests[:-1], labels) if merger.is_total else choose(tests, [*labels, None])
+    return dict(zip(output_names(classes), [prediction, *shares], strict=True)) | outputs
 
 
-def _tests(name: str, keys: Sequence[Any]) -> list[Expr]:
-    """Return for each key whether a column holds it."""
+def _number_groups(by: Sequence[str], groups: Sequence[tuple[Any, ...]]) -> Expr:
+    """Return the position of each row's group, counted from one, or zero if it has none."""
+    (number, codes), *others = map(_number_keys, by, zip(*groups, strict=True))
+    for value, own in others:
+        size = max(own) + 1
+        pairs = [first * size + second for first, second in zip(codes, own, strict=True)]
+        numbers, codes = _numbers(pairs)
+        number = Shared("group", Numbered(number * size + value, numbers))
+    return number
+
+
+def _numbers(values: Sequence[Any]) -> tuple[dict[Any, int], list[int]]:
+    """Number distinct values from one as they appear, and return also the number of each."""
+    numbers = {value: at for at, value in enumerate(dict.fromkeys(values), 1)}
+    return numbers, [numbers[value] for value in values]
+
+
+def _number_keys(name: str, keys: Sequence[Any]) -> tuple[Expr, list[int]]:
+    """Return a number for the value in one key column, or zero, and the number of each key."""
+    numbers, codes = _numbers(keys)
+    if_missing = numbers.pop(None, 0)
+    value, forms, caseless = _read_keys(name, [*map(stored_key, numbers)])
+    by_form = {
+        form: code for own, code in zip(forms, numbers.values(), strict=True) for form in own
+    }
+    any_case = {text: by_form[category] for text, category in caseless.items()}
+    number: Expr = Numbered(value, by_form, any_case)
+    if if_missing:
+        number = Case([(Missing(value), Constant(float(if_missing)))], number)
+    return Shared("group", number), codes
+
+
+def _read_keys(name: str, keys: list[Any]) -> tuple[Expr, list[Any], Mapping[str, str]]:
+    """Return a key column, the values that it may hold for each key, and its `Input.caseless`."""
+    if all(isinstance(key, dt.timedelta) for key in keys):
+        value = Shared(name, Input(name, "duration" if keys else "text"))
+        return value, [[duration_to_float(key)] for key in keys], {}
     cells = Raw(np.fromiter(keys, object, len(keys)), declared_categorical=True)
-    are_flags = all(isinstance(key, bool | None) for key in keys)
-    table = read_table(Columns({name: cells}, len(keys)), None if are_flags else [name])
+    table = read_table(Columns({name: cells}, len(keys)))
     (column,), codes = table.columns, table.values[0]
-    listed = ([] if np.isnan(code) else [int(code)] for code in codes)
-    conditions = [Condition.among(column, own, not own) for own in listed]
-    value = lower_column(column, conditions)
-    return [lower_condition(condition, value) for condition in conditions]
+    # A blank text is a missing value to a column of categories.
+    tests = [Condition.among(column, [int(code)], False) if code >= 0 else None for code in codes]
+    stored: Any = lower_column(column, [*filter(None, tests)])
+    value = Shared(name, replace(stored.value, caseless={}))
+    forms: list[Any] = [test and lower_condition(test, value) for test in tests]
+    return value, [own.listed if own else () for own in forms], stored.value.caseless

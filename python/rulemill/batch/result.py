@@ -2,25 +2,28 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rulemill.batch.compiled import compile_model
 from rulemill.batch.entries import Entry, LazyMapping, Settings
 from rulemill.batch.file import Outcomes, is_batch, read_batch, write_batch
 from rulemill.batch.folder import Folder
-from rulemill.batch.jobs import POOL, Layout, column_names
-from rulemill.batch.lowering import lower_groups
-from rulemill.errors import RulemillWarning, warn
+from rulemill.batch.jobs import Layout
+from rulemill.batch.routing import Router, gather
 from rulemill.export import export
 from rulemill.model import Model
 from rulemill.model.file import from_json, load, to_json
 from rulemill.model.program import Program
-from rulemill.table.groups import Columns, group_rows
+from rulemill.model.survival import read_times
+from rulemill.table.categories import UNSEEN, Matcher
+from rulemill.table.cells import is_pandas
+from rulemill.table.groups import Rows, SomeRows, rows_by_code
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,11 +35,11 @@ class Fits:
     Attributes
     ----------
     errors : dict
-        The exception of each key that has no model.
+        The exception of each key whose fit failed. It has no model, unless it is `pooled`.
     layout : Layout
         The `by` and `target` columns, if the data was a frame.
     pooled : list
-        The keys of groups that were too small, and so have the model of all rows.
+        The keys of groups that were too small or failed, and so have the model of all rows.
     validations : dict
         With `cv`, each key's number of folds, its measures by name, and why it has none if so.
     """
@@ -46,13 +49,16 @@ class Fits:
     ) -> None:
         self.layout = layout
         self._given = outcomes = {
-            key: own._replace(settings=own.settings or settings, folder=own.folder or folder)
-            if isinstance(own, Entry)
+            key: own._replace(settings=settings, folder=folder)
+            if isinstance(own, Entry) and not own.settings
             else own
             for key, own in outcomes.items()
         }
         outcomes = {key: self._with_pool(key, outcomes) for key in outcomes}
-        self.errors = {key: own for key, own in outcomes.items() if isinstance(own, Exception)}
+        errors = (
+            (key, own.error if isinstance(own, Entry) else own) for key, own in outcomes.items()
+        )
+        self.errors = {key: error for key, error in errors if error is not None}
         self._entries = {key: own for key, own in outcomes.items() if isinstance(own, Entry)}
         self._outcomes, self._settings = outcomes, settings
         self.pooled = [key for key, entry in self._entries.items() if entry.held is None]
@@ -61,7 +67,7 @@ class Fits:
         }
 
     def _pool_of(self, key: Any) -> Hashable:
-        return self.layout.key(POOL, key[-1] if self.layout.keyed_by_target else "")
+        return self.layout.pool_key(self.layout.target_of(key))
 
     def _with_pool(self, key: Hashable, outcomes: Outcomes) -> Entry | Exception:
         """Return a key's outcome. A pooled group shares the error or the terms of its pool."""
@@ -130,12 +136,21 @@ class Fits:
             frame["file"] = list(map(files.get, self._outcomes))
         return frame.astype({"n_rows": "Int64", "n_terms": "Int64"})
 
+    def to_frame(self) -> "pd.DataFrame":
+        """Return every model's terms, as `Model.to_frame` gives them, each after its ``key``.
+
+        The pooled model's terms come once, under its own key.
+        """
+        from rulemill.batch.reviews import under_keys
+
+        return under_keys({key: self._model(key).to_frame() for key in self._router.keys})
+
     def predict(self, X: Any, *, by: Any = None) -> "NDArray[Any] | pd.DataFrame":
         """Predict each row with the model of its group.
 
         Parameters
         ----------
-        X : data frame
+        X : data frame or list of records
         by : str or list of str, optional
             The columns that hold each row's key; by default, those given to `fit_many`.
 
@@ -144,20 +159,24 @@ class Fits:
         ndarray of shape (n_rows,), or pandas.DataFrame with a column for each of several targets
             A row whose group has no model gets NaN, or None for a class, with one warning.
         """
-        columns = Columns.of(X)
+        source = SomeRows.of(X)
+
+        def predict(target: str | None) -> NDArray[Any]:
+            scored = self._router.score(source, by, target)
+            return gather(((rows, own.predicted) for rows, own in scored), source.n_rows)
+
         if not self.layout.keyed_by_target:
-            return self._predict(columns, by, None)
+            return predict(None)
         import pandas as pd
 
-        predicted = {target: self._predict(columns, by, target) for target in self.layout.targets}
-        return pd.DataFrame(predicted, index=X.index if isinstance(X, pd.DataFrame) else None)
+        return _like(pd.DataFrame({name: predict(name) for name in self.layout.targets}), X)
 
     def predict_proba(self, X: Any, *, by: Any = None, target: Any = None) -> "pd.DataFrame":
         """Return each row's probabilities under the model of its group.
 
         Parameters
         ----------
-        X : data frame
+        X : data frame or list of records
         by : str or list of str, optional
             As in `predict`.
         target : str, optional
@@ -171,22 +190,114 @@ class Fits:
         """
         import pandas as pd
 
-        columns = Columns.of(X)
-        by_class: dict[Any, NDArray[Any]] = defaultdict(lambda: np.zeros(columns.n_rows))
-        has_model = np.zeros(columns.n_rows, bool)
-        for model, rows in self.route(columns, by=by, target=target):
-            probabilities = model.predict_proba(columns.take(rows))
-            for label, shares in zip(np.asarray(model.classes), probabilities.T, strict=True):
+        source = SomeRows.of(X)
+        self._require(target, "probabilities", lambda model: model.classes is not None)
+        by_class: dict[Any, NDArray[Any]] = defaultdict(lambda: np.zeros(source.n_rows))
+        has_model = np.zeros(source.n_rows, bool)
+        for rows, outputs in self._router.score(source, by, target):
+            for label, shares in outputs.by_class():
                 by_class[label][rows] = shares
             has_model[rows] = True
         filled = {label: np.where(has_model, by_class[label], np.nan) for label in sorted(by_class)}
-        return pd.DataFrame(
-            filled, X.index if isinstance(X, pd.DataFrame) else range(len(has_model))
-        )
+        return _like(pd.DataFrame(filled, range(source.n_rows)), X)
 
-    def route(
-        self, X: Any, *, by: Any = None, target: Any = None
-    ) -> Iterator[tuple[Model, NDArray[np.intp]]]:
+    def points(self, X: Any, *, by: Any = None, target: Any = None) -> NDArray[Any]:
+        """Return each row's total on the scorecard of its group.
+
+        The parameters are those of `predict_proba`. The totals are integers, unless a row has no
+        model and so gets NaN.
+        """
+        source = SomeRows.of(X)
+        self._require(target, "points", lambda model: hasattr(model, "points"))
+        scored = self._router.score(source, by, target)
+        totals = gather(((rows, own.further["points"]) for rows, own in scored), source.n_rows)
+        return totals.astype(float) if totals.dtype == object else totals
+
+    def predict_survival(
+        self, X: Any, times: Any, *, by: Any = None, target: Any = None
+    ) -> NDArray[np.float64]:
+        """Return the probability that each row lasts beyond each of some times.
+
+        Each group has its own baseline, so this compares across groups where `predict` does not.
+
+        Parameters
+        ----------
+        X, by, target
+            As in `predict_proba`.
+        times : float or array-like of shape (n_times,)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_times)
+            NaN where a row has no model.
+        """
+        source, wanted = SomeRows.of(X), dict(enumerate(read_times(times).tolist()))
+        self._require(target, "survival", lambda model: model.family.kind == "survival")
+        survival = np.full((source.n_rows, len(wanted)), np.nan)
+        for rows, outputs in self._router.score(source, by, target, wanted):
+            survival[rows] = np.transpose([*outputs.further.values()])
+        return survival
+
+    def reasons(
+        self, X: Any, n: int = 3, *, toward: Any = None, by: Any = None, target: Any = None
+    ) -> "pd.DataFrame":
+        """Return each row's reasons under the model of its group; see `Model.reasons`.
+
+        `by` and `target` are as in `predict_proba`. A row that has no model has no reasons, and
+        nor has one whose model lacks the class `toward`.
+        """
+        from rulemill.batch.reviews import in_order, row_frames
+
+        source = SomeRows.of(X)
+        routed = self._route_or_specimen(source, by, target, toward)
+        parts = row_frames(routed, source, lambda model, own: model.reasons(own, n, toward=toward))
+        return _like(in_order(parts, source.n_rows), X)
+
+    def explain(self, X: Any, *, by: Any = None, target: Any = None) -> "pd.DataFrame":
+        """Return what each term adds to each row's score; see `Model.explain`.
+
+        There is a column for each term of any model used, which is zero in the rows of the other
+        models. `by` and `target` are as in `predict_proba`.
+        """
+        from rulemill.batch.reviews import in_order, row_frames, shares_in_order
+
+        source = SomeRows.of(X)
+        routed = list(self._route_or_specimen(source, by, target))
+        parts = row_frames(routed, source, Model.explain)
+        join = shares_in_order if routed[0][0].n_scores else in_order
+        return _like(join(parts, source.n_rows), X)
+
+    def drift(
+        self,
+        X_then: Any,
+        X_now: Any,
+        *,
+        weight_then: Any = None,
+        weight_now: Any = None,
+        by: Any = None,
+        target: Any = None,
+    ) -> "pd.DataFrame":
+        """Return `Model.drift` for each model that scores rows of both frames.
+
+        `by` and `target` are as in `predict_proba`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each ``key`` and ``column``. The groups that share the pooled model count
+            together, under its key.
+        """
+        from rulemill.batch.reviews import drifts, weighted_rows
+
+        then, now = (
+            weighted_rows(source, self._rows_by_key(source, by, target), weights)
+            for source, weights in zip(
+                map(SomeRows.of, (X_then, X_now)), (weight_then, weight_now), strict=True
+            )
+        )
+        return drifts(self.models, then, now)
+
+    def route(self, X: Any, *, by: Any = None, target: Any = None) -> Iterator[tuple[Model, Rows]]:
         """Yield each model that a frame needs, with the positions of its rows.
 
         The parameters are those of `predict_proba`.
@@ -195,36 +306,19 @@ class Fits:
 
     def route_keys(
         self, X: Any, by: Any = None, target: Any = None
-    ) -> Iterator[tuple[Hashable, NDArray[np.intp]]]:
-        """Yield for each of a frame's groups the key of the model that scores it, and its rows."""
-        names = column_names(by, "by") or self.layout.by
-        if not (names or self.layout.keyed_by_target or POOL in self._outcomes):
-            raise ValueError("pass by=, the column that holds each row's key")
-        if self.layout.keyed_by_target and str(target) not in self.layout.targets:
-            raise ValueError(f"target must be one of {list(self.layout.targets)}, not {target!r}")
-        lacking = []
-        for group, rows in group_rows(
-            Columns.of(X), names, [key for key in self._outcomes if key != self._pool_of(key)]
-        ).items():
-            key = self.layout.key(group, str(target))
-            key = key if key in self._outcomes or not names else self._pool_of(key)
-            if key in self._entries:
-                yield self._holder(key), rows
-            else:
-                lacking.append(self.layout.key(group, str(target)))
-        if lacking:
-            topic = "rows get no prediction in groups that have no model"
-            warn(RulemillWarning(topic, repr(lacking[0])))
+    ) -> Iterator[tuple[Hashable, Rows]]:
+        """Yield the key of each model that a frame needs, with the positions of its rows."""
+        return iter(self._rows_by_key(SomeRows.of(X), by, target).items())
 
     def lower(self, times: Any = None) -> Program:
         """Return each output as an expression that follows a row's group; see `Model.lower`."""
-        if not (self.layout.by and self._entries) or self.layout.keyed_by_target:
-            raise ValueError("only the models of one target, by a frame's groups, export as one")
-        pooled = self._model(POOL) if POOL in self._entries else None
-        own = {key: self._model(key) for key in self._entries if key not in (POOL, *self.pooled)}
-        if pooled is not None and not own:
-            return pooled.lower(times)
-        return Program(lower_groups(own, self.layout.by, pooled, times))
+        from rulemill.batch.lowering import lower_batch
+
+        if not (self.layout.targets and self._entries):
+            raise ValueError("only the models of a frame's groups or targets export as one")
+        models = {key: self._model(key) for key in self._router.keys}
+        failed = [key for key in self._outcomes if key not in self._entries]
+        return lower_batch(models, failed, self.layout, times)
 
     def to_sql(
         self, table: Any = "data", dialect: str = "duckdb", *, keep: Any = (), times: Any = None
@@ -240,13 +334,13 @@ class Fits:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write every model and error to one JSON file, which `Fits.load` reads."""
-        contents = {
-            key: own
-            if isinstance(own, Exception) or own.held is None
-            else own._replace(held=to_json(self._model(key)))
-            for key, own in self._outcomes.items()
-        }
-        write_batch(path, contents, self.layout, self._settings)
+        outcomes, layout, settings = self._contents()
+        contents = dict(outcomes)
+        for key in self._router.keys:
+            entry, model = self._entries[key], self._model(key)
+            compiled = entry.compiled or compile_model(model)
+            contents[key] = entry._replace(held=to_json(model), compiled=compiled)
+        write_batch(path, contents, layout, settings)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Fits":
@@ -256,38 +350,88 @@ class Fits:
             raise ValueError(
                 f"{path} holds no finished run; fitting again resumes one that stopped"
             )
-        file = Path(path) if folder is None else folder.index
-        return cls(*read_batch(file, is_index=folder is not None), folder)
+        return cls(*read_batch(Path(path) if folder is None else folder.index, folder), folder)
 
-    def _model(self, key: Hashable) -> Model:
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out what is cached, which holds kernels and functions."""
+        return {name: own for name, own in vars(self).items() if name not in vars(Fits)}
+
+    def _contents(self) -> tuple[Outcomes, Layout, Settings]:
+        return self._given, self.layout, self._settings
+
+    @cached_property
+    def _router(self) -> Router:
+        holders = {
+            key: self._holder(key) if key in self._entries else Router.NO_MODEL
+            for key in self._outcomes
+        }
+        return Router(holders, self.layout, self._model, self._compiled)
+
+    def _loader(self, key: Hashable) -> Callable[[], Model] | None:
+        """Return what gives a key's model, if it has one, and can be sent without the others."""
+        if key not in self._entries:
+            return None
         key = self._holder(key)
         held, folder = self._entries[key].held, self._entries[key].folder
         if folder is not None:
-            return folder.read(key, held)
-        return from_json(held, f"the entry {key!r}") if isinstance(held, bytes) else held.model_
+            return partial(folder.read, key, held)
+        if isinstance(held, bytes):
+            return partial(from_json, held, f"the entry {key!r}")
+        return partial(_itself, held.model_)
+
+    def _model(self, key: Hashable) -> Model:
+        if (loader := self._loader(key)) is None:
+            raise KeyError(key)
+        return loader()
+
+    def _compiled(self, key: Hashable) -> bytes:
+        return self._entries[key].compiled or compile_model(self._model(key))
 
     def _estimator(self, key: Hashable) -> Any:
         return self._entries[self._holder(key)].settings.around(self._model(key))
 
-    def _predict(self, columns: Columns, by: Any, target: str | None) -> NDArray[Any]:
-        routed = self.route(columns, by=by, target=target)
-        parts = [(rows, model.predict(columns.take(rows))) for model, rows in routed]
-        kinds = {values.dtype.kind for _, values in parts}
-        is_whole = sum(len(rows) for rows, _ in parts) == columns.n_rows
-        if len(kinds) == 1 and is_whole:
-            predicted = np.empty(columns.n_rows, np.result_type(*{v.dtype for _, v in parts}))
-        else:
-            predicted = np.full(columns.n_rows, np.nan if kinds <= {"f"} else None)
-        for rows, values in parts:
-            predicted[rows] = values
-        return predicted
+    def _require(self, target: Any, what: str, gives: Callable[[Model], bool]) -> None:
+        if not all(map(gives, self._router.specimens(self.layout.check_target(target)))):
+            raise TypeError(f"the models of {self._settings.name} give no {what}")
+
+    def _rows_by_key(self, source: SomeRows, by: Any, target: Any) -> dict[Hashable, Rows]:
+        found = rows_by_code(self._router.choose(source, by, target))
+        return {self._router.keys[at]: rows for at, rows in found.items() if at >= 0}
+
+    def _route_or_specimen(
+        self, source: SomeRows, by: Any, target: Any, label: Any = None
+    ) -> Iterator[tuple[Model, Rows]]:
+        """Yield the models that can give a `label`, or else one for no rows, for its columns."""
+        specimens = self._router.specimens(self.layout.check_target(target))
+        if not specimens:
+            raise ValueError("the batch has no model; its errors say why")
+        is_empty = True
+        for model, rows in self.route(source, by=by, target=target):
+            if _may_give(model, label):
+                is_empty = False
+                yield model, rows
+        if is_empty:  # If no model knows the label, this one's review says so.
+            yield max(specimens, key=lambda model: _may_give(model, label)), np.arange(0)
+
+
+def _may_give(model: Model, label: Any) -> bool:
+    return label is None or model.classes is None or Matcher.of(model.classes).code(label) != UNSEEN
+
+
+def _itself(model: Model) -> Model:
+    return model
+
+
+def _like(frame: "pd.DataFrame", X: Any) -> "pd.DataFrame":
+    """Return a frame under the index of `X`, if that has one."""
+    return frame.set_axis(X.index) if is_pandas(X, "DataFrame") else frame
 
 
 def _summary_row(outcome: Entry | Exception) -> tuple[Any, ...]:
     if isinstance(outcome, Exception):
         return "failed", None, None, str(outcome)
     status = "pooled" if outcome.held is None else "reused" if outcome.reused else "fitted"
-    return status, outcome.n_rows, outcome.n_terms, None
+    return status, outcome.n_rows, outcome.n_terms, outcome.error and str(outcome.error)
 
 
 def load_models(path: Path) -> Fits | Model:

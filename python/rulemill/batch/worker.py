@@ -1,6 +1,6 @@
 """The work for one data set, wherever it runs."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from copy import copy, deepcopy
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from rulemill import _core
+from rulemill.batch.compiled import compile_model
 from rulemill.batch.entries import Entry
 from rulemill.batch.folder import Folder, SaveError
 from rulemill.batch.jobs import Arguments, Job, Pooled
@@ -47,14 +48,14 @@ class Recipe:
             name: value for name, value in vars(self.estimator).items() if name in RUN_PARAMETERS
         }
 
-    def copy_for(self, key: Hashable) -> Any:
-        """Return a copy of the estimator, with its share of the cores and the key's own start."""
+    def copy_for(self, start: Any) -> Any:
+        """Return a copy of the estimator, with its share of the cores and any own `start`."""
         estimator = copy(self.estimator)
         # `set_params` would inspect the signature each time, which shows beside a small fit.
         vars(estimator).update(dict.fromkeys(self.own_run_parameters(), False), n_jobs=self.threads)
         estimator.random_state = deepcopy(estimator.random_state)  # Use changes a generator.
-        if hasattr(getattr(estimator, "start_from", None), "models"):
-            estimator.start_from = estimator.start_from.models.get(key)
+        if start is not None:
+            estimator.start_from = start
         return estimator
 
 
@@ -64,17 +65,22 @@ class Result(NamedTuple):
     position: int
     outcome: Entry | Exception
     warnings: list[Any]
+    n_rows: int
 
 
 class Task:
     """One job's three steps, which may each run on another thread: `prepare`, `fit` and `finish`.
 
     Once a step has an outcome, such as an error or a reused model, the later steps do nothing.
+    `start` gives the model to start from. It is called where the job runs.
     """
 
-    def __init__(self, recipe: Recipe, position: int, job: Job) -> None:
+    def __init__(
+        self, recipe: Recipe, position: int, job: Job, start: Callable[[], Any] | None = None
+    ) -> None:
         self._recipe, self.position, (self._key, given) = recipe, position, job
         self._arguments: Any = given
+        self._start, self._n_rows = start, 0
         self._outcome: Any = given if isinstance(given, Exception) else None
         if isinstance(given, Pooled):
             self._outcome = Entry(given.n_rows, 0, None)
@@ -107,7 +113,7 @@ class Task:
     def finish(self) -> Result:
         """Cross-validate and save the model."""
         self._attempt(self._finish)
-        return Result(self.position, self._outcome, self._warnings)
+        return Result(self.position, self._outcome, self._warnings, self._n_rows)
 
     def _attempt(self, step: Callable[[], Any]) -> Self:
         with held_warnings() as held:
@@ -126,7 +132,7 @@ class Task:
     def _prepare(self) -> None:
         X, y, weights, *for_folds = self._arguments
         recipe, self._n_rows = self._recipe, _count_rows(X)
-        self._estimator = recipe.copy_for(self._key)
+        self._estimator = recipe.copy_for(self._start and self._start())
         if recipe.folder is None:
             return
         start = getattr(self._estimator, "start_from", None)
@@ -137,7 +143,7 @@ class Task:
         self._stamp = fingerprint(ascii(settings), X, y, weights)
         if found := recipe.folder.reuse(self._key, self._stamp):
             model, digest, validation = found
-            self._outcome = Entry(self._n_rows, len(model.terms), digest, True, validation)
+            self._outcome = self._filed(model, digest, validation)._replace(reused=True)
 
     def _finish(self) -> None:
         recipe, estimator, validation = self._recipe, self._estimator, None
@@ -147,10 +153,17 @@ class Task:
             except ValueError as error:  # The model is good even where its rows allow no folds.
                 validation = 0, {}, str(error)
         vars(estimator).update(recipe.own_run_parameters())
-        held, model = estimator, estimator.model_
-        if recipe.folder is not None:
-            held = recipe.folder.write(self._key, model, self._stamp, validation)
-        self._outcome = Entry(self._n_rows, len(model.terms), held, validation=validation)
+        model = estimator.model_
+        if recipe.folder is None:
+            self._outcome = Entry(self._n_rows, len(model.terms), estimator, validation=validation)
+        else:
+            digest = recipe.folder.write(self._key, model, self._stamp, validation)
+            self._outcome = self._filed(model, digest, validation)
+
+    def _filed(self, model: Any, digest: str, validation: Any) -> Entry:
+        """Return the entry of a model in the folder, with what spares scoring from reading it."""
+        known = {"validation": validation, "compiled": compile_model(model)}
+        return Entry(self._n_rows, len(model.terms), digest, **known)
 
 
 def fit_arguments(estimator: Any, arguments: Arguments) -> Any:

@@ -51,15 +51,22 @@ def write_text(text: str, output: Path | None) -> None:
 
 def print_groups(fits: "Fits") -> None:
     """Print each model under its key, with its score if it has one, and then the failures."""
+    pooled = set(fits.pooled)
     for position, key in enumerate(fits.models):
         if position:
             print()
         print(f"== {fits.layout.describe(key)} ==")
-        print("Too few rows: it uses the pooled model." if key in fits.pooled else fits.models[key])
+        if key not in pooled:
+            print(fits.models[key])
+        elif key in fits.errors:
+            print(f"It uses the pooled model, as its own fit failed: {describe(fits.errors[key])}")
+        else:
+            print("Too few rows: it uses the pooled model.")
         if key in fits.validations:
             print(describe_validation(fits.validations[key], fits.layout))
     for key, error in fits.errors.items():
-        print(f"\n== {fits.layout.describe(key)} ==\nno model: {describe(error)}")
+        if key not in pooled:
+            print(f"\n== {fits.layout.describe(key)} ==\nno model: {describe(error)}")
 
 
 def describe_validation(validation: Any, layout: "Layout") -> str:

@@ -1,6 +1,7 @@
 """A model as an ONNX graph of plain operators on doubles."""
 
 import math
+from collections.abc import Mapping
 from functools import reduce
 from typing import Any
 
@@ -25,6 +26,7 @@ from rulemill.model.expression import (
     possible_values,
     result_type,
 )
+from rulemill.model.lookups import Lookup, Numbered
 from rulemill.model.program import Program
 from rulemill.table import spell
 
@@ -38,6 +40,8 @@ _OPERATORS = {
     **{"<": "Less", "<=": "LessOrEqual", "=": "Equal", ">": "Greater", "and": "And", "or": "Or"},
 }
 _FUNCTIONS = {"exp": "Exp", "ln": "Log", "abs": "Abs"}
+FEW_VALUES = 32
+"""More numbers than this are searched by bisection, and not compared one by one."""
 
 
 def encode(program: Program) -> bytes:
@@ -72,6 +76,7 @@ class _Graph:
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self._inputs, self._written = program.counting_inputs, dict[Expr, str]()
+        self._indices: dict[Expr, str] = {}
         # More underscores than any input's name starts with, so that names cannot collide.
         self._prefix = "_" * (
             1 + max((len(name) - len(name.lstrip("_")) for name in self._inputs), default=0)
@@ -120,6 +125,8 @@ class _Graph:
                     np.array(math.nan if constant is None else as_number(constant))
                 )
             case Input(name):
+                if holds_text(value) != holds_text(self._inputs[name]):
+                    raise ValueError(f"the column {name!r} holds text for only some of the models")
                 return name
             case Shared(_, inner):
                 return self._write(inner)
@@ -131,9 +138,7 @@ class _Graph:
                 present = self._is_present(inner)
                 return present if negated else self._add("Not", present)
             case Among(inner, listed, negated):
-                # StringNormalizer needs a system locale, so the usual cases are listed instead.
-                cases = (str.lower, str.upper, str.title, str.capitalize)
-                others = [case(text) for text in value.caseless for case in cases]
+                others = [case for text in value.caseless for case in _usual_cases(text)]
                 found = self._is_among(inner, (*listed, *others))
                 return (
                     self._add("And", self._add("Not", found), self._is_present(inner))
@@ -145,6 +150,14 @@ class _Graph:
                 for test, chosen in reversed(branches):
                     result = self._add("Where", self._write(test), self._write(chosen), result)
                 return result
+            case Numbered(inner, numbers, caseless):
+                cases = {case: at for text, at in caseless.items() for case in _usual_cases(text)}
+                return self._number_of(inner, {**cases, **numbers})
+            case Lookup(position, cells):
+                if position not in self._indices:
+                    self._indices[position] = self._add("Cast", self._write(position), to=_INT64)
+                column = self._constant(np.array([*map(as_number, cells)]))
+                return self._add("Gather", column, self._indices[position])
         raise NotImplementedError(value)
 
     def _call(self, function: str, values: list[str]) -> str:
@@ -164,16 +177,39 @@ class _Graph:
         return self._add("Equal", self._write(value), self._write(value))
 
     def _is_among(self, value: Expr, listed: tuple[Any, ...]) -> str:
-        tensor = self._write(value)
         if holds_text(value):
-            keys = list(dict.fromkeys(map(spell, listed)))
-            table = {"keys_strings": keys, "values_int64s": [1] * len(keys), "default_int64": 0}
-            return self._add(
-                "Cast", self._add("LabelEncoder", tensor, domain="ai.onnx.ml", **table), to=_BOOL
-            )
+            return self._add("Cast", self._encode(value, dict.fromkeys(listed, 1)), to=_BOOL)
+        if len(listed) > FEW_VALUES:
+            return self._add("Cast", self._number_of(value, dict.fromkeys(listed, 1)), to=_BOOL)
+        tensor = self._write(value)
         return self._call(
             "or", [self._add("Equal", tensor, self._write(Constant(item))) for item in listed]
         )
+
+    def _encode(self, text: Expr, numbers: Mapping[Any, int]) -> str:
+        """Return the integer that goes with each text, or zero."""
+        spelled = {spell(key): number for key, number in numbers.items()} or {"": 0}
+        table = {"keys_strings": [*spelled], "values_int64s": [*spelled.values()]}
+        encoder = {"domain": "ai.onnx.ml", "default_int64": 0, **table}
+        return self._add("LabelEncoder", self._write(text), **encoder)
+
+    def _number_of(self, value: Expr, numbers: Mapping[Any, int]) -> str:
+        """Return the double that goes with each value, or zero."""
+        if holds_text(value):
+            return self._add("Cast", self._encode(value, numbers), to=_DOUBLE)
+        # LabelEncoder takes no doubles, so this finds the last key that is at most the value.
+        pairs = sorted((as_number(key), number) for key, number in numbers.items())
+        n_steps = (len(pairs) - 1).bit_length()
+        pairs += [(math.nan, 0)] * (2**n_steps - len(pairs))
+        keys, results = map(self._constant, np.array(pairs, float).T)
+        tensor, found = self._write(value), self._constant(np.array(0, np.int64))
+        for step in reversed(range(n_steps)):
+            tried = self._add("Add", found, self._constant(np.array(2**step, np.int64)))
+            fits = self._add("LessOrEqual", self._add("Gather", keys, tried), tensor)
+            found = self._add("Where", fits, tried, found)
+        is_key = self._add("Equal", self._add("Gather", keys, found), tensor)
+        result = self._add("Gather", results, found)
+        return self._add("Where", is_key, result, self._write(Constant(0)))
 
     def _constant(self, array: np.ndarray) -> str:
         name = f"{self._prefix}c{len(self.constants)}"
@@ -184,3 +220,8 @@ class _Graph:
         name = f"{self._prefix}{len(self.nodes)}"
         self.nodes.append(onnx.helper.make_node(operator, inputs, [name], **attributes))
         return name
+
+
+def _usual_cases(text: str) -> list[str]:
+    """Return a text's usual letter cases, since StringNormalizer would need a system locale."""
+    return [text.lower(), text.upper(), text.title(), text.capitalize()]

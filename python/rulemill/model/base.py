@@ -176,7 +176,7 @@ class Model(ABC):
         tests = by_column(condition for term in self.terms for condition in term.conditions)
         stored = {own.name: lower_column(own, tests.get(own, ())) for own in self.used_columns}
         inputs = stored | {own.name: lower_input(own, stored) for own in self.inputs}
-        return self._lower(inputs, times)
+        return replace(self._lower(inputs, times), reads=tuple(inputs.values()))
 
     def with_threshold(self, threshold: float | None = None, *, costs: Any = None) -> Self:
         """Return a copy that predicts the positive class from a probability up.

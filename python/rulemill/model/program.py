@@ -88,6 +88,8 @@ class Program:
         Whether a card's points rise with the positive class.
     columns : sequence of Column
         All those of training.
+    reads : sequence of Expr
+        The nodes of the outputs that give what terms see of each input.
     """
 
     outputs: dict[str, Expr]
@@ -101,6 +103,7 @@ class Program:
     more_is_risk: bool = True
     printout: Printout | None = None
     columns: Sequence[Column] = ()
+    reads: Sequence[Expr] = ()
 
     @cached_property
     def inputs(self) -> dict[str, Input]:

@@ -101,9 +101,14 @@ class Scorer:
             check_trend(self._inputs[slot], source[0][source[1][slot]])
         for column in (self._inputs[slot] for slot in with_missing):
             if not column.has_gaps:
-                treated = "as its training median" if column.is_ordered else "as an unseen category"
-                warn(f"column {column.name!r} had no gaps in training; a gap counts {treated}")
+                warn_of_missing(column)
         return result
+
+
+def warn_of_missing(column: Column) -> None:
+    """Say how a missing value counts in an input that had none in training."""
+    treated = "as its training median" if column.is_ordered else "as an unseen category"
+    warn(f"column {column.name!r} had no gaps in training; a gap counts {treated}")
 
 
 def unpack(sets: NDArray[np.uint64], n_rows: int) -> NDArray[np.bool_]:

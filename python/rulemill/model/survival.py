@@ -100,21 +100,13 @@ class SurvivalEnsemble(RuleEnsemble):
         ndarray of shape (n_rows, n_times)
         """
         hazards = self.cumulative_hazard(times)
-        ratios = np.exp(self.predict(X).clip(-MOST_EXPONENT / 2, MOST_EXPONENT / 2))
-        return np.exp(-np.outer(ratios, hazards))
+        return survival_of(self.predict(X), hazards)
 
     def cumulative_hazard(self, times: Any) -> Floats:
         """Return the `baseline` at some times."""
-        times = _read_times(times)
-        known, hazards = np.transpose(self.baseline)
-        if (times > LAST_TIME_SLACK * known[-1]).any():
-            topic = (
-                f"few rows were followed past {format_amount(known[-1])} in training, so the last "
-                "hazard is carried on to later times"
-            )
-            warn(RulemillWarning(topic, format_amount(times.max())))
-        last = np.diff(hazards)[-1] / np.diff(known)[-1]
-        return np.interp(times, known, hazards) + last * (times - known[-1]).clip(0)
+        times = read_times(times)
+        warn_if_past(self.baseline[-1][0], times)
+        return hazard_at(np.array(self.baseline), times)
 
     def check(self) -> None:
         super().check()
@@ -139,11 +131,39 @@ class SurvivalEnsemble(RuleEnsemble):
         return replace(program, outputs=outputs | survivals)
 
     def _times(self, times: Sequence[float] | None) -> dict[str, float]:
-        wanted = _read_times(self.horizon if times is None else times).tolist()
-        return {f"survival_{format_number(time)}": time for time in wanted}
+        return name_times(self.horizon if times is None else times)
 
 
-def _read_times(times: Any) -> Floats:
+def hazard_at(baseline: Floats, times: Floats) -> Floats:
+    """Return the cumulative hazard at some times, given a row for each point of a baseline."""
+    known, hazards = baseline.T
+    last = (hazards[-1] - hazards[-2]) / (known[-1] - known[-2])
+    return np.interp(times, known, hazards) + last * np.maximum(times - known[-1], 0)
+
+
+def survival_of(scores: Floats, hazards: Floats) -> Floats:
+    """Return shape (n_rows, n_times), given cumulative hazards for all the rows or for each."""
+    ratios = np.exp(scores.clip(-MOST_EXPONENT / 2, MOST_EXPONENT / 2))
+    return np.exp(-(ratios[:, None] * hazards))
+
+
+def warn_if_past(last: float, times: Floats) -> None:
+    """Warn of times beyond the `last` of a baseline."""
+    if (times > LAST_TIME_SLACK * last).any():
+        topic = (
+            f"few rows were followed past {format_amount(last)} in training, so the last "
+            "hazard is carried on to later times"
+        )
+        warn(RulemillWarning(topic, format_amount(times.max())))
+
+
+def name_times(times: Any) -> dict[str, float]:
+    """Return times by the names of their outputs."""
+    return {f"survival_{format_number(time)}": time for time in read_times(times).tolist()}
+
+
+def read_times(times: Any) -> Floats:
+    """Return a `times` argument, checked. Durations count days."""
     given = np.atleast_1d(times)
     if given.dtype == object and all(hasattr(time, "total_seconds") for time in given.flat):
         given = np.array([time.total_seconds() / 86_400 for time in given.flat])

@@ -103,14 +103,14 @@ class Matcher:
         name = category_name(cell)
         if name in self._codes:
             return self._codes[name]
-        for key in (normalize, _meaning):
+        for key in (normalize, meaning):
             if (code := self._index(key).get(key(name))) is not None:
                 return code
         return UNSEEN
 
     def ignores_case_of(self, name: str) -> bool:
         """Return whether a known category matches in any letter case, as no other is its twin."""
-        return self._index(_meaning)[_meaning(name)] != UNSEEN
+        return self._index(meaning)[meaning(name)] != UNSEEN
 
     def _index_by(self, key: Callable[[str], str]) -> dict[str, int]:
         index: dict[str, int] = {}
@@ -120,7 +120,8 @@ class Matcher:
         return index
 
 
-def _meaning(text: str) -> str:
+def meaning(text: str) -> str:
+    """Return what all the texts that can match a category have in common."""
     if moment := as_moment(text.strip()):
         return str(moment - dt.datetime(1970, 1, 1, tzinfo=moment.tzinfo and dt.UTC))
     if _INTERVAL.fullmatch(text):  # A missing value turns pandas' (0, 10] into (0.0, 10.0].

@@ -129,11 +129,16 @@ def _convert(column: Column, raw: Raw, source: Source | None) -> Floats:
     unseen = [cell for cell, code in codes.items() if code == UNSEEN]
     # Among ordered categories a word such as "unknown" is a missing value, and nothing new.
     if new := [cell for cell in unseen if not (column.ordinal and marks_missing(cell))]:
-        topic = f"column {column.name!r} holds categories not seen in training, which no rule lists"
-        warn(RulemillWarning(topic, repr(new[0])))
+        warn_of_unseen(column, new[0])
     if column.ordinal:  # It has no place in the order.
         codes |= dict.fromkeys(unseen, np.nan)
     return cells.map(codes.__getitem__)
+
+
+def warn_of_unseen(column: Column, example: Any) -> None:
+    """Say that a column holds a category that its model does not know."""
+    topic = f"column {column.name!r} holds categories not seen in training, which no rule lists"
+    warn(RulemillWarning(topic, repr(example)))
 
 
 def _convert_text(column: Column, text: Any, source: Source) -> Floats:

@@ -44,14 +44,14 @@ def predict(
     `survival_<time>`, as CSV; an output named .tsv or .parquet gets that format.
     Rows are read in batches, so the table need not fit in memory.
     """
-    from rulemill.cli.predicting import Outputs, score_file
+    from rulemill.cli.predicting import Wanted, score_file
     from rulemill.files.write import write_tables
 
     check_output(output, model, data)
     if toward is not None and not reasons:
         raise ValueError("--toward chooses among reasons; also pass --reasons N")
-    outputs = Outputs(reasons, toward, times or None)
-    write_tables(score_file(model, data, reading, ids or [], outputs), output)
+    wanted = Wanted(reasons, toward, times or None)
+    write_tables(score_file(model, data, reading, ids or [], wanted), output)
 
 
 def show(model: ModelFile) -> None:

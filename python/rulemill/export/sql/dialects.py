@@ -32,6 +32,11 @@ class Dialect:
         Those that its time stamps can hold.
     fence : str
         What keeps it from pasting a subquery's values into every use, which multiplies the work.
+    values : str
+        A table of constant ``{rows}``, with places for its columns' ``{names}``, or for them as
+        ``{renamed}`` from `value_column`. Empty if it is written as a union.
+    keeps_order : bool
+        Whether rows come in the table's order unless there is a join, so that one must restore it.
     marks_floats : bool
         Whether every double needs an exponent, to be read as one.
     underflows : bool
@@ -69,6 +74,9 @@ class Dialect:
     infinity: str = "CAST('Infinity' AS FLOAT8)"
     exp: str = "EXP(:x)"
     fence: str = ""
+    values: str = ""
+    value_column: str = ""
+    keeps_order: bool = False
     marks_floats: bool = False
     underflows: bool = False
     ignores_case_of_names: bool = False
@@ -160,6 +168,7 @@ def _calendar(hour: str, weekday: str, month: str) -> dict[str, str]:
 _ISO_CALENDAR = _calendar(
     "EXTRACT(HOUR FROM :x)", "EXTRACT(ISODOW FROM :x) - 1", "EXTRACT(MONTH FROM :x)"
 )
+_VALUES = "SELECT * FROM (VALUES\n{rows}\n) AS constants({names})"
 _SPARK = Dialect(
     "spark",
     {
@@ -179,6 +188,7 @@ _SPARK = Dialect(
     clock="""CONVERT_TIMEZONE('UTC', :zone,
         CAST('1970-01-01' AS TIMESTAMP_NTZ) + UNIX_SECONDS(:x) * INTERVAL '1' SECOND)""",
     infinity="CAST('Infinity' AS DOUBLE)",
+    values=_VALUES,
     marks_floats=True,
     ignores_case_of_names=True,
     barred=r"\$(?=\{)",
@@ -190,6 +200,8 @@ _TESTED = (
         _numbers("TYPEOF(:x) = 'FLOAT'") | {"nanosecond moment": "CAST(:x AS TIMESTAMP_NS)"},
         calendar=_ISO_CALENDAR,
         microseconds={"moment": "EPOCH_US(:x)"},
+        values=_VALUES,
+        keeps_order=True,
         ignores_case_of_names=True,
     ),
     Dialect(
@@ -199,6 +211,8 @@ _TESTED = (
         microseconds={"moment": "ROUND(EXTRACT(EPOCH FROM :x) * 1000000)"},
         type_name="CAST(PG_TYPEOF(:x) AS TEXT)",
         fence="OFFSET 0",
+        values=_VALUES,
+        keeps_order=True,
         underflows=True,
     ),
     Dialect(
@@ -225,6 +239,8 @@ _TESTED = (
         clock="DATETIME(SUBSTRING(:x, 1, 19), (:seconds) || ' seconds')",
         infinity="9e999",
         fence="LIMIT -1 OFFSET 0",
+        values="SELECT {renamed} FROM (VALUES\n{rows}\n)",
+        value_column="column{}",
         ignores_case_of_names=True,
     ),
     Dialect(
@@ -253,6 +269,7 @@ _TESTED = (
         lower="CAST(LOWER(CAST(:x AS CHAR)) AS BINARY)",
         infinity="1.7976931348623157e308",
         fence="LIMIT 18446744073709551615",
+        keeps_order=True,
         marks_floats=True,
         ignores_case_of_names=True,
     ),
@@ -276,6 +293,8 @@ _TESTED = (
         years=range(1900, 2262),
         infinity="toFloat64('inf')",
         exp="POWER(2.718281828459045, :x)",  # its own EXP is right to only nine digits
+        values="SELECT {renamed} FROM values(\n{rows}\n)",
+        value_column="c{}",
         marks_floats=True,
     ),
     _SPARK,
@@ -289,6 +308,7 @@ _TRINO = Dialect(
     },
     moment="CAST(:x AS TIMESTAMP(6))",
     zoned_moment="CAST(:x || '+00:00' AS TIMESTAMP(6) WITH TIME ZONE)",
+    values=_VALUES,
     is_tested=False,
 )
 _HIVE = Dialect("hive", clock="", barred=_SPARK.barred, has_variables=True, is_tested=False)

@@ -4,16 +4,18 @@ import datetime as dt
 import math
 import re
 import string
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from functools import cache, reduce
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from sqlglot import exp, parse_one
 
 from rulemill.export.arithmetic import as_number
 from rulemill.export.sql.dialects import FINER, STANDARD, Dialect
 from rulemill.export.sql.spellings import plain_text
+from rulemill.export.sql.tables import MOST_COLUMNS, table_text
 from rulemill.model.expression import (
     Among,
     AsDouble,
@@ -30,6 +32,8 @@ from rulemill.model.expression import (
     choose,
 )
 from rulemill.model.formatting import distinct
+from rulemill.model.lookups import Lookup, Numbered
+from rulemill.model.lowering import EXACT_INTEGERS
 from rulemill.table.dates import clock_changes, fixed_offset
 
 Node: TypeAlias = Any
@@ -46,6 +50,13 @@ _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _IS_TEXT = " OR ".join(f"LOWER(:x) LIKE '%{kind}%'" for kind in ("char", "text", "string", "enum"))
 
 
+class _Join(NamedTuple):
+    """A column of the rows, and the constants that it is matched with."""
+
+    column: str
+    keys: tuple[Any, ...]
+
+
 class Query:
     """Named values over a table. Each is computed one SELECT further out than those it uses."""
 
@@ -56,6 +67,8 @@ class Query:
         self._depths: dict[str, int] = {}
         self._shared: dict[Expr, Node] = {}
         self._clocks: dict[tuple[Expr, str], Node] = {}
+        self._joined: dict[str, tuple[_Join, Sequence[Any]]] = {}
+        self._tables: list[str] = []
 
     def source(self, name: str) -> Node:
         """Return a column of the table."""
@@ -76,6 +89,9 @@ class Query:
 
     def select(self, outputs: Mapping[str, Node]) -> str:
         """Return the statement that gives these columns."""
+        order = None
+        if self._joined and self.dialect.keeps_order:
+            order = self.let("row", self._fill("ROW_NUMBER() OVER ()"))
         *folders, name = map(_identifier, self._table)
         source: Node = exp.Table(
             this=name,
@@ -87,14 +103,17 @@ class Query:
             inner.set("expressions", step or inner.expressions)
             # In BigQuery a subquery's name would hide a column's.
             alias = distinct([*self._depths, f"step_{depth}"])[-1]
-            source = inner.from_(source, copy=False).subquery(alias, copy=False)
+            source = self._from(inner, source).subquery(alias, copy=False)
         names = map(_identifier, distinct(map(self._allowed, outputs)))
         named = [
             exp.Alias(this=value, alias=name)
             for name, value in zip(names, outputs.values(), strict=True)
         ]
-        statement = exp.Select(expressions=named).from_(source, copy=False)
+        statement = self._from(exp.Select(expressions=named), source)
+        if order is not None:
+            statement.set("order", exp.Order(expressions=[order]))
         text = statement.sql(self.dialect.name, pretty=True, max_text_width=100)
+        text = re.sub(r"\0(\d+)\0", lambda mark: self._tables[int(mark[1])], text)
         if self.dialect.has_variables and (variable := re.search(r"\$\{.*?\}", text)):
             raise ValueError(
                 f"{self.dialect.name} would replace {variable[0]} in the name of a table or "
@@ -102,14 +121,70 @@ class Query:
             )
         return text
 
+    def _from(self, select: Node, source: Node) -> Node:
+        """Give a SELECT its source, joined to the constants that it looks up."""
+        needed: dict[_Join, dict[str, Sequence[Any]]] = defaultdict(dict)
+        names = {column.name for column in select.find_all(exp.Column) if not column.table}
+        for name, (join, cells) in self._joined.items():
+            if name in names:
+                needed[join][name] = cells
+        if needed and isinstance(select.expressions[0], exp.Star):
+            select.expressions[0].replace(exp.column(exp.Star(), source.alias))
+        select.from_(source, copy=False)
+        for join, columns in needed.items():
+            pairs = list(columns.items())
+            for start in range(0, len(pairs), MOST_COLUMNS):
+                key, alias = self._reserve("key", 0), self._reserve("constants", 0)
+                own = {key: join.keys} | dict(pairs[start : start + MOST_COLUMNS])
+                # No name or text may hold a NUL, so nothing else can pass for this mark.
+                mark = exp.Var(this=f"(\0{len(self._tables)}\0)")
+                self._tables.append(table_text(own, self.dialect, self._literal))
+                test = exp.EQ(this=exp.column(key), expression=exp.column(_identifier(join.column)))
+                table = exp.Alias(this=mark, alias=exp.to_identifier(alias))
+                select.append("joins", exp.Join(this=table, on=test, side="LEFT"))
+        return select
+
+    def _reserve(self, stem: str, depth: int) -> str:
+        """Return a new name that needs no quotes."""
+        name = distinct([*self._depths, f"{stem}_{len(self._depths)}"])[-1]
+        self._depths[name] = depth
+        return name
+
+    def _look_up(self, column: Node, keys: Sequence[Any], cells: Sequence[Any]) -> Node:
+        """Return the cell that goes with the key that a column from `let` holds."""
+        # Some databases will not join doubles to long integers.
+        if all(isinstance(key, int | float) and abs(key) < EXACT_INTEGERS for key in keys):
+            keys = [*map(float, keys)]
+        name = self._reserve("lookup", self._depths[column.name])
+        self._joined[name] = _Join(column.name, tuple(keys)), cells
+        return exp.column(name)
+
+    def _number_of(self, value: Node, numbers: Mapping[Any, int], otherwise: Node) -> Node:
+        """Return the number that goes with a value: by a join, unless they are few."""
+        if len(numbers) <= MOST_OPERANDS:
+            ifs = [
+                exp.If(this=self._constant(key), true=self._number(number))
+                for key, number in numbers.items()
+            ]
+            return exp.Case(this=value, ifs=ifs, default=otherwise) if ifs else otherwise
+        column = value if isinstance(value, exp.Column) else self.let("key", value)
+        found = self._look_up(column, [*numbers], [*numbers.values()])
+        # Where a join finds no row, ClickHouse gives zero and the others NULL.
+        return self._fill("CASE WHEN :x > 0 THEN :x ELSE :other END", x=found, other=otherwise)
+
+    def _literal(self, value: Any, sets_type: bool) -> str:
+        """Return a constant as a table has it."""
+        if not isinstance(value, float) or EXACT_INTEGERS <= abs(value) <= 2**64:
+            return self._constant(value).sql(self.dialect.name)
+        node = self._number(value, marked=True)
+        return (self._double(node) if sets_type else node).sql(self.dialect.name)
+
     def _allowed(self, name: str) -> str:
         return re.sub(self.dialect.barred, "_", name)
 
     def typed(self, value: Expr) -> Node:
         """Return a value, cast if it is a real constant, which would be read as a decimal."""
-        leaf = value.default if isinstance(value, Case) else value
-        is_real = isinstance(leaf, Constant) and isinstance(leaf.value, float)
-        return self._double(self._write(value)) if is_real else self._write(value)
+        return self._double(self._write(value)) if _may_be_real(value) else self._write(value)
 
     def _write(self, value: Expr) -> Node:
         match value:
@@ -160,6 +235,22 @@ class Query:
                 return (
                     exp.Case(ifs=ifs, default=self._write(default)) if ifs else self._write(default)
                 )
+            case Numbered(inner, numbers, caseless):
+                number = self._number(0)
+                if caseless:
+                    lowered = self._own(self.dialect.lower, x=self._write(inner))
+                    # Some databases lower only the letters of ASCII.
+                    texts = (text for text in numbers if text.lower() in caseless)
+                    partly = {
+                        text.translate(_ASCII_LOWER): caseless[text.lower()] for text in texts
+                    }
+                    number = self._number_of(lowered, {**partly, **caseless}, number)
+                return self._double(self._number_of(self._write(inner), numbers, number))
+            case Lookup(position, cells):
+                if value not in self._shared:
+                    keys = range(len(cells))
+                    self._shared[value] = self._look_up(self._write(position), keys, cells)
+                return self._shared[value].copy()
         raise NotImplementedError(value)
 
     def _input(self, column: Input) -> Node:
@@ -270,16 +361,15 @@ class Query:
         moment = value.astimezone(dt.UTC).replace(tzinfo=None) if value.tzinfo else value
         return self._own(template, x=exp.Literal.string(moment.isoformat(" ", "microseconds")))
 
-    def _number(self, value: float) -> Node:
-        """Return a literal that the database reads as exactly this number."""
+    def _number(self, value: float, marked: bool = False) -> Node:
+        """Return a literal that the database reads as this very number, a double if `marked`."""
+        marked = marked or self.dialect.marks_floats
         if (
             2**63 <= abs(value) <= 2**64 and not self.dialect.is_tested
         ):  # It may have no wider integers.
             return exp.Literal(this=f"{as_number(value):.17e}", is_string=False)
         is_whole = isinstance(value, int) or (value.is_integer() and abs(value) <= 2**64)
-        if is_whole and (
-            isinstance(value, int) or abs(value) >= 2**53 or not self.dialect.marks_floats
-        ):
+        if is_whole and (isinstance(value, int) or abs(value) >= 2**53 or not marked):
             return exp.Literal(this=str(int(value)), is_string=False)
         if math.isinf(value):
             return self._own(self.dialect.infinity)
@@ -288,7 +378,7 @@ class Query:
         if self.dialect.name == "sqlite" and error > 0.49:
             text = f"{value:.18g}"  # SQLite may misround digits almost midway between two floats.
         # DuckDB reads a DECIMAL without an exponent, and converts long ones inexactly.
-        if "e" not in text and (len(text) > 15 or self.dialect.marks_floats):
+        if "e" not in text and (len(text) > 15 or marked):
             text += "e0"
         return exp.Literal(this=text, is_string=False)
 
@@ -305,6 +395,15 @@ class Query:
         return parsed.transform(
             lambda node: parts[node.name].copy() if isinstance(node, exp.Placeholder) else node
         )
+
+
+def _may_be_real(value: Expr) -> bool:
+    """Return whether a value is a real constant, or falls back on one before it is missing."""
+    if not isinstance(value, Case):
+        return isinstance(value, Constant) and isinstance(value.value, float)
+    results = [value.default, *(result for _, result in reversed(value.branches))]
+    present = (own for own in results if not (isinstance(own, Constant) and own.value is None))
+    return _may_be_real(next(present, value.default))
 
 
 @cache
