@@ -59,6 +59,14 @@ IN_PYTHON = {
                 pdo=40, threshold=0.2, monotone={"age": 1}, required_rules=["owner is true"]
             ),
         ),
+        (
+            "--derive 'log(age)' --derive 'income / age' --monotone 'income / age=1'",
+            "",
+            SR4FitClassifier(
+                derived_features=["log(age)", "income / age"], monotone={"income / age": 1}
+            ),
+        ),
+        ("--derive none", "", SR4FitClassifier(derived_features=None)),
         ("--published", "lam = 0.05", SR4FitClassifier.as_published(lam=0.05)),
         (
             "--min-rows 40 --seed 3",

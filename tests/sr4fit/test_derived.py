@@ -189,3 +189,18 @@ def test_methods_that_cannot_use_them_say_so():
         NeuroRuleClassifier(derived_features=["log(age)"]).fit(X, Y > 1)
     with pytest.raises(ValueError, match="the exposure or the offset"):
         SR4FitRegressor(offset="age", derived_features=["debt / age"]).fit(X, Y)
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ("age from 50 to 20", "lower bound that is below"),
+        ("age from young to old", "cannot read the term"),
+        ("log(age) from -1 to 20", "logarithm of negative numbers"),
+        ("age, where wage > 3", "expected a column of X"),
+        ("job, where age > 30", "has no slope"),
+    ],
+)
+def test_a_required_slope_that_makes_no_sense_is_refused(given, words):
+    with pytest.raises(ValueError, match=words):
+        SR4FitRegressor(required_rules=[given]).fit(X, Y)

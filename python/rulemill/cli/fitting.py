@@ -83,7 +83,8 @@ def _with_the_files_names(parameters: dict[str, Any], file: DataFile) -> dict[st
     def find(key: Any) -> str:
         if not isinstance(key, str):
             raise TypeError(f"the settings must give a column by its name, not as {key!r}")
-        return file.find(key)
+        is_derived = key not in file.names and any(f" {sign} " in key for sign in "/*+-")
+        return key if is_derived else file.find(key)
 
     found = dict(parameters)
     for name, value in parameters.items():

@@ -1,10 +1,10 @@
-"""Read a rule from words, as it prints."""
+"""Read a term from words, as its label has it."""
 
 import datetime as dt
 import json
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from rulemill.model.conditions import Condition
@@ -35,6 +35,14 @@ class Number(NamedTuple):
 
     input: Column
     is_logarithm: bool
+
+
+class WrittenTerm(NamedTuple):
+    """A term as its label gives it: any numeric factor, the bounds of that, and its conditions."""
+
+    number: Number | None
+    bounds: tuple[float, ...]
+    conditions: list[Condition]
 
 
 class _Inputs:
@@ -74,6 +82,28 @@ def parse_number(text: str, columns: Sequence[Column]) -> Number | None:
                 raise ValueError(f"{column.name!r} is a {column.kind}, which has no logarithm")
             return Number(column, is_logarithm)
     return None
+
+
+def parse_term(text: object, columns: Sequence[Column]) -> WrittenTerm:
+    """Return a term from its label: a rule, or a slope with any bounds and conditions."""
+    try:
+        # Names may hold these words too, so each way to divide the text is tried.
+        for slope, rule in _divisions(text, ", where ") if isinstance(text, str) else ():
+            for name, span in _divisions(slope, " from "):
+                if (number := parse_number(name, columns)) and (span is None or " to " in span):
+                    ends = () if span is None else span.split(" to ", 1)
+                    bounds = tuple(parse_value(number.input, end.strip()) for end in ends)
+                    return WrittenTerm(number, bounds, parse_rule(rule, columns) if rule else [])
+    except ValueError as error:
+        raise ValueError(f"cannot read the term {text!r}: {error}") from None
+    return WrittenTerm(None, (), parse_rule(text, columns))
+
+
+def _divisions(text: str, mark: str) -> Iterator[tuple[str, str | None]]:
+    """Yield the whole text, and then what lies before and after each `mark`."""
+    yield text, None
+    for match in re.finditer(mark, text):
+        yield text[: match.start()], text[match.end() :]
 
 
 def parse_rule(text: object, columns: Sequence[Column]) -> list[Condition]:

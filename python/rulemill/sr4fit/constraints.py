@@ -8,8 +8,8 @@ import numpy as np
 from rulemill.derivation import Offered, derived_among, with_derived
 from rulemill.errors import InputError, Parameter
 from rulemill.model import Term
-from rulemill.model.parse import Number, parse_number, parse_rule
 from rulemill.problem import Constraints, Response
+from rulemill.sr4fit.required import read_required, required_inputs
 from rulemill.sr4fit.settings import Settings
 from rulemill.table import Column
 from rulemill.table.columns import spread_rows
@@ -32,7 +32,7 @@ class Demands(NamedTuple):
     linear : set of str
         Those whose linear term the model must have.
     rules : list
-        The rules that it must have, each with the user's words for it.
+        The other terms that it must have, each with the user's words for it.
     logarithms : set of str
         The inputs whose logarithm it must have.
     offered : Offered
@@ -75,12 +75,9 @@ class Demands(NamedTuple):
 
 def with_demanded_inputs(estimator: Any, training: Training, offered: Offered) -> Training:
     """Return the training data with the derived inputs that are offered or that demands name."""
-    columns = (*training.table.columns, *training.parts)
-    named = [*offered.inputs, *derived_among(estimator.monotone, training).values()]
-    for text in _required_texts(estimator.required_rules):
-        number = _read_number(text, columns)
-        named += [number.input] if number else (own.column for own in parse_rule(text, columns))
-    return with_derived(training, named)
+    directed = derived_among(estimator.monotone, training).values()
+    required = required_inputs(estimator.required_rules, training)
+    return with_derived(training, [*offered.inputs, *directed, *required])
 
 
 def read_demands(
@@ -90,7 +87,7 @@ def read_demands(
     names = [column.name for column in training.table.columns]
     alone = [names[at] for at in find_columns(estimator.no_interactions, names, "no_interactions")]
     directions = read_directions(estimator.monotone, training, response)
-    required = _read_required(estimator.required_rules, training, settings)
+    required = read_required(estimator.required_rules, training, settings)
     _check_class_meant(directions, training, response)
     apart = {*alone, *training.cuts}
     return Demands(directions, set(names if settings.scale else alone), *required, offered, apart)
@@ -150,44 +147,3 @@ def _check_class_meant(
             Parameter("pos_label"),
             f" to {first!r} if they are meant for that class, or to {second!r} to keep them",
         )
-
-
-def _required_texts(texts: Any) -> list[Any]:
-    if isinstance(texts, str) or not isinstance(texts, Iterable | None):
-        raise TypeError(f"required_rules must be a list of rules in words, not {texts!r}")
-    return [getattr(given, "label", given) for given in (() if texts is None else texts)]
-
-
-def _read_number(text: Any, columns: Sequence[Column]) -> Number | None:
-    try:
-        return parse_number(text, columns) if isinstance(text, str) else None
-    except ValueError as error:
-        raise ValueError(f"cannot read the required rule {text!r}: {error}") from None
-
-
-def _read_required(
-    texts: Any, training: Training, settings: Settings
-) -> tuple[set[str], list[tuple[str, Term]], set[str]]:
-    """Return the inputs whose linear terms are required, the rules, and the logarithms' inputs."""
-    columns = (*training.table.columns, *training.parts)
-    linear: set[str] = set()
-    logarithms: set[str] = set()
-    rules: list[tuple[str, Term]] = []
-    for count, text in enumerate(_required_texts(texts)):
-        is_full = count == settings.max_terms
-        problems = {f"is one more than max_terms={settings.max_terms} allows": is_full}
-        if number := _read_number(text, columns):
-            name, kind = number.input.name, number.input.kind
-            slopes = logarithms if number.is_logarithm else linear
-            problems |= {
-                f"names a {kind} column, which has no slope": kind not in ("number", "date"),
-                "names the exposure or the offset": name in (training.exposure, training.offset),
-                "is a slope, which include='rules' and a scorecard leave out": not settings.linear,
-                "is listed twice": name in slopes,
-            }
-            slopes.add(name)
-        else:
-            rules.append((text, Term(tuple(parse_rule(text, columns)))))
-        if problem := next(filter(problems.get, problems), None):
-            raise ValueError(f"the required rule {text!r} {problem}")
-    return linear, rules, logarithms

@@ -50,7 +50,7 @@ _SEARCH = """max_conditions : int, default=3
     required_rules : list of str, optional
         Rules that the model must have, written as they print: ``"age > 60 and smoker is true"``.
         A number column's bare name requires its linear term, as ``"debt / income"`` and
-        ``"log(age)"`` do theirs.
+        ``"log(age)"`` do theirs. A slope may have bounds or conditions, as its label does.
     no_interactions : list of str or int, optional
         Columns that appear only in terms of their own.
     cuts : dict, optional
