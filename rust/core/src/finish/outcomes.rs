@@ -74,8 +74,10 @@ impl Finisher<'_> {
     ) -> Result<Ensemble> {
         let terms: Vec<Term> = model.terms.iter().map(|own| own.term.clone()).collect();
         let sets = cover(&terms, self.columns, self.response.target.rows, self.workers)?;
-        for (own, set) in model.terms.iter_mut().zip(sets).filter(|(own, _)| own.term.is_rule()) {
-            own.summary.outcome = outcome(&set);
+        for (own, set) in model.terms.iter_mut().zip(sets) {
+            if own.term.conditions().next().is_some() {
+                own.summary.outcome = outcome(&set);
+            }
         }
         Ok(model)
     }
