@@ -104,7 +104,7 @@ def test_slopes_that_overlap_are_not_printed_as_a_curve():
     wider = replace(model.terms[3], factors=(Clipped(model.columns[4], 30.0, 50.0, 40.0),))
     text = str(replace(model, terms=(model.terms[2], wider)))
     assert "between" not in text
-    assert "age, the whole way from 30 to 50 (40 if missing)" in text
+    assert "age, the change from 30 to 50 (40 if missing)" in text
 
 
 LEVELS = Column("x", "category", ("a", "b", "c", "d", "missing"), has_gaps=True)

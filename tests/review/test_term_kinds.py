@@ -87,7 +87,7 @@ def test_a_diff_follows_a_knot_that_moved():
     moved = replace(old.terms[2], factors=(Clipped(old.columns[4], 60.0, 80.0, 60.0),))
     found = diff(old, replace(old, terms=(*old.terms[:2], moved, *old.terms[3:])))
     assert found.counts == {"kept": 4, "changed": 1, "added": 0, "dropped": 0}
-    assert "the whole way from 60 to 80" in found.terms["new"].iloc[-1]
+    assert "the change from 60 to 80" in found.terms["new"].iloc[-1]
 
 
 def test_a_profile_counts_the_rows_of_a_ratios_rule():

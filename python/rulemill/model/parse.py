@@ -26,6 +26,7 @@ _PHRASE = rf"""
     (?:\ \((?P<missing>or|not)\ missing\))?
     (?:\s+and\s+(?=.)|\Z)
 """
+# A name is matched as a whole before its parts are taken for arithmetic.
 _INPUT = r"(?P<name>%s)(?:\s*(?P<sign>[-+*/])\s*(?P<second>%s))??"
 _ITEM = re.compile(rf"{_QUOTED}|[^,\s][^,]*")
 
@@ -46,16 +47,16 @@ class WrittenTerm(NamedTuple):
 
 
 class _Inputs:
-    """Some inputs by name, and those that can be derived from two of the columns among them."""
+    """The inputs that a text may name: those given, and any derived from two of their columns."""
 
-    def __init__(self, columns: Sequence[Column]) -> None:
+    def __init__(self, columns: Sequence[Column], text: str) -> None:
         self._stored = {column.name for column in columns if column.is_stored}
         inputs = [column for column in columns if column.code is None]
         self._named = {operand_name(column.name): column for column in inputs if column.is_stored}
         self._named |= {format_name(column.name): column for column in inputs}
         self._known = {column.name: column for column in columns}
-        # A name is matched as a whole before its parts are taken for arithmetic.
-        self.pattern = _INPUT % (_any_of(self._named), _any_of(self._named))
+        names = _any_of(name for name in self._named if name in text)
+        self.pattern = _INPUT % (names, names)
 
     def named_by(self, match: re.Match[str]) -> Column:
         first = self._named[match["name"]]
@@ -74,7 +75,7 @@ def parse_number(text: str, columns: Sequence[Column]) -> Number | None:
     """Return what text such as ``age``, ``log(age)`` or ``debt / income`` names, if anything."""
     if named := [column for column in columns if column.name == text and column.code is None]:
         return Number(named[0], False)
-    inputs = _Inputs(columns)
+    inputs = _Inputs(columns, text)
     for form, is_logarithm in ((r"\s*%s\s*", False), (r"\s*log\(\s*%s\s*\)\s*", True)):
         if match := re.fullmatch(form % inputs.pattern, text):
             column = inputs.named_by(match)
@@ -114,7 +115,7 @@ def parse_rule(text: object, columns: Sequence[Column]) -> list[Condition]:
     """
     if not isinstance(text, str):
         raise TypeError(f"a rule must be text such as 'age > 60', not {text!r}")
-    inputs = _Inputs(columns)
+    inputs = _Inputs(columns, text)
     levels = {
         format_value(column, at)
         for column in columns

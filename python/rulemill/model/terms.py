@@ -124,7 +124,7 @@ class Term:
             case "segment", [factor]:
                 axis = factor.axis and f" on {factor.axis}"
                 name = format_name(factor.column.name)
-                return self._words([f"{name}, the whole way {factor.span}{axis}"])
+                return self._words([f"{name}, the change {factor.span}{axis}"])
         steps = zip(self.numeric_factors, self.steps, strict=True)
         return self._words(factor.describe(step) for factor, step in steps)
 
