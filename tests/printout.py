@@ -9,7 +9,7 @@ import pandas as pd
 
 COMPARE = {"<=": operator.le, "<": operator.lt, ">": operator.gt, ">=": operator.ge}
 ARITHMETIC = {"/": operator.truediv, "*": operator.mul, "+": operator.add, "-": operator.sub}
-CELL = r"[-+x]?\d[\d.,e+-]*|\.|base"
+CELL = r"(?:\^-?|[-+x])\d[\d.,e+-]*|\.|base"
 NAME = r"((?:hour of |weekday of |month of )?\w+(?: [-+*/] [^\W\d]\w*)?)"
 SPAN = r"from (.+?) to (.+?)(?: \((.+) if missing\))?"
 HOURS = {"year": 365.25 * 24, "day": 24, "hour": 1}
@@ -141,7 +141,7 @@ def table_of(name, entries, X, codes):
 def number(text):
     if text in (".", "base"):
         return 0.0
-    value = float(text.replace(",", "").removeprefix("x"))
+    value = float(text.replace(",", "").lstrip("x^"))
     return np.log(value) if text.startswith("x") else value
 
 

@@ -85,7 +85,7 @@ def test_the_start_times_a_power_is_the_prediction():
     assert lines(model) == [
         "expected y: 5,400, times",
         "",
-        "carat from 0.2 to 2.5, to the power 1.88",
+        "carat from 0.2 to 2.5, to the power ^1.88",
     ]
     rows = pd.DataFrame({"carat": [0.1, 0.5, 2.0]})
     np.testing.assert_allclose(model.predict(rows), 5400 * np.array([0.2, 0.5, 2]) ** 1.88)

@@ -123,6 +123,14 @@ def test_a_ratio_has_a_plot_of_its_own():
     np.testing.assert_allclose(means, expected)
 
 
+def test_a_trends_plot_keeps_each_rows_duration():
+    model = only("opened")
+    _, days, means = plotted(model, "opened")
+    years = (days[-1] - days[0]) / pd.Timedelta(days=365.25)
+    per_year = model.terms[-1].weights[0] * model.terms[-1].printed_scale[1]
+    assert means[-1] - means[0] == pytest.approx(per_year * years)
+
+
 def test_a_logarithm_is_plotted_on_a_log_axis():
     model = only("log(carat)")
     ax, carats, means = plotted(model, "carat")

@@ -83,7 +83,7 @@ class Powers(Scale):
     """Weights that are exponents."""
 
     def spell(self, weight: float, decimals: int) -> str:
-        return super().spell(weight, decimals).removeprefix("+")
+        return "^" + super().spell(weight, decimals).removeprefix("+")
 
 
 class HazardRatios(Multipliers):

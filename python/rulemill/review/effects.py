@@ -43,7 +43,6 @@ class Effect:
 
 def column_effect(model: Model, table: Table, weights: RowWeights, name: Any) -> Effect:
     """Return the effect of a column, given by name or position, over rows from `read_weighted`."""
-    parts = [part for part in model.inputs if part.cycle]
     columns = [
         *model.columns,
         *(own for own in model.inputs if not own.is_stored and own.code is None),
@@ -56,10 +55,11 @@ def column_effect(model: Model, table: Table, weights: RowWeights, name: Any) ->
         shares = weights.values / weights.total
         table = table.take(np.random.default_rng(0).choice(table.n_rows, AVERAGED_ROWS, p=shares))
         weights = RowWeights.equal(AVERAGED_ROWS)
-    # A date's own effect is its trend, with each row's hour, weekday and month as they were.
-    has_trend = any(column in own.sources for own in model.inputs if not own.cycle)
+    # A date's own effect is its trend, with each row's calendar and durations as they were.
+    has_trend = column.kind == "date" and column in model.inputs
+    parts = [own for own in model.inputs if has_trend and not own.is_stored]
     held = dict(zip((part.name for part in parts), read_inputs(table, parts), strict=True))
-    table = replace(table, held=held if has_trend else {})
+    table = replace(table, held=held)
     means = [
         np.average(_predict_at(model, table, column, value), 0, weights.values) for value in values
     ]
