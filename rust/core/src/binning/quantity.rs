@@ -1,14 +1,18 @@
 //! What a column's numbers show of the kind of quantity that they measure.
 
+use std::ops::RangeInclusive;
+
 use crate::decimal::{decimal, roundest};
 
 /// The bulk of a column leaves out this share of its values at each end.
 const TAIL: f64 = 0.02;
 /// A bulk that spans less than this factor says nothing of where its zero is, as years do not.
-/// Its logarithm is also all but a straight line.
-const LEAST_FACTOR: f64 = 1.5;
+/// Its logarithm is also near a straight line.
+const LEAST_FACTOR: f64 = 2.5;
 /// The most values of a cycle that is counted from its start, and of one that is seen in part.
 const CYCLE_VALUES: (usize, usize) = (366, 31);
+/// Where times of day end, if they have fractions.
+const LAST_HOUR: RangeInclusive<f64> = 23.0..=24.0;
 
 /// A summary of a column's finite values.
 #[derive(Debug, Clone, Copy, Default)]
@@ -37,7 +41,8 @@ impl Quantity {
         let is_even = (greatest - least) / step < 1.2 * values as f64;
         let most = if least < 1.5 * step { CYCLE_VALUES.0 } else { CYCLE_VALUES.1 };
         let has_tail = high - median > 2.0 * (median - low) && high - median > 2.5 * step;
-        let is_position = is_even && values <= most && !has_tail;
+        let is_clock = least >= 0.0 && LAST_HOUR.contains(&greatest);
+        let is_position = ((is_even && values <= most) || is_clock) && !has_tail;
 
         let positive = &sorted[sorted.partition_point(|&value| value <= 0.0)..];
         let is_wide = least >= 0.0 && high > LEAST_FACTOR * low && !is_position;

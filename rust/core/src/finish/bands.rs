@@ -3,6 +3,7 @@
 //! The rules divide an input into cells, within which the same rules hold. One set of cells, the
 //! reference, joins the intercept, and each of the others becomes a rule.
 
+use super::wording::mode;
 use super::{Ensemble, Finisher, Weighted};
 use crate::Result;
 use crate::data::input::Input;
@@ -61,9 +62,21 @@ impl Finisher<'_> {
                 others.len() + option.rules.len() <= self.settings.max_terms
                     && option.rules.iter().all(fits)
             };
-            if let Some(best) =
-                options.filter(is_allowed).min_by_key(|option| self.cost(option, &cells, limits))
-            {
+            // A table's base is the cell of the commonest level or, among bands, the largest.
+            let own = &self.inspected.data.inputs[input];
+            let commonest = (!own.is_ordered()).then(|| mode(own));
+            let cost = |option: &Restatement| {
+                let (thin, reading, rest) = self.cost(option, &cells, limits);
+                let is_listed = commonest.is_some_and(|level| {
+                    option
+                        .rules
+                        .iter()
+                        .flat_map(|it| it.term.conditions())
+                        .any(|it| it.admits(level))
+                });
+                (thin, if limits.sign == 0.0 { usize::from(is_listed) } else { reading }, rest)
+            };
+            if let Some(best) = options.filter(is_allowed).min_by_key(cost) {
                 model
                     .intercept
                     .iter_mut()
@@ -79,10 +92,15 @@ impl Finisher<'_> {
     fn cells(&self, input: usize, rules: &[Weighted]) -> Result<Vec<(Holds, Weighted)>> {
         let conditions: Vec<&Condition> =
             rules.iter().filter_map(|own| own.term.only_condition()).collect();
+        // In a table, most of the levels are plainer as all the others. A scorecard lists each.
+        let shorter = |cell: Condition| match self.settings.scaling {
+            None => cell.by_shorter_side(),
+            Some(_) => cell,
+        };
         let (holds, terms): (Vec<Holds>, Vec<Term>) =
             divide(&self.inspected.data.inputs[input], &conditions)
                 .into_iter()
-                .map(|(holds, cell)| (holds, self.wording.tidied(Term::rule([cell]))))
+                .map(|(holds, cell)| (holds, self.wording.tidied(Term::rule([shorter(cell)]))))
                 .unzip();
         let summaries = self.design(&terms)?.summaries;
         let cell = |((holds, term), summary): ((Holds, Term), _)| {

@@ -83,15 +83,9 @@ impl<'a> Wording<'a> {
                 });
                 Values::Between(low, high)
             }
-            // The shorter side is listed, and an unseen category goes with the other.
-            Values::Categories(mut flags) => {
-                let inside = flags[1..].iter().filter(|&&flag| flag).count();
-                let outside = flags.len() - 1 - inside;
-                flags[0] = outside == 0 || inside > outside.max(2);
-                Values::Categories(flags)
-            }
+            categories => categories,
         };
-        let condition = Condition { column, values, missing };
+        let condition = Condition { column, values, missing }.by_shorter_side();
         match self.stand_ins[column] {
             Some(usual) => condition.with_missing_as(usual),
             None => condition,

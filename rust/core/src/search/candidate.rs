@@ -125,6 +125,12 @@ impl Candidate {
         self.slope().map(|slope| slope.column).into_iter().chain(tested)
     }
 
+    /// Its column, if it is a rule of ours that cuts just one.
+    pub fn step_column(&self) -> Option<usize> {
+        let is_cut = |test: &Test| matches!(test.bins, Bins::Above(1..) | Bins::AtMost(1..));
+        self.own_rule().filter(|rule| rule.tests().iter().all(is_cut)).and(the_one(self.columns()))
+    }
+
     /// Whether it reads just one column, which is one of these.
     pub fn reads_one_of(&self, columns: &[usize]) -> bool {
         the_one(self.columns()).is_some_and(|column| columns.contains(&column))

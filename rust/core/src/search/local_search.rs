@@ -2,7 +2,7 @@
 //!
 //! `min over b of (loss(Z b) + sum_j ridge_j b_j^2 / 2) / dispersion + sum_j penalty_j`
 //!
-//! plus the cost of their [`super::length`].
+//! plus what they cost in [`super::reading`].
 //!
 //! [`State::objective`] computes it, and [`super::penalty`] sets the penalties. No two members may
 //! clash ([`super::overlap`]), and each needs the [`super::support`] of enough rows.
@@ -17,7 +17,7 @@ use super::propose::resting::Resting;
 use super::propose::{Proposer, Round};
 use super::quadratic::Quadratic;
 use super::sample::Sample;
-use super::state::{Guess, State, length_of};
+use super::state::{Guess, State};
 use super::stepwise::{MIN_GAIN, Stepwise};
 use super::support::Barred;
 use crate::Result;
@@ -128,9 +128,8 @@ impl<'a> LocalSearch<'a> {
             && !self.proposers.is_empty()
         {
             let full = members.len() >= self.budget;
-            let price = state.length_cost.price(length_of(members));
             let projection =
-                Projection::new(members, fit, &quadratic, (full, price), self.workers)?;
+                Projection::new(members, fit, &quadratic, (full, state.price()), self.workers)?;
             for proposer in &self.proposers {
                 proposed.extend(proposer.propose(&self.round_of(members, &projection), resting)?);
             }
@@ -202,7 +201,7 @@ impl<'a> LocalSearch<'a> {
             }
         }
         fit.coefficients = solution.coefficients;
-        let length_cost = &self.factory.penalties.length;
-        Ok(State { members, fit, shrinkage, grams: solution.grams, length_cost })
+        let reading_cost = &self.factory.penalties.reading;
+        Ok(State { members, fit, shrinkage, grams: solution.grams, reading_cost })
     }
 }

@@ -6,7 +6,6 @@
 mod candidate;
 mod dependence;
 mod derive;
-mod length;
 mod local_search;
 mod merge;
 mod overlap;
@@ -16,6 +15,7 @@ mod points;
 mod projection;
 pub mod propose;
 mod quadratic;
+mod reading;
 mod relevance;
 mod rescan;
 mod rule;

@@ -8,7 +8,7 @@
 use std::ops::Add;
 
 use super::derive::Discovery;
-use super::length::LengthCost;
+use super::reading::ReadingCost;
 use super::rule::{Bins, Rule, Test};
 use crate::binning::{Binned, OTHERS, Scale};
 use crate::bits;
@@ -104,11 +104,13 @@ pub struct Penalties {
     pub suppressor: f64,
     /// What a term's weights add to its length.
     pub weights: usize,
-    /// On the model's length.
-    pub length: LengthCost,
+    /// On the model as a whole.
+    pub reading: ReadingCost,
     /// On a choice among alternatives, times the logarithm of their number.
     luck: f64,
     term: Penalty,
+    /// On holding a slope to any rule.
+    conditional: Penalty,
     condition: Penalty,
     columns: Vec<ColumnPenalties>,
 }
@@ -159,7 +161,7 @@ impl Penalties {
         Self {
             detail,
             weights: exp(tuning.weights_power * ln(outputs.max(2) as f64 - 1.0)).round() as usize,
-            length: LengthCost::new(evidence.max_length, detail, tuning),
+            reading: ReadingCost::new(evidence.max_length, (detail, occam), tuning),
             luck: luck(tuning.pair),
             suppressor: tuning.suppressor * (occam + detail),
             term: Penalty {
@@ -167,6 +169,10 @@ impl Penalties {
                 description: classes * (tuning.line * occam + tuning.term_detail * detail),
             },
             condition,
+            conditional: Penalty {
+                search: luck(tuning.conditional_search) * ln(own_columns as f64 + 1.0),
+                description: tuning.conditional_detail * detail,
+            },
             columns: binned.iter().enumerate().map(column).collect(),
         }
     }
@@ -201,7 +207,7 @@ impl Penalties {
     /// That on holding a slope to a rule.
     pub fn conditions(&self, rule: &Rule) -> Penalty {
         let each = rule.tests().iter().map(|test| self.further(test.column) + self.choice(test));
-        each.fold(Penalty::default(), Add::add)
+        each.fold(self.conditional, Add::add)
     }
 
     /// The least that a term on two columns combined would pay, as the best of so many.

@@ -8,7 +8,7 @@ use super::propose::forest::{self, Plan, Ranking};
 use super::propose::split::Node;
 use super::rule::Rule;
 use super::sample::Sample;
-use super::state::{Guess, State, length_of};
+use super::state::{Guess, State};
 use super::{Found, Search};
 use crate::data::Table;
 use crate::glm::{Design, Feature, LINEAR_SPREAD, Target};
@@ -90,8 +90,7 @@ impl Search {
         }
         let is_full = start.members.len() > self.settings.max_terms;
         let deletion = cheapest_deletion(&start, workers.isa)?;
-        let price = start.length_cost.price(length_of(&start.members));
-        let room = if is_full { deletion } else { deletion.min(2.0 * price).max(0.0) };
+        let room = if is_full { deletion } else { deletion.min(2.0 * start.price()).max(0.0) };
         let mut gains = gains.into_iter();
         pool.retain(|term| gains.next().is_some_and(|gain| gain > term.penalty.total() + room));
         if pool.is_empty() {

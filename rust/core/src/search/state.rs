@@ -3,7 +3,7 @@
 use ndarray::Array2;
 
 use super::candidate::Candidate;
-use super::length::LengthCost;
+use super::reading::{Reading, ReadingCost};
 use crate::Result;
 use crate::cholesky::Cholesky;
 use crate::glm::{Fit, Shrinkage};
@@ -17,13 +17,8 @@ pub struct State<'a> {
     pub shrinkage: Shrinkage<'a>,
     /// The solver's last Gram matrices, whose curvatures may be those of a nearby fit.
     pub grams: Vec<Array2<f64>>,
-    /// What a model pays for its length.
-    pub length_cost: &'a LengthCost,
-}
-
-/// The numbers and category names that some terms print.
-pub fn length_of<'a>(terms: impl IntoIterator<Item = &'a Candidate>) -> usize {
-    terms.into_iter().map(|term| term.length).sum()
+    /// What a model pays as a whole.
+    pub reading_cost: &'a ReadingCost,
 }
 
 /// Where a fit may start: near its coefficients and, if known, its Gram matrices.
@@ -79,9 +74,15 @@ impl State<'_> {
 
     /// What the member at a position adds to the objective, besides its ridge.
     pub fn cost(&self, member: usize) -> f64 {
-        let (cost, length) = (self.length_cost, length_of(&self.members));
-        self.own_cost(member) + cost.total(length)
-            - cost.total(length - self.members[member].length)
+        let (before, after) = (&self.members[..member], &self.members[member + 1..]);
+        let (cost, others) = (self.reading_cost, Reading::of(before.iter().chain(after)));
+        self.own_cost(member) + cost.total_with(&others, &self.members[member])
+            - cost.total(&others)
+    }
+
+    /// What its last printed value costs.
+    pub fn price(&self) -> f64 {
+        self.reading_cost.price(&Reading::of(&self.members))
     }
 
     fn own_cost(&self, member: usize) -> f64 {
@@ -96,6 +97,6 @@ impl State<'_> {
     /// The part of that which the members cost.
     pub fn penalty(&self) -> f64 {
         let own: f64 = (1..self.members.len()).map(|member| self.own_cost(member)).sum();
-        own + self.length_cost.total(length_of(&self.members))
+        own + self.reading_cost.total(&Reading::of(&self.members))
     }
 }

@@ -7,7 +7,8 @@ use ndarray::Array2;
 
 use super::candidate::{Candidate, Factory};
 use super::quadratic::Quadratic;
-use super::state::{Guess, length_of};
+use super::reading::Reading;
+use super::state::Guess;
 use crate::Result;
 use crate::glm::Feature;
 use crate::glm::products::{dots, products};
@@ -203,8 +204,12 @@ impl<'a> Stepwise<'a> {
         let first = &self.tableaus[0];
         let (mut best_gain, mut best) = (MIN_GAIN, None);
         let mut gains = vec![0.0; self.pool.len()];
-        let length = length_of(self.members.iter().map(|&member| self.pool[member]));
-        let length_cost = &self.factory.penalties.length;
+        let reading_without = |leaves: Option<usize>| {
+            let staying = self.members.iter().filter(|&&member| Some(member) != leaves);
+            Reading::of(staying.map(|&member| self.pool[member]))
+        };
+        let reading_cost = &self.factory.penalties.reading;
+        let read_now = reading_cost.total(&reading_without(None));
         let members = self.members.iter().copied().enumerate();
         let optional = members.filter(|&(_, term)| !self.pool[term].required);
         for leaving in optional.map(Some).chain((self.members.len() < budget).then_some(None)) {
@@ -222,12 +227,10 @@ impl<'a> Stepwise<'a> {
             let cost =
                 |term: usize, weight| self.pool[term].cost(weight, &self.quadratic.shrinkage);
             let paid = |term: usize| cost(term, first.response[term]);
-            let left = length - leaves.map_or(0, |term| self.pool[term].length);
-            let freed = leaves.map_or(0.0, paid) - lost * to_likelihood
-                + (length_cost.total(length) - length_cost.total(left));
-            let growth = |term: usize| {
-                length_cost.total(left + self.pool[term].length) - length_cost.total(left)
-            };
+            let left = reading_without(leaves);
+            let read_then = reading_cost.total(&left);
+            let freed = leaves.map_or(0.0, paid) - lost * to_likelihood + (read_now - read_then);
+            let growth = |term: usize| reading_cost.total_with(&left, self.pool[term]) - read_then;
             let mut consider = |gain: f64, enters: Option<usize>| {
                 if gain <= best_gain {
                     return;

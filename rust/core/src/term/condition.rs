@@ -104,6 +104,17 @@ impl Condition {
         Some(Self { column: self.column, values, missing: !self.missing })
     }
 
+    /// The same for known values. Of categories it lists the shorter side, and an unseen one goes
+    /// with the other.
+    pub fn by_shorter_side(mut self) -> Self {
+        if let Values::Categories(flags) = &mut self.values {
+            let inside = flags[1..].iter().filter(|&&flag| flag).count();
+            let outside = flags.len() - 1 - inside;
+            flags[0] = outside == 0 || inside > outside.max(2);
+        }
+        self
+    }
+
     /// The same, with a missing value counted as `value`. One that asks about just that is kept.
     pub fn with_missing_as(self, value: f64) -> Self {
         Self { missing: if self.is_bare() { self.missing } else { self.admits(value) }, ..self }

@@ -1,0 +1,101 @@
+//! What a model pays as a whole, for what there is to read.
+//!
+//! Its length is the numbers and category names that its terms print. A budget on that is a barrier
+//! in the objective: the nearer a model comes to it, the more each further value costs. So a long
+//! term must be worth several short ones, wherever the model stands.
+//!
+//! A step in a column that also has a slope pays extra. Such steps mostly patch a curve.
+
+use super::candidate::Candidate;
+use crate::tuning::Tuning;
+
+/// The price of a value beyond the budget, in log-likelihood.
+const PROHIBITIVE: f64 = 1e7;
+
+/// The prices.
+#[derive(Debug, Clone, Default)]
+pub struct ReadingCost {
+    /// For each length up to the budget; none without one.
+    totals: Vec<f64>,
+    jump: f64,
+}
+
+/// What some terms print, as a tally that terms can join.
+#[derive(Debug, Clone, Default)]
+pub struct Reading {
+    length: usize,
+    /// The column of each lone slope, and of each rule on one column.
+    slopes: Vec<usize>,
+    steps: Vec<usize>,
+    /// The steps in columns that have a slope.
+    jumps: usize,
+}
+
+impl Reading {
+    /// That of some terms.
+    pub fn of<'a>(terms: impl IntoIterator<Item = &'a Candidate>) -> Self {
+        let mut reading = Self::default();
+        for term in terms {
+            (reading.length, reading.jumps) = reading.with(term);
+            reading.slopes.extend(term.lone_slope().map(|slope| slope.column));
+            reading.steps.extend(term.step_column());
+        }
+        reading
+    }
+
+    /// The length and the jumps with one more term.
+    fn with(&self, term: &Candidate) -> (usize, usize) {
+        let (length, jumps) = (self.length + term.length, self.jumps);
+        match term.lone_slope().map(|slope| slope.column) {
+            // A bend has one of its knots in common with the curve.
+            Some(column) if self.slopes.contains(&column) => (length - 1, jumps),
+            Some(column) => (length, jumps + self.steps.iter().filter(|&&it| it == column).count()),
+            None => {
+                let is_jump = term.step_column().is_some_and(|it| self.slopes.contains(&it));
+                (length, jumps + usize::from(is_jump))
+            }
+        }
+    }
+}
+
+impl ReadingCost {
+    /// The prices under any `budget`, given the units of the penalty on description.
+    pub fn new(budget: Option<usize>, (detail, occam): (f64, f64), tuning: &Tuning) -> Self {
+        let totals = |budget: usize| {
+            let add = |total: &mut f64, length: usize| {
+                let odds = length as f64 / (budget + 1 - length) as f64;
+                *total += tuning.value * detail * odds.powf(tuning.value_power);
+                Some(*total)
+            };
+            (0..=budget).scan(0.0, add).collect()
+        };
+        Self {
+            totals: budget.map(totals).unwrap_or_default(),
+            jump: tuning.jump * (detail + occam),
+        }
+    }
+
+    /// What a model pays.
+    pub fn total(&self, reading: &Reading) -> f64 {
+        self.at((reading.length, reading.jumps))
+    }
+
+    /// What it would pay with one more term.
+    pub fn total_with(&self, reading: &Reading, term: &Candidate) -> f64 {
+        self.at(reading.with(term))
+    }
+
+    /// What its last value costs.
+    pub fn price(&self, reading: &Reading) -> f64 {
+        self.at((reading.length, 0)) - self.at((reading.length.saturating_sub(1), 0))
+    }
+
+    fn at(&self, (length, jumps): (usize, usize)) -> f64 {
+        let for_length = match (self.totals.get(length), self.totals.last()) {
+            (Some(&total), _) => total,
+            (None, Some(last)) => last + PROHIBITIVE * (length + 1 - self.totals.len()) as f64,
+            (None, None) => 0.0,
+        };
+        for_length + self.jump * jumps as f64
+    }
+}
