@@ -234,14 +234,29 @@ impl Penalties {
         (0..conditions).fold(self.term, |penalty, _| penalty + self.condition)
     }
 
-    /// That on a slope that took some `choices`: of its scale, and of `knots` drawn in from the
-    /// column's range, between which lies a `share` of the rows. A narrow one is a step in
-    /// disguise, and pays as a fine cut would.
-    pub fn slope(&self, column: usize, choices: usize, knots: usize, share: f64) -> Penalty {
+    /// Those on a column's slopes.
+    pub fn slopes(&self, column: usize) -> SlopePenalties {
         let ColumnPenalties { entry, knot, .. } = self.columns[column];
+        SlopePenalties { least: self.term + entry, choice: knot, narrowness: 1.0 + self.detail }
+    }
+}
+
+/// The penalties on one column's slopes.
+#[derive(Clone, Copy)]
+pub struct SlopePenalties {
+    least: Penalty,
+    choice: f64,
+    narrowness: f64,
+}
+
+impl SlopePenalties {
+    /// That on a slope with some `knots` drawn in from the column's range, between which lies a
+    /// `share` of the rows. A narrow one is a step in disguise, and pays as a fine cut would.
+    #[inline(always)]
+    pub fn of(self, is_log: bool, knots: u8, share: f64) -> Penalty {
         let narrowness = if knots > 0 { -ln(share.max(1e-9)) } else { 0.0 };
-        let description = narrowness * (1.0 + self.detail);
-        self.term + entry + Penalty { search: knot * choices as f64, description }
+        let search = self.choice * f64::from(knots + u8::from(is_log));
+        self.least + Penalty { search, description: self.narrowness * narrowness }
     }
 }
 

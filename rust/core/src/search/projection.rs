@@ -11,6 +11,8 @@
 //! its own direction is first put back into `g` and the complement. Single precision is enough,
 //! as the best are checked exactly.
 
+use std::ops::Range;
+
 use ndarray::s;
 
 use super::candidate::Candidate;
@@ -108,7 +110,10 @@ pub struct Projection {
     deletions: Vec<Deletion>,
     /// What making room for a new term frees: nothing, unless the weakest member must go.
     room: f32,
-    to_likelihood: f32,
+    /// The members whose coordinates the vectors hold.
+    size: usize,
+    /// What a squared error is worth in log-likelihood.
+    pub to_likelihood: f32,
     /// The ridge on a rule, and on a linear term.
     pub ridges: (f32, f32),
     /// What one more printed value would cost.
@@ -195,6 +200,7 @@ impl Projection {
             // A new term prints two values at the least.
             room: if full { weakest } else { weakest.max(-2.0 * price as f32).min(0.0) },
             price: price as f32,
+            size,
             to_likelihood,
             ridges,
         })
@@ -222,10 +228,10 @@ impl Projection {
         &self.rows[row * self.stride..][..self.stride]
     }
 
-    /// One output's scalar from a sum of rows.
+    /// One output's scalar, or coordinate, from a sum of rows.
     #[inline(always)]
     pub fn scalar(&self, sum: &[Lanes], output: usize, which: usize) -> f32 {
-        sum[output * self.span].0[which]
+        sum[output * self.span + which / WIDTH].0[which % WIDTH]
     }
 
     /// The number of outputs.
@@ -262,14 +268,35 @@ impl Projection {
         }
     }
 
+    /// The positions of the coordinates among an output's scalars.
+    pub fn coordinates(&self) -> Range<usize> {
+        SCALARS..SCALARS + self.size
+    }
+
+    /// A sum's coordinate in the direction that only one member spans.
+    #[inline(always)]
+    pub fn along(&self, sum: &[Lanes], output: usize, member: usize) -> f32 {
+        let part = output * self.span..(output + 1) * self.span;
+        dot(&sum[part.clone()], &self.deletions[member].direction[part])
+    }
+
+    /// The fit's coordinate in that direction.
+    #[inline(always)]
+    pub fn extent(&self, output: usize, member: usize) -> f32 {
+        self.deletions[member].extents[output]
+    }
+
+    /// What a new term gains before any of its own: by a member's leaving, or else in making room.
+    #[inline(always)]
+    pub fn freed(&self, member: Option<usize>) -> f32 {
+        member.map_or(self.room, |member| self.deletions[member].freed)
+    }
+
     /// The residual that one output would have over the rows of `sum` if `member` left.
     #[inline(always)]
     pub fn residual_without(&self, sum: &[Lanes], output: usize, member: Option<usize>) -> f32 {
-        let part = output * self.span..(output + 1) * self.span;
-        let restored = member.map_or(0.0, |member| {
-            let deletion = &self.deletions[member];
-            deletion.extents[output] * dot(&sum[part.clone()], &deletion.direction[part.clone()])
-        });
+        let restored =
+            member.map_or(0.0, |member| self.extent(output, member) * self.along(sum, output, member));
         self.scalar(sum, output, RESIDUAL) + restored
     }
 
@@ -294,13 +321,19 @@ impl Projection {
                 shared = shared.zip(lanes.zip(direction, |a, b| a * b), |a, b| a + b);
             }
             let ((square, ridge), shared) = (square(output), shared.total());
-            let schur = (square - spanned.total()).max(1e-4 * square) + ridge;
+            let schur = schur_complement(square, spanned.total()) + ridge;
             let (residual, restored) = (part[0].0[RESIDUAL], part[0].0[RESIDUAL] + extent * shared);
             added += residual * residual / schur;
             replacing += restored * restored / (schur + shared * shared);
         }
         (self.to_likelihood * added + self.room, self.to_likelihood * replacing + deletion.freed)
     }
+}
+
+/// What a term's weighted `square` holds beyond what the members span, or else its rounding error.
+#[inline(always)]
+pub fn schur_complement(square: f32, spanned: f32) -> f32 {
+    (square - spanned).max(1e-4 * square)
 }
 
 #[inline(always)]

@@ -18,15 +18,24 @@ pub struct ReadingCost {
     /// For each length up to the budget; none without one.
     totals: Vec<f64>,
     jump: f64,
+    bend: f64,
 }
 
 /// What some terms print, as a tally that terms can join.
 #[derive(Debug, Clone, Default)]
 pub struct Reading {
-    length: usize,
+    counts: Counts,
     /// The column of each lone slope, and of each rule on one column.
     slopes: Vec<usize>,
     steps: Vec<usize>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+struct Counts {
+    /// The numbers and category names.
+    length: usize,
+    /// The slopes in columns that have another.
+    bends: usize,
     /// The steps in columns that have a slope.
     jumps: usize,
 }
@@ -36,25 +45,26 @@ impl Reading {
     pub fn of<'a>(terms: impl IntoIterator<Item = &'a Candidate>) -> Self {
         let mut reading = Self::default();
         for term in terms {
-            (reading.length, reading.jumps) = reading.with(term);
+            reading.counts = reading.with(term);
             reading.slopes.extend(term.lone_slope().map(|slope| slope.column));
             reading.steps.extend(term.step_column());
         }
         reading
     }
 
-    /// The length and the jumps with one more term.
-    fn with(&self, term: &Candidate) -> (usize, usize) {
-        let (length, jumps) = (self.length + term.length, self.jumps);
-        match term.lone_slope().map(|slope| slope.column) {
+    /// The counts with one more term.
+    fn with(&self, term: &Candidate) -> Counts {
+        let mut counts = Counts { length: self.counts.length + term.length, ..self.counts };
+        match (term.lone_slope().map(|slope| slope.column), term.step_column()) {
             // A bend has one of its knots in common with the curve.
-            Some(column) if self.slopes.contains(&column) => (length - 1, jumps),
-            Some(column) => (length, jumps + self.steps.iter().filter(|&&it| it == column).count()),
-            None => {
-                let is_jump = term.step_column().is_some_and(|it| self.slopes.contains(&it));
-                (length, jumps + usize::from(is_jump))
+            (Some(column), _) if self.slopes.contains(&column) => {
+                (counts.length, counts.bends) = (counts.length - 1, counts.bends + 1);
             }
+            (Some(column), _) => counts.jumps += self.steps.iter().filter(|&&it| it == column).count(),
+            (_, Some(column)) => counts.jumps += usize::from(self.slopes.contains(&column)),
+            _ => {}
         }
+        counts
     }
 }
 
@@ -71,13 +81,14 @@ impl ReadingCost {
         };
         Self {
             totals: budget.map(totals).unwrap_or_default(),
+            bend: tuning.bend,
             jump: tuning.jump * (detail + occam),
         }
     }
 
     /// What a model pays.
     pub fn total(&self, reading: &Reading) -> f64 {
-        self.at((reading.length, reading.jumps))
+        self.at(reading.counts)
     }
 
     /// What it would pay with one more term.
@@ -87,15 +98,16 @@ impl ReadingCost {
 
     /// What its last value costs.
     pub fn price(&self, reading: &Reading) -> f64 {
-        self.at((reading.length, 0)) - self.at((reading.length.saturating_sub(1), 0))
+        let shorter = Counts { length: reading.counts.length.saturating_sub(1), ..reading.counts };
+        self.at(reading.counts) - self.at(shorter)
     }
 
-    fn at(&self, (length, jumps): (usize, usize)) -> f64 {
+    fn at(&self, Counts { length, bends, jumps }: Counts) -> f64 {
         let for_length = match (self.totals.get(length), self.totals.last()) {
             (Some(&total), _) => total,
             (None, Some(last)) => last + PROHIBITIVE * (length + 1 - self.totals.len()) as f64,
             (None, None) => 0.0,
         };
-        for_length + self.jump * jumps as f64
+        for_length + self.bend * bends as f64 + self.jump * jumps as f64
     }
 }

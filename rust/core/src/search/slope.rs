@@ -39,15 +39,17 @@ impl Slope {
 
     /// Whether a model may hold only one of it and another.
     pub fn clashes(&self, other: &Self) -> bool {
+        let is_same_line = self.is_lone() && self.clip.log_shift == other.clip.log_shift;
         (self.column, &self.rule) == (other.column, &other.rule)
-            && !(self.is_lone() && form_curve(self.clip, other.clip))
+            && !(is_same_line && form_curve(self.clip.bounds, other.clip.bounds))
     }
 }
 
-/// Whether two slopes of one column may be parts of the same curve.
-pub fn form_curve(one: Clip, other: Clip) -> bool {
-    let shares_an_end = (one.bounds.0 == other.bounds.0) != (one.bounds.1 == other.bounds.1);
-    one.log_shift == other.log_shift && (shares_an_end || !one.overlaps(other))
+/// Whether two slopes with these bounds, on one scale, may be parts of the same curve.
+#[inline(always)]
+pub fn form_curve<T: PartialOrd>(one: (T, T), other: (T, T)) -> bool {
+    let shares_an_end = (one.0 == other.0) != (one.1 == other.1);
+    shares_an_end | (one.1 <= other.0) | (other.1 <= one.0)
 }
 
 impl Factory<'_> {
@@ -68,9 +70,9 @@ impl Factory<'_> {
         let is_log = clip.log_shift.is_some();
         let required = slope.is_lone() && if is_log { demands.needs_log } else { demands.linear };
         let (above, below, inside) = self.rows_around(column, clip, range);
-        let knots = usize::from(clip.bounds.0 > range.0) + usize::from(clip.bounds.1 < range.1);
+        let knots = u8::from(clip.bounds.0 > range.0) + u8::from(clip.bounds.1 < range.1);
         let share = inside as f64 / self.sample.rows() as f64;
-        let mut penalty = self.penalties.slope(column, knots + usize::from(is_log), knots, share);
+        let mut penalty = self.penalties.slopes(column).of(is_log, knots, share);
         // The rows that it moves are those that are not held at its more crowded bound.
         let (mut moved, mut sign, mut length) =
             (above.min(below), demands.direction, self.penalties.weights + 2);

@@ -82,21 +82,18 @@ impl ConditionalSlopes<'_> {
                     knots.scan(
                         round,
                         bits::rows(&rows),
-                        |_| true,
+                        member.as_slice(),
                         #[inline(always)]
-                        |bounds| {
-                            let (added, replacing) = bounds.gains(member);
-                            best.offer(
-                                if member.is_some() { replacing } else { added },
-                                bounds.clip,
-                            );
+                        |gains| {
+                            let own = gains.replacing.first().unwrap_or(&gains.added);
+                            best.offer(gains.low, own, |_| true);
                         },
                     )
                 },
             );
             // The slope counts from its lower bound, so the rows may need a level of their own too.
             found.extend(factory.rule(rule.clone()));
-            found.extend(best.1.and_then(|clip| factory.slope(Slope { column, clip, rule })));
+            found.extend(best.1.map(|ends| knots.clip(ends)).and_then(|clip| factory.slope(Slope { column, clip, rule })));
         }
         found
     }

@@ -1,19 +1,29 @@
 //! Scores the knots at which to clip a slope, so that it can bend or level off where the data does.
 //!
 //! Clipping `x` to `low` to `high` is `min(x, high) - min(x, low)` plus a constant, so the
-//! sums of `min(x, t)` at a few knots `t` score every pair of bounds.
+//! sums of `min(x, t)` at a few knots `t` score every pair of bounds. All the upper bounds are
+//! scored at once, one in each lane of a vector.
 
+use std::array::from_fn;
 use std::ops::Range;
 
 use super::Round;
+use crate::binning::COARSE_CUTS;
 use crate::glm::LINEAR_SPREAD;
 use crate::search::candidate::Factory;
 use crate::search::projection::{
-    COUNT, CURVATURE, Lanes, Projection, RESIDUAL, add_scaled, combine, with_constant_length,
+    COUNT, CURVATURE, Lanes, Projection, RESIDUAL, add_scaled, schur_complement,
+    with_constant_length,
 };
 use crate::search::sample::quantize;
 use crate::search::slope::Slope;
 use crate::term::Clip;
+
+/// The coarse cuts and the two ends, in whole vectors.
+const MOST_KNOTS: usize = (COARSE_CUTS + 2).next_multiple_of(16);
+
+/// A number for each knot.
+pub type ByKnot = [f32; MOST_KNOTS];
 
 /// A column on one scale, prepared for the search.
 pub struct Knots {
@@ -29,30 +39,28 @@ pub struct Knots {
     knots: Vec<(f64, f32)>,
 }
 
-/// Running sums over some rows, up to each knot.
+/// One output's sums over some rows.
 struct Sums {
-    /// Of the rows' vectors.
-    plain: Vec<Lanes>,
-    /// Of those times `x`.
-    scaled: Vec<Lanes>,
-    /// Of those times `min(x, knot)`, over all the rows.
-    capped: Vec<Lanes>,
-    /// Of each output's curvature times `x` squared.
-    squares: Vec<f32>,
+    /// Of the curvature times 1, `x` and `x` squared, up to each knot.
+    moments: [ByKnot; 3],
+    /// Of `min(x, knot)` times the residual, the curvature, and each of the projection's coordinates.
+    residuals: ByKnot,
+    curvatures: ByKnot,
+    coordinates: Vec<ByKnot>,
+    /// For each member that may leave, the fit's extent along its own direction, and those sums'.
+    along: Vec<(f32, ByKnot)>,
 }
 
-/// A pair of bounds, ready to be scored.
-pub struct Bounds<'a> {
-    /// The slope within them.
-    pub clip: Clip,
-    /// What that pays as a lone term.
-    pub penalty: f32,
-    /// The positions of the two knots.
-    ends: (usize, usize),
-    knots: &'a Knots,
-    sums: &'a Sums,
-    projection: &'a Projection,
-    sum: &'a [Lanes],
+/// What the slopes from one lower bound to each upper one would gain, net of their own penalties.
+pub struct Gains<'a> {
+    /// The position of the lower bound.
+    pub low: usize,
+    /// Their gains if they are added. Bounds that are ruled out have minus infinity.
+    pub added: ByKnot,
+    /// Their gains in the place of each of the members asked about.
+    pub replacing: &'a [ByKnot],
+    /// Their products with the first output's residual, which have the signs of their weights.
+    pub pulls: ByKnot,
 }
 
 impl Knots {
@@ -104,54 +112,106 @@ impl Knots {
         usable
     }
 
-    /// Visits each pair of bounds that `is_wanted`, for a slope that applies in some `rows`.
+    /// The slope between two knots.
+    pub fn clip(&self, (low, high): (usize, usize)) -> Clip {
+        self.whole.within((self.knots[low].0, self.knots[high].0))
+    }
+
+    /// Where some bounds lie among the knots: at a knot's position, or halfway between two.
+    pub fn places(&self, bounds: (f64, f64)) -> (f32, f32) {
+        let place = |bound: f64| {
+            let at = self.knots.partition_point(|knot| knot.0 < bound);
+            at as f32 - if self.knots.get(at).is_some_and(|it| it.0 == bound) { 0.0 } else { 0.5 }
+        };
+        (place(bounds.0), place(bounds.1))
+    }
+
+    /// Visits each lower bound, for a slope in some `rows` that may replace one of some `members`.
     #[inline(always)]
     pub fn scan(
         &self,
         &Round { projection, factory, barred, .. }: &Round,
         rows: impl Iterator<Item = usize>,
-        is_wanted: impl Fn(Clip) -> bool,
-        mut visit: impl FnMut(&Bounds),
+        members: &[usize],
+        mut visit: impl FnMut(&Gains),
     ) {
-        let (sums, last) = (self.sums(projection, rows), self.knots.len() - 1);
-        let at = |knot: usize| knot * projection.stride..(knot + 1) * projection.stride;
-        let rows_up_to = |knot: usize| projection.scalar(&sums.plain[at(knot)], 0, COUNT);
-        let mut sum = vec![Lanes::default(); projection.stride];
-        let usable = self.usable(&barred.overreached);
-        for high in usable.clone() {
-            for low in usable.start..high {
-                // A slope needs rows and a bend inside it; otherwise a rule says the same more plainly.
-                let inside = rows_up_to(high) - if low > 0 { rows_up_to(low) } else { 0.0 };
-                let is_thin = high - low < 2 || inside < factory.min_rows() as f32;
-                let clip = self.whole.within((self.knots[low].0, self.knots[high].0));
-                if (is_thin && (low, high) != (0, last)) || !is_wanted(clip) {
-                    continue;
+        let (outputs, counts) = self.sums(projection, rows, members);
+        let (usable, last) = (self.usable(&barred.overreached), self.knots.len() - 1);
+        let knots: ByKnot = from_fn(|at| self.knots[at.min(last)].1);
+        let ridge = projection.ridges.1 / (LINEAR_SPREAD * LINEAR_SPREAD) as f32;
+        let mut replacing = vec![[0.0; MOST_KNOTS]; members.len()];
+        for low in usable.start..usable.end.saturating_sub(1) {
+            let (mut added, start) = ([0.0; MOST_KNOTS], knots[low]);
+            replacing.fill([0.0; MOST_KNOTS]);
+            for sums in &outputs {
+                let mut spanned = [0.0; MOST_KNOTS];
+                for coordinate in &sums.coordinates {
+                    for (total, value) in spanned.iter_mut().zip(coordinate) {
+                        *total += (value - coordinate[low]) * (value - coordinate[low]);
+                    }
                 }
-                combine(&sums.capped[at(high)], -1.0, &sums.capped[at(low)], &mut sum);
-                let knots = usize::from(low > 0) + usize::from(high < last);
-                let choices = knots + usize::from(clip.log_shift.is_some());
-                let share = f64::from(inside / rows_up_to(last));
-                let penalty = factory.penalties.slope(self.column, choices, knots, share);
-                let (penalty, ends) = (penalty.total() as f32, (low, high));
-                visit(&Bounds {
-                    clip,
-                    penalty,
-                    ends,
-                    knots: self,
-                    sums: &sums,
-                    projection,
-                    sum: &sum,
-                });
+                let [plain, scaled, squared] = &sums.moments;
+                let (mut schurs, total) = ([0.0; MOST_KNOTS], plain[last]);
+                for high in 0..MOST_KNOTS {
+                    let (rise, within) = (knots[high] - start, |it: &ByKnot| it[high] - it[low]);
+                    let square = within(squared) - 2.0 * start * within(scaled)
+                        + start * start * within(plain)
+                        + rise * rise * (total - plain[high]);
+                    let mean = within(&sums.curvatures) * (1.0 / total);
+                    let variance = (square * (1.0 / total) - mean * mean).max(1e-6);
+                    schurs[high] = schur_complement(square, spanned[high]) + ridge * variance;
+                    added[high] += within(&sums.residuals).powi(2) / schurs[high];
+                }
+                for (gains, (extent, along)) in replacing.iter_mut().zip(&sums.along) {
+                    for high in 0..MOST_KNOTS {
+                        let shared = along[high] - along[low];
+                        let restored = sums.residuals[high] - sums.residuals[low] + extent * shared;
+                        gains[high] += restored * restored / (schurs[high] + shared * shared);
+                    }
+                }
             }
+            let penalties = self.penalties(factory, &counts, low, usable.end);
+            let net = |gains: &mut ByKnot, member: Option<usize>| {
+                let (scale, freed) = (projection.to_likelihood, projection.freed(member));
+                gains.iter_mut().zip(penalties).for_each(|(it, paid)| *it = scale * *it + freed - paid);
+            };
+            net(&mut added, None);
+            replacing.iter_mut().zip(members).for_each(|(gains, &at)| net(gains, Some(at)));
+            let pulls = outputs[0].residuals.map(|sum| sum - outputs[0].residuals[low]);
+            visit(&Gains { low, added, replacing: &replacing, pulls });
         }
     }
 
+    /// What the slope from `low` to each knot before `end` pays, given the rows up to each.
     #[inline(always)]
-    fn sums(&self, projection: &Projection, rows: impl Iterator<Item = usize>) -> Sums {
+    fn penalties(&self, factory: &Factory, counts: &ByKnot, low: usize, end: usize) -> ByKnot {
+        let (last, prices) = (self.knots.len() - 1, factory.penalties.slopes(self.column));
+        let (before, least) = (if low > 0 { counts[low] } else { 0.0 }, factory.min_rows() as f32);
+        let is_log = self.whole.log_shift.is_some();
+        let mut penalties = [0.0; MOST_KNOTS];
+        for (high, penalty) in penalties.iter_mut().enumerate() {
+            let (inside, knots) = (counts[high] - before, u8::from(low > 0) + u8::from(high < last));
+            let paid = prices.of(is_log, knots, f64::from(inside / counts[last])).total() as f32;
+            // A slope needs rows and a knot inside it; otherwise a rule says the same more plainly.
+            let is_wide = (knots == 0) | ((high >= low + 2) & (inside >= least));
+            *penalty = if is_wide & (high < end) { paid } else { f32::INFINITY };
+        }
+        penalties
+    }
+
+    /// Each output's sums, and the number of rows up to each knot.
+    #[inline(always)]
+    fn sums(
+        &self,
+        projection: &Projection,
+        rows: impl Iterator<Item = usize>,
+        members: &[usize],
+    ) -> (Vec<Sums>, ByKnot) {
         let (stride, outputs, count) = (projection.stride, projection.outputs(), self.knots.len());
+        // Up to each knot, the sums of the rows' vectors times 1 and x, and of curvature x^2.
         let mut plain = vec![Lanes::default(); count * stride];
         let mut scaled = plain.clone();
-        let mut squares = vec![0.0; count * outputs];
+        let mut squares = vec![[0.0; MOST_KNOTS]; outputs];
         for row in rows {
             let (vector, value) = (projection.row(row), self.values[row]);
             let span = usize::from(self.spans[row]);
@@ -163,9 +223,8 @@ impl Knots {
                     add_scaled(value, vector, &mut scaled[span * stride..][..vector.len()]);
                 },
             );
-            for output in 0..outputs {
-                squares[span * outputs + output] +=
-                    value * value * projection.scalar(vector, output, CURVATURE);
+            for (output, squares) in squares.iter_mut().enumerate() {
+                squares[span % MOST_KNOTS] += value * value * projection.scalar(vector, output, CURVATURE);
             }
         }
         for knot in 1..count {
@@ -173,9 +232,7 @@ impl Knots {
                 let (before, here) = sums.split_at_mut(knot * stride);
                 add_scaled(1.0, &before[(knot - 1) * stride..], here);
             }
-            (0..outputs).for_each(|output| {
-                squares[knot * outputs + output] += squares[(knot - 1) * outputs + output]
-            });
+            squares.iter_mut().for_each(|squares| squares[knot] += squares[knot - 1]);
         }
         let mut capped = scaled.clone();
         let runs = capped.chunks_exact_mut(stride).zip(plain.chunks_exact(stride));
@@ -183,52 +240,47 @@ impl Knots {
             add_scaled(value, &plain[(count - 1) * stride..], capped);
             add_scaled(-value, below, capped);
         }
-        Sums { plain, scaled, capped, squares }
-    }
-}
 
-impl Bounds<'_> {
-    /// Whether its weight on the first output would be positive.
-    #[inline(always)]
-    pub fn rises(&self) -> bool {
-        self.projection.scalar(self.sum, 0, RESIDUAL) > 0.0
-    }
-
-    /// What its slope gains, net of its penalty: if it is added, and if it replaces `member`.
-    #[inline(always)]
-    pub fn gains(&self, member: Option<usize>) -> (f32, f32) {
-        let Self { knots: Knots { knots, .. }, sums, projection, ends: (low, high), .. } = *self;
-        let (stride, outputs) = (projection.stride, projection.outputs());
-        let (start, rise) = (knots[low].1, knots[high].1 - knots[low].1);
-        let square = |output: usize| {
-            let weight = |sums: &[Lanes], knot: usize| {
-                projection.scalar(&sums[knot * stride..], output, CURVATURE)
-            };
-            let within = |sums: &[Lanes]| weight(sums, high) - weight(sums, low);
-            let total = weight(&sums.plain, knots.len() - 1);
-            let sloped = sums.squares[high * outputs + output]
-                - sums.squares[low * outputs + output]
-                - 2.0 * start * within(&sums.scaled)
-                + start * start * within(&sums.plain);
-            let square = sloped + rise * rise * (total - weight(&sums.plain, high));
-            let variance = (square / total - (weight(self.sum, 0) / total).powi(2)).max(1e-6);
-            (square, projection.ridges.1 * variance / (LINEAR_SPREAD * LINEAR_SPREAD) as f32)
+        let by_knot = |sums: &[Lanes], value: &dyn Fn(&[Lanes]) -> f32| -> ByKnot {
+            from_fn(|knot| value(&sums[knot.min(count - 1) * stride..][..stride]))
         };
-        let (added, replacing) = projection.gains(self.sum, square, member);
-        (added - self.penalty, replacing - self.penalty)
+        let of_output = |(output, squares): (usize, ByKnot)| {
+            let scalar = |sums: &[Lanes], which: usize| -> ByKnot {
+                from_fn(|knot| projection.scalar(&sums[knot.min(count - 1) * stride..], output, which))
+            };
+            let along = |&member: &usize| {
+                let along = |sum: &[Lanes]| projection.along(sum, output, member);
+                (projection.extent(output, member), by_knot(&capped, &along))
+            };
+            Sums {
+                moments: [scalar(&plain, CURVATURE), scalar(&scaled, CURVATURE), squares],
+                residuals: scalar(&capped, RESIDUAL),
+                curvatures: scalar(&capped, CURVATURE),
+                coordinates: projection.coordinates().map(|at| scalar(&capped, at)).collect(),
+                along: members.iter().map(along).collect(),
+            }
+        };
+        let counts = by_knot(&plain, &|sum| projection.scalar(sum, 0, COUNT));
+        (squares.into_iter().enumerate().map(of_output).collect(), counts)
     }
 }
 
-/// The best clip so far, and its gain, which must pass the one that it starts with.
+/// The best bounds so far, by their knots, and their gain, which must pass the one it starts with.
 #[derive(Clone, Copy)]
-pub struct Best(pub f32, pub Option<Clip>);
+pub struct Best(pub f32, pub Option<(usize, usize)>);
 
 impl Best {
-    /// Keeps a clip if it gains more.
+    /// Keeps the best of the slopes from `low` whose upper knots are open, if that gains more.
     #[inline(always)]
-    pub fn offer(&mut self, gain: f32, clip: Clip) {
-        if gain > self.0 {
-            *self = Self(gain, Some(clip));
+    pub fn offer(&mut self, low: usize, gains: &ByKnot, is_open: impl Fn(usize) -> bool) {
+        let is_better = |high: usize| is_open(high) & (gains[high] > self.0);
+        // `fold` has no early exit, so it vectorises where `any` would not.
+        if (0..MOST_KNOTS).fold(false, |any, high| any | is_better(high)) {
+            for high in (0..MOST_KNOTS).filter(|&high| is_open(high)) {
+                if gains[high] > self.0 {
+                    *self = Self(gains[high], Some((low, high)));
+                }
+            }
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Proposes each column's own slopes: a line, a logarithm, and the bends that make a curve.
 
-use super::knots::{Best, Knots};
+use super::knots::{Best, ByKnot, Gains, Knots};
 use super::resting::{Kind, Resting};
 use super::{Proposer, Round};
 use crate::Result;
@@ -35,14 +35,14 @@ impl Proposer for Lines {
         let Round { members, projection, factory, workers, .. } = *round;
         let (sample, hopeful) = (factory.sample, resting.hopeful(&Kind::Lines));
         let work = self.0.len() * sample.rows() * projection.stride;
-        let lines = workers.for_work(work).map(&self.0, |knots| {
+        let lines: Vec<Vec<Candidate>> = workers.for_work(work).map(self.0.iter().enumerate(), |(at, knots)| {
             let own = |(at, term): (usize, &Candidate)| {
                 term.lone_slope().filter(|it| it.column == knots.column).map(|it| (at, it.clip))
             };
             let own: Vec<(usize, Clip)> = members.iter().enumerate().filter_map(own).collect();
             // No one move takes a whole curve to another scale.
             let is_other_curve = own.len() > 1 && own[0].1.log_shift != knots.whole.log_shift;
-            if is_other_curve || hopeful.is_some_and(|it| !it.contains(&knots.column)) {
+            if is_other_curve || hopeful.is_some_and(|it| !it.contains(&at)) {
                 return Vec::new();
             }
             let clips = sample.isa.vectorize(
@@ -54,10 +54,13 @@ impl Proposer for Lines {
                 .filter_map(|clip| factory.slope(Slope::lone(knots.column, clip)))
                 .collect()
         })?;
-        let lines: Vec<Candidate> = lines.into_iter().flatten().collect();
-        let slopes = lines.iter().chain(members).filter_map(Candidate::lone_slope);
-        resting.note(Kind::Lines, slopes.map(|slope| slope.column).collect());
-        Ok(lines)
+        let is_member = |knots: &Knots| {
+            let mut slopes = members.iter().filter_map(Candidate::lone_slope);
+            factory.tuning.keep_members > 0.0 && slopes.any(|it| (it.column, it.clip.log_shift) == (knots.column, knots.whole.log_shift))
+        };
+        let has_hope = |&at: &usize| !lines[at].is_empty() || is_member(&self.0[at]);
+        resting.note(Kind::Lines, (0..lines.len()).filter(has_hope).collect());
+        Ok(lines.concat())
     }
 
     fn makes_rules(&self) -> bool {
@@ -71,27 +74,34 @@ fn best_clips(knots: &Knots, own: &[(usize, Clip)], round: &Round) -> Vec<Clip> 
     // A bend is a rise on one side of it or a fall on the other, and only one may be allowed.
     let mut added = [Best(0.0, None); 2];
     let mut replacing = vec![Best(NEGLIGIBLE as f32, None); own.len()];
-    let rivals = |clip: Clip| own.iter().filter(move |(_, old)| !form_curve(*old, clip));
+    let members: Vec<usize> = own.iter().map(|&(member, _)| member).collect();
+    let place = |&(_, clip): &(usize, Clip)| {
+        // A slope on the other scale is in the way of any.
+        let is_same_scale = clip.log_shift == knots.whole.log_shift;
+        if is_same_scale { knots.places(clip.bounds) } else { (f32::MIN, f32::MAX) }
+    };
+    let places: Vec<(f32, f32)> = own.iter().map(place).collect();
     knots.scan(
         round,
         0..round.factory.sample.rows(),
-        |clip| rivals(clip).count() <= 1,
+        &members,
         #[inline(always)]
-        |bounds| {
-            let rival = rivals(bounds.clip).next().map(|&(member, _)| member);
-            if rival.is_none() {
-                added[usize::from(bounds.rises())].offer(bounds.gains(None).0, bounds.clip);
+        |&Gains { low, added: ref gains, replacing: ref in_place, ref pulls }| {
+            let is_rival = |old: (f32, f32), high: usize| !form_curve(old, (low as f32, high as f32));
+            let mut rivals: ByKnot = [0.0; _];
+            for &old in &places {
+                (0..).zip(&mut rivals).for_each(|(high, it)| *it += f32::from(is_rival(old, high)));
             }
-            for (best, &(member, _)) in replacing.iter_mut().zip(own) {
-                if rival.is_none_or(|rival| rival == member) {
-                    best.offer(bounds.gains(Some(member)).1, bounds.clip);
-                }
+            for (best, rises) in added.iter_mut().zip([false, true]) {
+                best.offer(low, gains, |high| (rivals[high] == 0.0) & ((pulls[high] > 0.0) == rises));
+            }
+            for ((best, gains), &old) in replacing.iter_mut().zip(*in_place).zip(&places) {
+                best.offer(low, gains, |high| rivals[high] == f32::from(is_rival(old, high)));
             }
         },
     );
-    let mut clips: Vec<Clip> = Vec::new();
-    for clip in added.into_iter().chain(replacing).filter_map(|best| best.1) {
-        clips.extend(Some(clip).filter(|clip| !clips.contains(clip)));
-    }
-    clips
+    let mut found: Vec<_> = added.into_iter().chain(replacing).filter_map(|best| best.1).collect();
+    found.sort_unstable();
+    found.dedup();
+    found.into_iter().map(|ends| knots.clip(ends)).collect()
 }
