@@ -8,9 +8,10 @@ import numpy as np
 
 from rulemill import _core
 from rulemill.table.columns import Column, Floats
-from rulemill.table.dates import from_datetime, to_datetime
+from rulemill.table.dates import DAY, LATEST, from_datetime, to_datetime
 
 DATES_TRIED = 512
+_FURTHER = np.geomspace(0.01, 1.3, 24)
 
 
 def roundest_cut(column: Column, low: float, high: float) -> float:
@@ -30,9 +31,14 @@ def roundest_cut(column: Column, low: float, high: float) -> float:
 
 
 def round_dates(column: Column, values: Floats) -> list[list[float]]:
-    """Return the starts of the years, quarters, months and so on that a column's values span."""
+    """Return the starts of the years, quarters, months and so on that a column's values span.
+
+    They go on for somewhat longer than that again, as a trend may.
+    """
     distinct = np.unique(values[~np.isnan(values)])
     spaced = distinct[:: len(distinct) // DATES_TRIED + 1].tolist()
+    later = distinct[-1:, None] + (distinct[-1:, None] - distinct[:1]) * _FURTHER
+    spaced += later[later < LATEST - 2 * DAY].tolist()
     starts = [_period_starts(to_datetime(value, column.zone)) for value in spaced]
     return [sorted(map(from_datetime, set(level))) for level in zip(*starts, strict=True)]
 

@@ -5,7 +5,7 @@ use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use rulemill_core::term::{self, Clip, Condition, Operator, Values};
+use rulemill_core::term::{self, Clip, Condition, Operator, Transform, Values};
 
 /// Whether a missing value passes, a range open below, and for categories instead whether an
 /// unseen one passes and then each known one.
@@ -29,9 +29,14 @@ impl<'py> FromPyObject<'_, 'py> for Factor {
                 let (low, high, fill) = fields.extract()?;
                 term::Factor::Clipped(column, Clip::linear((low, high), fill))
             }
+            "trend" => {
+                let (low, high, fill) = fields.extract()?;
+                let clip = Clip { bounds: (low, high), fill, transform: Transform::Years };
+                term::Factor::Clipped(column, clip)
+            }
             "log" => {
                 let (low, high, fill, shift) = fields.extract()?;
-                let clip = Clip { bounds: (low, high), fill, log_shift: Some(shift) };
+                let clip = Clip { bounds: (low, high), fill, transform: Transform::Log(shift) };
                 term::Factor::Clipped(column, clip)
             }
             _ => return Err(PyValueError::new_err(format!("no factor is of the kind {kind}"))),
@@ -56,10 +61,15 @@ impl<'py> IntoPyObject<'py> for Factor {
                 ("condition", condition.column, (condition.missing, interval, flags))
                     .into_bound_py_any(py)
             }
-            term::Factor::Clipped(column, Clip { bounds: (low, high), fill, log_shift }) => {
-                match log_shift {
-                    None => ("linear", column, (low, high, fill)).into_bound_py_any(py),
-                    Some(shift) => ("log", column, (low, high, fill, shift)).into_bound_py_any(py),
+            term::Factor::Clipped(column, Clip { bounds: (low, high), fill, transform }) => {
+                match transform {
+                    Transform::Identity => {
+                        ("linear", column, (low, high, fill)).into_bound_py_any(py)
+                    }
+                    Transform::Years => ("trend", column, (low, high, fill)).into_bound_py_any(py),
+                    Transform::Log(shift) => {
+                        ("log", column, (low, high, fill, shift)).into_bound_py_any(py)
+                    }
                 }
             }
         }

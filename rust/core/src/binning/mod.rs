@@ -17,7 +17,7 @@ use crate::data::outliers::Tail;
 use crate::decimal::roundest;
 use crate::simd::math::{exp, ln};
 use crate::spread_rows;
-use crate::term::Clip;
+use crate::term::{Clip, Transform};
 use crate::tuning::Tuning;
 
 /// The bin of categories that have none of their own, unseen ones among them.
@@ -64,6 +64,8 @@ pub enum Scale {
         tail_index: f64,
         /// What kind of quantity it seems to be.
         quantity: Quantity,
+        /// How its linear term counts it.
+        transform: Transform,
     },
     /// The bin of each category.
     Categories(Vec<u8>),
@@ -135,27 +137,31 @@ impl Binned {
 
     /// An ordered column over its whole range.
     pub fn line(&self) -> Option<Clip> {
-        let Scale::Ordered { bounds, median, .. } = self.scale else { return None };
-        Some(Clip::linear(bounds, median))
+        let Scale::Ordered { bounds, median, transform, .. } = self.scale else { return None };
+        Some(Clip { bounds, fill: median, transform })
     }
 
     /// Its logarithm over that range, if it has one.
     pub fn logarithm(&self) -> Option<Clip> {
         let (line, (low, shift)) = (self.line()?, self.quantity()?.log_start?);
         let bounds = (low.max(line.bounds.0), line.bounds.1);
-        (bounds.0 < bounds.1).then(|| Clip { log_shift: Some(shift), ..line.within(bounds) })
+        (bounds.0 < bounds.1)
+            .then(|| Clip { transform: Transform::Log(shift), ..line.within(bounds) })
     }
 
     /// A linear term's bounds, the upper moved out if it ends a tail too heavy to have a variance.
     /// The next largest value may well lie beyond. The heaviest tails get all the `headroom`.
     pub fn with_headroom(&self, (low, high): (f64, f64), headroom: f64) -> (f64, f64) {
-        let Scale::Ordered { bounds, median, tail_index, .. } = self.scale else {
+        let Scale::Ordered { bounds, median, tail_index, transform, .. } = self.scale else {
             return (low, high);
         };
         let factor = exp(ln(headroom) * (2.0 * tail_index - 1.0).min(1.0));
         let further = median + factor * (high - median);
-        let goes_on =
-            factor > 1.0 && low <= median && high == bounds.1 && (2.0 * further).is_finite();
+        let goes_on = factor > 1.0
+            && transform == Transform::Identity
+            && low <= median
+            && high == bounds.1
+            && (2.0 * further).is_finite();
         (low, if goes_on { roundest(further, further + (further - median) / 4.0) } else { high })
     }
 
@@ -183,7 +189,12 @@ fn bin_ordered(
     let finite = &finite[..finite.partition_point(|value| value.is_finite())];
     let median = finite.get(finite.len().saturating_sub(1) / 2).copied().unwrap_or(0.0);
     let (bounds, tail_index) = linear_bounds(finite, roundness);
-    let quantity = Quantity::new(finite);
+    let (quantity, transform) = match roundness {
+        Roundness::Listed(_) => {
+            (Quantity { log_start: None, ..Quantity::new(finite) }, Transform::Years)
+        }
+        _ => (Quantity::new(finite), Transform::Identity),
+    };
     // A finite stand-in lets a cut fall between infinity and the other values.
     let far = (2.0 * finite.iter().fold(0.0, |size, value| value.abs().max(size))).min(f64::MAX);
     let far = if far > 0.0 { far } else { 1.0 };
@@ -212,7 +223,7 @@ fn bin_ordered(
     } else {
         grid(fine.bins.iter().map(|&bin| merged[usize::from(bin)]), ends)
     };
-    (coarse, fine, Scale::Ordered { cuts, bounds, median, tail_index, quantity })
+    (coarse, fine, Scale::Ordered { cuts, bounds, median, tail_index, quantity, transform })
 }
 
 /// Sorts by integer keys, which compare faster than `total_cmp` makes them anew each time.

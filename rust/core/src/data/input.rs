@@ -57,7 +57,7 @@ pub struct Constraints {
 impl Constraints {
     /// Whether the model must have a slope on the scale of this one.
     pub fn demands(&self, clip: Clip) -> bool {
-        if clip.log_shift.is_some() { self.needs_log } else { self.linear }
+        if clip.is_log() { self.needs_log } else { self.linear }
     }
 }
 

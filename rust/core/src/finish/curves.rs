@@ -67,7 +67,7 @@ pub(super) fn curves(terms: &[Weighted]) -> Vec<Vec<usize>> {
         .enumerate()
         .filter_map(|(at, own)| Some((at, lone_clip(&own.term)?)))
         .collect();
-    let line = |&(_, (input, clip)): &(usize, (usize, Clip))| (input, clip.log_shift.is_some());
+    let line = |&(_, (input, clip)): &(usize, (usize, Clip))| (input, clip.is_log());
     slopes.sort_by(|a, b| line(a).cmp(&line(b)).then(a.1.1.bounds.0.total_cmp(&b.1.1.bounds.0)));
     let runs = slopes.chunk_by(|a, b| line(a) == line(b)).filter(|run| run.len() > 1);
     runs.map(|run| run.iter().map(|&(at, _)| at).collect()).collect()

@@ -172,7 +172,7 @@ impl Finisher<'_> {
             model = self.better_constant(&model)?.unwrap_or(model);
         }
         let mut model = self.restate(self.in_segments(model)?, is_fixed, Limits::default())?;
-        self.extend_trends(&mut model);
+        self.extend_trends(&mut model, required);
         let is_constant = self.link() == Link::Identity
             && self.response.target.values[0].iter().all(|&y| y == 0.0);
         if !is_constant {

@@ -5,10 +5,10 @@ use std::f64::consts::LN_2;
 use super::curves::curves;
 use super::{Ensemble, Finisher, Weighted};
 use crate::Result;
-use crate::data::input::{Meaning, lower_median, spread_along};
+use crate::data::input::{lower_median, spread_along};
 use crate::decimal::{decimal, to_decimals};
 use crate::loss::Link;
-use crate::term::{Clip, DAY, Term};
+use crate::term::{Clip, DAY, Term, Transform, YEAR};
 
 /// How far rounding may move what a term adds, in standard deviations of the noise. Twenty such
 /// errors add under a thousandth to the squared error.
@@ -19,7 +19,8 @@ const RELATIVE_ERROR: f64 = 0.05;
 const START_ERROR: f64 = 0.005;
 /// How far it may move a base rate, as a share of it, so that predicted totals still balance.
 const RATE_ERROR: f64 = 0.001;
-const YEAR: f64 = 365.25 * DAY;
+/// How many times as far as a weight a curve's value at a knot may move.
+const KNOT_SLACK: f64 = 3.0;
 const BALANCED_ROWS: usize = 5000;
 /// A larger exponent overflows.
 const MOST_EXPONENT: f64 = 700.0;
@@ -92,15 +93,27 @@ impl Finisher<'_> {
     /// Rounds a curve's values at its knots, which are what prints, and sets its slopes from them.
     fn round_curve(&self, model: &mut Ensemble, segments: &[usize], noise: f64) {
         let width = |own: &Weighted| own.term.range().1 - own.term.range().0;
+        let rises: Vec<Vec<f64>> = segments
+            .iter()
+            .map(|&at| {
+                self.plainest(
+                    model.terms[at].weights.iter().map(|it| it * width(&model.terms[at])).collect(),
+                )
+            })
+            .collect();
         let mut value = vec![0.0; model.intercept.len()];
-        let rise = |&at: &usize| {
-            let own = &model.terms[at];
-            value = plus(&value, width(own), &own.weights);
+        let knot = |at: usize| {
+            value = plus(&value, 1.0, &rises[at]);
             // A knot's value reaches only the rows near it, so it may move further than a weight.
-            let size = width(own) * relative_error(&self.plainest(own.weights.clone()));
-            (self.plainest(value.clone()), 2.0 * (TERM_ERROR * noise).min(size))
+            let beside = rises[at..].iter().take(2).map(|rise| relative_error(rise));
+            (self.plainest(value.clone()), KNOT_SLACK * beside.fold(TERM_ERROR * noise, f64::min))
         };
-        let values = self.shortest(segments.iter().map(rise).collect());
+        let knots: Vec<Loose> = (0..segments.len()).map(knot).collect();
+        // Factors can differ in size too much to share their decimals.
+        let values: Vec<Vec<f64>> = match self.link().multiplies() {
+            true => knots.into_iter().flat_map(|knot| self.shortest(vec![knot])).collect(),
+            false => self.shortest(knots),
+        };
         let mut before = vec![0.0; model.intercept.len()];
         for (&at, value) in segments.iter().zip(values) {
             let own = &mut model.terms[at];
@@ -111,19 +124,19 @@ impl Finisher<'_> {
 
     /// Whether a term's weight prints as an exponent.
     fn is_power(&self, term: &Term) -> bool {
-        self.link().multiplies() && term.clips().any(|(_, clip)| clip.log_shift.is_some())
+        self.link().multiplies() && term.factors.len() == 1 && term.clips().any(|it| it.1.is_log())
     }
 
     /// The rise in a term that its printed weight is for.
     fn printed_step(&self, own: &Weighted) -> f64 {
-        let step = |(input, clip): (usize, Clip)| {
+        let step = |(_, clip): (usize, Clip)| {
             let third = clip.bounds.1 / 3.0 - clip.bounds.0 / 3.0;
-            if clip.log_shift.is_some() {
-                if self.link().multiplies() { 1.0 } else { LN_2 }
-            } else if self.inspected.data.inputs[input].meaning == Meaning::Date {
+            if clip.is_log() {
+                if self.is_power(&own.term) { 1.0 } else { LN_2 }
+            } else if clip.transform == Transform::Years {
                 let range = clip.bounds.1 - clip.bounds.0;
                 let steps = [(YEAR, YEAR), (2.0 * DAY, DAY)];
-                steps.iter().find(|(least, _)| range >= *least).map_or(DAY / 24.0, |it| it.1)
+                steps.iter().find(|(least, _)| range >= *least).map_or(DAY / 24.0, |it| it.1) / YEAR
             } else if third == 0.0 || (1.0..100.0).contains(&(3.0 * third)) {
                 1.0
             } else {

@@ -1,11 +1,11 @@
 //! Trends: slopes over time. New rows come later than the training rows, so a slope that lasts to
-//! the last of those goes on for as long again as it was seen.
+//! the last of those goes on for about as long again as it was seen.
 
 use super::{Ensemble, Finisher};
 use crate::binning::{Kind, Roundness};
 use crate::data::input::{Input, Meaning};
 use crate::data::time::is_time_index;
-use crate::term::Factor;
+use crate::term::{Factor, Term};
 
 /// A slope that goes on past the training rows.
 #[derive(Debug, Clone, Copy)]
@@ -19,9 +19,10 @@ pub struct Trend {
 }
 
 impl Finisher<'_> {
-    /// Extends a model's slopes over time, but for any that reach as far already.
-    pub(super) fn extend_trends(&self, model: &mut Ensemble) {
-        for factor in model.terms.iter_mut().flat_map(|own| &mut own.term.factors) {
+    /// Extends a model's slopes over time, but for any that are `required` or reach as far already.
+    pub(super) fn extend_trends(&self, model: &mut Ensemble, required: &[Term]) {
+        let free = model.terms.iter_mut().filter(|own| !required.contains(&own.term));
+        for factor in free.flat_map(|own| &mut own.term.factors) {
             let Factor::Clipped(input, clip) = factor else { continue };
             let (input, (low, high)) = (&self.inspected.data.inputs[*input], clip.bounds);
             let Some(last) = last_time(input, high) else { continue };
@@ -29,7 +30,8 @@ impl Finisher<'_> {
                 Kind::Ordered(listed @ Roundness::Listed(_)) => listed,
                 _ => &Roundness::Decimal,
             };
-            clip.bounds.1 = high.max(roundness.outward(last + (last - low), (last - low) / 4.0));
+            clip.bounds.1 =
+                high.max(roundness.outward(last + 0.8 * (last - low), 0.4 * (last - low)));
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use crate::data::input::{Input, Meaning, Vector, median_of};
 use crate::data::inspection::Inspected;
 use crate::decimal::roundest;
-use crate::term::{Clip, Condition, Factor, Term, Values};
+use crate::term::{Clip, Condition, Factor, Term, Transform, Values};
 
 /// The code of a category that training did not have.
 const UNSEEN: f64 = -1.0;
@@ -101,8 +101,10 @@ impl<'a> Wording<'a> {
             _ if self.inputs[condition.column].has_sentinels => false,
             (Values::Categories(flags), Values::Categories(others)) if !flags[0] => {
                 others[0] = false;
+                // Of two sides as long, that of the commonest level is the base.
+                let commonest = 1 + mode(&self.inputs[condition.column]) as usize;
                 let reading =
-                    |flags: &[bool]| (flags.iter().filter(|&&flag| flag).count(), flags[1]);
+                    |flags: &[bool]| (flags.iter().filter(|&&flag| flag).count(), flags[commonest]);
                 reading(others) < reading(flags)
             }
             _ => condition.interval().0 == f64::NEG_INFINITY,
@@ -133,6 +135,29 @@ impl<'a> Wording<'a> {
     /// The same, or the term as it is if no row could meet it.
     pub fn tidied(&self, term: Term) -> Term {
         self.tidy(term.clone()).unwrap_or(term)
+    }
+}
+
+/// Takes from the logarithms among some terms what their bounds have made idle: the shift, if all of
+/// an input's start far above it, and the logarithm itself, if they span less than a doubling.
+pub fn plainer_logarithms(terms: &mut [Term], is_fixed: impl Fn(&Term) -> bool) {
+    let logarithms = |term: &Term| Vec::from_iter(term.clips().filter(|(_, clip)| clip.is_log()));
+    let all: Vec<(usize, Clip)> = terms.iter().flat_map(logarithms).collect();
+    let fixed: Vec<(usize, Clip)> =
+        terms.iter().filter(|it| is_fixed(it)).flat_map(logarithms).collect();
+    for factor in terms.iter_mut().flat_map(|term| &mut term.factors) {
+        let Factor::Clipped(input, clip) = factor else { continue };
+        let Transform::Log(shift) = clip.transform else { continue };
+        if fixed.iter().any(|(at, _)| at == input) {
+            continue;
+        }
+        let own = all.iter().filter(|(at, _)| at == input).map(|(_, clip)| clip.bounds);
+        let (low, high) = own.fold(clip.bounds, |all, own| (all.0.min(own.0), all.1.max(own.1)));
+        if high + shift < 2.0 * (low + shift) {
+            clip.transform = Transform::Identity;
+        } else if low >= 5.0 * shift {
+            clip.transform = Transform::Log(0.0);
+        }
     }
 }
 

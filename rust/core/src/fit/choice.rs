@@ -6,6 +6,7 @@ use crate::binning::{Kind, Roundness};
 use crate::data::input::{Constraints, Input, Meaning};
 use crate::data::{Groups, Table};
 use crate::error::Refusal;
+use crate::finish::wording::plainer_logarithms;
 use crate::finish::{Ensemble, Finisher};
 use crate::search::{Demands, Found, Given, Search, Selection, Sr3};
 use crate::term::{DAY, Term};
@@ -156,7 +157,9 @@ fn in_words(finisher: &Finisher, selection: &Selection, given: &[Given]) -> Resu
             return term.clone();
         }
         let has_its_range = |old: &&Given| {
-            old.incumbent && old.term.is_like(term) && old.term.range() == term.range()
+            (old.incumbent || old.required)
+                && old.term.is_like(term)
+                && old.term.range() == term.range()
         };
         if let Some(old) = given.iter().find(has_its_range) {
             return old.term.clone();
@@ -166,7 +169,9 @@ fn in_words(finisher: &Finisher, selection: &Selection, given: &[Given]) -> Resu
         let term = term.clone().simplified().unwrap_or(term);
         wording.tidied(if selection.points.is_some() { term } else { wording.plainer_side(term) })
     };
-    let terms: Vec<Term> = selection.terms.iter().map(in_words).collect();
+    let mut terms: Vec<Term> = selection.terms.iter().map(in_words).collect();
+    let is_given = |term: &Term| given.iter().any(|given| given.term == *term);
+    plainer_logarithms(&mut terms, |term| is_given(term) || finisher.is_required(term, &[]));
     let lacks_slope = |&input: &usize| {
         let Constraints { linear, needs_log, .. } = inputs[input].constraints;
         let own = terms

@@ -42,20 +42,25 @@ pub fn steps(finisher: &Finisher, supplied: &[Supplied], role: Role) -> Vec<(Ter
 /// The required rules, or the refusal of the first that cannot be had.
 pub fn required(finisher: &Finisher, supplied: &[Supplied]) -> Result<Vec<Term>> {
     let rows = finisher.response.target.rows;
-    let (mut rules, mut splits) = (Vec::new(), Vec::new());
+    let (mut rules, mut splits): (Vec<Term>, _) = (Vec::new(), Vec::new());
     for (at, (term, _)) in steps(finisher, supplied, Role::Required).into_iter().enumerate() {
         let rule = finisher.wording.tidy(term).unwrap_or_default();
         let inside =
             cover(std::slice::from_ref(&rule), finisher.columns, rows, finisher.workers)?.remove(0);
         let split = bits::without(&bits::all(rows), &inside).min(inside);
+        let is_idle = bits::is_empty(&split) && (rule.is_rule() || rule.length() > 0);
+        let is_repeated = match rule.is_rule() {
+            true => splits.contains(&split),
+            false => rules.iter().any(|earlier| rule.is_like(earlier)),
+        };
         let refusal = fault(finisher, &rule)
-            .or(bits::is_empty(&split).then_some(Refusal::DividesNothing))
-            .or(splits.contains(&split).then_some(Refusal::Repeated));
+            .or(is_idle.then_some(Refusal::DividesNothing))
+            .or(is_repeated.then_some(Refusal::Repeated));
         if let Some(refusal) = refusal {
             return Err(Error::Refused(refusal, at));
         }
+        splits.extend(rule.is_rule().then_some(split));
         rules.push(rule);
-        splits.push(split);
     }
     Ok(rules)
 }

@@ -229,7 +229,7 @@ impl Factory<'_> {
         let mut term = if let [Factor::Clipped(column, clip)] = given.term.factors[..] {
             let column = self.sample.column_at(column)?;
             let fill = self.sample.binned[column].line()?.fill;
-            self.slope(Slope::lone(column, Clip { fill, ..clip }.within(clip.bounds)))?
+            self.slope_as(Slope::lone(column, Clip { fill, ..clip }.within(clip.bounds)), required)?
         } else {
             let rows =
                 Some(self.sample.restrict(rows)).filter(|it| required || self.divides(it))?;

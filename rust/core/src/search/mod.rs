@@ -344,10 +344,14 @@ impl Search {
             Shape::Given(position) => (self.given[position].term.clone(), Some(position)),
             Shape::Slope(Slope { column, mut clip, ref rule }) => {
                 let slopes = terms.iter().filter_map(Candidate::slope);
-                let is_line = slopes.filter(|it| it.column == column).count() == 1
-                    && clip.log_shift.is_none();
+                let is_line =
+                    slopes.filter(|it| it.column == column).count() == 1 && !clip.is_log();
                 // A product could grow without bound, and an old model's bounds are not to move.
-                if is_line && sample.target.loss.is_additive() && !term.is_incumbent {
+                if is_line
+                    && sample.target.loss.is_additive()
+                    && !term.is_incumbent
+                    && !term.required
+                {
                     clip.bounds =
                         binned[column].with_headroom(clip.bounds, self.settings.tuning.headroom);
                 }

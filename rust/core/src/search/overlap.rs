@@ -9,7 +9,11 @@ use crate::glm::Feature;
 impl Factory<'_> {
     /// Whether a model may hold only one of two terms.
     pub fn clash(&self, first: &Candidate, second: &Candidate) -> bool {
-        let slopes_clash = first.slope().zip(second.slope()).is_some_and(|(a, b)| a.clashes(b));
+        let slopes_clash = first.slope().zip(second.slope()).is_some_and(|(a, b)| {
+            // The caller's own slope is not to be bent.
+            let is_bent = (a.column, &a.rule) == (b.column, &b.rule) && a.clip.overlaps(b.clip);
+            a.clashes(b) || (is_bent && (first.required || second.required))
+        });
         first.key == second.key
             || slopes_clash
             || self.cross(first, second)

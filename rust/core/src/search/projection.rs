@@ -295,8 +295,8 @@ impl Projection {
     /// The residual that one output would have over the rows of `sum` if `member` left.
     #[inline(always)]
     pub fn residual_without(&self, sum: &[Lanes], output: usize, member: Option<usize>) -> f32 {
-        let restored =
-            member.map_or(0.0, |member| self.extent(output, member) * self.along(sum, output, member));
+        let restored = member
+            .map_or(0.0, |member| self.extent(output, member) * self.along(sum, output, member));
         self.scalar(sum, output, RESIDUAL) + restored
     }
 

@@ -60,7 +60,9 @@ impl Reading {
             (Some(column), _) if self.slopes.contains(&column) => {
                 (counts.length, counts.bends) = (counts.length - 1, counts.bends + 1);
             }
-            (Some(column), _) => counts.jumps += self.steps.iter().filter(|&&it| it == column).count(),
+            (Some(column), _) => {
+                counts.jumps += self.steps.iter().filter(|&&it| it == column).count()
+            }
             (_, Some(column)) => counts.jumps += usize::from(self.slopes.contains(&column)),
             _ => {}
         }

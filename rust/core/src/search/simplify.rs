@@ -12,7 +12,7 @@ impl<'a> LocalSearch<'a> {
     pub fn with_logarithms(&self, target: &Target, mut state: State<'a>) -> Result<State<'a>> {
         let slopes = state.members.iter().filter_map(Candidate::lone_slope);
         let mut columns: Vec<usize> =
-            slopes.filter(|slope| slope.clip.log_shift.is_none()).map(|it| it.column).collect();
+            slopes.filter(|slope| !slope.clip.is_log()).map(|it| it.column).collect();
         columns.sort_unstable();
         columns.dedup();
         for column in columns.into_iter().filter(|&it| self.factory.demands[it].may_log) {

@@ -15,6 +15,9 @@ use crate::bits;
 use crate::glm::{Feature, LINEAR_SPREAD};
 use crate::term::Clip;
 
+/// A slope that holds in more of the rows than this reads better as a main effect and an exception.
+const MOST_COVERED: f64 = 0.8;
+
 /// A binned column, clipped, times a rule.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Slope {
@@ -37,11 +40,17 @@ impl Slope {
         self.rule.tests().is_empty()
     }
 
-    /// Whether a model may hold only one of it and another.
+    /// Whether a model may hold only one of it and another. A column's slope may depend on just one
+    /// other column.
     pub fn clashes(&self, other: &Self) -> bool {
-        let is_same_line = self.is_lone() && self.clip.log_shift == other.clip.log_shift;
-        (self.column, &self.rule) == (other.column, &other.rule)
-            && !(is_same_line && form_curve(self.clip.bounds, other.clip.bounds))
+        let is_curve = self.clip.transform == other.clip.transform
+            && form_curve(self.clip.bounds, other.clip.bounds);
+        self.column == other.column
+            && match (self.rule.tests(), other.rule.tests()) {
+                ([], []) => !is_curve,
+                ([one, ..], [another, ..]) => one.column != another.column || one == another,
+                _ => false,
+            }
     }
 }
 
@@ -65,10 +74,16 @@ impl Factory<'_> {
 
     /// Any slope, unless it moves too few rows or breaks a constraint.
     pub fn slope(&self, slope: Slope) -> Option<Candidate> {
+        self.slope_as(slope, false)
+    }
+
+    /// The same, which the model must have if it is `required` or its column demands it.
+    pub fn slope_as(&self, slope: Slope, required: bool) -> Option<Candidate> {
         let Slope { column, clip, ref rule } = slope;
         let (demands, range) = (self.demands[column], self.range(column, clip)?);
-        let is_log = clip.log_shift.is_some();
-        let required = slope.is_lone() && if is_log { demands.needs_log } else { demands.linear };
+        let is_log = clip.is_log();
+        let is_demanded = if is_log { demands.needs_log } else { demands.linear };
+        let required = required || (slope.is_lone() && is_demanded);
         let (above, below, inside) = self.rows_around(column, clip, range);
         let knots = u8::from(clip.bounds.0 > range.0) + u8::from(clip.bounds.1 < range.1);
         let share = inside as f64 / self.sample.rows() as f64;
@@ -80,10 +95,15 @@ impl Factory<'_> {
         if !slope.is_lone() {
             let (covered, own) = (self.sample.cover(rule), self.sign(rule)?);
             let joins = |other: usize| other != column && self.may_join(other, column);
-            if sign * own < 0.0 || !rule.tests().iter().all(|test| joins(test.column)) {
+            let count = self.sample.isa.count_both(&covered, &covered) as usize;
+            let is_main_effect = count as f64 > MOST_COVERED * self.sample.rows() as f64;
+            if is_main_effect
+                || sign * own < 0.0
+                || !rule.tests().iter().all(|test| joins(test.column))
+            {
                 return None;
             }
-            moved = moved.min(self.sample.isa.count_both(&covered, &covered) as usize);
+            moved = moved.min(count);
             rows = Some(covered);
             penalty = penalty + self.penalties.conditions(rule);
             (sign, length) = (if sign == 0.0 { own } else { sign }, length + self.listed(rule));
@@ -124,7 +144,7 @@ impl Factory<'_> {
     /// The widest bounds of a column on a clip's scale.
     fn range(&self, column: usize, clip: Clip) -> Option<(f64, f64)> {
         let binned = &self.sample.binned[column];
-        let whole = binned.logarithm().filter(|_| clip.log_shift.is_some());
+        let whole = binned.logarithm().filter(|_| clip.is_log());
         Some(whole.or(binned.line())?.bounds)
     }
 

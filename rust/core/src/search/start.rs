@@ -222,7 +222,15 @@ impl Search {
             .collect();
         let response = (&sample.target, sample.weighted_residuals());
         let mut path = Path::new(&features, response, &penalties, self.settings.kappa, workers)?;
-        let chosen = path.descend(if self.settings.max_length.is_some() && self.settings.polish { self.settings.tuning.sr3_terms as usize } else { self.settings.max_terms }, self.settings.lambda, workers)?;
+        let chosen = path.descend(
+            if self.settings.max_length.is_some() && self.settings.polish {
+                self.settings.tuning.sr3_terms as usize
+            } else {
+                self.settings.max_terms
+            },
+            self.settings.lambda,
+            workers,
+        )?;
         Ok((chosen.into_iter().map(|at| candidates[at].clone()).collect(), path.relaxation()))
     }
 }

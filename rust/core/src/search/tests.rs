@@ -6,15 +6,17 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::Search;
 use super::candidate::{Candidate, Factory};
+use super::local_search::LocalSearch;
 use super::projection::Projection;
 use super::propose::knots::Knots;
 use super::propose::split::{Node, SHRINKAGE, Sums};
 use super::quadratic::Quadratic;
 use super::rule::{Bins, Rule, Test};
 use super::sample::Sample;
+use super::slope::Slope;
 use super::stepwise::Stepwise;
 use crate::binning::Grid;
-use crate::binning::{Kind, Roundness, Scale};
+use crate::binning::{Kind, Roundness};
 use crate::data::Table;
 use crate::glm::{Feature, Fit, Prior, Shrinkage, Solver, Target};
 use crate::score::cover;
@@ -63,8 +65,8 @@ impl Problem {
         let (search, order) = (Search::new(Self::kinds()), as_they_stand(ROWS));
         let table = Table { columns: &columns, order: &order, groups: None };
         let (sample, _) = search.sample_and_forest(table, &target, self.workers).unwrap();
-        let mut factory =
-            search.factory(&sample, 0.5, &[None; 3], &Vec::new(), self.workers).unwrap();
+        let relevance = search.relevance(&sample, 0.5, &[None; 3], &Vec::new(), self.workers);
+        let mut factory = search.factory(&sample, &relevance.unwrap());
         // These tests are of the quadratic model, to which a suppressor's step is an exception.
         factory.trend = None;
         check(&factory);
@@ -104,7 +106,7 @@ fn tests_of(sample: &Sample, column: usize) -> Vec<Test> {
 /// The intercept, a linear term, and rules of one test.
 fn pool(factory: &Factory) -> Vec<Candidate> {
     let tests = (0..3).flat_map(|column| tests_of(factory.sample, column)).step_by(14);
-    let linear = (0..3).find_map(|column| factory.linear(column, None)).unwrap();
+    let linear = (0..3).find_map(|column| factory.line(column)).unwrap();
     let rules = tests.filter_map(|test| factory.rule(Rule::default().and(test)));
     [factory.intercept(), linear].into_iter().chain(rules).collect()
 }
@@ -218,7 +220,7 @@ fn projected_gains_are_those_of_an_exact_refit() {
             )
             .unwrap();
             let projection =
-                Projection::new(members, &fit, &quadratic, false, problem.workers).unwrap();
+                Projection::new(members, &fit, &quadratic, (false, 0.0), problem.workers).unwrap();
             let exact_gain = |new: &Candidate, leaves: Option<usize>| {
                 let kept = members.iter().enumerate().filter(|&(at, _)| Some(at) != leaves);
                 let changed: Vec<&Candidate> = kept.map(|(_, term)| term).chain([new]).collect();
@@ -237,18 +239,23 @@ fn projected_gains_are_those_of_an_exact_refit() {
                 assert!((f64::from(added) - exact_gain(new, None)).abs() < 1e-2);
                 assert!((f64::from(replacing) - exact_gain(new, Some(3))).abs() < 1e-2);
             }
-            let column = (0..3)
-                .find(|&at| matches!(sample.binned[at].scale, Scale::Ordered { .. }))
-                .unwrap();
-            let (gain, bounds) = Knots::new(column, factory)
-                .unwrap()
-                .best_bounds(&projection, factory, Some(1))
-                .unwrap();
-            let held = factory.linear(column, Some(bounds)).unwrap();
-            assert!(
-                (f64::from(gain) - (exact_gain(&held, Some(1)) - held.penalty.total())).abs()
-                    < 1e-2
-            );
+            let column = (0..3).find(|&at| sample.binned[at].is_ordered()).unwrap();
+            let knots = Knots::new(column, sample.binned[column].line().unwrap(), factory);
+            let search = LocalSearch::among(factory, &[], 20, problem.workers);
+            let mut checked = 0;
+            knots.scan(&search.round_of(members, &projection), 0..ROWS, &[1], |gains| {
+                let high = gains.low + 5;
+                if gains.added.get(high).is_some_and(|gain| gain.is_finite()) {
+                    let new = factory.slope(Slope::lone(column, knots.clip((gains.low, high))));
+                    let new = new.unwrap();
+                    for (gain, leaves) in [(gains.added, None), (gains.replacing[0], Some(1))] {
+                        let exact = exact_gain(&new, leaves) - new.penalty.total();
+                        assert!((f64::from(gain[high]) - exact).abs() < 0.05, "{exact}");
+                    }
+                    checked += 1;
+                }
+            });
+            assert!(checked > 10);
         });
     }
 }

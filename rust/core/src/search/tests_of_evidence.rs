@@ -48,11 +48,9 @@ impl Planted {
             let (sample, ranking) =
                 search.sample_and_forest(table, &self.target, workers()).unwrap();
             let residuals = sample.weighted_residuals();
-            check(
-                &search
-                    .factory(&sample, ranking.explained, &[None; 3], &residuals, workers())
-                    .unwrap(),
-            );
+            let relevance =
+                search.relevance(&sample, ranking.explained, &[None; 3], &residuals, workers());
+            check(&search.factory(&sample, &relevance.unwrap()));
         });
     }
 

@@ -1,6 +1,21 @@
 //! The numeric factor of a term: an input, clipped, on a linear or a logarithmic scale.
 
+use super::DAY;
 use crate::simd::math::ln;
+
+/// A mean year, in the microseconds that dates count.
+pub const YEAR: f64 = 365.25 * DAY;
+
+/// What is done to a clipped value.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Transform {
+    /// Nothing.
+    Identity,
+    /// A date is counted in years.
+    Years,
+    /// This is added, and the natural logarithm taken.
+    Log(f64),
+}
 
 /// How a numeric factor reads its input.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -9,14 +24,19 @@ pub struct Clip {
     pub bounds: (f64, f64),
     /// Stands in for a missing value.
     pub fill: f64,
-    /// If the factor is a natural logarithm, what is first added to the input.
-    pub log_shift: Option<f64>,
+    /// Its scale.
+    pub transform: Transform,
 }
 
 impl Clip {
     /// The input itself, within `bounds`.
     pub fn linear(bounds: (f64, f64), fill: f64) -> Self {
-        Self { bounds, fill, log_shift: None }
+        Self { bounds, fill, transform: Transform::Identity }
+    }
+
+    /// Whether it is a logarithm.
+    pub fn is_log(self) -> bool {
+        matches!(self.transform, Transform::Log(_))
     }
 
     /// The same scale and stand-in within other bounds.
@@ -27,7 +47,11 @@ impl Clip {
     /// A value within the bounds, on its scale.
     #[inline(always)]
     pub fn scaled(self, value: f64) -> f64 {
-        self.log_shift.map_or(value, |shift| ln(value + shift))
+        match self.transform {
+            Transform::Identity => value,
+            Transform::Years => value / YEAR,
+            Transform::Log(shift) => ln(value + shift),
+        }
     }
 
     /// Turns the input's values into the factor's. Unlike `clamp`, this vectorises.
@@ -39,8 +63,8 @@ impl Clip {
             let clipped = if raised > high { high } else { raised };
             *value = if value.is_nan() { self.fill } else { clipped };
         }
-        if let Some(shift) = self.log_shift {
-            values.iter_mut().for_each(|value| *value = ln(*value + shift));
+        if self.transform != Transform::Identity {
+            values.iter_mut().for_each(|value| *value = self.scaled(*value));
         }
     }
 

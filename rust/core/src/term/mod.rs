@@ -7,7 +7,7 @@ mod clip;
 mod condition;
 mod derived;
 
-pub use clip::Clip;
+pub use clip::{Clip, Transform, YEAR};
 pub use condition::{Condition, Values};
 pub use derived::{DAY, Derivation, Operator};
 
@@ -119,7 +119,7 @@ impl Term {
     /// Whether another has the same conditions, and slopes over much the same ranges.
     pub fn is_like(&self, other: &Self) -> bool {
         let are_alike = |((_, one), (_, other)): ((_, Clip), (_, Clip))| {
-            one.log_shift.is_some() == other.log_shift.is_some() && one.overlaps(other)
+            one.is_log() == other.is_log() && one.overlaps(other)
         };
         self.columns().eq(other.columns())
             && self.conditions().eq(other.conditions())

@@ -58,7 +58,7 @@ impl ConditionalSlopes<'_> {
             slopes.filter(|(_, slope)| slope.column == column)
         };
         // A column is read on one scale throughout.
-        let is_log = slopes().any(|(_, slope)| slope.clip.log_shift.is_some());
+        let is_log = slopes().any(|(_, slope)| slope.clip.is_log());
         let Some(whole) = binned.logarithm().filter(|_| is_log).or(binned.line()) else {
             return Vec::new();
         };
@@ -93,7 +93,11 @@ impl ConditionalSlopes<'_> {
             );
             // The slope counts from its lower bound, so the rows may need a level of their own too.
             found.extend(factory.rule(rule.clone()));
-            found.extend(best.1.map(|ends| knots.clip(ends)).and_then(|clip| factory.slope(Slope { column, clip, rule })));
+            found.extend(
+                best.1
+                    .map(|ends| knots.clip(ends))
+                    .and_then(|clip| factory.slope(Slope { column, clip, rule })),
+            );
         }
         found
     }

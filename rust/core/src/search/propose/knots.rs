@@ -101,7 +101,7 @@ impl Knots {
         let position = |bound| self.knots.partition_point(|knot| knot.0 < bound).min(last);
         for &Slope { column, clip, .. } in overreached {
             let (low, high) = (position(clip.bounds.0), position(clip.bounds.1));
-            if (column, clip.log_shift) != (self.column, self.whole.log_shift) {
+            if (column, clip.transform) != (self.column, self.whole.transform) {
                 continue;
             } else if self.knots[high].1 > -self.knots[low].1 {
                 usable.end = usable.end.min(high);
@@ -173,7 +173,10 @@ impl Knots {
             let penalties = self.penalties(factory, &counts, low, usable.end);
             let net = |gains: &mut ByKnot, member: Option<usize>| {
                 let (scale, freed) = (projection.to_likelihood, projection.freed(member));
-                gains.iter_mut().zip(penalties).for_each(|(it, paid)| *it = scale * *it + freed - paid);
+                gains
+                    .iter_mut()
+                    .zip(penalties)
+                    .for_each(|(it, paid)| *it = scale * *it + freed - paid);
             };
             net(&mut added, None);
             replacing.iter_mut().zip(members).for_each(|(gains, &at)| net(gains, Some(at)));
@@ -187,10 +190,11 @@ impl Knots {
     fn penalties(&self, factory: &Factory, counts: &ByKnot, low: usize, end: usize) -> ByKnot {
         let (last, prices) = (self.knots.len() - 1, factory.penalties.slopes(self.column));
         let (before, least) = (if low > 0 { counts[low] } else { 0.0 }, factory.min_rows() as f32);
-        let is_log = self.whole.log_shift.is_some();
+        let is_log = self.whole.is_log();
         let mut penalties = [0.0; MOST_KNOTS];
         for (high, penalty) in penalties.iter_mut().enumerate() {
-            let (inside, knots) = (counts[high] - before, u8::from(low > 0) + u8::from(high < last));
+            let (inside, knots) =
+                (counts[high] - before, u8::from(low > 0) + u8::from(high < last));
             let paid = prices.of(is_log, knots, f64::from(inside / counts[last])).total() as f32;
             // A slope needs rows and a knot inside it; otherwise a rule says the same more plainly.
             let is_wide = (knots == 0) | ((high >= low + 2) & (inside >= least));
@@ -224,7 +228,8 @@ impl Knots {
                 },
             );
             for (output, squares) in squares.iter_mut().enumerate() {
-                squares[span % MOST_KNOTS] += value * value * projection.scalar(vector, output, CURVATURE);
+                squares[span % MOST_KNOTS] +=
+                    value * value * projection.scalar(vector, output, CURVATURE);
             }
         }
         for knot in 1..count {
@@ -246,7 +251,9 @@ impl Knots {
         };
         let of_output = |(output, squares): (usize, ByKnot)| {
             let scalar = |sums: &[Lanes], which: usize| -> ByKnot {
-                from_fn(|knot| projection.scalar(&sums[knot.min(count - 1) * stride..], output, which))
+                from_fn(|knot| {
+                    projection.scalar(&sums[knot.min(count - 1) * stride..], output, which)
+                })
             };
             let along = |&member: &usize| {
                 let along = |sum: &[Lanes]| projection.along(sum, output, member);

@@ -35,31 +35,27 @@ impl Proposer for Lines {
         let Round { members, projection, factory, workers, .. } = *round;
         let (sample, hopeful) = (factory.sample, resting.hopeful(&Kind::Lines));
         let work = self.0.len() * sample.rows() * projection.stride;
-        let lines: Vec<Vec<Candidate>> = workers.for_work(work).map(self.0.iter().enumerate(), |(at, knots)| {
-            let own = |(at, term): (usize, &Candidate)| {
-                term.lone_slope().filter(|it| it.column == knots.column).map(|it| (at, it.clip))
-            };
-            let own: Vec<(usize, Clip)> = members.iter().enumerate().filter_map(own).collect();
-            // No one move takes a whole curve to another scale.
-            let is_other_curve = own.len() > 1 && own[0].1.log_shift != knots.whole.log_shift;
-            if is_other_curve || hopeful.is_some_and(|it| !it.contains(&at)) {
-                return Vec::new();
-            }
-            let clips = sample.isa.vectorize(
-                #[inline(always)]
-                || best_clips(knots, &own, round),
-            );
-            clips
-                .into_iter()
-                .filter_map(|clip| factory.slope(Slope::lone(knots.column, clip)))
-                .collect()
-        })?;
-        let is_member = |knots: &Knots| {
-            let mut slopes = members.iter().filter_map(Candidate::lone_slope);
-            factory.tuning.keep_members > 0.0 && slopes.any(|it| (it.column, it.clip.log_shift) == (knots.column, knots.whole.log_shift))
-        };
-        let has_hope = |&at: &usize| !lines[at].is_empty() || is_member(&self.0[at]);
-        resting.note(Kind::Lines, (0..lines.len()).filter(has_hope).collect());
+        let lines: Vec<Vec<Candidate>> =
+            workers.for_work(work).map(self.0.iter().enumerate(), |(at, knots)| {
+                let own = |(at, term): (usize, &Candidate)| {
+                    term.lone_slope().filter(|it| it.column == knots.column).map(|it| (at, it.clip))
+                };
+                let own: Vec<(usize, Clip)> = members.iter().enumerate().filter_map(own).collect();
+                // No one move takes a whole curve to another scale.
+                let is_other_curve = own.len() > 1 && own[0].1.transform != knots.whole.transform;
+                if is_other_curve || hopeful.is_some_and(|it| !it.contains(&at)) {
+                    return Vec::new();
+                }
+                let clips = sample.isa.vectorize(
+                    #[inline(always)]
+                    || best_clips(knots, &own, round),
+                );
+                clips
+                    .into_iter()
+                    .filter_map(|clip| factory.slope(Slope::lone(knots.column, clip)))
+                    .collect()
+            })?;
+        resting.note(Kind::Lines, (0..lines.len()).filter(|&at| !lines[at].is_empty()).collect());
         Ok(lines.concat())
     }
 
@@ -77,7 +73,7 @@ fn best_clips(knots: &Knots, own: &[(usize, Clip)], round: &Round) -> Vec<Clip> 
     let members: Vec<usize> = own.iter().map(|&(member, _)| member).collect();
     let place = |&(_, clip): &(usize, Clip)| {
         // A slope on the other scale is in the way of any.
-        let is_same_scale = clip.log_shift == knots.whole.log_shift;
+        let is_same_scale = clip.transform == knots.whole.transform;
         if is_same_scale { knots.places(clip.bounds) } else { (f32::MIN, f32::MAX) }
     };
     let places: Vec<(f32, f32)> = own.iter().map(place).collect();
@@ -87,13 +83,16 @@ fn best_clips(knots: &Knots, own: &[(usize, Clip)], round: &Round) -> Vec<Clip> 
         &members,
         #[inline(always)]
         |&Gains { low, added: ref gains, replacing: ref in_place, ref pulls }| {
-            let is_rival = |old: (f32, f32), high: usize| !form_curve(old, (low as f32, high as f32));
+            let is_rival =
+                |old: (f32, f32), high: usize| !form_curve(old, (low as f32, high as f32));
             let mut rivals: ByKnot = [0.0; _];
             for &old in &places {
                 (0..).zip(&mut rivals).for_each(|(high, it)| *it += f32::from(is_rival(old, high)));
             }
             for (best, rises) in added.iter_mut().zip([false, true]) {
-                best.offer(low, gains, |high| (rivals[high] == 0.0) & ((pulls[high] > 0.0) == rises));
+                best.offer(low, gains, |high| {
+                    (rivals[high] == 0.0) & ((pulls[high] > 0.0) == rises)
+                });
             }
             for ((best, gains), &old) in replacing.iter_mut().zip(*in_place).zip(&places) {
                 best.offer(low, gains, |high| rivals[high] == f32::from(is_rival(old, high)));
