@@ -74,10 +74,11 @@ class Data:
         drawn = np.random.default_rng(seed).spawn(1)[0].random(self.n_rows) < share
         return np.flatnonzero(drawn) if share < 0.5 else None
 
-    def folds(self, cv: Any, seed: int, times: Any = None) -> Folds:
+    def folds(self, cv: Any, seed: int, times: Any = None, *, evenly: bool = True) -> Folds:
         """Return the folds of a splitter or, for a number, shuffled ones that keep groups whole.
 
         Given `times`, each fold is instead tested on the period after that which it trains on.
+        Folds that are dealt `evenly` share out amounts and times, and so hardly differ by the seed.
         """
         amounts = signed_times(self.y) if self.y.dtype.names else self.y
         order = amounts if self.classes is None else self.strata
@@ -90,9 +91,9 @@ class Data:
         if times is not None:
             folds = forward_folds(_read_times(times, self.n_rows), n_folds, self.groups)
         elif self.groups is not None:
-            folds = deal_groups(order, self.groups, n_folds, seed)
+            folds = deal_groups(order if evenly else 0 * self.strata, self.groups, n_folds, seed)
         else:
-            folds = deal_folds(order, n_folds, seed)
+            folds = deal_folds(order if evenly else self.strata, n_folds, seed)
         if not (folds := [(train, test) for train, test in folds if len(train) and len(test)]):
             raise ValueError("the rows have too few groups or times to leave any out")
         return folds

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from rulemill.review.resampling import plot_size_curve as plot_size_curve
     from rulemill.review.resampling import selection_frequency as selection_frequency
     from rulemill.review.resampling import size_curve as size_curve
+    from rulemill.review.validation import validate as validate
 
 # Names load on first use, so that reasons and drift never import scikit-learn.
 _HOMES = {
@@ -17,6 +18,7 @@ _HOMES = {
     "plot_size_curve": "resampling",
     "selection_frequency": "resampling",
     "size_curve": "resampling",
+    "validate": "validation",
 }
 
 __all__ = sorted(_HOMES)

@@ -20,6 +20,7 @@ from rulemill.figures import BLUE, ORANGE, styled_axes
 from rulemill.measures.validation import Data
 from rulemill.model import Model, Term
 from rulemill.table import Floats, Table, read_table
+from rulemill.table.counts import are_counts, repeats_for
 from rulemill.table.splits import Rows, draw_groups, draw_share
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ def selection_frequency(
     check_integer("n_resamples", n_resamples, 1, 100_000)
     check_number("fraction", fraction, 0, 1, above=True)
     rng = np.random.default_rng(check_integer("random_state", random_state, 0, 2**32 - 1))
-    data = _Refitter(estimator, X, y, sample_weight, groups, n_jobs)
+    data = Refitter(estimator, X, y, sample_weight, groups, n_jobs)
     model = (
         estimator if hasattr(estimator, "model_") else data.fit([np.arange(data.n_rows)])[0]
     ).model_
@@ -142,7 +143,7 @@ def size_curve(
         and its standard ``error`` over the folds. The ``suggested`` size is the smallest within
         one standard error of the best.
     """
-    data = _Refitter(estimator, X, y, sample_weight, groups, n_jobs)
+    data = Refitter(estimator, X, y, sample_weight, groups, n_jobs)
     if sizes is None:
         least = len(getattr(estimator, "required_rules", None) or ())
         sizes = {max(size, least) for size in SIZES}
@@ -195,7 +196,7 @@ def plot_size_curve(curve: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
-class _Refitter(Data):
+class Refitter(Data):
     """Data typed once, to fit copies of an estimator on parts of it."""
 
     X: Table
@@ -209,7 +210,20 @@ class _Refitter(Data):
         super().__init__(estimator, table, y, weights, groups)
         self._estimator, self._n_jobs = estimator, n_jobs
 
+    def observed(self) -> "Refitter":
+        """Return the same with a grouped table's rows repeated, and none of weight zero."""
+        if self.weights is None:
+            return self
+        repeats = (self.weights > 0).astype(np.intp)
+        X, y, weights = self.take(rows := np.flatnonzero(repeats))
+        if are_counts(X, y if self.classes is None else self.strata[rows], weights):
+            repeats = repeats_for(self.weights)
+        X, y, weights = self.take(rows := np.repeat(np.arange(self.n_rows), repeats))
+        groups = None if self.groups is None else self.groups[rows]
+        return Refitter(self._estimator, X, y, weights / repeats[rows], groups, self._n_jobs)
+
     def fit(self, parts: Iterable[Rows]) -> list[Any]:
+        """Return an estimator that is fitted on each part."""
         with warnings.catch_warnings(action="ignore", category=FailedFitsWarning):
             data = ((f"resample {at + 1}", self.to_fit(rows)) for at, rows in enumerate(parts))
             fits = fit_many(self._estimator, data, n_jobs=self._n_jobs, progress=False)

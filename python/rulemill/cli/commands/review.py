@@ -23,6 +23,13 @@ def report(
     held_out: Annotated[
         bool, Option("--held-out", help="Declare that these rows played no part in fitting.")
     ] = False,
+    validate: Annotated[
+        bool,
+        Option("--validate", help="Repeat the fit on parts of these training rows, to score it."),
+    ] = False,
+    settings: Annotated[
+        Path | None, Option(metavar="FILE", help="With --validate, the fit's parameters in TOML.")
+    ] = None,
     group: Annotated[str | None, column("Cluster the intervals by this column.")] = None,
     by: Annotated[str | None, column("Add the results for each value of this column.")] = None,
     reference: Annotated[
@@ -38,11 +45,15 @@ def report(
     from rulemill.model import load
     from rulemill.render.html import Evidence, batch_to_html, to_html
 
-    check_output(output, model, data, reference)
-    if data is None and (target or weights or held_out or group or by or reference):
+    check_output(output, model, data, reference, settings)
+    if data is None and (target or weights or held_out or validate or group or by or reference):
         raise ValueError(
             "all options but --title and -o describe a data file; name one after the model"
         )
+    if settings is not None and not validate:
+        raise ValueError("--settings is for --validate")
+    if validate and (held_out or is_batch(model)):
+        raise ValueError("--validate is for the training rows of a single model")
     fits = load_groups(model) if is_batch(model) else None
     models = [load(model)] if fits is None else list(fits.models.values())
     evidence, keys = Evidence(held_out=held_out), [] if fits is None else key_columns(fits)
@@ -50,6 +61,14 @@ def report(
         named = [name for name in (group, by) if name is not None]
         rows = reporting.read_rows(models, data, reading, target, keys, named, weights)
         evidence = Evidence(*rows, held_out, group and rows.X.vector(group), by)
+    if data is not None and validate:
+        from rulemill.batch.jobs import Layout
+        from rulemill.cli.validating import validate_saved
+
+        event = getattr(models[0], "event", None)
+        roles = Layout.of(target or models[0].target, (), weights, event, group, None)
+        validation = validate_saved(models[0], data, reading, roles, settings)
+        evidence = evidence._replace(validation=validation)
     if reference is not None:
         then = reporting.read_inputs(models, reference, reading, keys, weights)
         evidence = evidence._replace(reference=then.X, reference_weight=then.weights)
