@@ -1,9 +1,11 @@
 """Read a file to learn from, or to score."""
 
+import math
 import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from itertools import chain, islice
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +32,7 @@ JOINED_BATCHES = 64
 
 
 class DataFile:
-    """A table in a file, to be read once by `read` or `stream`.
+    """A table in a file, to be read once, by `read` or `stream`.
 
     Parameters
     ----------
@@ -64,6 +66,10 @@ class DataFile:
         self.names = [name for name in self._all_names if name not in self._grid.index]
         self._aliases: dict[str, str] = {}
         self._reader = _FileTextReader(self._grid, options)
+        self._unread: Iterator[pa.Table] = iter(())
+        self._types: dict[str, pa.DataType] = {}
+        self._labelled: set[str] = set()
+        self._text_categories: set[str] = set()
         self._numeric = set(self.find_all(options.numeric or ()))
 
     def find(self, name: str) -> str:
@@ -103,8 +109,9 @@ class DataFile:
         numeric: Collection[str] = (),
         like: Sequence[Column] = (),
         needed: Collection[str] = (),
+        most_rows: float = math.inf,
     ) -> pa.Table:
-        """Return the whole table, each column in the type that its cells have.
+        """Return the table, each column in the type that its cells have.
 
         Parameters
         ----------
@@ -116,6 +123,9 @@ class DataFile:
             A model's columns. These take its types and its spelling of their names.
         needed : list of str
             Columns to read even if they are a pandas index, which is no input.
+        most_rows : int, optional
+            Reading stops soon after there are more. `rest` and `reread` then give rows in the same
+            types, and the `categorical` columns stay text until `with_whole_categories`.
         """
         dropped, categories, numbers = (
             set(map(self.find, names)) for names in (drop, categorical, numeric)
@@ -131,9 +141,13 @@ class DataFile:
                 return expected[name].name, self._conform(expected[name], name, cells)
             labels = None if name in numbers else self._grid.labels.get(name)
             if labels and (name in categories or labels.make_categories(name, cells)):
+                self._labelled.add(name)
                 return name, labels.apply(cells)
             if name in categories:
-                return name, (cells if self._grid.typed else _categories(cells)).dictionary_encode()
+                if is_partial and not self._grid.typed:
+                    self._text_categories.add(name)
+                is_final = self._grid.typed or is_partial
+                return name, (cells if is_final else _categories(cells)).dictionary_encode()
             if name in numbers:
                 return name, self._as_numbers(name, cells)
             if cells.null_count == len(cells):
@@ -141,23 +155,89 @@ class DataFile:
             return name, self._reader.infer(name, cells) if cells.type == pa.string() else cells
 
         with self._naming_the_file():
-            texts = self._read_cells()
+            texts = self._read_cells(most_rows)
+            is_partial = len(next(iter(texts.values()))) > most_rows
             typed = dict(
                 each_or_all_errors(read, (name for name in self._all_names if name in named))
             )
             refuse_row_of_sums(list(typed.values()))
+            self._types = {name: cells.type for name, cells in typed.items()}
             return pa.table(typed)
 
-    def _read_cells(self) -> dict[str, pa.ChunkedArray]:
-        # Small batches share pages of memory, so freeing one column's text would release none.
-        rows = iter(data_rows(self._grid))
-        runs = iter(lambda: list(islice(rows, JOINED_BATCHES)), [])
-        batches = [pa.concat_tables(run).combine_chunks() for run in runs]
-        table = without_empty_rows(pa.concat_tables(batches or [pa.table({})]))
-        if not len(table):
+    @property
+    def can_reread(self) -> bool:
+        """Whether its format lets some columns be read again quickly."""
+        return self._grid.select is not None
+
+    def reread(self, names: Sequence[str]) -> Iterator[pa.Table]:
+        """Yield some columns of all the rows, in the types that `read` gave them."""
+        assert self._grid.select is not None
+        return self._typed_as_read(map(pa.table, self._grid.select(names)), names)
+
+    def rest(self) -> Iterator[pa.Table]:
+        """Yield the rows that `read` left, in the types that it gave."""
+        return self._typed_as_read(map(without_empty_rows, self._unread), list(self._types))
+
+    def with_whole_categories(self, table: pa.Table) -> pa.Table:
+        """Return some rows with their categories as integers, if `read` would make them so."""
+        for at, name in enumerate(table.column_names):
+            if name in self._text_categories:
+                cells = _categories(table[name].cast(pa.string())).dictionary_encode()
+                table = table.set_column(at, name, cells)
+        return table
+
+    def _typed_as_read(
+        self, tables: Iterator[pa.Table], names: Sequence[str]
+    ) -> Iterator[pa.Table]:
+        with self._naming_the_file():
+            for table in filter(len, tables):
+                self._reader.batch = table
+                yield pa.table({name: self._as_read(name, table[name]) for name in names})
+
+    def _as_read(self, name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        kind = self._types[name]
+        if name in self._labelled:
+            return self._grid.labels[name].apply(cells)
+        if cells.type == kind:
+            return cells
+        if pa.types.is_dictionary(kind):
+            return cells.dictionary_encode()
+        if cells.null_count == len(cells):
+            return pa.chunked_array([pa.nulls(len(cells), kind)])
+        column = Column(name, "number")
+        if pa.types.is_boolean(kind):
+            typed = self._reader.infer(name, cells)
+        elif pa.types.is_duration(kind):
+            typed = self._conform(replace(column, duration_unit="seconds"), name, cells)
+        elif pa.types.is_temporal(kind):
+            typed = self._conform(replace(column, kind="date"), name, cells)
+        else:
+            return self._conform(column, name, cells)
+        if not _casts_exactly(typed, kind):
+            raise InputError(
+                f"column {name!r} holds {kind} in its first rows, but {typed.type} further on; "
+                "write all its cells in one way"
+            )
+        return typed.cast(kind)
+
+    def _read_cells(self, most_rows: float) -> dict[str, pa.ChunkedArray]:
+        self._unread = data_rows(self._grid)
+        joined: list[pa.Table] = []
+        run: list[pa.Table] = []
+        n_read = n_kept = 0
+        for batch in self._unread:
+            run.append(without_empty_rows(batch))
+            n_read, n_kept = n_read + len(batch), n_kept + len(run[-1])
+            if n_kept > most_rows:
+                break
+            # Small batches share pages of memory, so freeing one column's text would release none.
+            if len(run) == JOINED_BATCHES:
+                joined, run = [*joined, pa.concat_tables(run).combine_chunks()], []
+        if not n_kept:
             raise ValueError("it has a header but no rows")
-        if len(table) < sum(map(len, batches)):
+        if n_kept < n_read:
             warn("skipped rows in which every cell is empty")
+        table = pa.concat_tables(joined + run)
         self._reader.batch = table[:SAMPLE_ROWS]
         return dict(zip(table.column_names, table.columns, strict=True))
 
@@ -187,6 +267,8 @@ class DataFile:
 
         with self._naming_the_file():
             batches = data_rows(self._grid)
+            if self._grid.select and (names := [*dict.fromkeys([*dict(expected), *carried])]):
+                batches = map(pa.table, self._grid.select(names))
             no_rows = pa.table(dict.fromkeys(self._all_names, pa.array([], pa.string())))
             for cells in chain([next(batches, no_rows)], batches):
                 self._reader.batch = cells
@@ -278,6 +360,16 @@ def _without_words(name: str, text: pa.ChunkedArray) -> pa.ChunkedArray:
     examples = " and ".join(repr(word[:40]) for word in words[:2].to_pylist())
     warn(RulemillWarning(f"the text among the numbers of {name!r} is read as missing", examples))
     return pc.if_else(pc.is_in(text, words), None, text)
+
+
+def _casts_exactly(cells: pa.ChunkedArray, kind: pa.DataType) -> bool:
+    """Return whether cells lose nothing in another type, such as a time of day or a zone."""
+    if bool(getattr(cells.type, "tz", None)) != bool(getattr(kind, "tz", None)):
+        return False
+    try:
+        return cells.cast(kind).cast(cells.type).equals(cells)
+    except pa.ArrowException:
+        return False
 
 
 def _categories(text: pa.ChunkedArray) -> pa.ChunkedArray:

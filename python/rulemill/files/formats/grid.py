@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -21,7 +21,7 @@ class Grid:
 
     Unless the format is `typed`, every cell is text and none is null. The `index` columns
     label the rows, so they are read only when asked for by name. A column that has `labels` holds
-    their codes.
+    their codes. If the format stores its columns apart, `select` reads some of them afresh.
     """
 
     names: list[str]
@@ -30,6 +30,7 @@ class Grid:
     separator: str | None = None
     index: tuple[str, ...] = ()
     labels: Mapping[str, ValueLabels] = field(default_factory=dict)
+    select: Callable[[Sequence[str]], Iterator[pa.RecordBatch]] | None = None
 
 
 def count_filled(row: list[str]) -> int:
