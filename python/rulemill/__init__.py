@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from rulemill.sr4fit import SR4FitClassifier as SR4FitClassifier
     from rulemill.sr4fit import SR4FitRegressor as SR4FitRegressor
     from rulemill.sr4fit import SR4FitSurvival as SR4FitSurvival
+    from rulemill.stream import Stream as Stream
 
 # Names load on first use, so that scoring a saved model never imports scikit-learn or pandas.
 _HOMES = {
@@ -24,6 +25,7 @@ _HOMES = {
     "SR4FitRegressor": "sr4fit",
     "SR4FitSurvival": "sr4fit",
     "ScorecardClassifier": "sr4fit",
+    "Stream": "stream",
     "fit_many": "batch",
     "from_json": "model",
     "load": "model",

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from rulemill.errors import InputError, Parameter
 from rulemill.model import ClassWeights
+from rulemill.stream import stream_kind
 from rulemill.table import Column, Floats, Table
 from rulemill.table.counts import are_counts, repeats_for
 from rulemill.table.groups import read_groups
@@ -61,6 +62,8 @@ class Training:
         The only cuts that some columns may have, by name.
     exposure, offset : str or None
         The columns that have these roles, and so are no inputs.
+    whole : Whole or None
+        The table that these rows are a sample of.
     """
 
     table: Table
@@ -79,6 +82,7 @@ class Training:
     groups: NDArray[np.uint32] | None = None
     key: int | None = None
     class_order: tuple[int, ...] | None = None
+    whole: Any = None
 
     @cached_property
     def reserved(self) -> list[int]:
@@ -164,7 +168,12 @@ def read_training(
     categorical_features: Any = None,
 ) -> Training:
     """Read and check the arguments of `fit`."""
+    if stream_kind(X):
+        from rulemill.stream.sample import Roles, read_stream  # it loads Arrow
+
+        X, y, sample_weight, groups, _ = read_stream(X, Roles.of(y, sample_weight, groups, task))
     source = X if isinstance(X, Table) else open_source(X)
+    whole = getattr(source, "whole", None)
     if source.n_rows == 0:
         raise ValueError("X has no rows")
     if task == "survival":
@@ -200,7 +209,9 @@ def read_training(
         source, groups = source.take(kept), None if groups is None else groups[kept]
     table = source if isinstance(source, Table) else read_source(source, categorical_features)
     notes: tuple[str, ...] = ()
-    if given is not None and weights is not None and are_counts(table, values, given):
+    if whole is not None:
+        notes = (f"Fitted on a weighted sample of {table.n_rows:,} of the {whole.n_rows:,} rows.",)
+    elif given is not None and weights is not None and are_counts(table, values, given):
         repeats = repeats_for(given)
         rows = np.repeat(np.arange(len(values)), repeats)
         table, values, weights = table.take(rows), values[rows], (weights / repeats)[rows]
@@ -210,7 +221,15 @@ def read_training(
         )
     positive = None if pos_label is None or classes is None else _find_class(pos_label, classes)
     training = Training(
-        table, name, values, classes, _scale(weights), class_weights, positive, notes=notes
+        table,
+        name,
+        values,
+        classes,
+        _scale(weights),
+        class_weights,
+        positive,
+        notes=notes,
+        whole=whole,
     )
     if classes is not None and (order := read_class_order(y, classes)) is not None:
         training = replace(training, class_order=order)

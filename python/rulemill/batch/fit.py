@@ -1,9 +1,10 @@
 """`fit_many`: check its arguments, run the jobs, and gather what comes back."""
 
 import os
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from contextlib import closing
 from copy import copy, deepcopy
+from functools import partial
 from itertools import islice
 from numbers import Integral
 from pathlib import Path
@@ -19,6 +20,7 @@ from rulemill.batch.result import Fits
 from rulemill.batch.runners import run_on_backend, run_on_pool, run_on_threads
 from rulemill.batch.worker import RUN_PARAMETERS, Recipe, Result, Task
 from rulemill.errors import FailedFitsWarning, warn
+from rulemill.stream import stream_kind
 
 NAMED_KEYS = 5
 
@@ -51,10 +53,11 @@ def fit_many(
     ----------
     estimator : rulemill estimator
         It is left unchanged. Its `start_from` may be an earlier `Fits`, for each key's own model.
-    data : mapping, iterable or data frame
+    data : mapping, iterable, data frame or stream
         ``{key: (X, y)}`` or an iterable of ``(key, (X, y))``, which is read only a few data sets
         ahead of the work; `sample_weight` and then `groups` may follow `y`. With `target`, one
-        frame.
+        frame; or a path, an Arrow dataset, a Polars LazyFrame, a Dask frame or a `Stream`, of which
+        a few groups are read at a time.
     target : str or list of str, optional
         The frame's column to predict. A list gives a model for each; none of them is an input,
         and each is fitted on the rows in which it is not missing.
@@ -104,14 +107,21 @@ def fit_many(
     _check_settings(estimator, pool_below, cv, n_jobs)
     output = None if folder is None else Folder(Path(folder).resolve())
     kept = _kept(output, layout, settings) if append else Fits({}, layout, settings, None)
-    jobs, n_total = plan_jobs(data, layout, template, pool_below)
-    if layout.by and (pools := {*map(layout.pool_key, layout.targets)} & kept.models.keys()):
-        # A pool of these few groups must not replace one of them all.
-        jobs = (job for job in jobs if job[0] not in pools)
-        n_total = n_total and n_total - len(pools) * (pool_below is not None)
+    # A pool of these few groups must not replace one of them all.
+    pools = {*map(layout.pool_key, layout.targets)} & kept.models.keys() if layout.by else set()
+    run = partial(
+        _run, template, starts, cv, pools, n_jobs=n_jobs, folder=output, progress=progress
+    )
+    if stream_kind(data):
+        from rulemill.batch.streams import plan_stream  # it loads Arrow
+
+        work = partial(plan_stream(data, layout, template, pool_below), run)
+    else:
+        jobs, n_total = plan_jobs(data, layout, template, pool_below)
+        work = partial(run, jobs, n_total and n_total - len(pools) * (pool_below is not None))
     if output is not None:
         output.start()
-    results = _run(template, starts, cv, jobs, n_total, n_jobs, output, progress)
+    results = work()
     outcomes = _with_failures_pooled(results, layout, kept)
     new = Fits(outcomes, layout, settings, output)
     fits = kept | new if append else new
@@ -168,6 +178,7 @@ def _run(
     template: Any,
     starts: Fits | None,
     cv: Any,
+    skipped: Collection[Hashable],
     jobs: Iterator[Job],
     n_total: int | None,
     n_jobs: int | None,
@@ -187,7 +198,7 @@ def _run(
     positions: dict[Hashable, int] = {}
 
     def tasks() -> Iterator[Task]:
-        for position, (key, arguments) in enumerate(jobs):
+        for position, (key, arguments) in enumerate(job for job in jobs if job[0] not in skipped):
             if positions.setdefault(key, position) != position:
                 raise ValueError(f"two data sets have the key {key!r}")
             if folder is not None:

@@ -192,4 +192,5 @@ def validate(
 
 
 def _count_rows(X: Any) -> int:
+    X = getattr(X, "whole", X)  # A sample stands for its table.
     return X.n_rows if hasattr(X, "n_rows") else X.shape[0] if hasattr(X, "shape") else len(X)

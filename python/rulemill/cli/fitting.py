@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,23 +10,29 @@ import pyarrow as pa
 
 from rulemill._checks import count_threads
 from rulemill.batch import fit_many
-from rulemill.batch.jobs import Layout
+from rulemill.batch.jobs import Arguments, Layout
 from rulemill.batch.worker import fit_arguments, validate
 from rulemill.cli.printing import describe, describe_validation, print_groups, tell
 from rulemill.errors import FailedFitsWarning
 from rulemill.files.read import DataFile
-from rulemill.files.target import as_labels, choose_task, one_spelling, with_known_outcomes
-from rulemill.table.groups import Columns
+from rulemill.files.target import as_labels, choose_task, one_spelling
+from rulemill.stream.blocks import Blocks
+from rulemill.stream.groups import Glance, count_values
+from rulemill.stream.sample import Roles, read_stream
+from rulemill.stream.sources import open_file
 from rulemill.training import Task
 
 NUMBER_ROLES = ("exposure", "offset")
 BY_COLUMN = ("monotone", "cuts", "ordered_features", "special_values")
+FOLDS_IN_MEMORY = 2
+"""The folds of a sample that are fitted at once, so that memory does not grow with the cores."""
 
 
 class Problem(NamedTuple):
-    """A table that is read and checked, what to learn from it, and with which parameters."""
+    """A table that is opened and checked, what to learn from it, and with which parameters."""
 
-    columns: Columns
+    blocks: Blocks
+    n_rows: int
     layout: Layout
     task: Task
     parameters: dict[str, Any]
@@ -38,8 +45,9 @@ def read_problem(
     categorical: list[str],
     task: Task | None,
     parameters: dict[str, Any],
+    rows_in_memory: int | None,
 ) -> Problem:
-    """Read the file, and choose the task if it is not given."""
+    """Open the file, and choose the task if it is not given."""
     parameters = _with_the_files_names(parameters, file)
     target, drop, by = file.find(roles.targets[0]), file.find_all(drop), file.find_all(roles.by)
     weights, event, group, time = (
@@ -61,22 +69,26 @@ def read_problem(
     numeric = [*numbers, target] if task == "regression" else numbers
     categorical = [*file.find_all(categorical), *parameters.get("categorical_features", ())]
     categorical += [group] if group else []
-    table = file.read(drop=drop, categorical=categorical, numeric=numeric, needed=named)
-    table = with_known_outcomes(table, [target, *filter(None, [event])])
-    task = task or choose_task(table[target])
-    columns = dict(zip(table.column_names, table.columns, strict=True))
-    columns |= {name: one_spelling(table[name], name) for name in by}
+    typing = {"drop": drop, "categorical": categorical, "numeric": numeric, "needed": named}
+    blocks = open_file(file, rows_in_memory, **typing)
+    glance = Glance.at(blocks, [target, *filter(None, [event])])
+    task = task or choose_task(glance.values[target], glance.n_known)
+    labels = dict.fromkeys(by, one_spelling) | (
+        {target: as_labels} if task == "classification" else {}
+    )
+
+    def tidy(table: pa.Table) -> pa.Table:
+        table = file.with_whole_categories(table)
+        for at, name in enumerate(table.column_names):
+            if name in labels:
+                table = table.set_column(at, name, labels[name](table[name], name))
+        return table
+
+    blocks = replace(blocks, tidy=tidy)
     if task == "classification":
-        columns[target] = as_labels(table[target], target)
-        parameters |= _with_typed_classes(parameters, columns[target])
+        parameters |= _with_typed_classes(parameters, blocks, target)
     layout = Layout.of(target, by, weights, event, group, time)
-    n_rows, raws = len(table), {}
-    del table
-    for name in list(columns):  # One at a time, so that no column is held twice for long.
-        raw = Columns.of(pa.table({name: columns.pop(name)})).column(0)
-        raws[name] = raw._replace(spelling=file.spelling(name))
-        pa.default_memory_pool().release_unused()
-    return Problem(Columns(raws, n_rows), layout, task, parameters)
+    return Problem(blocks, glance.n_known, layout, task, parameters)
 
 
 def _with_the_files_names(parameters: dict[str, Any], file: DataFile) -> dict[str, Any]:
@@ -97,10 +109,11 @@ def _with_the_files_names(parameters: dict[str, Any], file: DataFile) -> dict[st
     return found
 
 
-def _with_typed_classes(parameters: dict[str, Any], labels: pa.ChunkedArray) -> dict[str, Any]:
+def _with_typed_classes(parameters: dict[str, Any], blocks: Blocks, target: str) -> dict[str, Any]:
     """Return `class_weight` under the labels' own type, since TOML's keys are all text."""
     if not isinstance(weights := parameters.get("class_weight"), Mapping):
         return {}
+    labels = blocks.tidy(count_values(blocks, [target]).rows)[target]
     known = {str(label).lower(): label for label in labels.unique().to_pylist()}
     return {
         "class_weight": {known.get(key.lower(), key): weight for key, weight in weights.items()}
@@ -111,17 +124,23 @@ def fit_and_print(
     estimator: Any, problem: Problem, folds: int, output: Path | None, **for_groups: Any
 ) -> None:
     """Fit, save, then print the rules and their score."""
-    columns, layout, validation = problem.columns, problem.layout, None
+    layout, validation = problem.layout, None
     if layout.by:
         result = _fit_groups(estimator, problem, cv=folds or None, **for_groups)
     else:
-        arguments = layout.arguments(columns.without(layout.special), columns, layout.targets[0])
-        result = fit_arguments(estimator, arguments).model_
-    size = f"{columns.n_rows:,} rows of {columns.n_columns - len(layout.special):,} inputs"
+        others = layout.weights, layout.event, layout.groups, layout.time
+        rows = read_stream(
+            problem.blocks, Roles(layout.targets[0], problem.task == "classification", *others)
+        )
+        result = fit_arguments(estimator, Arguments(*rows)).model_
+    size = f"{problem.n_rows:,} rows of {len(problem.blocks.names) - len(layout.special):,} inputs"
     tell(f"Fitted {size}. Task: {problem.task} (--task chooses).")
     if folds and not layout.by:
-        threads = count_threads(estimator.n_jobs)
-        validation = validate(estimator, arguments, folds, threads, may_sample=True)
+        is_sample, threads = rows.n_rows != rows.X.n_rows, count_threads(estimator.n_jobs)
+        threads = min(threads, FOLDS_IN_MEMORY) if is_sample else threads
+        validation = validate(estimator, Arguments(*rows), folds, threads, may_sample=True)
+        if is_sample:
+            validation = validation._replace(measures={"rows": rows.X.n_rows} | validation.measures)
     if output is not None:
         result.save(output)
     if layout.by:
@@ -136,7 +155,7 @@ def _fit_groups(estimator: Any, problem: Problem, **options: Any) -> Any:
         warnings.simplefilter("ignore", FailedFitsWarning)
         fits = fit_many(
             estimator,
-            problem.columns,
+            problem.blocks,
             target=layout.targets[0],
             by=layout.by,
             sample_weight=layout.weights,

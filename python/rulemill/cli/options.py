@@ -13,7 +13,9 @@ from rulemill.files import ReadOptions
 DataFile = Annotated[
     Path,
     Argument(
-        metavar="DATA", help="A CSV, TSV, xlsx, Parquet, Feather, Stata, SPSS, SAS or ARFF file."
+        metavar="DATA",
+        help="A CSV, TSV, xlsx, Parquet, Feather, Stata, SPSS, SAS or ARFF file, or a folder "
+        "of Parquet files.",
     ),
 ]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model that `fit -o` saved.")]
@@ -99,6 +101,7 @@ FLAGS = {name: flag for name, (flag, *_) in PARAMETERS.items()} | {
     "pool_below": "--pool-below",
     "random_state": "--seed",
     "n_jobs": "--jobs",
+    "rows_in_memory": "--rows-in-memory",
     "time": "--time",
     "times": "--times",
 }

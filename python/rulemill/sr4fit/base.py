@@ -78,6 +78,8 @@ class RuleSearch(TransformerMixin, RuleEstimator):
         ----------
         X : data frame, array or sparse matrix of shape (n_rows, n_columns)
             Numbers, text, categories, booleans and dates, with or without missing values.
+            A path, an Arrow dataset, a Polars LazyFrame, a Dask frame or a `Stream` is read a block
+            at a time, and the other arguments then name its columns.
         y : array-like of shape (n_rows,)
         sample_weight : array-like of shape (n_rows,), optional
             Only their ratios matter, unless they are the counts of a grouped table. A row of weight
@@ -142,7 +144,12 @@ class RuleSearch(TransformerMixin, RuleEstimator):
 
     def _finish(self, job: Job, fitted: dict[str, Any]) -> Self:
         """Take on the model in the kernels' answer."""
+        if job.training.whole is not None:
+            from rulemill.sr4fit.streamed import scanned  # it loads Arrow
+
+            fitted = scanned(job, fitted)
         model, selection = job.read(fitted, **self._model_fields())
+        model = self._on_all_rows(model, job, fitted)
         objective, n_iter, converged = fitted["trace"] or (None, 0, True)
         if job.settings.method == "published" and not converged:
             warn(
@@ -161,6 +168,14 @@ class RuleSearch(TransformerMixin, RuleEstimator):
             converged_=converged,
         )
         return self
+
+    def _on_all_rows(self, model: RuleEnsemble, job: Job, fitted: dict[str, Any]) -> RuleEnsemble:
+        """Return the model in an answer, refitted on the whole table if the job had a sample."""
+        if job.training.whole is None:
+            return model
+        from rulemill.sr4fit.streamed import on_all_rows
+
+        return on_all_rows(model, job, fitted, self._refit_job)
 
     def drop_terms(
         self, terms: Iterable[str | int] | str | int, X: Any, y: Any, sample_weight: Any = None
@@ -187,7 +202,12 @@ class RuleSearch(TransformerMixin, RuleEstimator):
         return amended
 
     def _refit(self, terms: list[Term], X: Any, y: Any, sample_weight: Any) -> RuleEnsemble:
-        model, training = self._fitted_model(), self._read(X, y, sample_weight)
+        job = self._refit_job(self._fitted_model(), terms, self._read(X, y, sample_weight))
+        [fitted] = job.run()
+        return self._on_all_rows(job.read(fitted, **self._model_fields())[0], job, fitted)
+
+    def _refit_job(self, model: RuleEnsemble, terms: Sequence[Term], training: Training) -> Job:
+        """Return the job that weighs some of a model's terms on some rows."""
         names = [column.name for column in model.columns]
         used = [names.index(column.name) for column in model.used_columns]
         read = conform(training.table, model.columns, model.named, used)
@@ -209,8 +229,7 @@ class RuleSearch(TransformerMixin, RuleEstimator):
         settings = replace(self._settings(), method="refit", chooses_link=False, grow=False)
         if settings.max_points or settings.scale:  # A card's points are searched for again.
             settings = replace(settings, max_terms=len(terms))
-        job = Job(training, response, settings, demands)
-        return job.read(*job.run(), **self._model_fields())[0]
+        return Job(training, response, settings, demands)
 
     def transform(self, X: Any) -> Floats:
         """Return each term's value: 0 or 1 for a rule, the held value for a linear term.

@@ -64,6 +64,9 @@ def fit(
     ] = None,
     seed: Annotated[int | None, _number("The random seed, 0 by default.", min=0)] = None,
     jobs: Annotated[int | None, _number("Cores to use; by default all of them.")] = None,
+    rows_in_memory: Annotated[
+        int | None, _number("A table of more rows is read in blocks, and searched on a sample.")
+    ] = None,
     reading: ReadOptions,
 ) -> None:
     """Learn rules from a table, and print them with a cross-validated score.
@@ -88,6 +91,6 @@ def fit(
     roles = Layout(tuple(by or ()), (target,), False, weights, event, group, time)
     drop, categorical = drop or [], categorical or []
     file = read.DataFile(data, reading, [*roles.special, *drop, *categorical])
-    problem = fitting.read_problem(file, roles, drop, categorical, task, parameters)
+    problem = fitting.read_problem(file, roles, drop, categorical, task, parameters, rows_in_memory)
     estimator = make_estimator(method, problem.task, published, problem.parameters)
     fitting.fit_and_print(estimator, problem, folds, output, folder=folder, pool_below=pool_below)

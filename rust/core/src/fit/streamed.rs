@@ -18,7 +18,7 @@ pub fn kept_targets(problem: Problem, config: &Config, workers: Workers) -> Resu
 }
 
 /// The supplied terms as they print, given their weights and `summaries` on all the rows, and the
-/// `noise` around their scores. A scorecard's weights are whole points already.
+/// `noise` around their scores.
 pub fn printed(
     Problem { data, supplied }: Problem,
     config: &Config,
@@ -42,10 +42,7 @@ pub fn printed(
     let terms = supplied.into_iter().zip(summaries);
     let terms =
         terms.map(|(own, summary)| Weighted { term: own.term, weights: own.weights, summary });
-    let mut model = Ensemble { intercept, terms: terms.collect() };
-    if config.settings.scaling.is_none() {
-        model = finisher.rounded(model, noise)?;
-    }
+    let model = finisher.rounded(Ensemble { intercept, terms: terms.collect() }, noise)?;
     let mut fitted = Fitted::new(&finisher, model);
     if config.keeps_range && raw.values.iter().all(|&y| y >= 0.0) {
         fitted.limits = link::limits(&fitted, &raw.values);

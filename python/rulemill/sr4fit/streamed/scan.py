@@ -1,0 +1,174 @@
+"""Look in the residuals of all the rows for rules too rare for the sample to show.
+
+The sample holds a rare value's rows, but at a weight so low that they cannot pay for a term there.
+So each category, each tail of a number and each column's missing values get a score test on the
+whole table, and the search is run again with the rules that pass.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulemill import _core
+from rulemill.errors import held_warnings
+from rulemill.model import RuleEnsemble, Term
+from rulemill.model.conditions import Condition
+from rulemill.model.scoring import Scorer, unpack
+from rulemill.problem import Response
+from rulemill.sr4fit.job import Job
+from rulemill.sr4fit.streamed.reader import BlockReader, Derivatives, Noise, Sums
+from rulemill.table import Column, Floats, Table
+
+SURE = 7.0
+"""Evidence of this much log-likelihood, net of its search, comes by chance once in a thousand."""
+LEAST_EFFECT = 0.25
+"""In standard deviations of the noise. Among millions of rows, every small misfit is evident."""
+WIDEST_TAIL = 2**-7
+FEWEST_ROWS = 16
+
+
+def with_rare_rules(job: Job, model: RuleEnsemble, limits: tuple[float, float]) -> Job | None:
+    """Return a job that requires the rules that its `model` lacks, or None if it lacks none."""
+    settings, training = job.settings, job.training
+    room = settings.max_terms - len(model.terms)
+    is_free = settings.method == "search" and settings.grow and settings.polish and not settings.lam
+    if room <= 0 or not is_free or settings.max_points or settings.scale:
+        return None
+    scanned = list(_scanned(job))
+    columns = {
+        column.name: column for column in (*model.used_columns, *(own.column for own in scanned))
+    }
+    reader = BlockReader.of(model, list(columns.values()), job, limits)
+    sums = reader.add_up(training.whole.blocks, partial(_sums, model, scanned))
+    noise = Noise.of(sums, reader.sample(job)[1])
+    price = SURE + math.log(1 + model.n_scores * sum(own.n_cells for own in scanned))
+    test = _Test(noise, price, settings.min_rows or settings.min_share * training.whole.n_rows)
+    found = [rule for own in scanned for rule in own.rules(sums["cells", own.column.name], test)]
+    rules = _unlike(
+        [Term((own,)) for _, own in sorted(found, key=lambda pair: -pair[0])], training.table
+    )
+    required = [*job.demands.rules, *((rule.label, rule) for rule in rules[:room])]
+    return replace(job, demands=job.demands._replace(rules=required)) if rules else None
+
+
+@dataclass(frozen=True)
+class _Test:
+    """The score test of a rule, under the greater of its model's variance and its rows' own."""
+
+    noise: Noise
+    price: float
+    min_rows: float
+
+    def gains(self, sums: Floats) -> Floats:
+        """Return the log-likelihood that each rule gains for each score, signed; 0 if it fails."""
+        counts, residuals, squares, curvatures = sums
+        variances = np.maximum(squares, self.noise.dispersion * curvatures)
+        gains = residuals**2 / (2 * variances.clip(np.finfo(float).tiny))
+        matters = np.abs(residuals) >= LEAST_EFFECT * self.noise.spread * curvatures
+        return (
+            np.sign(residuals)
+            * gains
+            * (matters & (gains > self.price) & (counts >= self.min_rows))
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _Cells:
+    """A column's categories, or its ranges between some `cuts`. A last cell has missing values."""
+
+    column: Column
+    cuts: Floats
+
+    @property
+    def n_cells(self) -> int:
+        return 1 + (len(self.cuts) + 1 if self.column.is_ordered else len(self.column.categories))
+
+    def of(self, values: Floats) -> NDArray[np.intp]:
+        """Return each row's cell, or one past the last for a new category or a sentinel."""
+        seen = self.column.read(values)
+        cells = self.cuts.searchsorted(seen) if self.column.is_ordered else seen
+        cells = np.where(np.isnan(seen), self.n_cells - 1 + bool(self.column.special), cells)
+        return np.where(cells < 0, self.n_cells, cells).astype(np.intp)
+
+    def rules(self, sums: Floats, test: _Test) -> Iterator[tuple[float, Condition]]:
+        """Yield the rules that pass, with their gains. `sums` has a last axis of cells."""
+        column, present = self.column, sums[..., : self.n_cells - 1]
+        if column.has_gaps and (gain := np.abs(test.gains(sums[..., -2])).max()):
+            yield gain, Condition(column, "is missing", None, True)
+        if not column.is_ordered:
+            for gains in test.gains(present):
+                for codes in filter(len, (np.flatnonzero(gains > 0), np.flatnonzero(gains < 0))):
+                    yield np.abs(gains[codes]).sum(), Condition.among(column, codes.tolist(), False)
+            return
+        below = present.cumsum(axis=-1)[..., :-1]
+        above = present.sum(axis=-1, keepdims=True) - below
+        sides: list[tuple[Any, Floats, Floats]] = [("<=", below, above), (">", above, below)]
+        for operator, own, others in sides:
+            gains = np.abs(test.gains(own)).max(axis=0) * (own[0, 0] < others[0, 0])
+            if gains.any():
+                cut = float(self.cuts[gains.argmax()])
+                yield gains.max(), Condition.cut(column, operator, cut, False)
+
+
+def _scanned(job: Job) -> Iterator[_Cells]:
+    training, table = job.training, job.training.table
+    # A date's tail never comes again, and a rule here must not breach what was demanded.
+    demanded = {*job.demands.directions, *training.cuts}
+    for at, (column, values) in enumerate(zip(table.columns, table.values, strict=True)):
+        if at in (*training.ignored, *training.reserved) or column.name in demanded:
+            continue
+        if column.kind == "number":
+            yield _Cells(
+                column, _tail_cuts(column.read(values), training.weights, training.whole.n_rows)
+            )
+        elif not column.is_ordered and column.categories:
+            yield _Cells(column, np.zeros(0))
+
+
+def _tail_cuts(values: Floats, weights: Floats | None, n_rows: int) -> Floats:
+    """Return round cuts that each leave about half as many rows beyond them as the last."""
+    is_finite = np.isfinite(values)
+    if not is_finite.any():
+        return np.zeros(0)
+    shares = WIDEST_TAIL / 2.0 ** np.arange(
+        max(math.log2(WIDEST_TAIL * n_rows / FEWEST_ROWS), 0) + 2
+    )
+    own = None if weights is None else weights[is_finite]
+    levels = np.array([shares[::-1], 1 - shares])
+    ends = np.quantile(values[is_finite], levels, weights=own, method="inverted_cdf")
+    pairs = zip(ends[:, :-1].ravel(), ends[:, 1:].ravel(), strict=True)
+    return np.unique([_core.roundest(low, high) if low < high else low for low, high in pairs])
+
+
+def _sums(model: RuleEnsemble, scanned: Sequence[_Cells], table: Table, response: Response) -> Sums:
+    # The scores include any offset.
+    found = Derivatives.at(model.scores(table).T, response._replace(offsets=None))
+    vectors = np.array([found.residuals, np.square(found.residuals), found.curvatures])
+    values = dict(zip((column.name for column in table.columns), table.values, strict=True))
+    sums: Sums = {}
+    for own in scanned:
+        cells, size = own.of(values[own.column.name]), own.n_cells + 1
+        counts = [np.bincount(cells, minlength=size)] * model.n_scores
+        totals = [[np.bincount(cells, vector, size) for vector in kind] for kind in vectors]
+        sums["cells", own.column.name] = np.array([counts, *totals])
+    return sums | found.noise_sums()
+
+
+def _unlike(rules: Sequence[Term], sample: Table) -> list[Term]:
+    """Return the rules that have rows in the sample, most of which no earlier one covers."""
+    if not rules:
+        return []
+    with held_warnings():
+        sets = Scorer(rules, sample.columns, named=True).cover(sample)
+    kept, covered = [], np.zeros(sample.n_rows, bool)
+    for rule, bits in zip(rules, sets, strict=True):
+        rows = unpack(bits[None], sample.n_rows)[0]
+        if 2 * np.count_nonzero(rows & covered) < np.count_nonzero(rows) < sample.n_rows:
+            kept.append(rule)
+            covered |= rows
+    return kept

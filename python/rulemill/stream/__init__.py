@@ -1,0 +1,55 @@
+"""Tables that need not fit in memory: read a block at a time, sampled, and parted by a key.
+
+This module loads nothing, since every fit asks it what it was given.
+"""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+_KINDS = {
+    "arrow": ("pyarrow.dataset", "Dataset"),
+    "polars": ("polars", "LazyFrame"),
+    "dask": ("dask.dataframe", "DataFrame"),
+    "options": (__name__, "Stream"),
+    "blocks": (f"{__name__}.blocks", "Blocks"),
+}
+
+
+@dataclass(frozen=True)
+class Stream:
+    """A table to be read a block at a time, and how to read it.
+
+    `fit` and `fit_many` take the `source` itself too, and then use these defaults.
+
+    Parameters
+    ----------
+    source : path, Arrow dataset, Polars LazyFrame or Dask frame
+        A path names any file that the command reads, or a folder of Parquet files.
+    drop : list of str, optional
+        Columns to leave out.
+    rows_in_memory : int, optional
+        A table or a group of up to this many rows is fitted whole, and a larger one is searched on
+        a sample of about half as many. By default, as many as take 200 MB to fit, and at least
+        131,072.
+    reading : dict, optional
+        For a path, the command's reading options, such as ``{"date_format": "%d/%m/%Y"}``.
+    """
+
+    source: Any
+    _: KW_ONLY
+    drop: Sequence[str] = ()
+    rows_in_memory: int | None = None
+    reading: Mapping[str, Any] = field(default_factory=dict)
+
+
+def stream_kind(data: Any) -> str | None:
+    """Return which kind of stream some data is, or None if it is a table in memory."""
+    if isinstance(data, str | os.PathLike):
+        return "path"
+    for kind, (module, name) in _KINDS.items():
+        if isinstance(data, getattr(sys.modules.get(module), name, ())):
+            return kind
+    return None
