@@ -180,7 +180,7 @@ impl Search {
         let n_rules = candidates.len();
         // Dense columns come last, so that a Gram row between rules needs only popcounts.
         candidates.extend(self.linear_terms(&factory, &ranking.columns, workers)?);
-        let (mut pool, lines) = candidates.split_at(n_rules);
+        let (pool, lines) = candidates.split_at(n_rules);
         let found = |terms: &[Candidate], sample: &Sample| -> Vec<Found> {
             terms.iter().filter_map(|term| self.to_found(term, terms, sample)).collect()
         };
@@ -202,19 +202,29 @@ impl Search {
         let members = self.first_members(&factory, &candidates, chosen);
         let mut outcome = Outcome::unpolished(members);
         if self.settings.polish {
-            let mut progress = Progress::new(outcome.members, lines, &factory, workers)?;
-            let ranked = &ranking.columns[..];
-            if is_free && resumed.is_none() {
+            let (start, ranked) = (outcome.members, &ranking.columns[..]);
+            let mut progress = Progress::new(start.clone(), lines, &factory, workers)?;
+            let is_staged = is_free && resumed.is_none();
+            if is_staged {
                 let found = self.main_effects(&factory, (pool, ranked), &mut progress, workers)?;
                 sample.extend(found, workers)?;
-                pool = &[];
             }
             let factory = self.factory(&sample, &relevance);
             let reserve = self.rules(&factory, Vec::new(), later, workers)?;
-            let progress = (progress, resumed.is_some());
-            outcome = self.all_effects(&factory, (pool, &reserve, ranked), progress, workers)?;
+            let search = |pool, progress| {
+                let progress = (progress, resumed.is_some());
+                self.all_effects(&factory, (pool, &reserve, ranked), progress, workers)
+            };
+            outcome = search(if is_staged { &[] } else { pool }, progress)?;
+            // Near separation the quadratic model sees no way from one good fit to a plainer one.
+            if is_staged && outcome.separates {
+                let rival = search(pool, Progress::new(start, lines, &factory, workers)?)?;
+                if rival.trace.map(|it| it.objective) < outcome.trace.map(|it| it.objective) {
+                    outcome = rival;
+                }
+            }
         }
-        let Outcome { members, coefficients, penalty, mut trace, points } = outcome;
+        let Outcome { members, coefficients, penalty, mut trace, points, .. } = outcome;
         let (mut terms, is_partial) = (found(&members, &sample), sample.rows() < target.rows);
         let derived = used_derivations(&mut terms, &sample);
         let shapes =

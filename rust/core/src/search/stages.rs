@@ -38,6 +38,8 @@ pub struct Outcome {
     pub coefficients: Vec<f64>,
     /// What they paid.
     pub penalty: f64,
+    /// Whether they all but separate the classes.
+    pub separates: bool,
     pub trace: Option<Trace>,
     pub points: Option<Points>,
 }
@@ -61,7 +63,14 @@ impl Progress {
 impl Outcome {
     /// That of no search.
     pub fn unpolished(members: Vec<Candidate>) -> Self {
-        Self { members, coefficients: Vec::new(), penalty: 0.0, trace: None, points: None }
+        Self {
+            members,
+            coefficients: Vec::new(),
+            penalty: 0.0,
+            separates: false,
+            trace: None,
+            points: None,
+        }
     }
 }
 
@@ -80,7 +89,7 @@ impl Search {
             term.own_rule().is_some() && term.columns().all(|column| sloped.contains(&column))
         };
         let (steps, others): (Vec<_>, Vec<_>) = pool.iter().cloned().partition(is_step);
-        members.retain(|term| !is_step(term));
+        let chosen: Vec<Candidate> = members.extract_if(.., |term| is_step(term)).collect();
         let edits = RuleEdits { columns: self.edited(ranked), max_conditions: 1 };
         let mut search = LocalSearch {
             proposers: vec![&*lines],
@@ -92,6 +101,13 @@ impl Search {
         if !sloped.is_empty() {
             state = search.run(state)?.0;
             state = search.with_logarithms(&factory.sample.target, state)?;
+            // SR3's steps meet the slopes as equals, and whichever imitates the other drops out.
+            let (mut members, before) = (state.members.clone(), state.members.len());
+            self.admit(factory, &mut members, chosen.iter().take(tuning.sr3_steps as usize));
+            if members.len() > before {
+                let guess = state.guess().with_more(members.len() - before, before);
+                state = search.start(members, Some(guess))?;
+            }
         }
         search.proposers.push(&edits);
         search.pool_rules = if sloped.is_empty() { pool } else { &steps };
@@ -153,13 +169,21 @@ impl Search {
             state = search.with_derived_slopes(target, state)?;
         }
         let (state, trace) = search.run(state)?;
+        let separates = state.shrinkage.separation_penalty > 1.0;
         let (penalty, State { mut members, fit, .. }) = (state.penalty(), state);
         let mut points = None;
         if let Some(scaling) = settings.scaling {
             let card = search.card(members, scaling)?;
             (members, points) = (card.0, Some(card.1));
         }
-        Ok(Outcome { members, coefficients: fit.coefficients, penalty, trace: Some(trace), points })
+        Ok(Outcome {
+            members,
+            coefficients: fit.coefficients,
+            penalty,
+            separates,
+            trace: Some(trace),
+            points,
+        })
     }
 
     /// The columns on which rules are edited. Their number grows with the budget, unless it is zero.

@@ -79,13 +79,23 @@ impl Search {
         if optional.is_empty() {
             optional = chosen.iter().filter(|term| !term.required).collect();
         }
-        for term in optional {
+        self.admit(factory, &mut members, optional);
+        members
+    }
+
+    /// Adds to the `members` each of some terms for which there is room.
+    pub(super) fn admit<'a>(
+        &self,
+        factory: &Factory,
+        members: &mut Vec<Candidate>,
+        terms: impl IntoIterator<Item = &'a Candidate>,
+    ) {
+        for term in terms {
             let has_room = members.len() <= self.settings.max_terms;
             if has_room && !members.iter().any(|member| factory.clash(member, term)) {
                 members.push(term.clone());
             }
         }
-        members
     }
 
     fn forest(

@@ -28,6 +28,15 @@ pub struct Guess {
 }
 
 impl Guess {
+    /// The same with `more` members of weight zero after the `present` ones.
+    pub fn with_more(self, more: usize, present: usize) -> Self {
+        let longer = |run: &[f64]| [run, &vec![0.0; more]].concat();
+        Self {
+            coefficients: self.coefficients.chunks(present).flat_map(longer).collect(),
+            grams: Vec::new(),
+        }
+    }
+
     /// The same without one member.
     pub fn without(mut self, member: usize) -> Self {
         for (output, gram) in self.grams.iter_mut().enumerate().rev() {
