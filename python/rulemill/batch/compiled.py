@@ -69,21 +69,22 @@ class Compiled(msgspec.Struct, array_like=True, gc=False):
         The digest of what turns its sums into outputs.
     inputs : tuple of Use
         One for each of the model's `inputs`.
-    terms : tuple
-        As the kernel takes them.
+    terms : Raw
+        For `decode_terms`.
     start, weights, constants : tuple of float
         What its `Head` gives.
     """
 
     head: bytes
     inputs: tuple[Use, ...]
-    terms: _Nested
+    terms: msgspec.Raw
     start: tuple[float, ...]
     weights: tuple[float, ...]
     constants: tuple[float, ...]
 
 
-_DECODER = msgspec.msgpack.Decoder(Compiled)
+_ENCODER = msgspec.msgpack.Encoder(enc_hook=lambda number: number.item())
+_DECODER, _TERMS_DECODER = map(msgspec.msgpack.Decoder, (Compiled, _Nested))
 
 
 def compile_model(model: Model) -> bytes:
@@ -103,18 +104,20 @@ def compile_model(model: Model) -> bytes:
     compiled = Compiled(
         _digest(head.identity(), _types(model, head.columns())),
         tuple(uses),
-        to_kernel(model.terms, inputs),
+        msgspec.Raw(_ENCODER.encode(to_kernel(model.terms, inputs))),
         *head.numbers(),
     )
-    return msgspec.msgpack.encode(compiled, enc_hook=lambda number: number.item())
+    return _ENCODER.encode(compiled)
 
 
 def decode(content: bytes) -> Compiled:
     """Undo the encoding of `compile_model`."""
-    try:
-        return _DECODER.decode(content)
-    except msgspec.DecodeError as error:
-        raise ValueError(f"the batch holds a model that cannot be scored: {error}") from None
+    return _DECODER.decode(content)
+
+
+def decode_terms(model: Compiled) -> Any:
+    """Return a model's terms as the kernel takes them. Only a model that has rows needs them."""
+    return _TERMS_DECODER.decode(model.terms)
 
 
 def _has_own_levels(column: Column) -> bool:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulemill import _core
-from rulemill.batch.compiled import Compiled, Levels, Use
+from rulemill.batch.compiled import Compiled, Levels, Use, decode_terms
 from rulemill.batch.heads import Constants, Head, Outputs, head_of
 from rulemill.model import Model
 from rulemill.model.scoring import warn_of_missing
@@ -257,7 +257,7 @@ class TermTable:
         if self._kernels[at] is None:
             model = self._models[at]
             self._kernels[at] = (
-                _core.Scorer(model.terms),
+                _core.Scorer(decode_terms(model)),
                 np.array(model.start),
                 np.array(model.weights),
             )
