@@ -73,6 +73,8 @@ def holds(rule, X, codes):
 def along(name, marks, fill, X, codes):
     """Return a column and some marks on it as numbers, with dates in hours."""
     column = column_named(name, X, codes)
+    if name in X and X[name].dtype == np.float32:  # A slope reads it exactly.
+        column = X[name].astype(float).where(column.notna())
     column = column if fill is None else column.fillna(value_in(column, fill))
     marks = [value_in(column, mark) for mark in marks]
     if column.dtype.kind != "M":

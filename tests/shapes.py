@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from rulemill.model import Clipped, Condition, Logarithm, RuleEnsemble, Term
+from rulemill.model import Clipped, Condition, Logarithm, RuleEnsemble, Term, Trend
 from rulemill.table import read_table
 from rulemill.table.dates import from_datetime
 from rulemill.table.derived import Derived
@@ -69,7 +69,7 @@ def values_by_hand(X):
         "closed - opened": days.clip(0, 90).fillna(45),
         "dose, where arm = b": (X.dose.clip(5, 50) - 5) * (X.arm == "b"),
         "log(size), where arm = b": np.log(X["size"].clip(2, 200) / 2) * (X.arm == "b"),
-        "opened": since_1970 / pd.Timedelta(microseconds=1),
+        "opened": since_1970 / pd.Timedelta(days=365.25),
     }
     return pd.DataFrame(values).astype(float)
 
@@ -100,7 +100,7 @@ def make_factors(columns):
         [Clipped(days, 0.0, 90.0, 45.0)],
         [Clipped(dose, 5.0, 50.0, 30.0), in_b],
         [Logarithm(size, 2.0, 200.0, 20.0), in_b],
-        [Clipped(opened, first, last, 0.0)],
+        [Trend(opened, first, last, 0.0)],
     ]
 
 

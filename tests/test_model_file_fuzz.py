@@ -3,6 +3,7 @@
 import copy
 import json
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,9 +12,10 @@ from hypothesis import strategies as st
 
 from rulemill import RuleEnsemble, RuleList, load
 from rulemill.limits import MAX_CATEGORIES, MAX_MODEL_BYTES, MAX_TERMS
-from rulemill.model import Clipped, Condition, ListRule, Term
+from rulemill.model import Clipped, Condition, ListRule, Logarithm, Term, Trend
 from rulemill.model.file import _checksum, from_json, to_json
 from rulemill.table import Column, Table
+from rulemill.table.derived import Derived
 
 AGE = Column("age", "number", has_gaps=True)
 CITY = Column("city", "category", ("Oslo", "Rome"))
@@ -33,6 +35,17 @@ def ensemble(link, classes, outcome):
     return RuleEnsemble(**FIELDS, classes=classes, link=link, intercept=(0.5,), terms=terms)
 
 
+def with_further_kinds(model):
+    factors = (
+        Logarithm(AGE, 0.0, 40.0, 40.0, 1.0),
+        Logarithm(AGE, 40.0, 80.0, 44.0, 1.0),
+        Trend(DAY, 1.6e15, 1.8e15, 1.7e15),
+        Clipped(Derived.of("/", AGE, AGE, True), 0.0, 2.0, 1.0),
+    )
+    terms = (replace(model.terms[-1], factors=(factor,)) for factor in factors)
+    return replace(model, terms=(model.terms[0], *terms))
+
+
 MODELS = [
     ensemble("identity", None, (3.0,)),
     ensemble("logit", np.array([2, 7]), (0.25, 0.75)),
@@ -42,6 +55,7 @@ MODELS = [
         terms=(ListRule(FIRST, 0.25, 0.9, (0.1, 0.9)), ListRule(SECOND, 0.25, 0.8, (0.8, 0.2))),
         default=ListRule((), 0.5, 0.6, (0.6, 0.4)),
     ),
+    with_further_kinds(ensemble("log", None, (3.0,))),
 ]
 FILES = [to_json(model) for model in MODELS]
 

@@ -13,7 +13,7 @@ from review.handmade import additive
 from shapes import LAST_DAY, LINKS, make_frame, make_model, values_by_hand
 
 from rulemill.errors import RulemillWarning
-from rulemill.model import Clipped, Condition, Logarithm, Term
+from rulemill.model import Clipped, Condition, Logarithm, Term, Trend
 from rulemill.model.file import from_json, to_json
 from rulemill.table import Column, read_table
 from rulemill.table.derived import Derived
@@ -207,7 +207,7 @@ def test_only_a_ratio_has_the_note_on_zero():
 def test_a_trends_step_suits_its_range(days, step):
     assert (
         f"each {step} from 1970-01-01"
-        in Term((Clipped(Column("t", "date"), 0, days * 864e8, 0),)).describe()
+        in Term((Trend(Column("t", "date"), 0, days * 864e8, 0),)).describe()
     )
 
 

@@ -60,7 +60,7 @@ def test_intervals_are_those_of_least_squares_on_the_terms_values():
         (found["low"] < MODEL.weights[:, 0]) & (MODEL.weights[:, 0] < found["high"])
     ).mean() > 0.8
     steps = found["step"][["opened", "log(carat)", "age from 18 to 35", "dose <= 10"]]
-    np.testing.assert_allclose(steps, [365.25 * 86_400e6, np.log(2), 17, 1])
+    np.testing.assert_allclose(steps, [1, np.log(2), 17, 1])
 
 
 def test_drift_sees_a_ratio_move_where_its_columns_do_not():
@@ -127,8 +127,7 @@ def test_a_trends_plot_keeps_each_rows_duration():
     model = only("opened")
     _, days, means = plotted(model, "opened")
     years = (days[-1] - days[0]) / pd.Timedelta(days=365.25)
-    per_year = model.terms[-1].weights[0] * model.terms[-1].printed_scale[1]
-    assert means[-1] - means[0] == pytest.approx(per_year * years)
+    assert means[-1] - means[0] == pytest.approx(model.terms[-1].weights[0] * years)
 
 
 def test_a_logarithm_is_plotted_on_a_log_axis():

@@ -204,3 +204,21 @@ def test_methods_that_cannot_use_them_say_so():
 def test_a_required_slope_that_makes_no_sense_is_refused(given, words):
     with pytest.raises(ValueError, match=words):
         SR4FitRegressor(required_rules=[given]).fit(X, Y)
+
+
+def test_a_slope_under_a_condition_can_be_required():
+    y = 0.1 * X.age * (X.job == "cook") + np.random.default_rng(1).normal(0, 0.3, len(X))
+    required = ["age, where job = cook", "job = cook", "log(income), where age > 50"]
+    model = SR4FitRegressor(required_rules=required).fit(X, y).model_
+    terms = {term.label: term for term in model.terms}
+    assert set(required) <= terms.keys()
+    assert terms[required[0]].bounds == (20, 70)
+    assert terms[required[0]].weights[0] == pytest.approx(0.1, abs=0.005)
+
+
+def test_a_curves_knots_can_be_required():
+    y = np.interp(X.age, [20, 35, 70], [0, 3, 1]) + np.random.default_rng(1).normal(0, 0.3, len(X))
+    required = ["age from 20 to 35", "age from 35 to 70"]
+    model = SR4FitRegressor(required_rules=required, max_terms=2).fit(X, y).model_
+    assert [term.label for term in model.terms] == required
+    np.testing.assert_allclose(model.weights[:, 0], [3 / 15, -2 / 35], rtol=0.05)

@@ -14,7 +14,7 @@ from tables import labels, loans, output, sr4fit_for, target_for
 
 from rulemill import SR4FitClassifier, SR4FitRegressor, load
 from rulemill.model import Scorer, Term
-from rulemill.model.parse import parse_rule
+from rulemill.model.parse import parse_term
 
 tasks = st.sampled_from(["binary", "multiclass", "regression"])
 seeds = st.integers(0, 10_000)
@@ -43,12 +43,14 @@ def test_table_terms_labels_and_file_agree(tmp_path_factory, task, n, seed):
         estimator.transform(X) @ weights + model.intercept, model.scores(X), atol=1e-9
     )
     for term, values in zip(model.terms, estimator.transform(X).T, strict=True):
-        if term.conditions:
-            reread = Scorer(
-                [Term(tuple(parse_rule(term.label, [*model.columns, *term.inputs])))],
-                model.columns,
-                True,
-            )
+        number, bounds, conditions = parse_term(term.label, [*model.columns, *term.inputs])
+        assert bounds == (term.bounds if term.kind.startswith("curve") else ())
+        if number is not None:
+            (factor,) = term.numeric_factors
+            assert (number.input, number.is_logarithm) == (factor.column, factor.kind == "log")
+            assert Term(tuple(conditions)).key == Term(term.conditions).key
+        else:
+            reread = Scorer([Term(tuple(conditions))], model.columns, True)
             np.testing.assert_array_equal(reread.values(X)[:, 0], values)
             assert term.support == pytest.approx(values.mean())
     model.save(path)
@@ -81,10 +83,10 @@ def test_budgets_are_hard_and_no_rule_is_wasted(task, n, seed, terms, conditions
 @given(tasks, sizes, seeds)
 def test_each_condition_on_a_column_with_gaps_says_where_they_go(task, n, seed):
     estimator, X = fitted(task, n, seed)
-    for label in labels(estimator):
-        for phrase in label.split(" and ") if label not in X else []:
-            name = next(word for word in phrase.split() if word in X)
-            assert ("missing" in phrase) == X[name].isna().any()
+    for term in estimator.model_.terms:
+        for phrase in term.describe().replace(", where ", " and ").split(" and "):
+            names = [word for word in phrase.replace(",", "").split() if word in X]
+            assert ("missing" in phrase) == X[names].isna().any(axis=None)
 
 
 def test_a_new_gap_counts_as_the_median_and_warns_once():
@@ -126,7 +128,8 @@ def test_the_unit_of_the_target_changes_only_numbers(seed, factor, shift):
     score = score if shift else np.exp(score / 2)
     plain = SR4FitRegressor(loss=loss).fit(X, score)
     changed = SR4FitRegressor(loss=loss).fit(X, (score + shift) * factor)
-    assert labels(changed) == labels(plain)
+    # Two columns of nearly equal importance may change places, since that follows rounded weights.
+    assert sorted(labels(changed)) == sorted(labels(plain))
     difference = changed.predict(X) / factor - shift - plain.predict(X)
     assert difference.std() < 0.03 * score.std()  # Each is rounded in its own unit.
     assert abs(difference.mean()) < 0.01 * score.std()

@@ -146,7 +146,7 @@ def test_reasons_say_what_holds_for_the_row():
     row = X[:1].assign(months=-8, grade="C", departs=pd.Timestamp("2024-05-03 18:30"))
     given = SR4FitRegressor().fit(X, score).model_.reasons(row, 9).filter(like="reason")
     assert {*given.iloc[0].dropna()} == {
-        "months is the code -8",
+        "months is the sentinel -8",
         "grade is C",
         "departs is Friday 2024-05-03 18:30",
         f"sex is {row.sex[0]}",

@@ -335,7 +335,7 @@ class Model(ABC):
             its degrees of freedom ``df``. Under a link, ``ratio``, ``ratio_low`` and ``ratio_high``
             give the odds, rate or hazard ratio. Of several classes, each is set against the first.
             What these rows cannot tell is NaN. An estimate times its ``step`` is for what the
-            printed weight is, such as a doubling or a year.
+            printed weight is, such as a doubling.
         """
         from rulemill.review.inference import inference
 

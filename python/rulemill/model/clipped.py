@@ -7,16 +7,12 @@ from typing import Any, Self
 from rulemill.model.expression import Clip, Expr
 from rulemill.model.factors import NumericFactor
 from rulemill.model.formatting import format_amount, format_name, format_number, format_value
-from rulemill.model.lowering import lower_number
 from rulemill.table import Column
-from rulemill.table.dates import DAY, EARLIEST, HOUR, LATEST, YEAR
-
-_TIME_STEPS = {YEAR: "year", DAY: "day", HOUR: "hour"}
 
 
 @dataclass(frozen=True)
 class Clipped(NumericFactor):
-    """A number or date clipped to the range from `low` to `high`, or `fill` where it is missing."""
+    """A number clipped to the range from `low` to `high`, or `fill` where it is missing."""
 
     kind = "linear"
     column: Column
@@ -42,10 +38,7 @@ class Clipped(NumericFactor):
         return f"from {low} to {high}{if_missing(self.column, self.fill)}"
 
     def step(self, spread: float) -> float:
-        """Return a power of ten that its range holds a few times, or a unit of time."""
-        if self.column.kind == "date":
-            width = self.high - self.low
-            return YEAR if width >= YEAR else DAY if width >= 2 * DAY else HOUR
+        """Return a power of ten that its range holds a few times."""
         third = self.high / 3 - self.low / 3
         if third == 0 or 1 <= 3 * third < 100:
             return 1.0
@@ -55,12 +48,10 @@ class Clipped(NumericFactor):
     def describe(self, step: float) -> str:
         unit = self.column.duration_unit
         each = f"{format_amount(step)} {unit or ''}" if step != 1 else (unit or "unit ")[:-1]
-        each = _TIME_STEPS[step] if self.column.kind == "date" else each.strip()
-        return f"{format_name(self.column.name)}, each {each} {self.span}"
+        return f"{format_name(self.column.name)}, each {each.strip()} {self.span}"
 
     def lower(self, value: Expr) -> Expr:
-        number = lower_number(self.column, value) if self.column.kind == "date" else value
-        return Clip(number, self.low, self.high, self.fill)
+        return Clip(value, self.low, self.high, self.fill)
 
     def to_kernel(self) -> tuple[Any, ...]:
         return self.low, self.high, self.fill
@@ -70,8 +61,6 @@ class Clipped(NumericFactor):
         return (cls(column, *fields),)
 
     def is_sound(self) -> bool:
-        if self.column.kind == "date":
-            return EARLIEST <= self.low <= self.fill <= self.high <= LATEST
         return self.column.kind == "number" and self.low <= self.high
 
 

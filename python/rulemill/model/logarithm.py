@@ -56,4 +56,4 @@ class Logarithm(Clipped):
 
     def is_sound(self) -> bool:
         least, most = min(self.low, self.fill) + self.shift, self.high + self.shift
-        return self.column.kind == "number" and super().is_sound() and least > 0 and most < math.inf
+        return super().is_sound() and least > 0 and most < math.inf

@@ -73,7 +73,7 @@ class Multipliers(Scale):
 
     def spell(self, weight: float, decimals: int) -> str:
         factor = math.exp(min(weight, MOST_EXPONENT))
-        return "x" + format_amount(short_or(factor, float(f"{factor:.{decimals + 1}g}")))
+        return "x" + format_amount(short_or(factor, float(f"{factor:.{max(decimals, 0) + 1}g}")))
 
     def yardstick(self, value: float, spread: float) -> float:
         return value

@@ -148,7 +148,7 @@ class Term:
     def steps(self) -> list[float]:
         """The rise in each numeric factor that its printed weight is for."""
         if self.form == "segment":
-            return [self.extent[1] - self.extent[0]]
+            return [self.extent[1] - self.extent[0] or 1.0]
         if self.form == "power":
             return [1.0]
         return [factor.step(self.moments[1]) for factor in self.numeric_factors]

@@ -106,7 +106,8 @@ def _curve(terms: dict[int, Term], multiplies: bool) -> TermTable | None:
         between = f"straight on {first.axis}" if first.axis else "straight"
     missing, start = if_missing(column, fill), format_value(column, first.knots[0])
     entries = [Entry(start, f"{name}{missing} up to {start}{where}")]
-    values = np.cumsum([np.multiply(term.weights, term.steps[0]) for term in segments], axis=0)
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = np.cumsum([np.multiply(term.weights, term.steps[0]) for term in segments], axis=0)
     resumes = [*(own.knots[0] for own in factors[1:]), math.inf]
     for at, factor, value, until in zip(positions, factors, values.tolist(), resumes, strict=True):
         low, knot = (format_value(column, own) for own in factor.knots)
