@@ -39,7 +39,7 @@ def column_named(name, X, codes):
 
 def value_in(column, text):
     if column.dtype.kind in "fiu":
-        return float(text.removesuffix(" days"))
+        return number(text.removesuffix(" days"))
     return pd.Timestamp(text) if column.dtype.kind == "M" else text
 
 

@@ -97,7 +97,7 @@ def kernel_data(
                 bool(column.special),
                 column.two_values,
                 own,
-                (column.operation, *sources) if isinstance(column, Derived) else None,  # type: ignore[arg-type]
+                (column.operation, origin, sources[-1]) if isinstance(column, Derived) else None,
             )
         )
     return Data(table.values, inputs, response, training.groups, table.named)

@@ -92,6 +92,12 @@ def test_the_start_times_a_power_is_the_prediction():
     np.testing.assert_allclose(model.explain(rows)["log(carat)"], 1.88 * np.log([0.2, 0.5, 2]))
 
 
+def test_large_bounds_have_their_thousands_apart_and_years_do_not():
+    column = Column("x", "number")
+    assert Logarithm(column, 2000, 500_000, 3000).span == "from 2,000 to 500,000"
+    assert Clipped(column, 1990, 2020, 2000).span == "from 1990 to 2020"
+
+
 def test_a_segment_left_alone_is_a_slope_again():
     model = make_model("identity")
     assert len({term.key for term in model.terms}) == len(model.terms)

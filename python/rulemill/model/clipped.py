@@ -9,6 +9,9 @@ from rulemill.model.factors import NumericFactor
 from rulemill.model.formatting import format_amount, format_name, format_number, format_value
 from rulemill.table import Column
 
+LEAST_GROUPED = 10_000
+"""Smaller bounds may be years, whose thousands are not set apart."""
+
 
 @dataclass(frozen=True)
 class Clipped(NumericFactor):
@@ -35,6 +38,8 @@ class Clipped(NumericFactor):
     @property
     def span(self) -> str:
         low, high = (_format(self.column, end) for end in self.knots)
+        if self.column.kind == "number" and max(map(abs, self.knots)) >= LEAST_GROUPED:
+            low, high = map(format_amount, self.knots)
         return f"from {low} to {high}{if_missing(self.column, self.fill)}"
 
     def step(self, spread: float) -> float:

@@ -170,7 +170,7 @@ class Display(ABC, Generic[AnyModel]):
         )
 
     def _input_notes(self) -> list[str]:
-        if all(getattr(own, "operation", None) != "/" for own in self.model.inputs):
+        if not any(isinstance(own, Derived) and own.operation == "/" for own in self.model.inputs):
             return []
         return ["Dividing by zero gives infinity, and zero by zero a missing value."]
 

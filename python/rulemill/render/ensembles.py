@@ -16,7 +16,7 @@ class EnsembleDisplay(SumDisplay[RuleEnsemble]):
     """A line for each term, but for those that make a table together."""
 
     @cached_property
-    def _tables(self) -> dict[int, TermTable]:
+    def _tables(self) -> dict[int | None, TermTable]:
         """The table of each term that is in one, by the term's position."""
         return {
             entry.position: table
@@ -29,7 +29,7 @@ class EnsembleDisplay(SumDisplay[RuleEnsemble]):
         for block in super()._blocks():
             lines: list[Line] = []
             for line in block:
-                if (table := self._tables.get(line.position)) is None:  # type: ignore[arg-type]
+                if (table := self._tables.get(line.position)) is None:
                     lines.append(line)
                 elif all(line.position != done.position for done in lines):
                     lines += [self._line(table, entry) for entry in table.entries]

@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from rulemill.table import UNSEEN, Column
 MOST_IN_BASE = 2
 """A base of more levels than this is not worth their names."""
 MISSING, OTHERS = "missing", "all others"
+
+_Level: TypeAlias = tuple[frozenset[int], bool, int | None]
+"""Some categories' codes, whether missing values join them, and their rule's position."""
 
 
 class Entry(NamedTuple):
@@ -147,15 +150,15 @@ def _levels(column: Column, terms: dict[int, Term]) -> list[Entry] | None:
         short = ", ".join([*names, MISSING] if missing else names)
         return Entry(short, str(test), weights, at, listed=test)
 
-    rows = [(codes[at], _takes_missing(term), at) for at, term in terms.items()]
+    rows: list[_Level] = [(codes[at], _takes_missing(term), at) for at, term in terms.items()]
     base = frozenset(range(len(column.categories))) - covered
     base_takes_missing = column.has_gaps and not any(missing for _, missing, _ in rows)
     if UNSEEN not in covered and len(base) > MOST_IN_BASE:
         base |= {UNSEEN}
     if base or base_takes_missing:
-        rows.append((base, base_takes_missing, None))  # type: ignore[arg-type]
+        rows.append((base, base_takes_missing, None))
 
-    def place(row: tuple[frozenset[int], bool, int | None]) -> tuple[float, ...]:
+    def place(row: _Level) -> tuple[float, ...]:
         listed, _, at = row
         weights = (0.0,) if at is None else terms[at].weights
         is_ranked = not column.cycle and all(len(term.weights) == 1 for term in terms.values())

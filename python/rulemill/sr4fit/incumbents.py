@@ -33,9 +33,8 @@ def read_start(start_from: Any) -> RuleEnsemble | None:
 
 def derived_inputs(old: RuleEnsemble, training: Training) -> tuple[Column, ...]:
     """Return those of a model's derived inputs that the new table's columns give too."""
-    columns = {column.name: column for column in training.table.columns}
-    for role in (training.exposure, training.offset):
-        columns.pop(role, None)  # type: ignore[arg-type]
+    roles = training.exposure, training.offset
+    columns = {own.name: own for own in training.table.columns if own.name not in roles}
     inputs = []
     for own in (column for column in old.inputs if isinstance(column, Derived)):
         with suppress(ValueError, KeyError):
