@@ -13,6 +13,7 @@ from rulemill.model.formatting import (
     format_value,
     percent,
 )
+from rulemill.table.derived import Derived
 
 MOST_INLINE = 12
 """A longer list of categories gets a short name, and prints once, under the rules."""
