@@ -5,9 +5,11 @@ import re
 import sqlite3
 from dataclasses import replace
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
+import shapes
 import sqlglot
 from review.handmade import (
     HOSTILE,
@@ -246,3 +248,23 @@ def test_a_cut_past_the_widest_integer_is_a_double(other):
     (cut,) = re.findall(r"`?\"?x`?\"? <= (\S+)", sql)
     assert "e" in cut
     assert float(cut) == 1.5e19
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+@pytest.mark.parametrize("written_for", ["bigquery", "snowflake", "trino"])
+def test_a_dialect_that_is_not_run_counts_time_as_its_translation_does(written_for, zone):
+    model, data = shapes.make_model("identity", zone), shapes.make_frame(zone=zone)
+    model = replace(model, terms=tuple(term for term in model.terms if "opened" in term.label))
+    (sql,) = sqlglot.transpile(model.to_sql("data", written_for), written_for, "duckdb")
+    with duckdb.connect() as connection:
+        connection.execute("SET TimeZone = 'UTC'")
+        connection.register("data", data)
+        found = connection.execute(sql).df()["prediction"]
+    np.testing.assert_allclose(found, model.predict(data), atol=1e-9)
+
+
+def test_hive_subtracts_the_epoch_before_it_scales_a_time():
+    model = shapes.make_model("identity")
+    query = sqlglot.parse_one(replace(model, terms=model.terms[-1:]).to_sql("t", "hive"), "hive")
+    (difference,) = query.find_all(sqlglot.exp.Sub)
+    assert isinstance(difference.parent.parent, sqlglot.exp.Mul)

@@ -63,8 +63,10 @@ class Dialect:
     )
     microseconds: Mapping[str, str] = field(
         default_factory=lambda: {
-            "moment": "DATE_DIFF('second', CAST('1970-01-01 00:00:00' AS TIMESTAMP), :x) * 1e6",
-            "zoned moment": "EPOCH(:x) * 1e6",
+            # In brackets, since some dialects spell the difference as a subtraction.
+            "moment": "(DATE_DIFF('second', CAST('1970-01-01 00:00:00' AS TIMESTAMP), :x)) * 1e6",
+            "zoned moment": """(DATE_DIFF('second',
+                CAST('1970-01-01 00:00:00+00:00' AS TIMESTAMPTZ), :x)) * 1e6""",
         }
     )
     clock: str = ":x AT TIME ZONE :zone"
