@@ -14,6 +14,7 @@ from rulemill import SR4FitClassifier, SR4FitRegressor, fit_many
 from rulemill.batch import Fits, result
 from rulemill.cli import main
 from rulemill.errors import FailedFitsWarning
+from rulemill.review import diff
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(no model|not seen|no gaps|few rows were)")
 
@@ -227,3 +228,58 @@ def test_a_job_is_sent_only_its_own_model_to_start_from(monkeypatch):
     assert dict(fits.models) == expected
     assert [own.start_from for own in fits.estimators.values()] == [None, *old.models.values()]
     assert estimator.start_from is old
+
+
+def test_two_batches_are_compared_key_by_key():
+    frame = many(4, 120).assign(y=lambda rows: np.where(rows.y > 0.5, "high", "low"))
+    old = fit_many(SR4FitClassifier(), frame[frame.g < 3], target="y", by="g")
+    new = fit_many(SR4FitClassifier(max_terms=1), frame[frame.g > 0], target="y", by="g")
+    found = diff(old, new, frame)
+    statuses = found.terms.groupby("key").status.agg(list)
+    assert statuses[0] == ["dropped"] * len(old.models[0].terms) and statuses[3] == ["added"]
+    alone = [diff(old.models[key], new.models[key], frame[frame.g == key]) for key in (1, 2)]
+    assert [statuses[1], statuses[2]] == [own.terms.status.tolist() for own in alone]
+    assert found.n_rows == 240 and found.n_flips == sum(own.n_flips for own in alone) > 0
+    assert found.mean_change == pytest.approx(np.mean([own.mean_change for own in alone]))
+    assert "== 3 ==\n  added" in str(found)
+
+
+@pytest.mark.parametrize("by", [None, "g"])
+@pytest.mark.filterwarnings("ignore:.*is missing in")
+def test_the_commands_take_several_targets(by, tmp_path, capsys, monkeypatch):
+    frame = many(2, 100).round(3)
+    frame["z"] = (2 * frame.b).mask(frame.index % 3 == 0)
+    monkeypatch.chdir(tmp_path)
+    frame.to_csv("rows.csv", index=False)
+    options = ["--folds", 0, "--folder", "out", *(["--by", by] if by else [])]
+    command("fit", "rows.csv", "--target", "y", "--target", "z", *options)
+    expected = fit_many(SR4FitRegressor(), frame, target=["y", "z"], by=by)
+    command("predict", "out", "rows.csv", "--reasons", 1, "-o", "scores.csv")
+    found = pd.read_csv("scores.csv")
+    assert list(found)[3:] == ["z_prediction", "z_reason_1", "z_effect_1"]
+    np.testing.assert_allclose(found[["y_prediction", "z_prediction"]], expected.predict(frame))
+    alone = Fits.load("out").for_target("z")
+    np.testing.assert_allclose(alone.predict(frame), found.z_prediction)
+
+    command("drift", "out", "rows.csv", "rows.csv", "-o", "drift.csv")
+    drift = pd.read_csv("drift.csv")
+    assert drift.key.nunique() == len(expected.models) and not drift.psi.any()
+    capsys.readouterr()
+    command("drift", "out", "rows.csv", "rows.csv")
+    assert "target = z" in capsys.readouterr().out
+    command("diff", "out", "out", "rows.csv")
+    assert capsys.readouterr().out.count("0 changed, 0 added, 0 dropped") == 2
+    command("report", "out", "rows.csv", "--target", "z", "-o", "z.html")
+    assert "Rules for z" in (tmp_path / "z.html").read_text()
+
+
+def test_the_command_refuses_targets_of_two_tasks_and_appends(tmp_path, capsys):
+    frame, rows = many(3).round(3), tmp_path / "rows.csv"
+    frame.to_csv(rows, index=False)
+    with pytest.raises(SystemExit, match="1"):
+        main(["fit", str(rows), "--target", "y", "--target", "g"])
+    assert "'g' looks like classes, and 'y' like numbers" in capsys.readouterr().err
+    for part in (frame[frame.g < 2], frame[frame.g == 2]):
+        part.to_csv(rows, index=False)
+        command("fit", rows, "--target", "y", "--by", "g", "--folder", tmp_path / "out", "--append")
+    assert list(Fits.load(tmp_path / "out").models) == [0, 1, 2]

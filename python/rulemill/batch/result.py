@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -105,6 +106,25 @@ class Fits:
             )
         layout = self.layout.merged(other.layout)
         return Fits(self._given | other._given, layout, other._settings, None)
+
+    def for_target(self, target: Any) -> "Fits":
+        """Return the batch that `fit_many` would have given for just one of several targets."""
+        layout = self.layout
+        if (name := layout.check_target(target)) is None:
+            raise ValueError("for_target is for a batch that was fitted on a list of targets")
+        outcomes = {}
+        for key, outcome in self._given.items():
+            if layout.target_of(key) == name:
+                group = layout.group_of(key)
+                # A folder knows a file by its key, so the model comes along in its place.
+                is_filed = isinstance(outcome, Entry) and outcome.held and outcome.folder
+                outcomes[group[0] if len(group) == 1 else group] = (
+                    self._entries[key]._replace(held=to_json(self._model(key)), folder=None)
+                    if is_filed
+                    else outcome
+                )
+        single = replace(layout, targets=(name,), keyed_by_target=False)
+        return Fits(outcomes, single, self._settings, None)
 
     def summary(self) -> "pd.DataFrame":
         """Return a row for each key, without loading any model.

@@ -49,33 +49,32 @@ def read_problem(
 ) -> Problem:
     """Open the file, and choose the task if it is not given."""
     parameters = _with_the_files_names(parameters, file)
-    target, drop, by = file.find(roles.targets[0]), file.find_all(drop), file.find_all(roles.by)
+    targets, drop, by = [*map(file.find, roles.targets)], *map(file.find_all, (drop, roles.by))
     weights, event, group, time = (
         None if name is None else file.find(name)
         for name in (roles.weights, roles.event, roles.groups, roles.time)
     )
     numbers = [name for name in (weights, *map(parameters.get, NUMBER_ROLES)) if name is not None]
-    named = [target, *by, *numbers, *drop, *filter(None, [event, group, time])]
+    named = [*targets, *by, *numbers, *drop, *filter(None, [event, group, time])]
     for name in named:
         if named.count(name) > 1:
             raise ValueError(f"column {name!r} has two roles; name it in one option only")
     if set(named) >= set(file.names):
-        raise ValueError(f"{file.path} has no column left to predict {target!r} from")
+        raise ValueError(f"{file.path} has no column left to predict {targets[0]!r} from")
     if event is not None and task is not None:
         raise ValueError("--event makes the target a time; leave out --task")
 
     has_loss = "exposure" in parameters or "loss" in parameters
     task = "survival" if event else task or ("regression" if has_loss else None)
-    numeric = [*numbers, target] if task == "regression" else numbers
+    numeric = [*numbers, *targets] if task == "regression" else numbers
     categorical = [*file.find_all(categorical), *parameters.get("categorical_features", ())]
     categorical += [group] if group else []
     typing = {"drop": drop, "categorical": categorical, "numeric": numeric, "needed": named}
     blocks = open_file(file, rows_in_memory, **typing)
-    glance = Glance.at(blocks, [target, *filter(None, [event])])
-    task = task or choose_task(glance.values[target], glance.n_known)
-    labels = dict.fromkeys(by, one_spelling) | (
-        {target: as_labels} if task == "classification" else {}
-    )
+    glances = {name: Glance.at(blocks, [name, *filter(None, [event])]) for name in targets}
+    task = task or _common_task(glances)
+    labels: dict[str, Any] = dict.fromkeys(by, one_spelling)
+    labels |= dict.fromkeys(targets if task == "classification" else (), as_labels)
 
     def tidy(table: pa.Table) -> pa.Table:
         table = file.with_whole_categories(table)
@@ -86,9 +85,20 @@ def read_problem(
 
     blocks = replace(blocks, tidy=tidy)
     if task == "classification":
-        parameters |= _with_typed_classes(parameters, blocks, target)
-    layout = Layout.of(target, by, weights, event, group, time)
-    return Problem(blocks, glance.n_known, layout, task, parameters)
+        parameters |= _with_typed_classes(parameters, blocks, targets[0])
+    layout = Layout.of(targets if targets[1:] else targets[0], by, weights, event, group, time)
+    return Problem(blocks, max(own.n_known for own in glances.values()), layout, task, parameters)
+
+
+def _common_task(glances: Mapping[str, Glance]) -> Task:
+    """Return the task that each target implies, which must be the same for all."""
+    tasks = {choose_task(own.values[name], own.n_known): name for name, own in glances.items()}
+    if len(tasks) > 1:
+        raise ValueError(
+            f"the target {tasks['classification']!r} looks like classes, and "
+            f"{tasks['regression']!r} like numbers; fit them apart, or choose with --task"
+        )
+    return next(iter(tasks))
 
 
 def _with_the_files_names(parameters: dict[str, Any], file: DataFile) -> dict[str, Any]:
@@ -125,7 +135,8 @@ def fit_and_print(
 ) -> None:
     """Fit, save, then print the rules and their score."""
     layout, validation = problem.layout, None
-    if layout.by:
+    is_many = layout.by or layout.keyed_by_target
+    if is_many:
         result = _fit_groups(estimator, problem, cv=folds or None, **for_groups)
     else:
         others = layout.weights, layout.event, layout.groups, layout.time
@@ -135,7 +146,7 @@ def fit_and_print(
         result = fit_arguments(estimator, Arguments(*rows)).model_
     size = f"{problem.n_rows:,} rows of {len(problem.blocks.names) - len(layout.special):,} inputs"
     tell(f"Fitted {size}. Task: {problem.task} (--task chooses).")
-    if folds and not layout.by:
+    if folds and not is_many:
         is_sample, threads = rows.n_rows != rows.X.n_rows, count_threads(estimator.n_jobs)
         threads = min(threads, FOLDS_IN_MEMORY) if is_sample else threads
         validation = validate(estimator, Arguments(*rows), folds, threads, may_sample=True)
@@ -143,7 +154,7 @@ def fit_and_print(
             validation = validation._replace(measures={"rows": rows.X.n_rows} | validation.measures)
     if output is not None:
         result.save(output)
-    if layout.by:
+    if is_many:
         print_groups(result)
     else:
         print(f"{result}\n\n{describe_validation(validation, layout)}" if validation else result)
@@ -156,7 +167,7 @@ def _fit_groups(estimator: Any, problem: Problem, **options: Any) -> Any:
         fits = fit_many(
             estimator,
             problem.blocks,
-            target=layout.targets[0],
+            target=[*layout.targets] if layout.keyed_by_target else layout.targets[0],
             by=layout.by,
             sample_weight=layout.weights,
             event=layout.event,
@@ -169,6 +180,6 @@ def _fit_groups(estimator: Any, problem: Problem, **options: Any) -> Any:
         key, error = next(iter(fits.errors.items()))
         if not fits.models:
             raise ValueError(f"no group could be fitted; in {key!r}, {describe(error)}")
-        count = f"{len(fits.errors):,} of {len(fits.errors) + len(fits.models):,}"
+        count = f"{len(fits.errors):,} of {len({*fits.errors, *fits.models}):,}"
         tell(f"warning: {count} groups failed; in {key!r}, {describe(error)}")
     return fits

@@ -6,12 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rulemill.batch import Fits
+from rulemill.batch.file import is_batch
 from rulemill.batch.lowering import all_classes
+from rulemill.cli.predicting import key_columns, load_groups
 from rulemill.cli.printing import tell
 from rulemill.files import ReadOptions
 from rulemill.files.read import DataFile
 from rulemill.files.target import with_known_outcomes
-from rulemill.model import Model
+from rulemill.model import Model, load
 from rulemill.table import Column, Floats
 from rulemill.table.categories import category_name
 from rulemill.table.groups import Columns
@@ -87,6 +90,25 @@ def read_inputs(
         own = found.setdefault(own, Column(own, "number")).name
     columns = Columns.of(file.read(drop=set(file.names) - found.keys(), like=list(found.values())))
     return FileRows(columns, None, _read_weights(columns, own, path))
+
+
+def load_with_columns(path: Path) -> tuple[Any, list[Model], list[Column]]:
+    """Return a saved model or batch, its models, and any columns that choose among them."""
+    if not is_batch(path):
+        return (model := load(path)), [model], []
+    fits = load_groups(path)
+    pooled = set(fits.pooled)
+    return fits, [fits.models[key] for key in fits.models if key not in pooled], key_columns(fits)
+
+
+def drift_of_groups(fits: Fits, then: Columns, now: Columns, **weights: Any) -> Any:
+    """Return `Fits.drift` for every target, under each model's key in words and each column."""
+    import pandas as pd
+
+    targets = fits.layout.output_prefixes()
+    found = pd.concat([fits.drift(then, now, target=target, **weights) for target in targets])
+    found["key"] = found["key"].map(fits.layout.describe)
+    return found.set_index(["key", "column"])
 
 
 def by_name(model: Model) -> Model:

@@ -1,17 +1,19 @@
 """What changed between two models, and how many decisions that flips."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from rulemill.batch import Fits
 from rulemill.model import Model, Term
 from rulemill.model.formatting import format_mean, format_name, percent
 from rulemill.table import spell
 
 STATUSES = ("kept", "changed", "added", "dropped")
+_NAMES = ["status", "old", "new", "old_weight", "new_weight"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +25,8 @@ class Diff:
     terms : pandas.DataFrame
         A row for each term: its ``status``, its words in the ``old`` and the ``new`` model, and its
         ``old_weight`` and ``new_weight`` as printed. A term is "kept" if its words and direction
-        are the same, and "changed" if it reads the same columns in another way.
+        are the same, and "changed" if it reads the same columns in another way. Of two batches,
+        each row starts with its model's ``key``.
     flips : pandas.DataFrame or None
         Given rows of classes, how many ``rows`` go from each ``old`` decision to a ``new`` one.
     n_rows : int or None
@@ -48,9 +51,12 @@ class Diff:
 
     def __repr__(self) -> str:
         lines = [f"Terms: {', '.join(f'{count} {name}' for name, count in self.counts.items())}."]
-        rows = self.terms.fillna("").to_numpy().tolist()
-        lines += [""] if rows else []
-        for status, old, new, old_weight, new_weight in rows:
+        rows, last = self.terms[_NAMES].fillna("").to_numpy().tolist(), None
+        keys = map(repr, self.terms["key"]) if "key" in self.terms else [""] * len(rows)
+        for key, (status, old, new, old_weight, new_weight) in zip(keys, rows, strict=True):
+            if key != last:
+                lines += ["", f"== {key} =="] if key else [""]
+                last = key
             words = " -> ".join(dict.fromkeys(filter(None, [old, new])))
             weights = " -> ".join(dict.fromkeys(filter(None, [old_weight, new_weight])))
             lines.append(f"  {status:8} {words}: {weights}")
@@ -72,7 +78,8 @@ def diff(old: Any, new: Any, X: Any = None) -> Diff:
 
     Parameters
     ----------
-    old, new : model or fitted estimator
+    old, new : model, fitted estimator or Fits
+        Two batches are compared key by key, on the rows that both can score.
     X : data frame, array or sparse matrix, optional
         Rows on which to compare their predictions.
 
@@ -80,28 +87,63 @@ def diff(old: Any, new: Any, X: Any = None) -> Diff:
     -------
     Diff
     """
+    if isinstance(old, Fits) and isinstance(new, Fits):
+        return _diff_batches(old, new, X)
     old, new = (getattr(given, "model_", given) for given in (old, new))
     if not (isinstance(old, Model) and isinstance(new, Model)):
-        raise TypeError("diff takes two models, or two fitted estimators")
-    if (old.family.kind == "classes") != (new.family.kind == "classes"):
-        raise ValueError("one of the models predicts classes and the other a number")
-    names = ["status", "old", "new", "old_weight", "new_weight"]
-    rows = sorted(_compare_terms(old, new), key=lambda row: STATUSES.index(row[0]))
-    terms = pd.DataFrame(rows, columns=names)
+        raise TypeError("diff takes two models, two fitted estimators, or two batches")
+    terms = pd.DataFrame(_changes(old, new), columns=_NAMES)
     if X is None:
         return Diff(terms)
     before, after = old.predict(X), new.predict(X)
     if not len(before):
         raise ValueError("X has no rows")
-    if old.family.kind != "classes":
+    shares = [
+        pd.DataFrame(model.predict_proba(X), columns=[*map(spell, model.classes)])
+        for model in (old, new)
+        if model.classes is not None
+    ]
+    return _with_rows(terms, before, after, shares)
+
+
+def _diff_batches(old: Fits, new: Fits, X: Any) -> Diff:
+    layout, rows = old.layout.merged(new.layout), []
+    shared = set(old.pooled) & set(new.pooled)
+    for key in dict.fromkeys([*old.models, *new.models]):
+        pair = [fits.models.get(key) for fits in (old, new)] if key not in shared else []
+        if known := [model for model in pair if model is not None]:
+            # A key that only one batch has gains or loses all its terms.
+            before, after = (model or replace(known[0], terms=()) for model in pair)
+            rows += [(key, *row) for row in _changes(before, after)]
+    terms = pd.DataFrame(rows, columns=["key", *_NAMES], dtype=object).astype({"status": str})
+    if X is None:
+        return Diff(terms)
+    if layout.keyed_by_target:
+        raise ValueError("rows are compared for one target at a time; pass each batch's for_target")
+    predicted = [np.asarray(fits.predict(X)) for fits in (old, new)]
+    if not (is_scored := pd.notna(predicted[0]) & pd.notna(predicted[1])).any():
+        raise ValueError("X has no rows that both batches can score")
+    has_classes = next(iter(old.models.values())).classes is not None
+    shares = [
+        fits.predict_proba(X)[is_scored].rename(columns=spell).reset_index(drop=True)
+        for fits in ((old, new) if has_classes else ())
+    ]
+    return _with_rows(terms, predicted[0][is_scored], predicted[1][is_scored], shares)
+
+
+def _changes(old: Model, new: Model) -> list[tuple[Any, ...]]:
+    if (old.family.kind == "classes") != (new.family.kind == "classes"):
+        raise ValueError("one of the models predicts classes and the other a number")
+    return sorted(_compare_terms(old, new), key=lambda row: STATUSES.index(row[0]))
+
+
+def _with_rows(terms: pd.DataFrame, before: Any, after: Any, shares: list[pd.DataFrame]) -> Diff:
+    """Return the whole comparison, given the old and the new predictions and any probabilities."""
+    if not shares:
         return Diff(terms, None, len(before), float(np.abs(after - before).mean()))
     pairs = pd.DataFrame({"old": before, "new": after}).value_counts().rename("rows").reset_index()
     flips = pairs[pairs["old"].map(spell) != pairs["new"].map(spell)].reset_index(drop=True)
-    first, second = (
-        pd.DataFrame(model.predict_proba(X), columns=[*map(spell, model.class_family.classes)])
-        for model in (old, new)
-    )
-    change = second.sub(first, fill_value=0).abs().max(axis=1).mean()
+    change = shares[1].sub(shares[0], fill_value=0).abs().max(axis=1).mean()
     return Diff(terms, flips, len(before), float(change))
 
 

@@ -29,7 +29,7 @@ def _file(purpose: str, *names: str) -> Any:
 def fit(
     data: DataFile,
     *,
-    target: Annotated[str, column("The column to predict.")],
+    target: Annotated[list[str], column("The column to predict; repeat it for a model of each.")],
     output: Annotated[Path | None, _file("Save the model here, as JSON.", "--output", "-o")] = None,
     method: Annotated[
         Literal["sr4fit", "scorecard", "neurorule"],
@@ -62,6 +62,10 @@ def fit(
         Path | None,
         Option(metavar="PATH", help="With --by, save each model here at once; a rerun resumes."),
     ] = None,
+    append: Annotated[
+        bool,
+        Option("--append", help="Keep the folder's models of the groups that this file lacks."),
+    ] = False,
     seed: Annotated[int | None, _number("The random seed, 0 by default.", min=0)] = None,
     jobs: Annotated[int | None, _number("Cores to use; by default all of them.")] = None,
     rows_in_memory: Annotated[
@@ -80,17 +84,20 @@ def fit(
     from rulemill.files import read
 
     check_output(output, data, settings)
-    if not by and (folder is not None or pool_below is not None):
+    if not by and ((folder is not None and len(target) == 1) or pool_below is not None):
         raise ValueError("--folder and --pool-below are for the models of --by")
+    if append and folder is None:
+        raise ValueError("--append adds to a --folder; name one")
     if folds == 1:
         raise ValueError("--folds must be 0, for no score, or at least 2")
     options["monotone"] = read_directions(monotone)
     options["class_weight"] = "balanced" if balanced else None
     options["random_state"], options["n_jobs"] = seed, jobs
     parameters = {"n_jobs": -1} | read_parameters(settings, options)
-    roles = Layout(tuple(by or ()), (target,), False, weights, event, group, time)
+    roles = Layout(tuple(by or ()), tuple(target), len(target) > 1, weights, event, group, time)
     drop, categorical = drop or [], categorical or []
     file = read.DataFile(data, reading, [*roles.special, *drop, *categorical])
     problem = fitting.read_problem(file, roles, drop, categorical, task, parameters, rows_in_memory)
     estimator = make_estimator(method, problem.task, published, problem.parameters)
-    fitting.fit_and_print(estimator, problem, folds, output, folder=folder, pool_below=pool_below)
+    for_groups = {"folder": folder, "append": append, "pool_below": pool_below}
+    fitting.fit_and_print(estimator, problem, folds, output, **for_groups)

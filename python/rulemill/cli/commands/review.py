@@ -18,7 +18,9 @@ def report(
     ] = None,
     *,
     output: Output = None,
-    target: Annotated[str | None, column("The outcome, if not named as in training.")] = None,
+    target: Annotated[
+        str | None, column("The outcome, if not named as in training, or one of several.")
+    ] = None,
     weights: Annotated[str | None, column("The column of row weights, as for fit.")] = None,
     held_out: Annotated[
         bool, Option("--held-out", help="Declare that these rows played no part in fitting.")
@@ -46,7 +48,15 @@ def report(
     from rulemill.render.html import Evidence, batch_to_html, to_html
 
     check_output(output, model, data, reference, settings)
-    if data is None and (target or weights or held_out or validate or group or by or reference):
+    if data is None and (
+        (target and not is_batch(model))
+        or weights
+        or held_out
+        or validate
+        or group
+        or by
+        or reference
+    ):
         raise ValueError(
             "all options but --title and -o describe a data file; name one after the model"
         )
@@ -55,6 +65,8 @@ def report(
     if validate and (held_out or is_batch(model)):
         raise ValueError("--validate is for the training rows of a single model")
     fits = load_groups(model) if is_batch(model) else None
+    if fits is not None and fits.layout.keyed_by_target:
+        fits, target = fits.for_target(target), None
     models = [load(model)] if fits is None else list(fits.models.values())
     evidence, keys = Evidence(held_out=held_out), [] if fits is None else key_columns(fits)
     if data is not None:
@@ -92,19 +104,21 @@ def drift(
 
     An output named .csv, .tsv or .parquet gets the same table in that format.
     """
-    from rulemill import load
-    from rulemill.cli.reporting import by_name, read_inputs
+    from rulemill.batch.file import is_batch
+    from rulemill.cli.reporting import by_name, drift_of_groups, load_with_columns, read_inputs
     from rulemill.files.write import write_tables
     from rulemill.model.formatting import format_name
 
     check_output(output, model, then, now)
-    fitted = load(model)
-    earlier, later = (read_inputs([fitted], path, reading, (), weights) for path in (then, now))
+    fitted, models, keys = load_with_columns(model)
+    earlier, later = (read_inputs(models, path, reading, keys, weights) for path in (then, now))
     if weights is not None and earlier.weights is None and later.weights is None:
         raise ValueError(f"neither file has the column {weights!r} that --weights names")
-    found = by_name(fitted).drift(
-        earlier.X, later.X, weight_then=earlier.weights, weight_now=later.weights
-    )
+    rows = {"weight_then": earlier.weights, "weight_now": later.weights}
+    if is_batch(model):
+        found = drift_of_groups(fitted, earlier.X, later.X, **rows)
+    else:
+        found = by_name(fitted).drift(earlier.X, later.X, **rows)
     if output is not None:
         write_tables([found.reset_index()], output)
     else:
@@ -125,10 +139,20 @@ def diff(
     *,
     reading: ReadOptions,
 ) -> None:
-    """Print the terms that were kept, changed, added and dropped between two models."""
-    from rulemill import load, review
-    from rulemill.cli.reporting import by_name, read_inputs
+    """Print the terms that were kept, changed, added and dropped between two models or batches."""
+    from rulemill import review
+    from rulemill.batch.file import is_batch
+    from rulemill.cli.reporting import by_name, load_with_columns, read_inputs
 
-    models = [load(old), load(new)]
-    X = None if data is None else read_inputs(models, data, reading).X
-    print(review.diff(by_name(models[0]), by_name(models[1]), X))
+    (before, olds, _), (after, news, keys) = map(load_with_columns, (old, new))
+    X = None if data is None else read_inputs([*olds, *news], data, reading, keys).X
+    if is_batch(old) != is_batch(new):
+        raise ValueError("diff compares two models, or two batches of them")
+    if not is_batch(old):
+        print(review.diff(by_name(before), by_name(after), X))
+    elif before.layout.keyed_by_target and after.layout.keyed_by_target:
+        for target in (name for name in after.layout.targets if name in before.layout.targets):
+            found = review.diff(before.for_target(target), after.for_target(target), X)
+            print(f"==== target = {target} ====\n{found}\n")
+    else:
+        print(review.diff(before, after, X))
