@@ -11,6 +11,8 @@
 //! neighbours of the members, makes the best moves among them under a quadratic model, and keeps
 //! the result only if an exact refit confirms it.
 
+use std::borrow::Cow;
+
 use super::candidate::{Candidate, Factory};
 use super::projection::Projection;
 use super::propose::resting::Resting;
@@ -80,13 +82,11 @@ impl<'a> LocalSearch<'a> {
 
     /// Returns better members; the first is the intercept, before and after.
     pub fn run(&mut self, mut state: State<'a>) -> Result<(State<'a>, Trace)> {
-        let Factory { sample: Sample { target: raw, .. }, tuning, .. } = self.factory;
         let (mut rounds, mut converged) = (0, false);
         let mut resting = Resting::default();
         while !converged && rounds < self.rounds {
-            let target = robustified(raw, &state.fit, tuning);
-            let (shrinkage, guess) = (state.shrinkage.after(&state.fit, &target), state.guess());
-            state = self.fit(&target, state.members, Some(guess), shrinkage)?;
+            let target;
+            (target, state) = self.refreshed(state)?;
             // Where rules may be edited, edits find all that a second look at SR3's rules would.
             let is_news = rounds == 0 || !self.proposers.iter().any(|it| it.makes_rules());
             let pool = if is_news { self.pool_rules } else { &[] };
@@ -111,6 +111,15 @@ impl<'a> LocalSearch<'a> {
         }
         let trace = Trace { objective: state.objective(), rounds, converged };
         Ok((state, trace))
+    }
+
+    /// The target with a state's outlying residuals winsorised, and the state fitted to that under
+    /// new estimates of the dispersion and the ridge.
+    pub fn refreshed(&self, state: State<'a>) -> Result<(Cow<'a, Target>, State<'a>)> {
+        let target = robustified(&self.factory.sample.target, &state.fit, self.factory.tuning);
+        let (shrinkage, guess) = (state.shrinkage.after(&state.fit, &target), state.guess());
+        let state = self.fit(&target, state.members, Some(guess), shrinkage)?;
+        Ok((target, state))
     }
 
     /// A better state, if one is found among `pool_rules` and, given `resting`, new proposals.

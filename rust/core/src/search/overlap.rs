@@ -10,9 +10,9 @@ impl Factory<'_> {
     /// Whether a model may hold only one of two terms.
     pub fn clash(&self, first: &Candidate, second: &Candidate) -> bool {
         let slopes_clash = first.slope().zip(second.slope()).is_some_and(|(a, b)| {
-            // The caller's own slope is not to be bent.
+            // The caller's own slope is not to be bent, which would be to replace it for free.
             let is_bent = (a.column, &a.rule) == (b.column, &b.rule) && a.clip.overlaps(b.clip);
-            a.clashes(b) || (is_bent && (first.required || second.required))
+            a.clashes(b) || (is_bent && [first, second].iter().any(|it| it.required || it.is_incumbent))
         });
         first.key == second.key
             || slopes_clash

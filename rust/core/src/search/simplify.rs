@@ -3,57 +3,92 @@
 
 use super::candidate::Candidate;
 use super::local_search::LocalSearch;
+use super::quadratic::Quadratic;
 use super::state::State;
+use super::stepwise::Stepwise;
 use crate::Result;
-use crate::glm::Target;
+
+/// A slope, and the columns whose own terms it might replace.
+type Replacement = (Candidate, Vec<usize>);
 
 impl<'a> LocalSearch<'a> {
     /// Tries a logarithm for each column that has a curve, or steps beside a line.
-    pub fn with_logarithms(&self, target: &Target, mut state: State<'a>) -> Result<State<'a>> {
+    pub fn with_logarithms(&self, state: State<'a>) -> Result<State<'a>> {
         let slopes = state.members.iter().filter_map(Candidate::lone_slope);
         let mut columns: Vec<usize> =
-            slopes.filter(|slope| !slope.clip.is_log()).map(|it| it.column).collect();
+            slopes.filter(|slope| !slope.clip.is_log()).map(|slope| slope.column).collect();
         columns.sort_unstable();
         columns.dedup();
-        for column in columns.into_iter().filter(|&it| self.factory.demands[it].may_log) {
-            let logarithm = || self.factory.logarithm(column);
-            state = self.with_replaced(target, &[column], logarithm, state)?;
-        }
-        Ok(state)
+        columns.retain(|&it| self.factory.demands[it].may_log && has_several(&state, &[it]));
+        let logarithm = |column: usize| Some((self.factory.logarithm(column)?, vec![column]));
+        self.with_replacements(columns.into_iter().filter_map(logarithm).collect(), state)
     }
 
-    /// Tries each derived column's slope for the own terms of its two operands.
-    pub fn with_derived_slopes(&self, target: &Target, mut state: State<'a>) -> Result<State<'a>> {
+    /// Tries each derived column's line and logarithm for the own terms of its two operands.
+    pub fn with_derived_slopes(&self, state: State<'a>) -> Result<State<'a>> {
+        let mut replacements = Vec::new();
         for (column, discovery) in self.factory.sample.derived() {
-            let (operands, factory) = (&discovery.columns, self.factory);
-            let line =
-                self.with_replaced(target, operands, || factory.line(column), state.clone())?;
-            let log = self.with_replaced(target, operands, || factory.logarithm(column), state)?;
-            state = if log.objective() < line.objective() { log } else { line };
+            if has_several(&state, &discovery.columns) {
+                let slopes = [self.factory.line(column), self.factory.logarithm(column)];
+                let slopes = slopes.into_iter().flatten();
+                replacements.extend(slopes.map(|slope| (slope, discovery.columns.to_vec())));
+            }
         }
-        Ok(state)
+        self.with_replacements(replacements, state)
     }
 
-    /// The state with a slope for the own terms of some columns, if they are several and that
-    /// lowers the objective.
-    fn with_replaced(
+    /// Makes those replacements that lower the objective. The quadratic model puts them in order,
+    /// and spares the exact fit of any that it finds hopeless.
+    fn with_replacements(
         &self,
-        target: &Target,
-        columns: &[usize],
-        slope: impl FnOnce() -> Option<Candidate>,
+        mut replacements: Vec<Replacement>,
         state: State<'a>,
     ) -> Result<State<'a>> {
-        let mut members = state.members.clone();
-        members.retain(|term| term.required || !term.reads_one_of(columns));
-        let is_new = |slope: &Candidate| {
-            !self.barred.holds(slope) && !members.iter().any(|it| self.factory.clash(it, slope))
-        };
-        let are_several = members.len() + 1 < state.members.len();
-        let Some(slope) = are_several.then(slope).flatten().filter(is_new) else {
+        replacements.retain(|(slope, _)| !self.barred.holds(slope));
+        if replacements.is_empty() {
             return Ok(state);
-        };
-        members.push(slope);
-        let trial = self.fit(target, members, None, state.shrinkage)?;
-        Ok(if trial.objective() < state.objective() { trial } else { state })
+        }
+        let (target, mut state) = self.refreshed(state)?;
+        let State { members, fit, shrinkage, .. } = &state;
+        let quadratic = Quadratic::new(&target, members, fit, *shrinkage, self.workers)?;
+        let pool: Vec<&Candidate> =
+            members.iter().chain(replacements.iter().map(|(slope, _)| slope)).collect();
+        let mut stepwise =
+            Stepwise::new(&pool, members.len(), &quadratic, self.factory, self.workers)?;
+        let mut hopeful: Vec<(f64, &Replacement)> = Vec::new();
+        for (at, replacement) in replacements.iter().enumerate() {
+            let leaving: Vec<usize> =
+                (0..members.len()).filter(|&it| is_own(&members[it], &replacement.1)).collect();
+            let freed: f64 = leaving.iter().map(|&member| state.cost(member)).sum();
+            let lost = stepwise.loss_in_exchange(&leaving, members.len() + at)?;
+            // The model is only roughly right so far from its fit.
+            if lost < 2.0 * freed {
+                hopeful.push((lost - freed, replacement));
+            }
+        }
+        hopeful.sort_by(|a, b| a.0.total_cmp(&b.0));
+
+        for (_, (slope, columns)) in hopeful {
+            let mut members = state.members.clone();
+            members.retain(|term| !is_own(term, columns));
+            let clashes = members.iter().any(|member| self.factory.clash(member, slope));
+            if has_several(&state, columns) && !clashes {
+                members.push(slope.clone());
+                let trial = self.fit(&target, members, None, state.shrinkage)?;
+                if trial.objective() < state.objective() {
+                    state = trial;
+                }
+            }
+        }
+        Ok(state)
     }
+}
+
+/// Whether a term may leave, and reads just one of some columns.
+fn is_own(term: &Candidate, columns: &[usize]) -> bool {
+    !term.required && term.reads_one_of(columns)
+}
+
+fn has_several(state: &State, columns: &[usize]) -> bool {
+    state.members.iter().filter(|term| is_own(term, columns)).count() > 1
 }

@@ -100,7 +100,7 @@ impl Search {
         let mut state = search.start(std::mem::take(members), None)?;
         if !sloped.is_empty() {
             state = search.run(state)?.0;
-            state = search.with_logarithms(&factory.sample.target, state)?;
+            state = search.with_logarithms(state)?;
             // SR3's steps meet the slopes as equals, and whichever imitates the other drops out.
             let (mut members, before) = (state.members.clone(), state.members.len());
             self.admit(factory, &mut members, chosen.iter().take(tuning.sr3_steps as usize));
@@ -162,11 +162,8 @@ impl Search {
         }
 
         let mut state = search.start(progress.members, progress.guess)?;
-        if settings.linear && !is_resumed && !derived.is_empty() {
-            let target = &factory.sample.target;
-            let (shrinkage, guess) = (state.shrinkage.after(&state.fit, target), state.guess());
-            state = search.fit(target, state.members, Some(guess), shrinkage)?;
-            state = search.with_derived_slopes(target, state)?;
+        if settings.linear && !is_resumed {
+            state = search.with_derived_slopes(state)?;
         }
         let (state, trace) = search.run(state)?;
         let separates = state.shrinkage.separation_penalty > 1.0;

@@ -198,6 +198,22 @@ impl<'a> Stepwise<'a> {
         step.enters.map_or(Ok(()), |term| self.enter(term))
     }
 
+    /// The log-likelihood that would be lost if one term came in and some members left.
+    pub fn loss_in_exchange(&mut self, leaving: &[usize], enters: usize) -> Result<f64> {
+        let leave = |&term: &usize| Move { leaves: Some(term), enters: None };
+        let first = Move { leaves: None, enters: Some(enters) };
+        let moves: Vec<Move> = [first].into_iter().chain(leaving.iter().map(leave)).collect();
+        let mut lost = 0.0;
+        for &step in &moves {
+            let term = step.enters.or(step.leaves).expect("a move has a term");
+            // The diagonal is negative at a member, so entering gains what leaving loses.
+            lost -= self.tableaus.iter().map(|it| it.response[term].powi(2) / it.diagonal[term]).sum::<f64>();
+            self.apply(step)?;
+        }
+        moves.into_iter().rev().try_for_each(|step| self.apply(step.reversed()))?;
+        Ok(0.5 * lost / self.quadratic.shrinkage.dispersion)
+    }
+
     /// The move that gains the most, net of penalties, and leaves at most `budget` members.
     pub fn best_move(&self, budget: usize) -> Option<Move> {
         let to_likelihood = 0.5 / self.quadratic.shrinkage.dispersion;
