@@ -47,6 +47,11 @@ def test_the_example_does_what_it_says(tmp_path, monkeypatch, capsys):
     page = Path("report.html").read_text("utf-8")
     sections = ["Gini", "KS", "calibration slope", "Refitted here", "From points to risk", "Gains"]
     assert all(it in page for it in [*sections, "Decision curve", "subgroup", "Drift", "widow"])
+    assert all(it in page for it in ["WoE", "Approval rate", "Importance by column"])
+    assert "Expected on new rows" in Path("validated.html").read_text("utf-8")
+    assert re.search(r"Income is missing.*  (\d+% of rows.*)", blocks("text"))[1] in str(card)
+    bins = card.bins()
+    assert bins["share"][~bins["bin"].str.endswith("missing")].min() >= 0.05
     assert re.search(r"^score +0\.0\d+ +slight", printed["drift"], re.MULTILINE)
     changes = diff(card, load("card_2.json"), pd.read_csv("held_out.csv"))
     assert printed["diff"] == f"{changes}\n"

@@ -80,7 +80,7 @@ def test_missing_values_and_each_sentinel_have_bins_and_figures_of_their_own():
         assert bins.loc[label, ["rows", "events", "rate", "woe", "iv"]].tolist() == pytest.approx(
             expected
         )
-        assert re.search(rf"\n  {label} +[+-]\d+ .*WoE {re.escape(f'{woe:+.2f}')}", str(card))
+        assert re.search(rf"\n  {label} .* [+-]\d+ .*WoE {re.escape(f'{woe:+.2f}')}", str(card))
     pd.testing.assert_frame_equal(card.bins(), card.bins(X, y))
 
 
@@ -163,7 +163,9 @@ def test_a_neutral_blank_earns_the_average_of_the_observed_values(recwarn):
 def test_a_few_blanks_earn_the_average_whatever_their_outcomes():
     X, y = bureau()
     X.loc[:3, "age"], y[:4] = None, True
-    *points, blank = points_of(fit(X, y), X, "age", [*X.age.dropna(), np.nan])
+    card = fit(X, y)
+    assert re.findall(r"(age|used) is missing \(the average\)", str(card)) == ["age"]
+    *points, blank = points_of(card, X, "age", [*X.age.dropna(), np.nan])
     assert blank == pytest.approx(np.mean(points), abs=0.5)
 
 
@@ -240,6 +242,10 @@ def test_an_older_card_is_restated_as_bins():
     [
         ({"missing": "neutral"}, "missing does nothing on a bedside score"),
         ({"pdo": 20, "missing": "zero"}, "missing must be one of"),
+        (
+            {"pdo": 20, "max_terms": 1, "required_rules": ["age > 30"], "missing": "neutral"},
+            "need 2",
+        ),
         ({"pdo": 20, "min_rows": 0.6}, "min_rows must be"),
         ({"pdo": 20, "min_rows": 0.0}, "min_rows must be"),
     ],

@@ -32,7 +32,7 @@ def test_the_printed_integers_are_the_model(make, scale, positive, tmp_path):
     points, risk = card.points(X), card.predict_proba(X)[:, int(positive == "good")]
     assert points.dtype == np.int64
     text = re.sub(r"(?m)^  (any other|points|risk|.+ information value) .*\n", "", str(card))
-    text = re.sub(", or any other", lambda found: " " * len(found[0]), text)
+    text = re.sub(r", or any other| \(the average\)", lambda found: " " * len(found[0]), text)
     printed = scores_from(text.replace(" each line that holds", ""), X)[:, 0]
     np.testing.assert_array_equal(printed, points)
     if scale:

@@ -53,6 +53,14 @@ class Characteristic(NamedTuple):
         """The points of the bins of observed values."""
         return [own.points for own in self.bins if own.is_observed] or [0]
 
+    def earns_average(self, line: Bin) -> bool:
+        """Return whether a bin of missing values or a sentinel has the observed values' average."""
+        observed = [own for own in self.bins if own.is_observed]
+        total = sum(own.rule.support for own in observed)
+        if line.is_observed or not (line.points and line.rule.outcome and total):
+            return False
+        return line.points == round(sum(own.rule.support * own.points for own in observed) / total)
+
 
 class BinFigures(NamedTuple):
     """What `Scorecard.bins` gives for each of a characteristic's bins; NaN where it is unknown."""

@@ -11,7 +11,7 @@ from rulemill.measures.intervals import share_estimate
 from rulemill.model import RuleEnsemble
 from rulemill.model.bins import Bin, BinFigures, Characteristic
 from rulemill.model.formatting import format_amount, format_name
-from rulemill.render.credit import CreditDisplay, points_cell
+from rulemill.render.credit import AVERAGE, CreditDisplay, points_cell
 from rulemill.render.display import Cell
 from rulemill.review.bins import Refit, bin_rows, sample_figures
 from rulemill.review.relativities import Level, relativities
@@ -52,6 +52,8 @@ def _section(
         if not card.prints(line) and not found.rows[at] > 0:
             continue
         cells, then = {"Points": points_cell(line.points)} | _cells(found, at), _cells(training, at)
+        if own.earns_average(line):
+            cells["Points"] = cells["Points"]._replace(notes=(AVERAGE,))
         if sample is not None:
             if found.rows[at] < FEWEST_ROWS:
                 cells |= dict.fromkeys(HEADINGS[3:], Cell())

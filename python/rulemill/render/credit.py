@@ -9,6 +9,8 @@ from rulemill.model.formatting import format_amount, format_name, percent
 from rulemill.render.cards import CardDisplay
 from rulemill.render.display import Cell, Line
 
+AVERAGE = "the average"
+
 
 class CreditDisplay(CardDisplay):
     """Each input's name, and then every one of its bins. A line's position is its place here."""
@@ -27,7 +29,8 @@ class CreditDisplay(CardDisplay):
             for line, woe, iv in zip(own.bins, figures.woe, figures.iv, strict=True):
                 if model.prints(line):
                     remark = self._figures(line, woe, iv)
-                    lines.append(self._line(line.label, points_cell(line.points), remark))
+                    words = f"{line.label} ({AVERAGE})" if own.earns_average(line) else line.label
+                    lines.append(self._line(words, points_cell(line.points), remark))
             self._sections.append(lines)
 
     def _line(self, words: str, points: Cell, remark: str) -> Line:
@@ -76,13 +79,11 @@ class CreditDisplay(CardDisplay):
         model, notes = self.model, []
         if sentinels := self._listed_sentinels():
             notes.append(f"Sentinel values: {sentinels}. They are in no range, and not missing.")
-        bins = [line for own in model.characteristics for line in own.bins]
-        if model.neutral_missing and bins:
+        if model.neutral_missing and model.terms:
             notes.append("Points count from each column's average, which a missing value earns: 0.")
-        elif model.n_rows and any(line.rule.outcome for line in bins if not line.is_observed):
+        elif any(own.earns_average(line) for own in model.characteristics for line in own.bins):
             notes.append(
-                "Where missing values or sentinels are too few to show a risk of their own, they "
-                "earn their column's average."
+                "A bin that earns the average has too little evidence for points of its own."
             )
         return notes
 

@@ -36,7 +36,7 @@ def bins(card: Scorecard, sample: Sample | None) -> pd.DataFrame:
                 lines.append((own.input.name, line.label, line.points, *numbers))
     frame = pd.DataFrame(lines, columns=["column", "bin", "points", *BinFigures._fields])
     counts = (name for name in ("points", "rows", "events") if frame[name].notna().all())
-    return frame.astype(dict.fromkeys(counts, np.int64))
+    return frame.astype(dict.fromkeys(BinFigures._fields, float) | dict.fromkeys(counts, np.int64))
 
 
 def bin_rows(card: Scorecard, own: Characteristic, sample: Sample) -> list[Rows]:

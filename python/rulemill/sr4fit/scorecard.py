@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from rulemill._checks import check_choice, check_integer, check_number
 from rulemill.errors import InputError, Parameter
 from rulemill.estimator import RuleClassifier, with_parameters
-from rulemill.model import RuleEnsemble
+from rulemill.model import Model, RuleEnsemble
 from rulemill.model.scorecard import CreditScale
 from rulemill.problem import Response
 from rulemill.sr4fit.base import RuleSearch
@@ -93,6 +93,14 @@ class ScorecardClassifier(RuleClassifier, RuleSearch):
 
     def _response(self, training: Training, old: RuleEnsemble | None = None) -> Response:
         return class_response(training)
+
+    def _adopt(self, model: Model, has_text_names: bool = True, **fitted: Any) -> None:
+        if self.max_terms is not None and len(model.terms) > self.max_terms:
+            raise InputError(
+                f"the required rules need {len(model.terms)} bins with points; raise ",
+                Parameter("max_terms"),
+            )
+        super()._adopt(model, has_text_names, **fitted)
 
     def _scale(self) -> CreditScale | None:
         given = {name: it for name in USUAL_SCALE if (it := getattr(self, name)) is not None}

@@ -46,7 +46,7 @@ impl Bins {
         let special = |cell: usize| {
             let risk = match log_odds[cell] {
                 _ if own.cells[cell].rows == 0 => 0.0,
-                own if is_neutral(own) && !are_centred => average.round_ties_even(),
+                own if is_neutral(own) && !is_neutral(origin) => average.round_ties_even(),
                 _ => risks[cell],
             };
             Bin { cells: vec![cell], risk }

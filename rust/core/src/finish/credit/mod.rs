@@ -89,6 +89,8 @@ struct CellFit<'a> {
     characteristics: Vec<(Range<usize>, Characteristic<'a>)>,
     classing: Classing,
     constraints: Vec<Constraint>,
+    /// The least pressing cause for which bins merge, within the budget.
+    merges_for: Cause,
 }
 
 impl Finisher<'_> {
@@ -105,6 +107,7 @@ impl Finisher<'_> {
         let mut fit = CellFit::new(self, rules, policy)?;
         if only_these {
             fit.tie_cells_without_rules();
+            fit.merges_for = Cause::Thin;
         }
         let log_odds = fit.solve(ridge)?;
         let (mut terms, mut weights) = (Vec::new(), vec![0.0]);
@@ -134,8 +137,13 @@ impl<'a> CellFit<'a> {
             least_share: settings.min_share,
             turn_cost: 0.5 * ln(rows as f64),
         };
-        let mut fit =
-            Self { finisher, characteristics: Vec::new(), classing, constraints: Vec::new() };
+        let mut fit = Self {
+            finisher,
+            characteristics: Vec::new(),
+            classing,
+            constraints: Vec::new(),
+            merges_for: Cause::Evidence,
+        };
         let mut first = 1;
         for own in finisher.characteristics(rules)? {
             // Log-odds count from the observed values' average.
@@ -197,7 +205,8 @@ impl<'a> CellFit<'a> {
             }
         }
         let is_over_budget = terms > self.finisher.settings.max_terms;
-        let due = merges.into_iter().filter(|merge| merge.cause != Cause::Budget || is_over_budget);
+        let due =
+            merges.into_iter().filter(|merge| merge.cause <= self.merges_for || is_over_budget);
         due.min_by(|a, b| a.cause.cmp(&b.cause).then(a.rank.total_cmp(&b.rank)))
     }
 
