@@ -3,6 +3,7 @@ import pandas as pd
 import polars as pl
 import pyarrow.dataset as ds
 import pytest
+from printout import scores_from
 from scipy.special import expit
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression, LogisticRegression, TweedieRegressor
@@ -17,6 +18,7 @@ from rulemill import (
     Stream,
 )
 from rulemill.errors import RulemillWarning
+from rulemill.stream.sample import Roles, read_stream
 
 EXACT = {"tol": 1e-9, "max_iter": 1000}
 LOSSES = {
@@ -124,13 +126,16 @@ def test_a_scorecard_counts_all_rows(options, accounts, on_disk, rng):
 def test_each_kind_of_source_gives_one_printout_in_any_order(accounts, rng, tmp_path):
     frame, score = accounts(12_000)
     frame = frame.round(3).assign(y=np.where(rng.random(len(frame)) < expit(score), "yes", "no"))
-    frame.to_parquet(tmp_path / "all.parquet")
+    frame.to_parquet(tmp_path / "all.parquet", row_group_size=5000)
     frame.sample(frac=1, random_state=0).to_csv(tmp_path / "all.csv", index=False)
     frame.to_parquet(tmp_path / "parts", partition_cols="y")
     dataset = ds.dataset(tmp_path / "parts", partitioning="hive")
     lazy = pl.scan_parquet(tmp_path / "all.parquet").reverse()
     sources = [*(tmp_path / name for name in ("all.parquet", "all.csv", "parts")), dataset, lazy]
     sources.append(dataset.filter(ds.field("cards") >= 0))
+    whole = ds.dataset(tmp_path / "all.parquet")
+    pieces = next(whole.get_fragments()).split_by_row_group()
+    sources.append(ds.FileSystemDataset(pieces, whole.schema, whole.format, whole.filesystem))
     printouts = {
         str(SR4FitClassifier().fit(Stream(own, rows_in_memory=3000), "y").model_) for own in sources
     }
@@ -156,13 +161,24 @@ def test_a_rule_too_rare_for_the_sample_is_found_in_all_rows(rare, accounts, on_
         frame.loc[rows, "region"] = "abroad"
     elif rare == "missing":
         frame.loc[rows, "usage"] = np.nan
-    frame["y"] = (
-        (score := score - (frame.region == "abroad") * (score - 0.7 * frame.income))
-        + rows
-        + rng.normal(size=len(frame))
-    )
+    frame["y"] = np.where(rows, 0.7 * frame.income + 0.5 * (frame.cards > 6) + 1.5, score)
+    frame["y"] += rng.normal(size=len(frame))
     model = SR4FitRegressor().fit(on_disk(frame), "y").model_
     assert (model.predict(frame) - frame.y)[rows].mean() == pytest.approx(0, abs=0.2)
+
+
+def test_the_scan_only_adds_to_what_the_sample_found(on_disk, rng):
+    """Its lists of categories overlap the sample's, and must not take their place."""
+    shops = rng.zipf(1.3, 60_000) % 400
+    truth = rng.normal(0, 0.6, 400)[shops]
+    frame = pd.DataFrame({"shop": [f"shop {own}" for own in shops], "size": rng.random(60_000)})
+    stream = on_disk(frame.assign(y=truth + rng.normal(size=60_000)))
+    rows = read_stream(stream, Roles("y", False))
+    sampled = SR4FitRegressor().fit(rows.X.without([]), rows.y, rows.weights).model_
+    model = SR4FitRegressor().fit(stream, "y").model_
+    assert np.std(model.predict(frame) - truth) < 0.9 * np.std(sampled.predict(frame) - truth)
+    assert scores_from(str(model), frame[:500]) == pytest.approx(model.scores(frame[:500]))
+    assert np.linalg.matrix_rank(model.term_values(frame)) == len(model.terms)
 
 
 def test_noise_gives_an_empty_model(accounts, on_disk, rng):

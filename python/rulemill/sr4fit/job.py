@@ -143,7 +143,7 @@ class Job:
     def _term(self, inputs: Sequence[Column], factors: KernelTerm, *numbers: Any) -> Term:
         weights, support, mean, spread, outcome = numbers
         if self.response.loss == "logistic" and outcome:
-            outcome.insert(self.training.positive == 0, 1 - outcome[0])
+            outcome = [1 - outcome[0], outcome[0]][:: -1 if self.training.positive == 0 else 1]
         is_rule = all(kind == "condition" for kind, _, _ in factors)
         return Term(
             from_kernel(factors, inputs),

@@ -62,9 +62,8 @@ class DaskBlocks(Blocks):
         touched = dask.compute(*self._each(census.count_groups, frame, census.by))
         if sum(touched) > len(census.sizes):
             name = "_" * (1 + max(map(len, self.names)))  # longer than any column's
-            shared = dask.delayed(census, traverse=False)
-            meta = frame._meta.assign(**{name: 0})
-            frame = frame.map_partitions(_with_groups, shared, name, meta=meta).shuffle(on=name)
+            label, meta = partial(_with_groups, census, name), frame._meta.assign(**{name: 0})
+            frame = frame.map_partitions(label, meta=meta).shuffle(on=name)
         return list(dask.compute(*self._each(work, frame, self.names)))
 
     def _each(self, work: Callable[[Blocks], Any], frame: Any, names: Sequence[str]) -> list[Any]:
@@ -92,6 +91,6 @@ def _fold_blocks(summarize: Any, merge: Any, blocks: Blocks) -> Any:
     return merge_all(merge, map(summarize, blocks.read(blocks.names)))
 
 
-def _with_groups(partition: Any, census: Census, name: str) -> Any:
+def _with_groups(census: Census, name: str, partition: Any) -> Any:
     keys = list(_tables(partition, census.by))
     return partition.assign(**{name: census.groups_of(join(keys)) if keys else 0})

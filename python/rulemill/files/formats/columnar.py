@@ -35,14 +35,19 @@ def open_parquet(path: Path) -> Grid:
     import pyarrow.dataset as ds
 
     partitioning = ds.HivePartitioning.discover(infer_dictionary=True)
-    return open_dataset(
-        ds.dataset(path, format=ds.ParquetFileFormat(**_INT96), partitioning=partitioning)
-    )
+    dataset = ds.dataset(path, format=ds.ParquetFileFormat(**_INT96), partitioning=partitioning)
+    return as_grid(dataset.schema, partial(_fragment_batches, dataset, are_whole=True))
 
 
 def open_dataset(dataset: Any) -> Grid:
     """Open an Arrow dataset a batch at a time."""
-    return as_grid(dataset.schema, partial(_dataset_batches, dataset))
+    import pyarrow.dataset as ds
+
+    try:
+        is_plain = all(isinstance(own, ds.ParquetFileFragment) for own in dataset.get_fragments())
+    except ValueError:  # A filtered dataset does not list them.
+        is_plain = False
+    return as_grid(dataset.schema, partial(_fragment_batches if is_plain else _scanned, dataset))
 
 
 def open_feather(path: Path) -> Grid:
@@ -67,36 +72,33 @@ def as_grid(schema: pa.Schema, read: Callable[[Sequence[str]], Iterable[pa.Recor
     return Grid(names, select(names), typed=True, index=labels, select=select)
 
 
-def _file_batches(source: Any, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+def _file_batches(
+    source: Any, names: Sequence[str], row_groups: Sequence[int] | None = None
+) -> Iterator[pa.RecordBatch]:
     with pyarrow.parquet.ParquetFile(source, **_READING) as file:
-        held = set(file.schema_arrow.names)
-        yield from file.iter_batches(
-            batch_rows(len(names)), columns=[*filter(held.__contains__, names)]
-        )
+        held = [*filter(set(file.schema_arrow.names).__contains__, names)]
+        yield from file.iter_batches(batch_rows(len(names)), row_groups, held)
 
 
-def _dataset_batches(dataset: Any, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+def _scanned(dataset: Any, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    ahead = {"batch_readahead": 1, "fragment_readahead": 1}
+    return dataset.to_batches(columns=names, batch_size=batch_rows(len(names)), **ahead)
+
+
+def _fragment_batches(
+    dataset: Any, names: Sequence[str], are_whole: bool = False
+) -> Iterator[pa.RecordBatch]:
     """Read Parquet files one by one, since Arrow's scanner reads hundreds of megabytes ahead."""
     import pyarrow.dataset as ds
 
-    try:
-        fragments = list(dataset.get_fragments())
-    except ValueError:  # A filtered dataset does not list them.
-        fragments = [None]
-    if not all(
-        isinstance(fragment, ds.ParquetFileFragment) and fragment.path for fragment in fragments
-    ):
-        rows = batch_rows(len(names))
-        yield from dataset.to_batches(
-            columns=names, batch_size=rows, batch_readahead=1, fragment_readahead=1
-        )
-        return
-    for fragment in fragments:
+    fields = [dataset.schema.field(name) for name in names]
+    for fragment in dataset.get_fragments():
         keys = ds.get_partition_keys(fragment.partition_expression)
+        # A fragment that is asked for its row groups keeps its file's metadata in memory.
+        row_groups = None if are_whole else [group.id for group in fragment.row_groups]
         with fragment.open() as file:
-            for batch in _file_batches(file, names):
-                columns = [_column_of(batch, dataset.schema.field(name), keys) for name in names]
-                yield pa.record_batch(columns, names)
+            for batch in _file_batches(file, names, row_groups):
+                yield pa.record_batch([_column_of(batch, own, keys) for own in fields], names)
 
 
 def _column_of(batch: pa.RecordBatch, field: pa.Field, keys: dict[str, Any]) -> pa.Array:

@@ -9,10 +9,11 @@ import numpy as np
 from rulemill.errors import held_warnings
 from rulemill.inspection import with_notes
 from rulemill.model import RuleEnsemble, Scorecard, Term
+from rulemill.model.terms import to_kernel
 from rulemill.sr4fit.job import Job
 from rulemill.sr4fit.streamed.reader import target_limits
 from rulemill.sr4fit.streamed.refit import recounted, refitted
-from rulemill.sr4fit.streamed.scan import with_rare_rules
+from rulemill.sr4fit.streamed.scan import rare_rules
 
 SUMMED_LOSSES = ("squared_error", "poisson", "gamma", "tweedie", "logistic", "softmax")
 """Cox's risk sets do not add over blocks, and the robust losses need quantiles of all the rows."""
@@ -24,7 +25,7 @@ def _is_summed(job: Job) -> bool:
 
 
 def scanned(job: Job, fitted: dict[str, Any]) -> dict[str, Any]:
-    """Return the kernels' answer to a job, sought again if the sample hid any rare rules."""
+    """Return the kernels' answer to a job, with any rare rules that the sample hid."""
     if not _is_summed(job):
         return fitted
     # The test counts each row as independent.
@@ -32,8 +33,12 @@ def scanned(job: Job, fitted: dict[str, Any]) -> dict[str, Any]:
         return fitted
     with held_warnings():
         model = job.read(fitted)[0]
-    amended = with_rare_rules(job, model, _limits(job, fitted))
-    return fitted if amended is None else amended.run()[0]
+        rules = rare_rules(job, model, _limits(job, fitted))
+    zeros = [0.0] * model.n_scores  # The refit gives them their weights and statistics.
+    added = [
+        (own, zeros, 0.0, 0.0, 0.0, zeros) for own in to_kernel(rules, job.training.table.columns)
+    ]
+    return fitted | {"terms": [*fitted["terms"], *added]}
 
 
 def on_all_rows(

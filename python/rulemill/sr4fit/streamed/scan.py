@@ -2,23 +2,24 @@
 
 The sample holds a rare value's rows, but at a weight so low that they cannot pay for a term there.
 So each category, each tail of a number and each column's missing values get a score test on the
-whole table, and the search is run again with the rules that pass.
+whole table. The rules that pass join the model's terms. A second search could not judge them, and
+would give up good terms that overlap them.
 """
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulemill import _core
-from rulemill.errors import held_warnings
 from rulemill.model import RuleEnsemble, Term
 from rulemill.model.conditions import Condition
-from rulemill.model.scoring import Scorer, unpack
+from rulemill.model.scoring import Scorer
 from rulemill.problem import Response
 from rulemill.sr4fit.job import Job
 from rulemill.sr4fit.streamed.reader import BlockReader, Derivatives, Noise, Sums
@@ -32,13 +33,13 @@ WIDEST_TAIL = 2**-7
 FEWEST_ROWS = 16
 
 
-def with_rare_rules(job: Job, model: RuleEnsemble, limits: tuple[float, float]) -> Job | None:
-    """Return a job that requires the rules that its `model` lacks, or None if it lacks none."""
+def rare_rules(job: Job, model: RuleEnsemble, limits: tuple[float, float]) -> list[Term]:
+    """Return the rules that a job's `model` lacks and has room for, the strongest first."""
     settings, training = job.settings, job.training
     room = settings.max_terms - len(model.terms)
     is_free = settings.method == "search" and settings.grow and settings.polish and not settings.lam
     if room <= 0 or not is_free or settings.max_points or settings.scale:
-        return None
+        return []
     scanned = list(_scanned(job))
     columns = {
         column.name: column for column in (*model.used_columns, *(own.column for own in scanned))
@@ -49,11 +50,8 @@ def with_rare_rules(job: Job, model: RuleEnsemble, limits: tuple[float, float]) 
     price = SURE + math.log(1 + model.n_scores * sum(own.n_cells for own in scanned))
     test = _Test(noise, price, settings.min_rows or settings.min_share * training.whole.n_rows)
     found = [rule for own in scanned for rule in own.rules(sums["cells", own.column.name], test)]
-    rules = _unlike(
-        [Term((own,)) for _, own in sorted(found, key=lambda pair: -pair[0])], training.table
-    )
-    required = [*job.demands.rules, *((rule.label, rule) for rule in rules[:room])]
-    return replace(job, demands=job.demands._replace(rules=required)) if rules else None
+    rules = [Term((own,)) for _, own in sorted(found, key=lambda pair: -pair[0])]
+    return list(islice(_new_among(rules, model, training.table), room))
 
 
 @dataclass(frozen=True)
@@ -159,16 +157,19 @@ def _sums(model: RuleEnsemble, scanned: Sequence[_Cells], table: Table, response
     return sums | found.noise_sums()
 
 
-def _unlike(rules: Sequence[Term], sample: Table) -> list[Term]:
-    """Return the rules that have rows in the sample, most of which no earlier one covers."""
+def _new_among(rules: Sequence[Term], model: RuleEnsemble, sample: Table) -> Iterator[Term]:
+    """Yield the rules that the model's terms cannot add up to, nor earlier rules mostly cover."""
     if not rules:
-        return []
-    with held_warnings():
-        sets = Scorer(rules, sample.columns, named=True).cover(sample)
-    kept, covered = [], np.zeros(sample.n_rows, bool)
-    for rule, bits in zip(rules, sets, strict=True):
-        rows = unpack(bits[None], sample.n_rows)[0]
-        if 2 * np.count_nonzero(rows & covered) < np.count_nonzero(rows) < sample.n_rows:
-            kept.append(rule)
+        return
+    values = model.term_values(sample)
+    values -= values.mean(axis=0)
+    values /= np.abs(values).max(axis=0).clip(np.finfo(float).tiny)
+    inverse = np.linalg.pinv(values.T @ values, hermitian=True)
+    covered = np.zeros(sample.n_rows, bool)
+    for rule in rules:
+        rows = Scorer([rule], sample.columns, named=True).values(sample)[:, 0] > 0
+        products, count = values[rows].sum(axis=0), np.count_nonzero(rows)
+        unexplained = count * (1 - count / len(rows)) - products @ inverse @ products
+        if unexplained > 0.5 and 2 * np.count_nonzero(rows & covered) < count:
             covered |= rows
-    return kept
+            yield rule
