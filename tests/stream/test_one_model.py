@@ -167,6 +167,7 @@ def test_a_rule_too_rare_for_the_sample_is_found_in_all_rows(rare, accounts, on_
     assert (model.predict(frame) - frame.y)[rows].mean() == pytest.approx(0, abs=0.2)
 
 
+@pytest.mark.filterwarnings("ignore:.*not seen in training")
 def test_the_scan_only_adds_to_what_the_sample_found(on_disk, rng):
     """Its lists of categories overlap the sample's, and must not take their place."""
     shops = rng.zipf(1.3, 60_000) % 400

@@ -18,7 +18,7 @@ from rulemill.files.read import DataFile
 from rulemill.files.target import as_labels, choose_task, one_spelling
 from rulemill.stream.blocks import Blocks
 from rulemill.stream.groups import Glance, count_values
-from rulemill.stream.sample import Roles, read_stream
+from rulemill.stream.sample import Roles, Rows, read_stream
 from rulemill.stream.sources import open_file
 from rulemill.training import Task
 
@@ -36,6 +36,14 @@ class Problem(NamedTuple):
     layout: Layout
     task: Task
     parameters: dict[str, Any]
+
+    def rows(self) -> Rows:
+        """Return the rows for one model: all of them, or a sample that stands for them."""
+        layout = self.layout
+        others = layout.weights, layout.event, layout.groups, layout.time
+        return read_stream(
+            self.blocks, Roles(layout.targets[0], self.task == "classification", *others)
+        )
 
 
 def read_problem(
@@ -139,10 +147,7 @@ def fit_and_print(
     if is_many:
         result = _fit_groups(estimator, problem, cv=folds or None, **for_groups)
     else:
-        others = layout.weights, layout.event, layout.groups, layout.time
-        rows = read_stream(
-            problem.blocks, Roles(layout.targets[0], problem.task == "classification", *others)
-        )
+        rows = problem.rows()
         result = fit_arguments(estimator, Arguments(*rows)).model_
     size = f"{problem.n_rows:,} rows of {len(problem.blocks.names) - len(layout.special):,} inputs"
     tell(f"Fitted {size}. Task: {problem.task} (--task chooses).")

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from rulemill.batch.jobs import Layout
+from rulemill.batch.jobs import Arguments, Layout
 from rulemill.batch.worker import fit_arguments
 from rulemill.cli.fitting import read_problem
 from rulemill.cli.settings import make_estimator, read_parameters
@@ -33,11 +33,12 @@ def validate_saved(
     categorical = [own.name for own in model.columns if own.kind == "category" and not own.ordinal]
     given = read_parameters(settings, {})
     parameters = {"n_jobs": -1} | _recorded(model, given) | given
-    problem = read_problem(file, roles, drop, categorical, TASKS[model.family.kind], parameters)
+    problem = read_problem(
+        file, roles, drop, categorical, TASKS[model.family.kind], parameters, None
+    )
     method = METHODS.get(type(model), "sr4fit")
     estimator = make_estimator(method, problem.task, False, problem.parameters)
-    columns, layout = problem.columns, problem.layout
-    arguments = layout.arguments(columns.without(layout.special), columns, layout.targets[0])
+    arguments = Arguments(*problem.rows())
     again = fit_arguments(estimator, arguments).model_
     if _content(again) != _content(model):
         raise ValueError(
