@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rulemill.files import ReadOptions
+from rulemill.files import rows as file_rows
 from rulemill.files.formats import delimited
 from rulemill.files.read import DataFile
 from rulemill.table import Column
@@ -34,6 +35,7 @@ def test_a_row_of_gaps_is_a_row_to_score(tmp_path, content):
 
 def test_cells_survive_being_split_into_blocks(tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "MAX_ROW_BYTES", 1)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES_PER_COLUMN", 1)
     cell = st.text('ab,"\né', max_size=6)
 
     @given(st.lists(st.tuples(cell, cell), min_size=60, max_size=90))
@@ -98,3 +100,17 @@ def test_a_workbooks_hidden_sheets_times_and_empty_rows(tmp_path):
         table = DataFile(path).read()
     assert table["took"].to_pylist() == spans
     assert table["at"].to_pylist() == [dt.timedelta(hours=n + 0.5) for n in range(12)]
+
+
+def test_scoring_a_wide_file_tidies_only_the_columns_that_are_read(tmp_path, monkeypatch):
+    names, tidied = [f"c{at}" for at in range(600)], []
+    lines = [",".join(names), *(",".join([f" {row} "] * len(names)) for row in range(50))]
+    (tmp_path / "t.csv").write_text("\n".join(lines))
+    tidy = file_rows.tidy
+    monkeypatch.setattr(file_rows, "tidy", lambda text: tidied.append(1) or tidy(text))
+    assert streamed(tmp_path / "t.csv", "c77") == list(range(50))
+    assert len(tidied) < 10
+    # The checks on rows still see the other columns.
+    (tmp_path / "t.csv").write_text("\n".join([*lines, ", Total " + ",1" * 598, "," * 599]))
+    with pytest.raises(ValueError, match="the last row is a total"):
+        streamed(tmp_path / "t.csv", "c77")

@@ -266,8 +266,9 @@ class DataFile:
             return pair[1].name, self._conform(pair[1], pair[0], cells[pair[0]])
 
         with self._naming_the_file():
-            batches = data_rows(self._grid)
-            if self._grid.select and (names := [*dict.fromkeys([*dict(expected), *carried])]):
+            names = [*dict.fromkeys([*dict(expected), *carried])]
+            batches = data_rows(self._grid, set(names))
+            if self._grid.select and names:
                 batches = map(pa.table, self._grid.select(names))
             no_rows = pa.table(dict.fromkeys(self._all_names, pa.array([], pa.string())))
             for cells in chain([next(batches, no_rows)], batches):

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import reduce
 
 import numpy as np
@@ -34,8 +34,8 @@ def refuse_numbers_as_header(names: list[str]) -> None:
         raise ValueError("its first row holds numbers, not names; add a header")
 
 
-def data_rows(grid: Grid) -> Iterator[pa.Table]:
-    """Yield batches of rows. Text is trimmed, and an empty cell is null."""
+def data_rows(grid: Grid, only: Collection[str] | None = None) -> Iterator[pa.Table]:
+    """Yield batches of rows. In every column, or `only` some, text is trimmed and null if empty."""
     if grid.typed:
         yield from map(pa.table, grid.batches)
         return
@@ -43,7 +43,10 @@ def data_rows(grid: Grid) -> Iterator[pa.Table]:
     n_rows, n_filled = 0, np.zeros(len(header), int)
     held = None  # one batch is held back, so that the last is checked before it is used
     for batch in grid.batches:
-        cells = list(map(tidy, batch.columns))
+        cells = [
+            tidy(column) if only is None or not name or name in only else column
+            for name, column in zip(header, batch.columns, strict=True)
+        ]
         cells = _drop_dashes(cells) if held is None else cells
         if not len(cells[0]):
             continue
@@ -56,7 +59,7 @@ def data_rows(grid: Grid) -> Iterator[pa.Table]:
         _refuse_repeated_header(held)
         _refuse_swallowed_rows(held, grid.separator)
     if held is not None:
-        _refuse_total(without_empty_rows(held))
+        _refuse_total(held)
         yield held
 
 
@@ -87,7 +90,8 @@ def _header(grid: Grid) -> list[str]:
 
 def _drop_dashes(cells: list[pa.Array]) -> list[pa.Array]:
     """Drop a first row that underlines the header, or that says no column has a unit."""
-    first = [cell for column in cells for cell in column[:1].to_pylist() if cell]
+    heads = (column[0].as_py() or "" for column in cells if len(column))
+    first = [*filter(None, map(str.strip, heads))]
     if len(first) < 2 or not all(re.fullmatch(r"[-=]+|[(\[]-?[)\]]", cell) for cell in first):
         return cells
     warn("skipped the row of dashes under the header")
@@ -114,9 +118,10 @@ def _check_unnamed(header: list[str], cells: list[pa.Array], mostly_filled: list
 
 def _refuse_repeated_header(table: pa.Table) -> None:
     for name in table.column_names:
-        table = table.filter(pc.equal(table[name], name))
-        if not len(table):
+        is_name = pc.equal(tidy(table[name]), name)
+        if not pc.any(is_name).as_py():
             return
+        table = table.filter(is_name)
     if table.num_columns > 1:
         raise ValueError("the header comes again among the rows; remove the repeats")
 
@@ -126,7 +131,10 @@ def _refuse_swallowed_rows(table: pa.Table, separator: str | None) -> None:
     if separator is None or table.num_columns < 3:
         return
     for name, column in zip(table.column_names, table.columns, strict=True):
-        for cell in column.filter(pc.match_substring(column, "\n")).to_pylist():
+        # Searching a column's bytes as a whole is many times quicker than searching each cell.
+        if not any(b"\n" in bytes(chunk.buffers()[2] or b"") for chunk in column.chunks):
+            continue
+        for cell in tidy(column).filter(pc.match_substring(tidy(column), "\n")).to_pylist():
             whole = [line.count(separator) >= table.num_columns - 1 for line in cell.split("\n")]
             if len(whole) > 2 and all(whole[1:-1]):
                 raise ValueError(
@@ -136,6 +144,13 @@ def _refuse_swallowed_rows(table: pa.Table, separator: str | None) -> None:
 
 
 def _refuse_total(table: pa.Table) -> None:
+    """Stop at a last row, other than empty ones, that starts with a word such as Total."""
+    if not table.num_columns:
+        return
+    first = tidy(table.column(0))
+    if len(first) and first[-1].is_valid and not TOTAL.fullmatch(first[-1].as_py()):
+        return  # This clears most tables without a look at their other columns.
+    table = without_empty_rows(pa.table([*map(tidy, table.columns)], table.column_names))
     for name, column in zip(table.column_names, table.columns, strict=True):
         last = column[-1].as_py() if len(column) else None
         if last is None:

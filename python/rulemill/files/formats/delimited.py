@@ -17,12 +17,14 @@ import pyarrow as pa
 import pyarrow.csv
 
 from rulemill.files import ReadOptions
-from rulemill.files.formats.grid import HEAD_ROWS, Grid, count_filled, find_header, usual_width
+from rulemill.files.formats.grid import HEAD_ROWS, Grid, find_header, usual_width
 from rulemill.limits import MAX_COLUMNS, MAX_ROW_BYTES, ROW_BYTES_PER_COLUMN
 
 SEPARATORS = ",\t;|"
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 HEAD_CHARACTERS = 2 * MAX_COLUMNS * ROW_BYTES_PER_COLUMN
+# Each column has a fixed cost in each block, so a wide table needs larger blocks.
+BLOCK_BYTES_PER_COLUMN, MOST_BLOCK_BYTES = 2**12, 2**25
 
 
 def open_delimited(path: Path, options: ReadOptions, wanted: Collection[str] = ()) -> Grid:
@@ -72,7 +74,7 @@ def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]
     reader = csv.reader(lines, delimiter=separator)
     usual_limit = csv.field_size_limit(HEAD_CHARACTERS)
     try:
-        filled = ((row, reader.line_num) for row in reader if count_filled(row))
+        filled = ((row, reader.line_num) for row in reader if any(map(str.strip, row)))
         found = list(islice(filled, HEAD_ROWS))
     finally:
         csv.field_size_limit(usual_limit)
@@ -89,17 +91,18 @@ def _batches(
     path: Path, encoding: str, separator: str, n_lines: int, width: int
 ) -> Iterator[pa.RecordBatch]:
     size = max(MAX_ROW_BYTES, width * ROW_BYTES_PER_COLUMN)
+    block_size = max(size, min(width * BLOCK_BYTES_PER_COLUMN, MOST_BLOCK_BYTES))
     # A quote opens a cell only at the cell's start. This stops at one that is not closed yet.
     inside = rf"[^{re.escape(separator)}\r\n]"
     closed = re.compile(rf'(?:[^"]++|(?<={inside})"|"(?:[^"]++|"")*+")*+')
     with open_text(path, encoding, n_lines) as file:
-        while block := file.read(size) + file.readline(size):
+        while block := file.read(block_size) + file.readline(size):
             end = 0 if '"' in block else len(block)
             while (end := closed.match(block, end).end()) < len(block):  # type: ignore[union-attr]
                 if len(block) - end > size or not (line := file.readline(size)):
                     raise ValueError(f"the quote at {block[end:][:40]!r} is never closed")
                 block += line
-            if len(block) >= 2 * size:
+            if len(block) >= block_size + size:
                 raise ValueError(f"a row passes {size >> 20} MiB")
             yield from _parse(block, separator, width, n_lines)
             n_lines += block.count("\n")

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import pyarrow as pa
 
@@ -35,7 +36,7 @@ class Grid:
 
 def count_filled(row: list[str]) -> int:
     """Return the number of cells that are not blank."""
-    return sum(bool(cell.strip()) for cell in row)
+    return len([*filter(None, map(str.strip, row))])
 
 
 def usual_width(rows: list[list[str]]) -> int:
@@ -64,9 +65,9 @@ def likeliest_header(rows: list[list[str]], wanted: Collection[str]) -> tuple[in
     recur in their columns.
     """
     names = set(map(loose_name, wanted))
-    filled = [row for row in rows if count_filled(row)]
-    full = min(max(map(count_filled, rows), default=0), usual_width(filled))
-    wide = [at for at, row in enumerate(rows) if count_filled(row) > full / 2]
+    sizes = [*map(count_filled, rows)]
+    full = min(max(sizes, default=0), usual_width([*compress(rows, sizes)]))
+    wide = [at for at, size in enumerate(sizes) if size > full / 2]
     if not wide:
         return 0, 0
     counts = {wide[0]: len(names.intersection(map(loose_name, rows[wide[0]])))}
