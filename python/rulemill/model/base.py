@@ -75,7 +75,7 @@ class Model(ABC):
     terms: tuple[Term, ...]
 
     def __post_init__(self) -> None:
-        if any(column.kind == "category" for column in self.columns):
+        if any(column.kind == "category" and column.categories for column in self.columns):
             used = self._used_names()
             columns = (own if own.name in used else _bare(own) for own in self.columns)
             object.__setattr__(self, "columns", tuple(columns))

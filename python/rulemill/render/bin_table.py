@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulemill.measures.estimands import estimand_of
 from rulemill.measures.intervals import share_estimate
 from rulemill.model import RuleEnsemble
 from rulemill.model.bins import Bin, BinFigures, Characteristic
@@ -123,6 +122,8 @@ def _level_cells(
         rate = weights.values @ predicted[rows] / sizes[rows].sum()
         expected = Cell(family.format_outcome(rate, rate, 0.0), rate)
         if sample.target is not None:
+            from rulemill.measures.estimands import estimand_of  # it loads scikit-learn
+
             found = estimand_of(model).estimate(sample.target[rows], sample.exposure[rows], weights)
             value, low, high = (family.format_outcome(own, rate, 0.0) for own in found)
             interval = () if math.isnan(found.low) else (f"{low} to {high}",)

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -44,8 +45,13 @@ def band_order(categories: Sequence[Scalar]) -> list[str] | None:
 
     A word for a missing value, such as ``unknown``, is left out.
     """
-    texts = [category for category in categories if isinstance(category, str)]
-    texts = [text for text in texts if fold(text) in _ZERO or not marks_missing(text)]
+    order = _band_order(tuple(category for category in categories if isinstance(category, str)))
+    return order and list(order)
+
+
+@lru_cache(maxsize=64)  # The groups of one frame ask about the same categories again and again.
+def _band_order(categories: tuple[str, ...]) -> list[str] | None:
+    texts = [text for text in categories if fold(text) in _ZERO or not marks_missing(text)]
     if len(texts) < 3:
         return None
     # 1,000 and 1.000 can each be read in two ways. In the right one the bands adjoin.

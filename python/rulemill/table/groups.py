@@ -2,7 +2,6 @@
 
 import datetime as dt
 from collections.abc import Collection, Hashable, Sequence
-from dataclasses import dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from rulemill.table.categories import UNSEEN, Matcher, category_name
 from rulemill.table.cells import Cells, duration_to_float, is_pandas
 from rulemill.table.sources import Coded, Raw, Source, open_source
-from rulemill.table.vectors import read_vector
+from rulemill.table.vectors import Vector, read_vector
 
 if TYPE_CHECKING:
     from rulemill.table.text.reader import TextReader
@@ -62,31 +61,11 @@ class Columns(Source):
             raise ValueError(f"the data has no column {name!r}")
         return self.data[name]
 
-    def vector(self, name: str, event: str | None = None) -> "Vector":
+    def vector(self, name: str, event: str | None = None) -> Vector:
         """Return one column as a target, with the column that says which times are events."""
         happened = None if event is None else self.vector(event)
         raw = self.named_column(name)
         return Vector(name, raw.cells(), happened, raw.order)
-
-
-@dataclass(frozen=True)
-class Vector:
-    """An array with a name, which a model prints as its target's.
-
-    Times have an `event`, and ordered classes their `order`.
-    """
-
-    name: str
-    values: NDArray[Any]
-    event: "Vector | None" = None
-    order: Sequence[Any] | None = None
-
-    def take(self, rows: NDArray[np.intp]) -> "Vector":
-        """Return some of the rows."""
-        return replace(self, values=self.values[rows], event=self.event and self.event.take(rows))
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.asarray(self.values, dtype)
 
 
 class SomeRows(Source):

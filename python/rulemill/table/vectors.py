@@ -1,6 +1,8 @@
 """The values that come one for each row: target, weights and exposure."""
 
 import datetime as dt
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Literal
 
@@ -19,6 +21,26 @@ from rulemill.table.sources import (
     is_sparse,
     series_to_raw,
 )
+
+
+@dataclass(frozen=True)
+class Vector:
+    """An array with a name, which a model prints as its target's.
+
+    Times have an `event`, and ordered classes their `order`.
+    """
+
+    name: str
+    values: NDArray[Any]
+    event: "Vector | None" = None
+    order: Sequence[Any] | None = None
+
+    def take(self, rows: NDArray[np.intp]) -> "Vector":
+        """Return some of the rows."""
+        return replace(self, values=self.values[rows], event=self.event and self.event.take(rows))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self.values, dtype)
 
 
 def read_vector(data: Any, what: str, n_rows: int) -> NDArray[Any]:
@@ -41,7 +63,7 @@ def read_vector(data: Any, what: str, n_rows: int) -> NDArray[Any]:
 
 def _as_series(data: Any) -> Any:
     """Return a series, or a frame's only column, as a narwhals series; anything else as None."""
-    if isinstance(data, np.ndarray | list | tuple):
+    if isinstance(data, np.ndarray | list | tuple | Vector):
         return None
     import narwhals.stable.v2 as nw
 
