@@ -83,7 +83,7 @@ class CreditDisplay(CardDisplay):
             notes.append("Points count from each column's average, which a missing value earns: 0.")
         elif any(own.earns_average(line) for own in model.characteristics for line in own.bins):
             notes.append(
-                "A bin that earns the average has too little evidence for points of its own."
+                "A bin earns the average where its own evidence is too slight."
             )
         return notes
 
