@@ -2,16 +2,23 @@
 
 import datetime as dt
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import onnx
 import pandas as pd
 import pytest
+import sqlglot
 from batches import KINDS, TIMES, assert_same, batch_of, each_alone
 from export.conftest import DIALECTS, database
 from export.engines import run_onnx
+from review.handmade import additive, cuts_at, make_frame, make_model
 
 from rulemill import SR4FitClassifier, SR4FitRegressor, fit_many
+from rulemill.batch import Fits
+from rulemill.batch.entries import Entry, Settings
+from rulemill.batch.jobs import Layout
+from rulemill.model.file import to_json
 
 
 @pytest.fixture(params=[*DIALECTS, "onnx"])
@@ -114,6 +121,15 @@ def test_models_that_spell_a_category_in_other_ways(run):
         np.testing.assert_array_equal(fits.predict(frame), expected["prediction"])
 
 
+@pytest.mark.parametrize("run", ["duckdb", "onnx"], indirect=True)
+def test_keys_that_are_blank_or_differ_only_in_case(run):
+    frame = shops(4, 40)
+    frame["g"] = frame.g.map(dict(enumerate(["", "a", "A", "007"])))
+    fits = fit_many(SR4FitRegressor(), frame, target="y", by="g")
+    assert len(fits.models) == 4
+    assert_same(run(fits, frame), each_alone(fits, frame, frame.g))
+
+
 def test_survival_is_given_to_a_time_that_no_order_of_the_groups_changes():
     fits, _ = batch_of("survival")
     horizons = sorted(model.horizon for model in fits.models.values())
@@ -141,3 +157,39 @@ def test_a_join_leaves_the_rows_in_their_order(run_sql, dialect):
     few = frame.sample(20, random_state=0)
     found = run_sql(few, fits.to_sql("t", dialect))
     np.testing.assert_allclose(found["prediction"], fits.predict(few))
+
+
+def handmade(models):
+    """Return a batch by ``g`` of models that no search would find."""
+    entries = {key: Entry(1, 0, to_json(model)) for key, model in enumerate(models)}
+    return Fits(entries, Layout(("g",), ("y",)), Settings("SR4FitClassifier", {}), None)
+
+
+@pytest.mark.parametrize("kinds", [("identity", "log"), ("logit", "softmax", "one-vs-rest")])
+@pytest.mark.filterwarnings("ignore:.*(no model|not seen|no gaps)")
+def test_models_of_other_links_whose_scores_overflow(run, kinds):
+    frame = make_frame(seed=2).astype({"grade": float})
+    models = [make_model(kind, scale=scale) for kind in kinds for scale in (1, 600)]
+    fits = handmade([*models, replace(models[0], terms=())])
+    frame["g"] = np.arange(len(frame)) % (len(models) + 2)
+    expected = each_alone(fits, frame, frame.g)
+    assert_same(pd.DataFrame({"prediction": fits.predict(frame)}), expected[["prediction"]])
+    if run.engine == "mysql":  # It has no infinity.
+        expected = expected.replace(np.inf, np.finfo(float).max)
+    assert_same(run(fits, frame), expected)
+
+
+@pytest.mark.parametrize("run", ["sqlite", "postgres"], indirect=True)
+def test_more_constants_than_a_select_may_have_columns(run):
+    rng, frame = np.random.default_rng(0), pd.DataFrame({"x": np.arange(30.0)})
+    models = [additive(frame, cuts_at(np.sort(rng.random(1100)) * 30)) for _ in range(2)]
+    terms = tuple(replace(term, weights=(rng.random(),)) for term in models[0].terms)
+    fits = handmade([replace(models[0], terms=terms), models[1]])
+    frame["g"] = frame.index % 2
+    assert_same(run(fits, frame), each_alone(fits, frame, frame.g))
+
+
+@pytest.mark.parametrize("dialect", ["bigquery", "snowflake", "trino"])
+def test_a_dialect_that_is_not_run_still_parses(dialect):
+    fits, _ = batch_of("numbers")
+    assert sqlglot.parse_one(fits.to_sql(dialect=dialect), dialect).named_selects == ["prediction"]

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from rulemill.errors import held_warnings, warn
 from rulemill.model.formatting import format_name
 from rulemill.table.cells import Cells
-from rulemill.table.groups import Columns, Rows, Vector, group_rows
+from rulemill.table.groups import Columns, Rows, group_rows
 from rulemill.table.infer import type_once
 from rulemill.table.lifetimes import read_lifetimes
 from rulemill.table.sources import Source
+from rulemill.table.vectors import Vector
 
 POOL: tuple[()] = ()
 """The group of all a frame's rows."""

@@ -119,6 +119,9 @@ def _number_keys(name: str, keys: Sequence[Any]) -> tuple[Expr, list[int]]:
     by_form = {
         form: code for own, code in zip(forms, numbers.values(), strict=True) for form in own
     }
+    # An export reads a blank text as missing, so missing values go with such a key.
+    blank = (code for own, code in zip(forms, numbers.values(), strict=True) if not own)
+    if_missing = if_missing or next(blank, 0)
     any_case = {text: by_form[category] for text, category in caseless.items()}
     number: Expr = Numbered(value, by_form, any_case)
     if if_missing:
@@ -134,7 +137,6 @@ def _read_keys(name: str, keys: list[Any]) -> tuple[Expr, list[Any], Mapping[str
     cells = Raw(np.fromiter(keys, object, len(keys)), declared_categorical=True)
     table = read_table(Columns({name: cells}, len(keys)))
     (column,), codes = table.columns, table.values[0]
-    # A blank text is a missing value to a column of categories.
     tests = [Condition.among(column, [int(code)], False) if code >= 0 else None for code in codes]
     stored: Any = lower_column(column, [*filter(None, tests)])
     value = Shared(name, replace(stored.value, caseless={}))

@@ -30,9 +30,9 @@ from rulemill.stream.survey import (
     buckets_of,
 )
 from rulemill.table import Floats
-from rulemill.table.groups import Columns, Vector
+from rulemill.table.groups import Columns
 from rulemill.table.sources import arrow_to_raw
-from rulemill.table.vectors import read_numbers
+from rulemill.table.vectors import Vector, read_numbers
 
 
 class Shares(NamedTuple):

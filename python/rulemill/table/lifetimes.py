@@ -10,9 +10,8 @@ from rulemill.errors import InputError, Parameter
 from rulemill.table.categories import UNSEEN, Matcher, category_name, fold
 from rulemill.table.cells import Cells
 from rulemill.table.columns import Floats
-from rulemill.table.groups import Vector
 from rulemill.table.sources import open_source
-from rulemill.table.vectors import read_numbers, read_vector
+from rulemill.table.vectors import Vector, read_numbers, read_vector
 
 Lifetimes: TypeAlias = NDArray[np.void]
 
