@@ -27,6 +27,7 @@ def cast(plain: pa.Array) -> pa.Array | None:
     with suppress(pa.ArrowInvalid):
         numbers = plain.cast(pa.float64())
         with suppress(pa.ArrowInvalid):
+            plain[:16].cast(pa.int64())  # A cast that fails is slow, so try a few cells first.
             return plain.cast(pa.int64())
         return numbers
     return None
