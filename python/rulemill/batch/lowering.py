@@ -9,9 +9,9 @@ import numpy as np
 
 from rulemill.batch.jobs import Layout
 from rulemill.batch.merging import Inputs, Merger
-from rulemill.batch.routing import common_horizon
+from rulemill.batch.routing import Router
 from rulemill.errors import held_warnings, warn
-from rulemill.model import Condition, Model
+from rulemill.model import Condition
 from rulemill.model.expression import Case, Constant, Expr, Input, Missing, Shared, call, choose
 from rulemill.model.formatting import distinct
 from rulemill.model.lookups import Numbered
@@ -24,35 +24,31 @@ from rulemill.table.sources import Raw
 
 
 def lower_batch(
-    models: Mapping[Hashable, Model], failed: Collection[Hashable], layout: Layout, times: Any
+    router: Router, failed: Collection[Hashable], layout: Layout, times: Any
 ) -> Program:
     """Return outputs that follow each row's group.
 
     The rows of a `failed` key get none. Those of any other key get the pooled model's, if any.
     """
-    groups = [group for group in dict.fromkeys(map(layout.group_of, [*models, *failed])) if group]
+    groups = [*filter(None, dict.fromkeys(map(layout.group_of, [*router.keys, *failed])))]
     position = _number_groups(layout.by, groups) if groups else Constant(0)
-    by_target: dict[str | None, dict[Hashable, Model]] = {}
-    for key, model in models.items():
-        by_target.setdefault(layout.target_of(key), {})[layout.group_of(key)] = model
     lacking = {(layout.target_of(key), layout.group_of(key)) for key in failed}
-    lowered = {target: _lower_alike(own, times) for target, own in by_target.items()}
+    prefixes = {
+        own: text for own, text in layout.output_prefixes().items() if router.specimens(own)
+    }
+    lowered = {target: _lower_alike(router, layout, target, times) for target in prefixes}
     inputs = Inputs([program for programs in lowered.values() for program in programs.values()])
-    mergers = {}
+    names, values = [], []
     for target, programs in lowered.items():
         pool = programs.get(())
-        own = (
-            None if (target, group) in lacking else programs.get(group, pool) for group in groups
-        )
-        mergers[target] = Merger([pool, *own], position, inputs)
-    outputs = [
-        (prefix + name, value)
-        for target, prefix in layout.output_prefixes().items()
-        if target in mergers
-        for name, value in _outputs(mergers[target], by_target[target], lowered[target]).items()
-    ]
-    names, values = zip(*outputs, strict=True)
-    columns = next(iter(models.values())).columns
+        own = (None if (target, key) in lacking else programs.get(key, pool) for key in groups)
+        merger = Merger([pool, *own], position, inputs)
+        merged = {name: merger.output(name) for name in next(iter(programs.values())).outputs}
+        if (classes := all_classes(router.specimens(target))) is not None:
+            merged = _with_labels(merged, classes, merger.is_total)
+        names += [prefixes[target] + name for name in merged]
+        values += merged.values()
+    columns = router.load(router.keys[0]).columns
     return Program(dict(zip(distinct(names), values, strict=True)), columns=columns)
 
 
@@ -62,35 +58,33 @@ def all_classes(models: Sequence[Any]) -> Any:
     return np.unique(np.concatenate(known)) if known else None
 
 
-def _lower_alike(models: Mapping[Hashable, Model], times: Any) -> dict[Hashable, Program]:
-    """Return programs that have the same outputs, and know a class by its place among them all."""
-    classes = all_classes([*models.values()])
-    if times is None:
-        times = common_horizon([model.family.horizon for model in models.values()])
+def _lower_alike(
+    router: Router, layout: Layout, target: str | None, times: Any
+) -> dict[Hashable, Program]:
+    """Return a target's programs by group. They have the same outputs, and number the classes."""
+    classes, named = all_classes(router.specimens(target)), router.name_times(target, times)
+    times = None if named is None else [*named.values()]
     shares = [] if classes is None else output_names(np.arange(len(classes)))
     programs = {}
     with held_warnings() as held:
-        for group, model in models.items():
-            places = None if model.classes is None else np.searchsorted(classes, model.classes)
-            program = replace(model, classes=places).lower(times)
+        for at in router.of_target(target).tolist():
+            model = router.load(key := router.keys[at])  # One at a time, as they are large.
+            if model.classes is not None:
+                model = replace(model, classes=np.searchsorted(classes, model.classes))
+            program = model.lower(times)
             outputs = dict.fromkeys(shares, Constant(0.0)) | program.outputs
-            programs[group] = Program(outputs, reads=program.reads)
+            programs[layout.group_of(key)] = Program(outputs, reads=program.reads)
     for warning in held[:1]:  # Each model would warn of the end of its own baseline.
         warn(warning)
     return programs
 
 
-def _outputs(
-    merger: Merger, models: Mapping[Hashable, Model], programs: Mapping[Hashable, Program]
-) -> dict[str, Expr]:
-    """Return one target's merged outputs, with the classes under their labels again."""
-    outputs = {name: merger.output(name) for name in next(iter(programs.values())).outputs}
-    if (classes := all_classes([*models.values()])) is None:
-        return outputs
+def _with_labels(outputs: dict[str, Expr], classes: Any, is_total: bool) -> dict[str, Expr]:
+    """Return outputs that number the classes under their labels. Some rows may have none."""
     place, *shares = map(outputs.pop, output_names(np.arange(len(classes))))
     place, labels = Shared("class", place), lower_labels(classes)
     tests = [call("=", place, at) for at in range(len(labels))]
-    prediction = choose(tests[:-1], labels) if merger.is_total else choose(tests, [*labels, None])
+    prediction = choose(tests[:-1], labels) if is_total else choose(tests, [*labels, None])
     return dict(zip(output_names(classes), [prediction, *shares], strict=True)) | outputs
 
 

@@ -336,9 +336,8 @@ class Fits:
 
         if not (self.layout.targets and self._entries):
             raise ValueError("only the models of a frame's groups or targets export as one")
-        models = {key: self._model(key) for key in self._router.keys}
         failed = [key for key in self._outcomes if key not in self._entries]
-        return lower_batch(models, failed, self.layout, times)
+        return lower_batch(self._router, failed, self.layout, times)
 
     def to_sql(
         self, table: Any = "data", dialect: str = "duckdb", *, keep: Any = (), times: Any = None

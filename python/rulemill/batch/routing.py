@@ -48,7 +48,7 @@ class Router:
         load: Callable[[Hashable], Model],
         compiled: Callable[[Hashable], bytes],
     ) -> None:
-        self._layout, self._load, self._compiled = layout, load, compiled
+        self._layout, self.load, self._compiled = layout, load, compiled
         self.keys = [key for key, holder in holders.items() if holder is key]
         places = {key: at for at, key in enumerate(self.keys)}
         self._places = {key: places.get(holder, -1) for key, holder in holders.items()}
@@ -60,7 +60,7 @@ class Router:
     def table(self) -> TermTable:
         """All the models' terms."""
         models = [decode(self._compiled(key)) for key in self.keys]
-        return TermTable(models, lambda at: self._load(self.keys[at]))
+        return TermTable(models, lambda at: self.load(self.keys[at]))
 
     def _grouper_by(self, names: Sequence[str]) -> Grouper:
         pools = {self._layout.pool_key(target) for target in self._layout.targets}
@@ -100,19 +100,15 @@ class Router:
         return name_times(horizon if times is None else times)
 
     def _horizon_of(self, target: str | None) -> float | None:
-        return common_horizon(self.table.horizons(self.of_target(target)))
+        """Return one time for a target's survival models, which their order does not change."""
+        known = [own for own in self.table.horizons(self.of_target(target)) if own is not None]
+        return median_low(known) if known else None
 
     def score(self, X: SomeRows, by: Any, target: Any, times: Any = None) -> Scored:
         """Return the rows' outputs. `times` are from `name_times`."""
         chosen = self.choose(X, by, target)
         with each_topic_once():
             return list(self.table.score(X, chosen, times))
-
-
-def common_horizon(horizons: Sequence[float | None]) -> float | None:
-    """Return one time for many survival models, which does not depend on their order."""
-    known = [horizon for horizon in horizons if horizon is not None]
-    return median_low(known) if known else None
 
 
 def gather(parts: Iterator[tuple[Rows, NDArray[Any]]], n_rows: int) -> NDArray[Any]:

@@ -82,9 +82,7 @@ class CreditDisplay(CardDisplay):
         if model.neutral_missing and model.terms:
             notes.append("Points count from each column's average, which a missing value earns: 0.")
         elif any(own.earns_average(line) for own in model.characteristics for line in own.bins):
-            notes.append(
-                "A bin earns the average where its own evidence is too slight."
-            )
+            notes.append("A bin earns the average where its own evidence is too slight.")
         return notes
 
 
