@@ -3,7 +3,7 @@
     python benches/groups.py [--groups 10000] [--rounds 3] [--only score retrain export]
 
 Each group has 100 rows of eight numbers and a category, and a target that follows its own three of
-those. Scoring and exports are timed in processor time, and retraining on the clock, each as the
+those. All times are processor times, with those of any workers. Scoring and retraining take the
 least of some rounds. Needs Linux, DuckDB, onnxruntime and the `dask`, `sql` and `onnx` extras.
 """
 
@@ -15,7 +15,7 @@ import sys
 import tempfile
 import time
 import warnings
-from contextlib import closing, nullcontext
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -82,23 +82,27 @@ def retrain(folder, rounds):
     from distributed import Client
     from joblib import parallel_config
 
-    old, frame = fit(table(RETRAINED_GROUPS)), table(RETRAINED_GROUPS, seed=1)
-    old.save(folder / "old.json")
-    starts = None, old, Fits.load(folder / "old.json")
-    runs = [partial(seconds, partial(fit, frame, start_from=own), time.monotonic) for own in starts]
-    cluster = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-    quiet = {"host": "127.0.0.1", "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
-    for backend in ("threading", "dask"):
-        with (
-            Client(**cluster, **quiet) if backend == "dask" else nullcontext(),
-            parallel_config(backend),
-        ):
-            fit(frame[frame.shop < 20])  # The workers import the library.
-            plain, held, loaded = least(runs, rounds)
+    first, fresh = table(RETRAINED_GROUPS), table(RETRAINED_GROUPS, seed=1)
+    moved = pd.concat([first[len(first) // 5 :], fresh[: len(fresh) // 5]])
+    (old := fit(first)).save(folder / "old.json")
+    loaded = Fits.load(folder / "old.json")
+    cases = [(moved, None), (moved, old), (moved, loaded), (fresh, None), (fresh, old)]
+
+    def compare(backend, clock):
+        with parallel_config(backend):
+            fit(first[first.shop < 20])  # Any workers import the library.
+            runs = [partial(fit, rows, start_from=start) for rows, start in cases]
+            times = least([partial(seconds, run, clock) for run in runs], rounds)
         print(
-            f"retrain {RETRAINED_GROUPS:,} groups on {backend}: plain {plain:.1f} s, "
-            f"start_from {held / plain:.2f} x, from a loaded batch {loaded / plain:.2f} x"
+            f"retrain {RETRAINED_GROUPS:,} groups on {backend}, a fifth of the rows new: plain "
+            f"{times[0]:.1f} s, start_from {times[1] / times[0]:.2f} x, from a loaded batch "
+            f"{times[2] / times[0]:.2f} x; all the rows new: {times[4] / times[3]:.2f} x"
         )
+
+    compare("threading", time.process_time)
+    local = {"host": "127.0.0.1", "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with Client(n_workers=2, threads_per_worker=1, dashboard_address=None, **local) as client:
+        compare("dask", lambda: time.process_time() + sum(client.run(time.process_time).values()))
 
 
 def in_duckdb(path, rows):

@@ -38,7 +38,8 @@ def lower_batch(
     }
     lowered = {target: _lower_alike(router, layout, target, times) for target in prefixes}
     inputs = Inputs([program for programs in lowered.values() for program in programs.values()])
-    names, values = [], []
+    names: list[str] = []
+    values: list[Expr] = []
     for target, programs in lowered.items():
         pool = programs.get(())
         own = (None if (target, key) in lacking else programs.get(key, pool) for key in groups)
@@ -65,7 +66,7 @@ def _lower_alike(
     classes, named = all_classes(router.specimens(target)), router.name_times(target, times)
     times = None if named is None else [*named.values()]
     shares = [] if classes is None else output_names(np.arange(len(classes)))
-    programs = {}
+    programs: dict[Hashable, Program] = {}
     with held_warnings() as held:
         for at in router.of_target(target).tolist():
             model = router.load(key := router.keys[at])  # One at a time, as they are large.
