@@ -6,10 +6,10 @@ import polars as pl
 import pytest
 from review.handmade import KINDS, linear_term, make_frame, make_model
 
+from rulemill import SR4FitRegressor
 from rulemill.model import RuleEnsemble, Scorer, Term
 from rulemill.model.formatting import distinct
 from rulemill.model.program import output_names
-from rulemill.review import explain
 from rulemill.table import Column
 
 FRAME = make_frame().set_axis(range(1000, 1400))
@@ -49,8 +49,7 @@ def test_a_list_names_the_first_rule_that_holds():
 @pytest.mark.parametrize(
     ("toward", "strength"), [(None, abs), ("good", np.positive), ("bad", np.negative)]
 )
-def test_reasons_are_the_largest_departures_from_the_average(toward, strength, monkeypatch):
-    monkeypatch.setattr(explain, "BLOCK_CELLS", 1000)
+def test_reasons_are_the_largest_departures_from_the_average(toward, strength):
     model = make_model("logit")
     parts = model.explain(FRAME).drop(columns="intercept")
     departures = parts - parts.mean()
@@ -135,3 +134,25 @@ def test_names_that_differ_only_in_case_are_numbered():
         "p_true",
     ]
     assert distinct(["ab", "AB", "ab_2", "Ab"]) == ["ab", "AB_3", "ab_2", "Ab_4"]
+
+
+def test_reasons_of_many_rows_are_those_of_each_part(rng):
+    X = pd.DataFrame(rng.normal(size=(40_000, 4)) * [1e-6, 1, 1e3, 1e18], columns=[*"abcd"])
+    model = SR4FitRegressor().fit(X[:2000], (X[:2000] / X.std()).sum(axis=1)).model_
+    whole = model.reasons(X, 5)
+    parts = pd.concat(model.reasons(X[at : at + 7001], 5) for at in range(0, len(X), 7001))
+    pd.testing.assert_frame_equal(whole.astype(object), parts.astype(object))
+    assert whole["reason_5"].isna().all()
+    for row, fact in whole["reason_1"][::50].items():
+        name, value = fact.split(" is ")
+        assert float(value) == pytest.approx(X[name][row], rel=0.005, abs=0)
+
+
+def test_two_values_may_be_spelled_alike():
+    X = pd.DataFrame({"state": np.resize(np.array(["missing", "found", None]), 300)})
+    model = SR4FitRegressor().fit(X, np.resize([1.0, 5.0, -4.0], 300)).model_
+    reasons = model.reasons(X[:3], 2)
+    assert reasons["reason_1"].tolist() == [
+        f"state is {it}" for it in ("missing", "found", "missing")
+    ]
+    assert reasons["reason_2"].isna().all()

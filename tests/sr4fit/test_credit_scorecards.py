@@ -217,7 +217,7 @@ def test_a_reason_gives_a_short_value_that_stays_on_its_side_of_each_cut(rng):
     X = pd.DataFrame({"x": rng.uniform(0, 80, 2000)})
     card = fit(X, draw(rng, 3.0 * (X.x > 40) - 2), cuts={"x": [40]})
     values = {
-        57.123456: "57.12",
+        57.123456: "57.1",
         40.0000123: "40.00001",
         123456.789: "123457",
         41.5: "41.5",
@@ -269,6 +269,6 @@ def test_a_derived_input_has_bins_and_reasons_of_its_own(missing, derived, rng):
     card = fit(X, y, derived_features=derived, missing=missing)
     assert card.bins(X, y).groupby("column")["iv"].sum().idxmax() == "debt / income"
     row = pd.DataFrame({"debt": [40.0], "income": [60.0]})
-    assert card.reasons(row, 1)["reason_1"].tolist() == ["debt / income is 0.6667"]
+    assert card.reasons(row, 1)["reason_1"].tolist() == ["debt / income is 0.667"]
     if missing == "neutral":
         assert card.points(row.assign(debt=np.nan, income=np.nan)).tolist() == [card.base]

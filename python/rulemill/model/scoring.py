@@ -71,6 +71,10 @@ class Scorer:
         """Return shape (n_rows, n_terms): 0 or 1 for a rule, or a linear term's clipped input."""
         return self._run(self._kernel.values, X).T
 
+    def reasons(self, X: Any, plan: Any, n: int) -> tuple[NDArray[np.int32], Floats]:
+        """Return the subjects and effects of each row's strongest reasons, of shape (n, n_rows)."""
+        return self._run(self._kernel.reasons, X, plan, n)
+
     def _run(self, kernel: Callable[..., Any], X: Any, *arguments: Any) -> Any:
         if (
             type(X) is np.ndarray

@@ -14,7 +14,7 @@ from rulemill.model.formatting import distinct, format_mean, format_number
 from rulemill.render import display_of
 from rulemill.review.attribution import Attribution
 from rulemill.review.effects import Effect
-from rulemill.review.facts import facts_of, values_of
+from rulemill.review.facts import facts_of
 from rulemill.review.performance import (
     calibration,
     horizon_calibration,
@@ -125,14 +125,13 @@ def _label_lines(ax: "Axes", labels: Sequence[str]) -> None:
 def _plot_row(model: Any, row: Table, ax: "Axes | None") -> "Axes":
     """Draw the effects that lead from the training average to a row's score."""
     attribution = Attribution(model)
-    effects = attribution.effects(row)[:, 0]
-    order = np.argsort(-np.abs(effects), kind="stable")
-    shown = (attribution.columns[at] for at in order[:MOST_BARS])
-    labels = [facts_of(model, own, values_of(row, own))[1][0] for own in shown]
-    steps = effects[order[:MOST_BARS]]
-    if len(order) > MOST_BARS:
-        labels.append(f"the other {len(order) - MOST_BARS} columns")
-        steps = np.append(steps, effects[order[MOST_BARS:]].sum())
+    chosen, sizes = attribution.strongest(row, len(attribution.columns), None)
+    effects = sizes[chosen >= 0]
+    codes, phrases = facts_of(model, row, attribution.columns, chosen)
+    labels, steps = [phrases[at] for at in codes[codes >= 0][:MOST_BARS]], effects[:MOST_BARS]
+    if len(effects) > MOST_BARS:
+        labels.append(f"the other {len(effects) - MOST_BARS} columns")
+        steps = np.append(steps, effects[MOST_BARS:].sum())
     start = attribution.average_score(row)
     ax = styled_axes(ax, bars_size(len(steps) + 1))
     colours = [ORANGE if step > 0 else BLUE for step in steps]

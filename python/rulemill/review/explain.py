@@ -1,7 +1,5 @@
 """Why each row got its prediction."""
 
-import math
-from collections.abc import Iterator
 from functools import singledispatch
 from numbers import Integral
 from typing import Any
@@ -13,11 +11,9 @@ from numpy.typing import NDArray
 from rulemill.model import Model, RuleList
 from rulemill.model.formatting import distinct
 from rulemill.review.attribution import attribution_of
-from rulemill.review.facts import facts_of, values_of
+from rulemill.review.facts import facts_of
 from rulemill.review.rows import read_used
-from rulemill.table import Floats, Table
 
-BLOCK_CELLS = 2**19
 MAX_REASONS = 100
 
 
@@ -64,27 +60,18 @@ def reasons(model: Model, X: Any, n: int, toward: Any) -> pd.DataFrame:
 @singledispatch
 def _reasons(model: Any, X: Any, n: int, toward: Any) -> pd.DataFrame:
     table, attribution = read_used(model, X), attribution_of(model)
-    chosen, sizes = np.full((n, table.n_rows), -1, np.int32), np.full((n, table.n_rows), np.nan)
-    sign = 0 if toward is None else model.family.sign_toward(toward)
-    for rows, block in _blocks(table, len(model.terms)):
-        effects = attribution.effects(block, toward).T.copy()
-        strengths = effects * sign if sign else np.abs(effects)
-        for rank, (columns, counts) in enumerate(_strongest(strengths, n)):
-            chosen[rank, rows] = np.where(counts, columns, -1)
-            sizes[rank, rows] = np.where(counts, effects[np.arange(block.n_rows), columns], np.nan)
-    phrases: list[str] = []
-    codes = np.full_like(chosen, -1)
-    for at, column in enumerate(attribution.columns):
-        ranks, rows_of = np.nonzero(chosen == at)
-        which, facts = facts_of(model, column, values_of(table, column)[rows_of])
-        codes[ranks, rows_of] = len(phrases) + which
-        phrases += facts
-    texts = _categorical(phrases, np.arange(len(phrases)))
-    frame = {}
+    chosen, sizes = attribution.strongest(table, n, toward)
+    codes, phrases = facts_of(model, table, attribution.columns, chosen)
+    try:
+        texts = pd.CategoricalDtype(pd.Index(phrases, str))
+    except ValueError:  # Two values are spelled alike, such as the category "missing" and NaN.
+        alike = _categorical(phrases, np.arange(len(phrases)))
+        texts, codes = alike.dtype, np.append(alike.codes, -1)[codes]
+    frame: dict[str, Any] = {}
     for rank in range(n):
-        frame[f"reason_{rank + 1}"] = texts.take(codes[rank], allow_fill=True)
+        frame[f"reason_{rank + 1}"] = pd.Categorical.from_codes(codes[rank], dtype=texts)
         frame[f"effect_{rank + 1}"] = sizes[rank]
-    return pd.DataFrame(frame, index=_index(X))
+    return pd.DataFrame(frame, index=_index(X), copy=False)
 
 
 @_reasons.register
@@ -94,24 +81,6 @@ def _list_reasons(model: RuleList, X: Any, n: int, toward: Any) -> pd.DataFrame:
         favours = np.array([rule.class_index for rule in model.rules])
         deciding[favours[deciding] != model.family.position(toward)] = -1
     return pd.DataFrame({"reason_1": _categorical(model.rule_names, deciding)}, index=_index(X))
-
-
-def _blocks(table: Table, n_terms: int) -> Iterator[tuple[slice, Table]]:
-    """Yield a few rows at a time, so that memory does not grow with rows times terms."""
-    size = BLOCK_CELLS // (n_terms + 1) + 1
-    for start in range(0, table.n_rows, size):
-        rows = slice(start, min(start + size, table.n_rows))
-        values = [column[rows] for column in table.values]
-        yield rows, Table(table.columns, values, rows.stop - start, table.named)
-
-
-def _strongest(strengths: Floats, n: int) -> Iterator[tuple[NDArray[np.intp], NDArray[np.bool_]]]:
-    """Yield each row's strongest column, then its next, and whether that strength is positive."""
-    rows = np.arange(len(strengths))
-    for _ in range(min(n, strengths.shape[1])):
-        columns = strengths.argmax(axis=1)
-        yield columns, strengths[rows, columns] > 0
-        strengths[rows, columns] = -math.inf
 
 
 def _categorical(texts: list[str], positions: NDArray[Any]) -> pd.Categorical:

@@ -1,64 +1,66 @@
 """What a row has in a column, in a few words, as a reason gives it."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
+from rulemill import _core
 from rulemill.model import Model
 from rulemill.model.formatting import format_name, format_value
 from rulemill.table import UNSEEN, Column, Floats, Table
 from rulemill.table.cells import numbers_to_floats
 from rulemill.table.parts import read_inputs
 
-SHOWN_DIGITS = 4
-_POWERS = 10.0 ** np.arange(23)
-"""The powers of ten that a double holds exactly."""
+SHOWN_DIGITS = 3
 
 
-def values_of(table: Table, column: Column) -> Floats:
-    """Return a column's values with their sentinels, or those of an input that is worked out."""
+def facts_of(
+    model: Model, table: Table, columns: Sequence[Column], chosen: NDArray[np.int32]
+) -> tuple[NDArray[np.int32], list[str]]:
+    """Return some phrases, and in place of each column that was `chosen` for a row, its phrase's.
+
+    `chosen` has a row for each rank, and -1 where there is no column. It is used up.
+    """
+    distinct = _core.distinct_values([_subject(model, table, own) for own in columns], chosen)
+    pairs = zip(columns, distinct, strict=True)
+    return chosen, [phrase for pair in pairs for phrase in _phrases(model, *pair)]
+
+
+def _subject(model: Model, table: Table, column: Column) -> tuple[Any, ...]:
+    """Return a column's values with their sentinels, and how its numbers are shortened."""
     if column.is_stored:
-        return table.values[table.columns.index(column)]
-    return read_inputs(table, [column])[0]
+        values = numbers_to_floats(table.values[table.columns.index(column)])
+    else:
+        values = read_inputs(table, [column])[0]
+    if column.kind != "number":
+        return values, None, [], []
+    cuts = {test.value for test in model.conditions_on(column)} - {None}
+    return values, SHOWN_DIGITS, [*cuts], column.special
 
 
-def facts_of(model: Model, column: Column, values: Floats) -> tuple[NDArray[np.intp], list[str]]:
-    """Return for each of a column's values its place among some phrases, and those phrases."""
-    if column.kind == "number":
-        values = _shortened(values, column, model)
-    which, values = pd.factorize(values, use_na_sentinel=False)
-    values = numbers_to_floats(values)
+def _phrases(model: Model, column: Column, values: Floats) -> list[str]:
+    name = format_name(column.name)
+    if column.kind == "number" and not column.duration_unit:
+        return _number_phrases(f"{name} is ", column, values)
     texts = [_spell(column, value) for value in values.tolist()]
     for part in model.inputs:
         if part.cycle == "weekday" and part.origin == column:
             days = (_spell(part, day) for day in part.read(values).tolist())
             pairs = zip(texts, days, strict=True)
             texts = [text if text == day else f"{day} {text}" for text, day in pairs]
-    name = format_name(column.name)
-    return which, [f"{name} is {text}" for text in texts]
+    return [f"{name} is {text}" for text in texts]
 
 
-def _shortened(values: Floats, column: Column, model: Model) -> Floats:
-    """Return numbers rounded to a few digits, but never in their whole part.
-
-    One that would then pass a cut of the model's, or become or cease to be a sentinel, keeps more.
-    """
-    cuts = np.unique([test.interval for test in model.conditions_on(column)])
-    values, digits = numbers_to_floats(values), SHOWN_DIGITS
-    short, pending = values.copy(), np.flatnonzero(np.isfinite(values) & (values != values.round()))
-    while len(pending) and digits < 16:
-        exact = values[pending]
-        decimals = digits - 1 - np.floor(np.log10(np.abs(exact))).astype(np.intp)
-        power = _POWERS.take(decimals, mode="clip")
-        rounded = np.where(decimals < len(_POWERS), (exact * power).round() / power, exact)
-        misleads = cuts.searchsorted(rounded) != cuts.searchsorted(exact)
-        if column.special:
-            misleads |= np.isin(rounded, column.special) != np.isin(exact, column.special)
-        short[pending] = np.where(misleads, exact, rounded)
-        pending, digits = pending[misleads], digits + 1
-    return short
+def _number_phrases(start: str, column: Column, values: Floats) -> list[str]:
+    """Return the same for plain numbers, of which there can be many."""
+    phrases = [f"{start}{value!r}".removesuffix(".0") for value in values.tolist()]
+    is_plain = (np.abs(values) >= 1e-4) & (np.abs(values) < 1e16) & ~np.isin(values, column.special)
+    for at in np.flatnonzero(~is_plain):
+        phrases[at] = start + _spell(column, values[at])
+    return phrases
 
 
 def _spell(column: Column, value: float) -> str:

@@ -29,7 +29,7 @@ mod _core {
     use crate::{
         data::{inspect, notes_for},
         neurorule::{fit_neurorule, fit_neurorule_as_published},
-        review::pair_sums,
+        review::{distinct_values, pair_sums},
         run::Refusal,
         score::{Scorer, concordance, kaplan_meier},
         sr4fit::{Pool, fit, null_residuals, unpenalized},

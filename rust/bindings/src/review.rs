@@ -1,9 +1,9 @@
 //! What reviewing a model needs besides its scores.
 
-use numpy::{PyArray1, PyReadonlyArray1};
+use numpy::{PyArray1, PyReadonlyArray1, PyReadwriteArray2};
 use pyo3::prelude::*;
 use rulemill_core::error::require;
-use rulemill_core::survival;
+use rulemill_core::{facts, survival};
 
 use crate::run::to_python;
 
@@ -20,4 +20,28 @@ pub fn pair_sums<'py>(
     require(is_whole, "ragged columns").map_err(to_python)?;
     let sums = py.detach(|| survival::pair_sums(times, risks, weights));
     Ok(sums.map(|own| PyArray1::from_vec(py, own)))
+}
+
+/// A subject's values, the digits that its numbers keep, and its cuts and sentinels.
+type Subject<'py> = (PyReadonlyArray1<'py, f64>, Option<i32>, Vec<f64>, Vec<f64>);
+
+/// Each subject's distinct values. `chosen` is changed to positions among them all.
+#[pyfunction]
+pub fn distinct_values<'py>(
+    py: Python<'py>,
+    subjects: Vec<Subject<'py>>,
+    mut chosen: PyReadwriteArray2<'py, i32>,
+) -> PyResult<Vec<Bound<'py, PyArray1<f64>>>> {
+    let subjects: Vec<_> = subjects
+        .iter()
+        .map(|(values, digits, cuts, sentinels)| facts::Subject {
+            values: values.as_array(),
+            digits: *digits,
+            cuts: cuts.clone(),
+            sentinels: sentinels.clone(),
+        })
+        .collect();
+    let (rows, chosen) = (chosen.as_array().ncols(), chosen.as_slice_mut()?);
+    let found = py.detach(|| facts::distinct_values(&subjects, rows, chosen)).map_err(to_python)?;
+    Ok(found.into_iter().map(|own| PyArray1::from_vec(py, own)).collect())
 }

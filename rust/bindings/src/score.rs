@@ -2,6 +2,7 @@
 
 use numpy::{Element, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
+use rulemill_core::score::reasons::Attribution;
 use rulemill_core::score::{self, Gaps, Rows};
 use rulemill_core::simd::Isa;
 use rulemill_core::{Result, bits, survival};
@@ -15,6 +16,21 @@ const FEW_ROWS: usize = 2048;
 
 /// The columns that held a missing value.
 type GapColumns = Vec<usize>;
+
+/// For each rank and row, a subject and its effect.
+type Reasons<'py> = (Bound<'py, PyArray2<i32>>, Bound<'py, PyArray2<f64>>);
+
+/// A `rulemill.review.attribution.Plan`.
+#[derive(FromPyObject)]
+struct Plan<'py> {
+    subjects: Vec<Vec<usize>>,
+    means: PyReadonlyArray1<'py, f64>,
+    weights: PyReadonlyArray1<'py, f64>,
+    scores: Option<PyReadonlyArray1<'py, usize>>,
+    starts: PyReadonlyArray1<'py, f64>,
+    offsets: Option<PyReadonlyArray1<'py, f64>>,
+    sign: f64,
+}
 
 /// Terms compiled for evaluation.
 #[pyclass(frozen, module = "rulemill._core")]
@@ -51,6 +67,32 @@ impl Scorer {
             self.0.sum(rows, intercept, weights, scores)
         })?;
         Ok((scores, gaps))
+    }
+
+    fn reasons<'py>(
+        &self,
+        py: Python<'py>,
+        source: Source<'py>,
+        plan: Plan<'py>,
+        ranks: usize,
+    ) -> PyResult<(Reasons<'py>, GapColumns)> {
+        let attribution = Attribution {
+            subjects: &plan.subjects,
+            means: plan.means.as_slice()?,
+            weights: plan.weights.as_slice()?,
+            scores: plan.scores.as_ref().map(|own| own.as_slice()).transpose()?,
+            starts: plan.starts.as_slice()?,
+            offsets: plan.offsets.as_ref().map(|own| own.as_slice()).transpose()?,
+            sign: plan.sign,
+        };
+        let chosen = PyArray2::zeros(py, [ranks, source.2], false);
+        let sizes = PyArray2::zeros(py, [ranks, source.2], false);
+        let mut subjects = chosen.readwrite();
+        let subjects = subjects.as_slice_mut()?;
+        let gaps = source.run(py, sizes.readwrite().as_slice_mut()?, |rows, sizes| {
+            self.0.reasons(rows, &attribution, subjects, sizes)
+        })?;
+        Ok(((chosen, sizes), gaps))
     }
 
     fn first<'py>(

@@ -8,6 +8,7 @@ pub mod cholesky;
 pub mod data;
 pub mod decimal;
 pub mod error;
+pub mod facts;
 pub mod finish;
 pub mod fit;
 pub mod glm;

@@ -1,5 +1,7 @@
 //! Evaluates rules and linear terms on a table, a cache-sized block of rows at a time.
 
+pub mod reasons;
+
 use std::borrow::Cow;
 
 use ndarray::Axis;

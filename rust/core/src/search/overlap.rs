@@ -12,7 +12,8 @@ impl Factory<'_> {
         let slopes_clash = first.slope().zip(second.slope()).is_some_and(|(a, b)| {
             // The caller's own slope is not to be bent, which would be to replace it for free.
             let is_bent = (a.column, &a.rule) == (b.column, &b.rule) && a.clip.overlaps(b.clip);
-            a.clashes(b) || (is_bent && [first, second].iter().any(|it| it.required || it.is_incumbent))
+            a.clashes(b)
+                || (is_bent && [first, second].iter().any(|it| it.required || it.is_incumbent))
         });
         first.key == second.key
             || slopes_clash

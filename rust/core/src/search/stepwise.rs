@@ -207,7 +207,11 @@ impl<'a> Stepwise<'a> {
         for &step in &moves {
             let term = step.enters.or(step.leaves).expect("a move has a term");
             // The diagonal is negative at a member, so entering gains what leaving loses.
-            lost -= self.tableaus.iter().map(|it| it.response[term].powi(2) / it.diagonal[term]).sum::<f64>();
+            lost -= self
+                .tableaus
+                .iter()
+                .map(|it| it.response[term].powi(2) / it.diagonal[term])
+                .sum::<f64>();
             self.apply(step)?;
         }
         moves.into_iter().rev().try_for_each(|step| self.apply(step.reversed()))?;
