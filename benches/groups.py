@@ -3,11 +3,12 @@
     python benches/groups.py [--groups 10000] [--rounds 3] [--only score retrain export]
 
 Each group has 100 rows of eight numbers and a category, and a target that follows its own three of
-those. All times are processor times, with those of any workers. Scoring and retraining take the
-least of some rounds. Needs Linux, DuckDB, onnxruntime and the `dask`, `sql` and `onnx` extras.
+those. All times are processor times, with those of any workers. All but the runs of the exports take
+the least of some rounds. Needs Linux, DuckDB, onnxruntime and the `dask`, `sql` and `onnx` extras.
 """
 
 import argparse
+import gc
 import os
 import sqlite3
 import subprocess
@@ -44,6 +45,7 @@ def fit(frame, **settings):
 
 
 def seconds(work, clock=time.process_time):
+    gc.collect()
     start = clock()
     work()
     return clock() - start
@@ -127,7 +129,7 @@ def in_onnxruntime(path, rows):
     return session.run(None, {name: rows[name].to_numpy(kind) for name, kind in types.items()})[0]
 
 
-def export(frame, n_groups, folder):
+def export(frame, n_groups, folder, rounds):
     fit(frame[frame.shop < n_groups // 10]).save(folder / "tenth.json")
     engines = {"duckdb": in_duckdb, "sqlite": in_sqlite, "onnx": in_onnxruntime}
 
@@ -141,8 +143,9 @@ def export(frame, n_groups, folder):
         path, times = folder / ("out.onnx" if engine == "onnx" else "out.sql"), []
         write(fit(frame[frame.shop < 2]), engine, path)  # This imports the writer.
         for name in ("tenth", "all"):
+            copies = (Fits.load(folder / f"{name}.json") for _ in range(rounds))
+            written = min(seconds(partial(write, own, engine, path)) for own in copies)
             fits = Fits.load(folder / f"{name}.json")
-            written = seconds(partial(write, fits, engine, path))
             rows, start = frame[frame.shop < len(fits.models)][:CHECKED_ROWS], time.process_time()
             found, ran = run(path, rows), time.process_time() - start
             np.testing.assert_allclose(found, fits.predict(rows), 1e-12, 1e-12)
@@ -175,7 +178,7 @@ def main():
         if "retrain" in options.only:
             retrain(folder, options.rounds)
         if "export" in options.only:
-            export(frame, options.groups, folder)
+            export(frame, options.groups, folder, options.rounds)
 
 
 if __name__ == "__main__":

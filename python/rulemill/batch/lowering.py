@@ -1,7 +1,9 @@
 """The models of a frame's groups and targets as one expression for each output."""
 
 import datetime as dt
-from collections.abc import Collection, Hashable, Mapping, Sequence
+import gc
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -23,6 +25,19 @@ from rulemill.table.groups import Columns, stored_key
 from rulemill.table.sources import Raw
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Keep Python from searching millions of new nodes for cycles, which they never have."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def lower_batch(
     router: Router, failed: Collection[Hashable], layout: Layout, times: Any
 ) -> Program:

@@ -192,8 +192,8 @@ class RuleEnsemble(Model):
         require(len(self.intercept) == n_scores, f"the intercept needs {n_scores} values")
         for term in self.terms:
             sizes = n_scores, self.family.n_outcomes if term.conditions else 0
-            fits = (len(term.weights), len(term.outcome)) == sizes
-            require(fits, f"the term {term.label!r} is unsound")
+            if (len(term.weights), len(term.outcome)) != sizes:  # A label is slow to word.
+                raise ValueError(f"the term {term.label!r} is unsound")
         is_number = self.family.kind == "numbers" and self.exposure is None
         require(is_number or self.floor is self.ceiling is None, "its limits hold no number")
         least, most = LOSSES.get(self.loss or "", Loss()).limits
