@@ -3,8 +3,8 @@
     python benches/groups.py [--groups 10000] [--rounds 3] [--only score retrain export]
 
 Each group has 100 rows of eight numbers and a category, and a target that follows its own three of
-those. All times are processor times, with those of any workers. All but the runs of the exports take
-the least of some rounds. Needs Linux, DuckDB, onnxruntime and the `dask`, `sql` and `onnx` extras.
+those. All times are processor times, with those of any workers. All but the exports' runs take the
+least of some rounds. Needs Linux, DuckDB, onnxruntime and the `dask`, `sql` and `onnx` extras.
 """
 
 import argparse
