@@ -1,7 +1,7 @@
 """Credit scorecards: their bins, the shape of their points, and their reasons."""
 
 import re
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,9 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from tables import loans, target_for, trips
 
-from rulemill import ScorecardClassifier, SR4FitClassifier, load
+from rulemill import ScorecardClassifier, SR4FitClassifier
+from rulemill.model import Condition, Term
+from rulemill.table.parts import Part
 
 POINT = np.log(2) / 20
 CODES = {"special_values": {"arrears": [-2, -1]}}
@@ -229,12 +231,34 @@ def test_a_reason_gives_a_short_value_that_stays_on_its_side_of_each_cut(rng):
         assert reasons.tolist() == [f"x is {text}" for text in values.values()]
 
 
-def test_an_older_card_is_restated_as_bins():
-    card = load(Path(__file__).parents[1] / "model" / "saved" / "v2-card.json")
-    assert card.scale is not None
-    for own in card.characteristics:
-        assert len({line.label for line in own.bins}) == len(own.bins)
-    assert card.bins()["rows"].isna().all()
+def test_an_older_cards_overlapping_rules_are_restated_as_bins():
+    X, y = bureau()
+    card = fit(X, y, **CODES)
+    arrears = card.columns[0]
+    rules = {
+        Condition(arrears, "<=", 0.0, True): 20,
+        Condition(arrears, "<=", 1.0, False): 7,
+        Condition(Part.of(arrears, -2.0), "in", (False,), False): 30,
+    }
+    terms = tuple(
+        Term((test,), 0.5, weights=(points * card.step,), outcome=(0.5, 0.5))
+        for test, points in rules.items()
+    )
+    old = replace(card, terms=terms, zero_bins=(), n_rows=0)
+    bins = old.bins(X)
+    assert dict(zip(bins["bin"], bins["points"], strict=True)) == {
+        "arrears <= 0": 57,
+        "0 < arrears <= 1": 37,
+        "arrears > 1": 30,
+        "arrears = -2": 20,
+        "arrears = -1": 50,
+        "arrears is missing": 50,
+    }
+    assert old.reasons(X[X.arrears == -2][:1], 1).iloc[0].tolist() == [
+        "arrears is the sentinel -2",
+        37,
+    ]
+    assert re.search(r"arrears > 1 +\+30\n", str(old))
 
 
 @pytest.mark.parametrize(
