@@ -70,6 +70,8 @@ tuning! {
     value_power = 2.0, off 0.0, "";
     weights_power = 0.6, off 0.0, "";
     sr3_steps = 4.0, off 0.0, "";
+    straight_rounds = 1.0, off 0.0, "";
+    odds = 1.0, off 0.0, "";
     bend = 0.0, off 0.0, "";
     sr3_terms = 20.0, off 0.0, "";
     jump = 1.0, off 0.0, "";

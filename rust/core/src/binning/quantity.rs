@@ -8,7 +8,7 @@ use crate::decimal::{decimal, roundest};
 const TAIL: f64 = 0.02;
 /// A bulk that spans less than this factor says nothing of where its zero is, as years do not.
 /// Its logarithm is also near a straight line.
-const LEAST_FACTOR: f64 = 2.5;
+const LEAST_FACTOR: f64 = 2.0;
 /// The most values of a cycle that is counted from its start, and of one that is seen in part.
 const CYCLE_VALUES: (usize, usize) = (366, 31);
 /// Where times of day end, if they have fractions.

@@ -9,7 +9,7 @@ pub const YEARS: RangeInclusive<f64> = 1800.0..=2100.0;
 /// No more periods than this may as well be the minutes of an hour, or a shorter cycle.
 const LONGEST_CYCLE: usize = 60;
 
-/// Whether a column holds years, or numbers the periods of a series or of a balanced panel: each
+/// Whether a column holds the years of a series, or numbers the periods of a series or of a balanced panel: each
 /// whole number in its range, and each as often.
 pub fn is_time_index(input: &Input) -> bool {
     let values = &input.values;
@@ -17,7 +17,10 @@ pub fn is_time_index(input: &Input) -> bool {
         return false;
     }
     if values.iter().all(|value| value.is_nan() || YEARS.contains(value)) {
-        return true;
+        // The years in which things were built or born trail far back, as those of a series do not.
+        let years = || values.iter().copied().filter(|year| !year.is_nan());
+        let middle = years().fold(f64::MAX, f64::min) / 2.0 + years().fold(f64::MIN, f64::max) / 2.0;
+        return 4 * years().filter(|&year| year <= middle).count() >= years().count();
     }
     if !values.iter().all(|value| value.fract() == 0.0) {
         return false;

@@ -294,7 +294,8 @@ impl Search {
         let (tuning, outputs, own) =
             (&self.settings.tuning, sample.target.outputs(), sample.own_columns());
         let rows = (sample.rows() as f64).min(tuning.detail_rows);
-        let signal = -0.5 * rows * ln((1.0 - relevance.explained).max(1e-2));
+        let left = (1.0 - relevance.explained).max(1e-2);
+        let signal = if tuning.odds == 0.0 { -0.5 * rows * ln(left) } else { 0.5 * rows * (left.powf(-tuning.odds) - 1.0) / tuning.odds };
         let mut demands: Vec<Demands> =
             sample.positions[..own].iter().map(|&at| self.demands[at]).collect();
         let mut log_relevances = relevance.log_chances[..own].to_vec();

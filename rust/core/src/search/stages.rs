@@ -7,7 +7,7 @@ use super::candidate::{Candidate, Factory};
 use super::derive::{Discovery, discover};
 use super::local_search::LocalSearch;
 use super::points::Points;
-use super::propose::{ConditionalSlopes, Lines, RuleEdits};
+use super::propose::{ConditionalSlopes, Lines, RuleEdits, StraightLines};
 use super::state::{Guess, State};
 use super::support::Barred;
 use crate::Result;
@@ -91,14 +91,19 @@ impl Search {
         let (steps, others): (Vec<_>, Vec<_>) = pool.iter().cloned().partition(is_step);
         let chosen: Vec<Candidate> = members.extract_if(.., |term| is_step(term)).collect();
         let edits = RuleEdits { columns: self.edited(ranked), max_conditions: 1 };
+        let straight = StraightLines(lines);
         let mut search = LocalSearch {
-            proposers: vec![&*lines],
+            proposers: vec![&straight],
             allows_ranges: self.settings.max_conditions > 1,
-            rounds: tuning.smooth_rounds as usize,
+            rounds: tuning.straight_rounds as usize,
             ..LocalSearch::among(factory, &others, 1 + self.settings.max_terms, workers)
         };
         let mut state = search.start(std::mem::take(members), None)?;
         if !sloped.is_empty() {
+            state = search.run(state)?.0;
+            search.proposers = vec![&*lines];
+            search.rounds = tuning.smooth_rounds as usize;
+            search.pool_rules = if tuning.straight_rounds > 0.0 { &[] } else { &others };
             state = search.run(state)?.0;
             state = search.with_logarithms(state)?;
             // SR3's steps meet the slopes as equals, and whichever imitates the other drops out.
@@ -109,10 +114,11 @@ impl Search {
                 state = search.start(members, Some(guess))?;
             }
         }
-        search.proposers.push(&edits);
+        search.proposers = vec![&*lines, &edits];
         search.pool_rules = if sloped.is_empty() { pool } else { &steps };
         search.rounds = tuning.main_rounds as usize;
         let (state, _) = search.run(state)?;
+        let state = search.with_logarithms(state)?;
 
         let target = robustified(&factory.sample.target, &state.fit, tuning);
         let found = discover(factory, (&target, &state), ranked, workers)?;

@@ -30,8 +30,31 @@ impl Lines {
     }
 }
 
+/// The same without bends, by which a column could pass over the scale that it is straight on.
+pub struct StraightLines<'a>(pub &'a Lines);
+
+impl Proposer for StraightLines<'_> {
+    fn propose(&self, round: &Round, resting: &mut Resting) -> Result<Vec<Candidate>> {
+        self.0.slopes(round, resting, false)
+    }
+
+    fn makes_rules(&self) -> bool {
+        false
+    }
+}
+
 impl Proposer for Lines {
     fn propose(&self, round: &Round, resting: &mut Resting) -> Result<Vec<Candidate>> {
+        self.slopes(round, resting, true)
+    }
+
+    fn makes_rules(&self) -> bool {
+        false
+    }
+}
+
+impl Lines {
+    fn slopes(&self, round: &Round, resting: &mut Resting, bends: bool) -> Result<Vec<Candidate>> {
         let Round { members, projection, factory, workers, .. } = *round;
         let (sample, hopeful) = (factory.sample, resting.hopeful(&Kind::Lines));
         let work = self.0.len() * sample.rows() * projection.stride;
@@ -48,7 +71,7 @@ impl Proposer for Lines {
                 }
                 let clips = sample.isa.vectorize(
                     #[inline(always)]
-                    || best_clips(knots, &own, round),
+                    || best_clips(knots, &own, round, bends),
                 );
                 clips
                     .into_iter()
@@ -58,17 +81,13 @@ impl Proposer for Lines {
         resting.note(Kind::Lines, (0..lines.len()).filter(|&at| !lines[at].is_empty()).collect());
         Ok(lines.concat())
     }
-
-    fn makes_rules(&self) -> bool {
-        false
-    }
 }
 
 /// The promising slopes of a column that has these of its `own` among the members.
 #[inline(always)]
-fn best_clips(knots: &Knots, own: &[(usize, Clip)], round: &Round) -> Vec<Clip> {
+fn best_clips(knots: &Knots, own: &[(usize, Clip)], round: &Round, bends: bool) -> Vec<Clip> {
     // A bend is a rise on one side of it or a fall on the other, and only one may be allowed.
-    let mut added = [Best(0.0, None); 2];
+    let mut added = [Best(if bends || own.is_empty() { 0.0 } else { f32::MAX }, None); 2];
     let mut replacing = vec![Best(NEGLIGIBLE as f32, None); own.len()];
     let members: Vec<usize> = own.iter().map(|&(member, _)| member).collect();
     let place = |&(_, clip): &(usize, Clip)| {

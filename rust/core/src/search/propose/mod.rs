@@ -11,7 +11,7 @@ mod scan;
 pub mod split;
 
 pub(super) use conditional::ConditionalSlopes;
-pub(super) use lines::Lines;
+pub(super) use lines::{Lines, StraightLines};
 use resting::Resting;
 pub(super) use rule_edits::RuleEdits;
 
