@@ -50,7 +50,7 @@ tuning! {
     small_table = 1.4, off 0.0, "Each of the factors above is up to this much more in a small table.";
     set_allowance = 4.0, off 0.0, "What a long list is let off, in a relevant column.";
     // What it pays for its description, in units of detail, which `stability` scales.
-    detail = 8e-4, off 0.0, "The unit, as a share of the log-likelihood that the forest gains.";
+    detail = 3e-4, off 0.0, "The unit, as a share of the log-likelihood that the forest gains.";
     event_detail = 0.4, off 1.0, "The share of that unit for classes and events, whose rows tell less.";
     detail_rows = 8000.0, off 1e9, "Rows past these add none, so that large tables can afford detail.";
     line = 0.2, off 0.0, "Any term, times the unit plus Occam's factor.";
@@ -72,6 +72,7 @@ tuning! {
     sr3_steps = 4.0, off 0.0, "";
     straight_rounds = 1.0, off 0.0, "";
     odds = 1.0, off 0.0, "";
+    join = 0.0, off 0.0, "";
     bend = 0.0, off 0.0, "";
     sr3_terms = 20.0, off 0.0, "";
     jump = 1.0, off 0.0, "";

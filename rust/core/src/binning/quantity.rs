@@ -75,3 +75,34 @@ impl Quantity {
 fn quantile(sorted: &[f64], share: f64) -> f64 {
     sorted[(share * (sorted.len() - 1) as f64).round() as usize]
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn of(value: impl Fn(f64) -> f64) -> Quantity {
+        Quantity::new(&Vec::from_iter((0..2000).map(|rank| value((f64::from(rank) + 0.5) / 2000.0))))
+    }
+
+    #[test]
+    fn counts_and_sizes_have_a_true_zero_in_any_unit() {
+        for unit in [1e-6, 1.0, 1e9] {
+            let count = of(|share| unit * (-3.0 * (1.0 - share).ln()).floor());
+            assert_eq!(count.log_start, Some((0.0, unit)));
+            let (low, shift) = of(|share| unit * (6.0 * share).exp()).log_start.unwrap();
+            assert_eq!((low, shift), (unit, 0.0));
+        }
+    }
+
+    #[test]
+    fn positions_and_narrow_or_signed_numbers_have_none() {
+        let others: [fn(f64) -> f64; 5] = [
+            |share| (24.0 * share).floor(),
+            |share| 24.0 * share,
+            |share| (1.0 + 365.0 * share).floor(),
+            |share| 1950.0 + 70.0 * share,
+            |share| 40.0 * share - 10.0,
+        ];
+        assert!(others.into_iter().all(|value| !of(value).has_true_zero()));
+    }
+}

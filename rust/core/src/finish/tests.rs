@@ -12,7 +12,7 @@ use crate::term::{Clip, Condition, Values};
 const ROWS: usize = 600;
 const LEVELS: usize = 10;
 
-/// Runs `check` on a weighed model of overlapping rules on a number and a category, and a line.
+/// Runs `check` on a weighed model of overlapping rules on a number and a category, and a curve.
 fn with_model(seed: u64, loss: &str, unit: f64, check: impl Fn(&Finisher, Ensemble, f64)) {
     let random = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
     let mut input = |origin: usize, meaning: Meaning, kind: Kind| {
@@ -36,7 +36,8 @@ fn with_model(seed: u64, loss: &str, unit: f64, check: impl Fn(&Finisher, Ensemb
         input(0, Meaning::Number, Kind::Ordered(Roundness::Decimal)),
         input(1, Meaning::Category, Kind::Categories(LEVELS)),
     ];
-    let mut terms = vec![Term::linear(0, Clip::linear((1.0, 8.0), 4.0))];
+    let slope = |bounds| Term::linear(0, Clip::linear((0.0, 9.0), 4.0).within(bounds));
+    let mut terms = [(1.0, 8.0), (1.0, 3.0), (6.0, 8.0)].map(slope).to_vec();
     for cut in [2.0, 4.0, 7.0] {
         let flags = (0..=LEVELS).map(|at| at > 0 && random.random_bool(0.5)).collect();
         let tests =
@@ -90,10 +91,25 @@ fn restating_rules_changes_no_prediction() {
 }
 
 #[test]
+fn a_curves_segments_do_not_overlap_and_change_no_prediction() {
+    for (seed, loss) in (0..9).zip(["squared_error", "poisson", "softmax"].into_iter().cycle()) {
+        with_model(seed, loss, 1.0, |finisher, model, _| {
+            let restated = finisher.in_segments(model.clone()).unwrap();
+            let clips = restated.terms.iter().flat_map(|own| own.term.clips());
+            let bounds: Vec<_> = clips.map(|(_, clip)| clip.bounds).collect();
+            assert_eq!(bounds, [(1.0, 3.0), (3.0, 6.0), (6.0, 8.0)]);
+            let [before, after] = [model, restated].map(|it| finisher.scores(&it, None).unwrap());
+            assert!(before.iter().zip(after).all(|(before, after)| (before - after).abs() < 1e-9));
+        });
+    }
+}
+
+#[test]
 fn rounding_costs_no_accuracy_in_any_unit() {
     for (seed, unit) in (0..30).zip([1e-6, 1.0, 1e7].into_iter().cycle()) {
         let loss = if seed % 2 == 0 { "squared_error" } else { "poisson" };
         with_model(seed, loss, unit, |finisher, exact, noise| {
+            let exact = finisher.in_segments(exact).unwrap();
             let rounded = finisher.rounded(exact.clone(), noise).unwrap();
             assert_ne!(rounded.terms[0].weights, exact.terms[0].weights);
             let [before, after]: [f64; 2] = [exact, rounded].map(|model| {

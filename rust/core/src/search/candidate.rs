@@ -199,7 +199,7 @@ impl Factory<'_> {
         if only_column.is_none() && !self.may_interact(&rule) {
             return None;
         }
-        let length = self.penalties.weights + self.listed(&rule);
+        let length = self.penalties.length(&rule);
         let term = Candidate {
             only_column,
             length,
@@ -260,11 +260,6 @@ impl Factory<'_> {
             term.suppression = 0.0;
         }
         Some(term)
-    }
-
-    /// The cuts and categories that a rule prints.
-    pub fn listed(&self, rule: &Rule) -> usize {
-        rule.tests().iter().map(|test| self.penalties.listed(test)).sum()
     }
 
     /// A rule's key. It and its complement both hash as the one that leaves out the first row.

@@ -352,3 +352,21 @@ fn best_shape(histograms: &[[[f32; 2]; BINS]]) -> f64 {
     }
     lines + shapes.into_iter().flatten().fold(0.0, f64::max)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_with_a_step_or_a_bend_is_explained_whole_and_a_zigzag_is_not() {
+        let share = |mean: fn(f32) -> f32| {
+            let weight = |bin: usize| 20.0 + bin as f32;
+            let bins: [[f32; 2]; BINS] = std::array::from_fn(|bin| [weight(bin) * mean(bin as f32), weight(bin)]);
+            let all = Moments::of(&bins, |bin| f64::from(mean(bin as f32)));
+            best_shape(&[bins]) / all.variation()
+        };
+        assert!(share(|x| 0.1 * x + f32::from(x > 9.0)) > 0.98);
+        assert!(share(|x| (x - 5.0).abs()) > 0.98);
+        assert!(share(|x| x % 2.0) < 0.2);
+    }
+}

@@ -17,6 +17,8 @@ use crate::tuning::Tuning;
 
 /// Settles the tie between a condition and its complement.
 const TIE: f64 = 0.02;
+/// A longer list of categories prints under the model, to be looked up in rather than read.
+const LONGEST_LIST: usize = 12;
 
 /// The two parts of a penalty.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -75,6 +77,8 @@ struct ColumnPenalties {
     design_effect: f64,
     /// Its number of categories.
     categories: usize,
+    /// Whether the search worked it out from two others.
+    is_discovered: bool,
     /// On one bound of its linear term.
     knot: f64,
     /// On a cut after each fine bin, or on a set of each number of categories.
@@ -104,6 +108,8 @@ pub struct Penalties {
     pub suppressor: f64,
     /// What a term's weights add to its length.
     pub weights: usize,
+    /// What each column after its first adds.
+    join: usize,
     /// On the model as a whole.
     pub reading: ReadingCost,
     /// On a choice among alternatives, times the logarithm of their number.
@@ -152,6 +158,7 @@ impl Penalties {
                 // The ridge takes the rows as independent, so it leaves this much optimism.
                 entry: Penalty { search: effect * entry.search + (effect - 1.0), ..entry },
                 design_effect: effect,
+                is_discovered: at >= own_columns,
                 categories: binned.levels.iter().sum(),
                 knot: effect * luck(tuning.knot) * ln(binned.coarse.ends.len() as f64),
                 choices: choices.into_iter().map(inflated).collect(),
@@ -161,6 +168,7 @@ impl Penalties {
         Self {
             detail,
             weights: exp(tuning.weights_power * ln(outputs.max(2) as f64 - 1.0)).round() as usize,
+            join: tuning.join as usize,
             reading: ReadingCost::new(evidence.max_length, (detail, occam), tuning),
             luck: luck(tuning.pair),
             suppressor: tuning.suppressor * (occam + detail),
@@ -217,10 +225,30 @@ impl Penalties {
         self.term.total() + choice + one.entry.total().min(other.entry.total())
     }
 
+    /// What a term prints for its weights and its first column.
+    pub fn own_length(&self, column: usize) -> usize {
+        self.weights + self.join * usize::from(self.columns[column].is_discovered)
+    }
+
+    /// What it prints for a test of one more column.
+    pub fn further_length(&self, test: &Test) -> usize {
+        self.join + self.own_length(test.column) - self.weights + self.listed(test)
+    }
+
+    /// What a rule prints.
+    pub fn length(&self, rule: &Rule) -> usize {
+        let Some(first) = rule.tests().first() else { return 0 };
+        let next = |pair: &[Test]| match pair[0].column == pair[1].column {
+            true => self.listed(&pair[1]),
+            false => self.further_length(&pair[1]),
+        };
+        self.own_length(first.column) + self.listed(first) + rule.tests().windows(2).map(next).sum::<usize>()
+    }
+
     /// The cuts or categories that a test prints: of a set, the shorter side.
-    pub fn listed(&self, test: &Test) -> usize {
+    fn listed(&self, test: &Test) -> usize {
         let (Bins::Among(set), column) = (test.bins, &self.columns[test.column]) else { return 1 };
-        column.levels_in(set).min(column.categories - column.levels_in(set)).max(1)
+        column.levels_in(set).min(column.categories - column.levels_in(set)).clamp(1, LONGEST_LIST)
     }
 
     /// That on a rule.

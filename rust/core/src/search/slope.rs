@@ -3,13 +3,14 @@
 //! Several slopes of one column add up to a curve. Their ranges are disjoint, or nested with an end
 //! in common, so that each adds one knot and one segment to it.
 
+use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use rustc_hash::FxBuildHasher;
 
 use super::candidate::{Candidate, Factory, Shape};
-use super::rule::Rule;
+use super::rule::{Rule, Test};
 use super::sample::quantize;
 use crate::bits;
 use crate::glm::{Feature, LINEAR_SPREAD};
@@ -84,29 +85,23 @@ impl Factory<'_> {
         let is_log = clip.is_log();
         let is_demanded = if is_log { demands.needs_log } else { demands.linear };
         let required = required || (slope.is_lone() && is_demanded);
-        let (above, below, inside) = self.rows_around(column, clip, range);
+        let rows = (!slope.is_lone()).then(|| self.sample.cover(rule));
+        let Spread { covered, inside, moved } = self.spread((column, clip), range, rows.as_deref());
         let knots = u8::from(clip.bounds.0 > range.0) + u8::from(clip.bounds.1 < range.1);
-        let share = inside as f64 / self.sample.rows() as f64;
+        let share = inside as f64 / covered.max(1) as f64;
         let mut penalty = self.penalties.slopes(column).of(is_log, knots, share);
-        // The rows that it moves are those that are not held at its more crowded bound.
-        let (mut moved, mut sign, mut length) =
-            (above.min(below), demands.direction, self.penalties.weights + 2);
-        let mut rows = None;
+        let (mut sign, mut length) = (demands.direction, self.penalties.own_length(column) + 2);
         if !slope.is_lone() {
-            let (covered, own) = (self.sample.cover(rule), self.sign(rule)?);
-            let joins = |other: usize| other != column && self.may_join(other, column);
-            let count = self.sample.isa.count_both(&covered, &covered) as usize;
-            let is_main_effect = count as f64 > MOST_COVERED * self.sample.rows() as f64;
-            if is_main_effect
-                || sign * own < 0.0
-                || !rule.tests().iter().all(|test| joins(test.column))
-            {
+            let joins = |test: &Test| test.column != column && self.may_join(test.column, column);
+            let is_main_effect = covered as f64 > MOST_COVERED * self.sample.rows() as f64;
+            let own = self.sign(rule)?;
+            if is_main_effect || sign * own < 0.0 || !rule.tests().iter().all(joins) {
                 return None;
             }
-            moved = moved.min(count);
-            rows = Some(covered);
             penalty = penalty + self.penalties.conditions(rule);
-            (sign, length) = (if sign == 0.0 { own } else { sign }, length + self.listed(rule));
+            let tests = rule.tests().iter();
+            length += tests.map(|it| self.penalties.further_length(it)).sum::<usize>();
+            sign = if sign == 0.0 { own } else { sign };
         }
         let feature = self.slope_feature((column, clip), rows.as_deref())?;
         let bounds = [clip.bounds.0.to_bits(), clip.bounds.1.to_bits()];
@@ -148,20 +143,37 @@ impl Factory<'_> {
         Some(whole.or(binned.line())?.bounds)
     }
 
-    /// The rows above a clip's lower bound, those below its upper, and those that it leaves alone
-    /// within the column's `range`.
-    fn rows_around(&self, column: usize, clip: Clip, range: (f64, f64)) -> (usize, usize, usize) {
-        let (binned, rows) = (&self.sample.binned[column], self.sample.rows());
+    /// How some `rows`, or all, lie around a clip within its column's `range`.
+    fn spread(&self, (column, clip): (usize, Clip), range: (f64, f64), rows: Option<&[u64]>) -> Spread {
+        let (binned, (low, high)) = (&self.sample.binned[column], clip.bounds);
+        let bins = match rows {
+            Some(rows) => Cow::Owned(bits::rows(rows).map(|row| binned.fine.bins[row]).collect()),
+            None => Cow::Borrowed(&binned.fine.bins[..self.sample.rows()]),
+        };
         let bin_of = |value: f64| 1 + binned.cuts().partition_point(|cut| cut.value < value) as u8;
-        let ((low, high), bins) = (clip.bounds, &binned.fine.bins[..rows]);
-        let count =
-            |first: u8, last: u8| bins.iter().filter(|bin| (first..=last).contains(bin)).count();
-        let first = if low > range.0 { bin_of(low).saturating_add(1) } else { 1 };
+        let count = |first: u8, last: u8| {
+            let is_inside = |&bin: &u8| u32::from((first <= bin) & (bin <= last));
+            self.sample.isa.vectorize(
+                #[inline(always)]
+                || bins.iter().map(is_inside).sum::<u32>() as usize,
+            )
+        };
+        let above_low = bin_of(low).saturating_add(1);
         let missing = if low < clip.fill && clip.fill < high { count(0, 0) } else { 0 };
-        (
-            count(bin_of(low).saturating_add(1), u8::MAX),
-            count(1, bin_of(high) - 1),
-            missing + count(first, bin_of(high)),
-        )
+        Spread {
+            covered: bins.len(),
+            inside: missing + count(if low > range.0 { above_low } else { 1 }, bin_of(high)),
+            moved: count(above_low, u8::MAX).min(count(1, bin_of(high) - 1)),
+        }
     }
+}
+
+/// Numbers of rows.
+struct Spread {
+    /// Those in which a slope applies.
+    covered: usize,
+    /// Those of them that lie within its bounds.
+    inside: usize,
+    /// Those of them that are not held at its more crowded bound.
+    moved: usize,
 }

@@ -57,47 +57,18 @@ impl ConditionalSlopes<'_> {
             let slopes = numbered.filter_map(|(at, term)| Some((at, term.slope()?)));
             slopes.filter(|(_, slope)| slope.column == column)
         };
-        // A column is read on one scale throughout.
+        // A column is read on one scale throughout, which a slope that is its only one may change.
         let is_log = slopes().any(|(_, slope)| slope.clip.is_log());
-        let Some(whole) = binned.logarithm().filter(|_| is_log).or(binned.line()) else {
-            return Vec::new();
-        };
-        let conditional = || slopes().filter(|(_, slope)| !slope.is_lone());
+        let (line, log) = (binned.line(), binned.logarithm().filter(|_| factory.demands[column].may_log));
+        let (whole, other) = if is_log { (log.or(line), line) } else { (line, log) };
+        let Some(whole) = whole else { return Vec::new() };
+        let old = slopes().filter(|(_, slope)| !slope.is_lone());
+        let old: Vec<Start> = old.map(|(at, slope)| (Some(at), slope.rule.clone())).collect();
         let tests = self.best_tests((column, whole), round);
         let new = tests.into_iter().map(|test| (None, Rule::default().and(test)));
-        let old = conditional().map(|(at, slope)| (Some(at), slope.rule.clone()));
-        let rules: Vec<(Option<usize>, Rule)> = old.chain(new).collect();
-        if rules.is_empty() {
-            return Vec::new();
-        }
-
-        let (knots, mut found) = (Knots::new(column, whole, factory), Vec::new());
-        for (member, rule) in rules {
-            let least = if member.is_some() { NEGLIGIBLE } else { f64::MIN };
-            let paid = factory.penalties.conditions(&rule).total();
-            let (mut best, rows) = (Best((paid + least) as f32, None), factory.sample.cover(&rule));
-            factory.sample.isa.vectorize(
-                #[inline(always)]
-                || {
-                    knots.scan(
-                        round,
-                        bits::rows(&rows),
-                        member.as_slice(),
-                        #[inline(always)]
-                        |gains| {
-                            let own = gains.replacing.first().unwrap_or(&gains.added);
-                            best.offer(gains.low, own, |_| true);
-                        },
-                    )
-                },
-            );
-            // The slope counts from its lower bound, so the rows may need a level of their own too.
-            found.extend(factory.rule(rule.clone()));
-            found.extend(
-                best.1
-                    .map(|ends| knots.clip(ends))
-                    .and_then(|clip| factory.slope(Slope { column, clip, rule })),
-            );
+        let mut found = with_best_bounds((column, whole), old.iter().cloned().chain(new).collect(), round);
+        if let (Some(other), 1) = (other, slopes().count()) {
+            found.extend(with_best_bounds((column, other), old, round));
         }
         found
     }
@@ -133,4 +104,37 @@ impl ConditionalSlopes<'_> {
         let sides = |&(_, test): &(f32, Test)| [test, test.opposite(&sample.binned[test.column])];
         tests.iter().take(2).flat_map(sides).collect()
     }
+}
+
+/// A rule, and the member whose it is, if it is not new.
+type Start = (Option<usize>, Rule);
+
+/// A column's best slope under each of some rules, and those rules alone. A slope counts from its
+/// lower bound, so its rows may need a level of their own too.
+fn with_best_bounds((column, whole): (usize, Clip), starts: Vec<Start>, round: &Round) -> Vec<Candidate> {
+    if starts.is_empty() {
+        return Vec::new();
+    }
+    let factory = round.factory;
+    let (knots, mut found) = (Knots::new(column, whole, factory), Vec::new());
+    for (member, rule) in starts {
+        let least = member.map_or(f64::MIN, |_| NEGLIGIBLE + factory.penalties.conditions(&rule).total());
+        let (mut best, rows) = (Best(least as f32, None), factory.sample.cover(&rule));
+        factory.sample.isa.vectorize(
+            #[inline(always)]
+            || {
+                knots.scan(
+                    round,
+                    bits::rows(&rows),
+                    member.as_slice(),
+                    #[inline(always)]
+                    |it| best.offer(it.low, it.replacing.first().unwrap_or(&it.added), |_| true),
+                )
+            },
+        );
+        found.extend(factory.rule(rule.clone()));
+        let clip = best.1.map(|ends| knots.clip(ends));
+        found.extend(clip.and_then(|clip| factory.slope(Slope { column, clip, rule })));
+    }
+    found
 }
