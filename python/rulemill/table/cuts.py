@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulemill import _core
 from rulemill.table.columns import Column, Floats
@@ -36,11 +37,21 @@ def round_dates(column: Column, values: Floats) -> list[list[float]]:
     They go on for somewhat longer than that again, as a trend may.
     """
     distinct = np.unique(values[~np.isnan(values)])
+    if not len(distinct):
+        return []
     spaced = distinct[:: len(distinct) // DATES_TRIED + 1].tolist()
     later = distinct[-1:, None] + (distinct[-1:, None] - distinct[:1]) * _FURTHER
     spaced += later[later < LATEST - 2 * DAY].tolist()
+    if column.zone is None:
+        return _plain_period_starts(np.array(spaced).astype(np.int64).view("M8[us]"))
     starts = [_period_starts(to_datetime(value, column.zone)) for value in spaced]
     return [sorted(map(from_datetime, set(level))) for level in zip(*starts, strict=True)]
+
+
+def _plain_period_starts(moments: NDArray[np.datetime64]) -> list[list[float]]:
+    """Return each level of `_period_starts` at once, as NumPy can where there is no time zone."""
+    levels = (np.unique(moments.astype(f"M8[{unit}]")) for unit in ("Y", "3M", "M", *"Dhms"))
+    return [level.astype("M8[us]").astype(np.float64).tolist() for level in levels]
 
 
 def _period_starts(moment: dt.datetime) -> Iterator[dt.datetime]:
