@@ -8,6 +8,10 @@ import numpy as np
 
 from rulemill.errors import InputError, Parameter
 
+# The concrete types come first, since the abstract ones are slow to test.
+_WHOLE, _REAL = (int, Integral), (float, Real)
+_CHOICE = (str, bool, np.bool_, type(None))
+
 
 def count_threads(n_jobs: Any) -> int:
     """Return the threads that `n_jobs` asks for. None leaves it to `joblib.parallel_config`."""
@@ -35,7 +39,7 @@ def check_number(
     name: str, value: Any, least: float, most: float = math.inf, *, above: bool = False
 ) -> float:
     """Return a parameter as a finite float of at least, or `above`, `least`."""
-    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    number = float(value) if isinstance(value, _REAL) and not isinstance(value, bool) else math.nan
     if not (math.isfinite(number) and least <= number <= most) or (above and number == least):
         # With fewer digits, a bound just short of 1 would read as 1.
         limit = "" if most == math.inf else f" and at most {most:,.15g}"
@@ -46,10 +50,10 @@ def check_number(
 
 def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
     """Raise an error that lists the choices unless a parameter is one of them."""
-    if not isinstance(value, str | bool | np.bool_ | None) or value not in choices:
+    if not isinstance(value, _CHOICE) or value not in choices:
         listed = ", ".join(map(repr, choices))
         raise InputError(Parameter(name), f" must be one of {listed}, not {value!r}")
 
 
 def _is_whole(value: Any) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool)
+    return isinstance(value, _WHOLE) and not isinstance(value, bool)

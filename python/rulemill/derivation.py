@@ -55,9 +55,10 @@ def read_offered(derived_features: Any, training: Training) -> Offered:
 
 def derived_among(keys: Any, training: Training) -> dict[str, Column]:
     """Return the derived input that each of some keys names, if it names one."""
-    texts = [key for key in keys if isinstance(key, str)] if isinstance(keys, Iterable) else []
+    if keys is None or not isinstance(keys, Iterable):
+        return {}
     columns = (*training.table.columns, *training.parts)
-    found = {text: parse_number(text, columns) for text in texts}
+    found = {text: parse_number(text, columns) for text in keys if isinstance(text, str)}
     return {
         text: own.input
         for text, own in found.items()
@@ -69,6 +70,8 @@ def with_derived(training: Training, inputs: Iterable[Column]) -> Training:
     """Return the training data with those of some inputs that are derived, and that it lacks."""
     known = {part.name for part in training.parts}
     new = {own.name: own for own in inputs if isinstance(own, Derived) and own.name not in known}
+    if not new:
+        return training
     for own in new.values():
         for operand in own.operands:
             if operand.name in (training.exposure, training.offset):
@@ -78,4 +81,4 @@ def with_derived(training: Training, inputs: Iterable[Column]) -> Training:
     for own, numbers in zip(new.values(), values, strict=True):
         inherits_gaps = any(operand.has_gaps for operand in own.operands)
         added.append(replace(own, has_gaps=inherits_gaps or bool(np.isnan(numbers).any())))
-    return replace(training, parts=(*training.parts, *added)) if added else training
+    return replace(training, parts=(*training.parts, *added))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from rulemill import _core
+from rulemill._frozen import amended
 from rulemill.derivation import derived_among, with_derived
 from rulemill.errors import InputError, Parameter
 from rulemill.model.parse import parse_value
@@ -60,7 +61,7 @@ def describe_columns(training: Training, estimator: Any) -> Training:
         if sentinels and at not in stated and not columns[at].duration_unit:
             columns[at] = _with_sentinels(columns[at], sentinels)
         elif pair and not stated.get(at) and columns[at].name not in cuts:
-            columns[at] = replace(columns[at], two_values=pair)
+            columns[at] = amended(columns[at], two_values=pair)
     for at, sentinels in stated.items():
         if at in plain:
             raise InputError(
@@ -75,8 +76,8 @@ def describe_columns(training: Training, estimator: Any) -> Training:
         for part in find_parts(column, values[at])
         if part.name not in names
     ]
-    table = replace(table, columns=tuple(columns), values=values)
-    training = replace(training, table=table, parts=tuple(parts), cuts=cuts)
+    table = amended(table, columns=tuple(columns), values=values)
+    training = amended(training, table=table, parts=tuple(parts), cuts=cuts)
     if not of_derived:
         return training
     of_derived = derived_among(of_derived, training)  # Their operands now know their sentinels.
@@ -89,17 +90,18 @@ def describe_columns(training: Training, estimator: Any) -> Training:
 def _by_column(
     estimator: Any, parameter: str, table: Table, skipped: Collection[str] = ()
 ) -> Iterator[tuple[int, list[Any]]]:
-    names = [column.name for column in table.columns]
     for key, listed in _lists(estimator, parameter):
         if key not in skipped:
-            yield find_column(key, names, parameter), listed
+            yield find_column(key, [column.name for column in table.columns], parameter), listed
 
 
 def _lists(estimator: Any, parameter: str) -> Iterator[tuple[Any, list[Any]]]:
     given = getattr(estimator, parameter)
-    if not isinstance(given, Mapping | None):
+    if given is None:
+        return
+    if not isinstance(given, Mapping):
         raise TypeError(f"{parameter} must be a dict from columns to lists, not {given!r}")
-    for key, listed in (given or {}).items():
+    for key, listed in given.items():
         if isinstance(listed, str | set | frozenset) or not isinstance(listed, Iterable):
             raise TypeError(f"{parameter}[{key!r}] must be a list, not {listed!r}")
         yield key, list(listed)

@@ -10,6 +10,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from rulemill import _core
+from rulemill._frozen import amended
 from rulemill.errors import LeakWarning, warn
 from rulemill.model import Model
 from rulemill.model.formatting import format_name
@@ -37,9 +38,9 @@ def with_notes(training: Training, notes: Iterable[Note]) -> Training:
         column = columns[at]
         if kind == "usual range":
             low, high, has_zeros = numbers
-            columns[at] = replace(column, usual_range=(low, high), has_zeros=bool(has_zeros))
+            columns[at] = amended(column, usual_range=(low, high), has_zeros=bool(has_zeros))
         elif kind == "trend":
-            columns[at] = replace(column, trend_end=numbers[0])
+            columns[at] = amended(column, trend_end=numbers[0])
         elif kind == "row number":
             said.append(f"Not used, as it only numbers the rows: {format_name(column.name)}.")
         elif kind == "leak":
@@ -62,8 +63,8 @@ def with_notes(training: Training, notes: Iterable[Note]) -> Training:
                 values[at] = np.where(
                     np.isnan(values[at]), np.nan, np.searchsorted(numbers, values[at])
                 )
-    table = replace(table, columns=tuple(columns[: len(table.columns)]), values=values)
-    return replace(training, table=table, notes=tuple(said))
+    table = amended(table, columns=tuple(columns[: len(table.columns)]), values=values)
+    return amended(training, table=table, notes=tuple(said))
 
 
 def inspected(training: Training) -> Training:

@@ -75,10 +75,12 @@ def kernel_data(
 ) -> Data:
     """Return training data for the kernels, with any `constraints` on each of its inputs."""
     table, inputs = training.inputs, []
+    n_stored = len(training.table.columns)
     positions = {column.name: at for at, column in enumerate(table.columns)}
     for at, column in enumerate(table.columns):
         own = constraints[at] if constraints else Constraints()
-        origin, *_ = sources = [positions[source.name] for source in column.sources]
+        sources = [at] if at < n_stored else [positions[source.name] for source in column.sources]
+        origin = sources[0]
         if at in training.reserved:
             own = Constraints(barred=True, pinned=True)
         elif column.name in training.cuts:

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from numbers import Real
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rulemill._frozen import cached
 from rulemill.errors import InputError, Parameter
 from rulemill.model import ClassWeights
 from rulemill.stream import stream_kind
@@ -84,7 +84,7 @@ class Training:
     class_order: tuple[int, ...] | None = None
     whole: Any = None
 
-    @cached_property
+    @cached
     def reserved(self) -> list[int]:
         """The positions of the exposure and the offset."""
         roles = (self.exposure, self.offset)
@@ -101,15 +101,17 @@ class Training:
         return self._role_values(self.offset, "offset", read_numbers)
 
     def _role_values(self, name: str | None, role: str, read: Any) -> Floats | None:
-        for column, values in zip(self.table.columns, self.table.values, strict=True):
-            if column.name == name:
+        for at in self.reserved:
+            if (column := self.table.columns[at]).name == name:
                 if column.kind != "number":
                     raise ValueError(f"the {role} column {name!r} must hold numbers")
-                return read(values, f"the {role} column {name!r}")
+                return read(self.table.values[at], f"the {role} column {name!r}")
         return None
 
     def with_roles(self, **roles: Any) -> "Training":
         """Return it with an `exposure` or an `offset`, each a name, a position or None."""
+        if all(key is None for key in roles.values()):
+            return self
         names = [column.name for column in self.table.columns]
         found: dict[str, Any] = {
             role: names[find_column(key, names, role)]
@@ -118,7 +120,7 @@ class Training:
         }
         if len(set(found.values())) < len(found):
             raise ValueError(f"column {found['offset']!r} cannot be both exposure and offset")
-        return replace(self, **found) if found else self
+        return replace(self, **found)
 
     def take(self, rows: NDArray[np.integer]) -> "Training":
         """Return some of the rows."""
@@ -128,7 +130,7 @@ class Training:
             self, table=self.table.take(rows), y=self.y[rows], weights=weights, groups=groups
         )
 
-    @cached_property
+    @cached
     def inputs(self) -> Table:
         """The table as terms see it: its columns without their codes, and then the `parts`."""
         table, columns = self.table, (*self.table.columns, *self.parts)

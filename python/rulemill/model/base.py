@@ -11,6 +11,7 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
+from rulemill._frozen import amended
 from rulemill.limits import MAX_COLUMNS
 from rulemill.model.conditions import Condition, by_column
 from rulemill.model.expression import Expr
@@ -81,7 +82,7 @@ class Model(ABC):
             object.__setattr__(self, "columns", tuple(columns))
 
     def _used_names(self) -> set[str]:
-        return {column.name for term in self.terms for column in term.columns}
+        return {own.name for term in self.terms for read in term.inputs for own in read.sources}
 
     @property
     @abstractmethod
@@ -533,4 +534,4 @@ def require(holds: object, problem: str) -> None:
 
 def _bare(column: Column) -> Column:
     """Drop categories that nothing reads: they may be personal data."""
-    return replace(column, categories=(), aliases=()) if column.kind == "category" else column
+    return amended(column, categories=(), aliases=()) if column.kind == "category" else column

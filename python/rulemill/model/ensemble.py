@@ -112,15 +112,20 @@ class RuleEnsemble(Model):
 
         The most important come first. A column's linear term leads its ranges, which are in order.
         """
+        if len(self.terms) < 2:
+            return [*range(len(self.terms))]
         with np.errstate(over="ignore", invalid="ignore"):
             sizes = self.term_importances()
             sizes = sizes / (sizes.sum() or 1.0)
-        shares = dict.fromkeys((column.name for column in self.columns), 0.0)
+        subjects = [dict.fromkeys([own.origin.name for own in term.inputs]) for term in self.terms]
+        named = {name for names in subjects for name in names}
+        shares = {column.name: 0.0 for column in self.columns if column.name in named}
         curves: dict[Hashable, float] = defaultdict(float)
-        for term, size in zip(self.terms, sizes.tolist(), strict=True):
-            curves[term.structure] += size
-            for subject in (subjects := term.subjects):
-                shares[subject.name] = shares.get(subject.name, 0.0) + size / len(subjects)
+        for term, names, size in zip(self.terms, subjects, sizes.tolist(), strict=True):
+            if len(term.inputs) > 1:
+                curves[term.structure] += size
+            for name in names:
+                shares[name] = shares.get(name, 0.0) + size / len(names)
         # Rounding keeps those of equal importance in one order, whatever the units.
         leading = sorted(shares, key=lambda name: -round(shares[name], 6))
         ranks = {name: rank for rank, name in enumerate(leading)}
@@ -128,7 +133,7 @@ class RuleEnsemble(Model):
         def place(at: int) -> tuple[Any, ...]:
             term = self.terms[at]
             first, *others = term.inputs
-            section = ranks[first.origin.name] if len(term.subjects) == 1 else len(ranks)
+            section = ranks[first.origin.name] if len(subjects[at]) == 1 else len(ranks)
             if others:
                 return section, True, -round(curves[term.structure], 6), term.bounds
             part = "" if first is first.origin else first.name

@@ -4,9 +4,11 @@ from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import asdict, astuple
 from numpy.typing import NDArray
 
+from rulemill._frozen import amended
 from rulemill.limits import MAX_CATEGORIES, MAX_CATEGORY_FLAGS
 from rulemill.model import schema
 from rulemill.model.base import Model, require
@@ -20,6 +22,7 @@ from rulemill.table.parts import Part
 from rulemill.table.vectors import object_label_type, parse_object_label
 
 _KINDS = {record: kind for kind, record in schema.RECORDS.items()}
+_NESTED = (tuple, Struct)
 
 
 def to_record(model: Model) -> Any:
@@ -29,7 +32,7 @@ def to_record(model: Model) -> Any:
     used = {column.name for column in model.used_columns}
     unknown: dict[str, Any] = {"usual_range": None, "has_zeros": False, "trend_end": None}
     stored["columns"] = tuple(
-        column if column.name in used else replace(column, **unknown) for column in model.columns
+        column if column.name in used else amended(column, **unknown) for column in model.columns
     )
     return schema.RECORDS[type(model)](**stored)
 
@@ -92,9 +95,11 @@ def from_record(record: Any) -> Model:
 
 
 def _build(record: Any, columns: dict[str, Column]) -> Any:
+    if not isinstance(record, _NESTED):
+        return record
     match record:
         case tuple():
-            return tuple(_build(item, columns) for item in record)
+            return tuple([_build(item, columns) for item in record])
         case schema.ClassesRecord():
             return _build_classes(record)
         case schema.FactorRecord():
@@ -109,7 +114,7 @@ def _build(record: Any, columns: dict[str, Column]) -> Any:
             return replace(term, support=1.0, has_support=False) if within is None else term
         case schema.ProductRecord(factors, support, weights, outcome, mean, spread):
             term = Term(_build(factors, columns), support, weights=weights, outcome=outcome)
-            return replace(term, numeric_moments=(mean, spread))
+            return amended(term, numeric_moments=(mean, spread))
     return record
 
 

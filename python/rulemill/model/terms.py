@@ -3,10 +3,10 @@
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
-from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal, TypeAlias, cast
 
+from rulemill._frozen import amended, cached
 from rulemill.model.clipped import Clipped
 from rulemill.model.conditions import Condition, rule_label
 from rulemill.model.expression import Case, Constant, Expr, call
@@ -61,20 +61,22 @@ class Term:
     has_support: bool = True
     form: Literal["plain", "segment", "power"] = "plain"
 
-    @cached_property
+    @cached
     def conditions(self) -> tuple[Condition, ...]:
         """Those factors that a row must meet for the term to apply."""
-        return tuple(factor for factor in self.factors if isinstance(factor, Condition))
+        return tuple([factor for factor in self.factors if type(factor) is Condition])
 
-    @cached_property
+    @cached
     def numeric_factors(self) -> tuple[NumericFactor, ...]:
         """The other factors."""
-        return tuple(factor for factor in self.factors if isinstance(factor, NumericFactor))
+        return cast(Any, tuple([own for own in self.factors if type(own) is not Condition]))
 
-    @cached_property
+    @cached
     def inputs(self) -> tuple[Column, ...]:
         """The columns that it reads, and any inputs worked out from them, such as an hour."""
-        return tuple(dict.fromkeys(factor.column for factor in self.factors))
+        if len(self.factors) == 1:
+            return (self.factors[0].column,)
+        return tuple(dict.fromkeys([factor.column for factor in self.factors]))
 
     @property
     def columns(self) -> tuple[Column, ...]:
@@ -89,7 +91,7 @@ class Term:
     @property
     def structure(self) -> Hashable:
         """Its factors' structure in any order, which the segments of a curve share."""
-        return frozenset(factor.key for factor in self.factors)
+        return frozenset([factor.key for factor in self.factors])
 
     @property
     def key(self) -> Hashable:
@@ -99,7 +101,7 @@ class Term:
     @property
     def bounds(self) -> tuple[float, ...]:
         """The knots of its numeric factors, in which terms of one `key` may differ."""
-        return tuple(knot for factor in self.numeric_factors for knot in factor.knots)
+        return tuple([knot for factor in self.numeric_factors for knot in factor.knots])
 
     @property
     def kind(self) -> str:
@@ -107,7 +109,7 @@ class Term:
         kinds = {"curve" if self.form == "segment" else own.kind for own in self.numeric_factors}
         return " x ".join([*sorted(kinds), "rule"] if self.conditions else sorted(kinds))
 
-    @cached_property
+    @cached
     def label(self) -> str:
         """The term in words, such as ``glucose > 125 and bmi > 30``, or a column's name."""
         if self.form == "segment":
@@ -207,16 +209,17 @@ class ListRule(Term):
 
 def with_forms(terms: Sequence[Term], multiplies: bool) -> tuple[Term, ...]:
     """Return a model's terms, each with its `form`, given whether their effects multiply."""
-    counts = Counter(term.structure for term in terms if len(term.numeric_factors) == 1)
+    structures = [term.structure if len(term.numeric_factors) == 1 else None for term in terms]
+    counts = Counter(structures)
 
-    def formed(term: Term) -> Term:
+    def formed(term: Term, structure: Hashable) -> Term:
         form: Any = "plain"
-        if len(term.numeric_factors) == 1:
+        if structure is not None:
             is_power = multiplies and [own.kind for own in term.factors] == [Logarithm.kind]
-            form = "segment" if counts[term.structure] > 1 else "power" if is_power else "plain"
-        return term if form == term.form else replace(term, form=form)
+            form = "segment" if counts[structure] > 1 else "power" if is_power else "plain"
+        return term if form == term.form else amended(term, form=form)
 
-    return tuple(map(formed, terms))
+    return tuple(map(formed, terms, structures))
 
 
 def inputs_of(terms: Iterable[Term]) -> list[Column]:
@@ -235,6 +238,7 @@ def to_kernel(terms: Iterable[Term], inputs: Sequence[Column]) -> list[KernelTer
 
 def from_kernel(term: KernelTerm, inputs: Sequence[Column]) -> tuple[Factor, ...]:
     """Return the factors of a kernel's term."""
-    return tuple(
-        it for kind, at, fields in term for it in _KINDS[kind].from_kernel(inputs[at], *fields)
-    )
+    factors: tuple[Factor, ...] = ()
+    for kind, at, fields in term:
+        factors += _KINDS[kind].from_kernel(inputs[at], *fields)
+    return factors

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
+from rulemill._frozen import amended
 from rulemill.derivation import Offered, read_offered
 from rulemill.errors import warn
 from rulemill.estimator import RuleEstimator, with_parameters
@@ -125,7 +126,7 @@ class RuleSearch(TransformerMixin, RuleEstimator):
         job = Job(training, response, settings, demands)
         if old is not None:
             incumbents = read_incumbents(old, training, response, settings, demands)
-            job = replace(job, incumbents=incumbents, wanted=old.used_columns)
+            job = amended(job, incumbents=incumbents, wanted=old.used_columns)
         # These load scikit-learn's ensembles, which take long to import.
         if settings.method == "published":
             from rulemill.sr4fit.published import published_candidates

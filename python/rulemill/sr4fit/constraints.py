@@ -55,12 +55,15 @@ class Demands(NamedTuple):
 
     def on(self, inputs: Sequence[Column], wanted: Iterable[Column]) -> list[Constraints]:
         """Return the constraints on some inputs. Those `wanted` are to stay as they are."""
-        read = (column for _, rule in self.rules for column in rule.columns)
+        read = [column for _, rule in self.rules for column in rule.columns]
         discovers, _, logarithms = self.offered
         pinned = {*self.directions, *self.linear, *self.logarithms, *logarithms}
-        pinned.update(column.name for column in (*wanted, *read))
-        return [
-            Constraints(
+        pinned.update([column.name for column in (*wanted, *read)])
+        named = {*pinned, *self.alone, *self.apart}
+        usual = Constraints(operand=discovers, may_log=discovers)
+
+        def on_named(column: Column) -> Constraints:
+            return Constraints(
                 direction=self.directions.get(column.name, 0),
                 alone=any(source.name in self.alone for source in column.sources),
                 linear=column.name in self.linear,
@@ -69,7 +72,9 @@ class Demands(NamedTuple):
                 may_log=self.may_log(column.name),
                 needs_log=column.name in self.logarithms,
             )
-            for column in inputs
+
+        return [
+            usual if own.is_stored and own.name not in named else on_named(own) for own in inputs
         ]
 
 
@@ -99,11 +104,13 @@ def read_directions(monotone: Any, training: Training, response: Response) -> di
     The kernels hold each term's weight to the sign that makes it monotone alone, and so their sum
     is too, for all inputs.
     """
-    if not isinstance(monotone, Mapping | None):
+    if monotone is None:
+        return {}
+    if not isinstance(monotone, Mapping):
         raise TypeError(f"monotone must be a dict such as {{'age': 1}}, not {monotone!r}")
     columns, derived = training.table.columns, derived_among(monotone, training)
     names, directions = [column.name for column in columns], {}
-    for key, direction in (monotone or {}).items():
+    for key, direction in monotone.items():
         column = derived.get(key) or columns[find_column(key, names, "monotone")]
         if direction not in (-1, 0, 1):
             raise ValueError(f"monotone[{key!r}] must be 1, -1 or 0, not {direction!r}")

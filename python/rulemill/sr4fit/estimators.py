@@ -1,7 +1,6 @@
 """The SR4-Fit classifier and regressor."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -9,6 +8,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from rulemill._checks import check_choice, check_number
+from rulemill._frozen import amended
 from rulemill.errors import InputError, Parameter
 from rulemill.estimator import RuleClassifier, with_parameters
 from rulemill.measures.estimands import Estimand, estimand_for
@@ -130,7 +130,7 @@ class SR4FitRegressor(RegressorMixin, SR4Fit):
     def _settings(self) -> Settings:
         # A target that is set against a column has no range of its own to keep.
         is_plain = self.method == "refined" and self.exposure is None and self.offset is None
-        return replace(
+        return amended(
             super()._settings(),
             keeps_range=is_plain and self.loss in ("auto", "huber", "quantile"),
             chooses_link=self.loss == "auto" and self.start_from is None,

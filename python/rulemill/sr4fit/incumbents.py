@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from rulemill import _core
+from rulemill._frozen import amended
 from rulemill.errors import InputError, Parameter
 from rulemill.model import Logarithm, RuleEnsemble, Term
 from rulemill.model.factors import Factor, NumericFactor
@@ -85,8 +85,8 @@ def _moved(factor: Any, inputs: Mapping[str, Column]) -> Sequence[Factor]:
     if (old.kind, old.ordinal, old.duration_unit) != (new.kind, new.ordinal, new.duration_unit):
         raise ValueError("the column holds something else now")
     if old.ordinal:
-        return [replace(it, missing=factor.missing) for it in parse_rule(str(factor), [new])]
+        return [amended(it, missing=factor.missing) for it in parse_rule(str(factor), [new])]
     if old.is_ordered or factor.value is None:
-        return [replace(factor, column=new)]
+        return [amended(factor, column=new)]
     codes = sorted({int(code) for it in factor.value if (code := new.code_of(it)) >= 0})
-    return [replace(factor, column=new, value=tuple(new.categories[it] for it in codes))]
+    return [amended(factor, column=new, value=tuple(new.categories[it] for it in codes))]

@@ -1,10 +1,11 @@
 """One fit as the kernels take it, and the model that their answer makes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from rulemill import _core
+from rulemill._frozen import amended
 from rulemill.inspection import with_notes
 from rulemill.model import RuleEnsemble, Scorecard, SurvivalEnsemble, Term
 from rulemill.model.terms import KernelTerm, from_kernel, to_kernel
@@ -120,7 +121,7 @@ class Job:
             )
         else:
             model = RuleEnsemble(**fields)
-        model = replace(model, terms=tuple(model.terms[at] for at in model.printed_order()))
+        model = amended(model, terms=tuple([model.terms[at] for at in model.printed_order()]))
 
         beta, w, factors, lam, n_iter = fitted["relaxation"]
         beta, w = (vector.reshape(model.n_scores, -1).T for vector in (beta, w))
@@ -138,13 +139,13 @@ class Job:
             Derived.of(operation, columns[first], columns[second], has_gaps, names)
             for operation, first, second, has_gaps in derived
         )
-        return replace(self.training, parts=(*self.training.parts, *found))
+        return amended(self.training, parts=(*self.training.parts, *found))
 
     def _term(self, inputs: Sequence[Column], factors: KernelTerm, *numbers: Any) -> Term:
         weights, support, mean, spread, outcome = numbers
         if self.response.loss == "logistic" and outcome:
             outcome = [1 - outcome[0], outcome[0]][:: -1 if self.training.positive == 0 else 1]
-        is_rule = all(kind == "condition" for kind, _, _ in factors)
+        is_rule = {kind for kind, _, _ in factors} <= {"condition"}
         return Term(
             from_kernel(factors, inputs),
             support,

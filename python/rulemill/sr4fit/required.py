@@ -56,9 +56,11 @@ def read_required(
 
 
 def _written(texts: Any, training: Training) -> list[tuple[Any, WrittenTerm]]:
-    if isinstance(texts, str) or not isinstance(texts, Iterable | None):
+    if texts is None:
+        return []
+    if isinstance(texts, str) or not isinstance(texts, Iterable):
         raise TypeError(f"required_rules must be a list of rules in words, not {texts!r}")
-    labels = [getattr(given, "label", given) for given in (() if texts is None else texts)]
+    labels = [getattr(given, "label", given) for given in texts]
     columns = (*training.table.columns, *training.parts)
     return [(label, parse_term(label, columns)) for label in labels]
 

@@ -1,13 +1,14 @@
 """What a column is, and a table of them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rulemill._frozen import amended
 from rulemill.table.categories import UNSEEN, Matcher, Scalar, as_moment, spell
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -203,7 +204,7 @@ class Table:
     def take(self, rows: slice | NDArray[Any]) -> "Table":
         """Return some rows, by slice, mask or position, under the same column types."""
         values = [column[rows] for column in self.values]
-        return replace(self, values=values, n_rows=len(values[0]), held={})
+        return amended(self, values=values, n_rows=len(values[0]), held={})
 
     def median(self, position: int) -> float:
         """Return a column's finite median, which fills missing values if training had none."""

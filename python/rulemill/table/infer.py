@@ -3,11 +3,13 @@
 import datetime as dt
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from rulemill._frozen import amended
 from rulemill.errors import InputError, each_or_all_errors, warn
 from rulemill.limits import MAX_CATEGORIES, MAX_SPARSE_CELLS
 from rulemill.table.categories import category_name
@@ -60,8 +62,8 @@ def read_source(source: Source, categorical_features: Iterable[str | int] | None
         )
     names = source.names()
     forced = find_columns(categorical_features, names, "categorical_features")
-    if not forced and isinstance(source.data, np.ndarray) and source.data.dtype == np.float64:
-        return _read_matrix(np.require(source.data, requirements="A"), names)
+    if not forced and (matrix := source.matrix()) is not None:
+        return _read_matrix(matrix, source)
     levels, orders = {}, {}
 
     def read(position: int) -> Typed:
@@ -101,19 +103,26 @@ def _without_identifiers(source: TableSource) -> Table:
     return replace(source.table, columns=tuple(columns), values=values)
 
 
-def _read_matrix(matrix: Floats, names: list[str]) -> Table:
+def _read_matrix(matrix: Floats, source: Source) -> Table:
     """Type a float matrix in one pass along its memory, without a copy."""
     with np.errstate(over="ignore", invalid="ignore"):
-        ordinary = np.isfinite(matrix.sum(axis=0)).tolist()
-    columns = tuple(
-        Column(name, "number") if plain else _note_missing(Column(name, "number"), values)
-        for name, plain, values in zip(names, ordinary, matrix.T, strict=True)
+        sums = matrix.sum(axis=0)
+    columns = [*map(_number_column, source.names())]
+    for at in np.flatnonzero(~np.isfinite(sums)):
+        columns[at] = _note_missing(columns[at], matrix[:, at])
+    return Table(
+        tuple(columns), matrix.T, len(matrix), source.named, has_text_names=source.has_text_names
     )
-    return Table(columns, matrix.T, len(matrix), named=False)
+
+
+@lru_cache(4096)
+def _number_column(name: str, single_precision: bool = False) -> Column:
+    """Return a column that the many fits of a batch can share."""
+    return Column(name, "number", single_precision=single_precision)
 
 
 def _note_missing(column: Column, values: Floats) -> Column:
-    return replace(column, has_gaps=True) if np.isnan(values).any() else column
+    return amended(column, has_gaps=True) if np.isnan(values).any() else column
 
 
 def find_columns(chosen: Any, names: list[str], parameter: str) -> set[int]:
@@ -147,7 +156,7 @@ def _read_column(name: str, raw: Raw, source: Source) -> Typed:
         return Column(name, "boolean", (False, True)), values.astype(np.float64)
     if dtype.kind in "fiu":
         single = dtype.kind == "f" and dtype.itemsize == 4
-        return Column(name, "number", single_precision=single), numbers_to_floats(values)
+        return _number_column(name, single), numbers_to_floats(values)
     if dtype.kind == "m":
         return _read_durations(name, values / np.timedelta64(1, "us"))
     if dtype.kind == "M":

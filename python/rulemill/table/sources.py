@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
 CODED_ROWS = 2_000
 """The rows from which encoding a column is quicker than reading each of its cells."""
+COPIED_CELLS = 100_000
+"""The cells up to which copying a frame is quicker than asking for each of its columns."""
+_PLAIN_DTYPES = {np.dtype(name) for name in ("f8", "i8", "i4", "i2", "i1", "u1")}
 
 
 class Raw(NamedTuple):
@@ -78,6 +81,11 @@ class Source:
     def column(self, position: int) -> Raw:
         """Return one column."""
         return Raw(self.data[:, position])
+
+    def matrix(self) -> NDArray[np.float64] | None:
+        """Return all the columns as doubles, if they are plain numbers and that is quick."""
+        is_doubles = isinstance(self.data, np.ndarray) and self.data.dtype == np.float64
+        return np.require(self.data, requirements="A") if is_doubles else None
 
     def coded(self, position: int) -> Coded | None:
         """Return a column dictionary-encoded, if that is quicker than reading its cells."""
@@ -159,7 +167,7 @@ class FrameSource(Source):
 
     def __init__(self, data: Any) -> None:
         super().__init__(data)
-        self.keys = list(data.columns)
+        self.keys = data.columns.tolist() if is_pandas(data, "DataFrame") else list(data.columns)
         self._names = _distinct_names(self.keys)
         self.has_text_names = any(isinstance(key, str) for key in self.keys)
 
@@ -201,6 +209,14 @@ class PandasSource(FrameSource):
     def take(self, rows: NDArray[np.intp]) -> Source:
         """Return the rows at some positions."""
         return PandasSource(self.data.iloc[rows])
+
+    def matrix(self) -> NDArray[np.float64] | None:
+        """Return a small frame of doubles and integers at once, which spares making each series."""
+        if self.n_rows * self.n_columns > COPIED_CELLS or not {*self.data.dtypes} <= _PLAIN_DTYPES:
+            return None
+        matrix = self.data.to_numpy(np.float64)
+        # Integers past this size must be rounded with care.
+        return None if (np.abs(matrix) >= 2**53).any() else np.asfortranarray(matrix)
 
     def _series(self, position: int) -> Any:
         is_nested = self.data.columns.nlevels > 1

@@ -1,11 +1,11 @@
 """A table that is already typed, as a source: to read under other types, or to learn from parts."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rulemill._frozen import amended
 from rulemill.table.columns import SECONDS, Column, Floats, Table
 from rulemill.table.dates import central_year
 from rulemill.table.sources import Raw, Source
@@ -46,15 +46,15 @@ class TableSource(Source):
         """Return the rows at some positions."""
         part = self.table.take(rows)
         columns, values = zip(*map(_narrowed, part.columns, part.values), strict=True)
-        return TableSource(replace(part, columns=columns, values=list(values)), self.free_text)
+        return TableSource(amended(part, columns=columns, values=list(values)), self.free_text)
 
 
 def _narrowed(column: Column, values: Floats) -> tuple[Column, Floats]:
     """Return a column that describes these values alone, and the values under its categories."""
     if column.has_gaps and not np.isnan(values).any():
-        column = replace(column, has_gaps=False)
+        column = amended(column, has_gaps=False)
     if column.kind == "date":
-        return replace(column, central_year=central_year(values)), values
+        return amended(column, central_year=central_year(values)), values
     if column.kind != "category":
         return column, values
     used = np.unique(values[~np.isnan(values)])
@@ -64,4 +64,4 @@ def _narrowed(column: Column, values: Floats) -> tuple[Column, Floats]:
     kept = set(categories)
     aliases = tuple((alias, category) for alias, category in column.aliases if category in kept)
     codes = np.where(np.isnan(values), np.nan, used.searchsorted(values))
-    return replace(column, categories=categories, aliases=aliases), codes
+    return amended(column, categories=categories, aliases=aliases), codes
