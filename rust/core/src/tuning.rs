@@ -44,49 +44,33 @@ tuning! {
     null_table = 8.0, off 0.0, "Times how far the log-odds of that fall below even, on every column.";
     row_number = 5.0, off 0.0, "On a column that may only number the rows.";
     // What a term pays for its search: `search::penalty`.
-    cut = 1.3, off 0.0, "A cut, times the log of how little of the prior's mass it has.";
-    knot = 0.2, off 1e9, "A linear term's bound, times the log of the places for it.";
-    condition = 1.2, off 0.0, "Each further condition, times the log of the number of columns.";
-    small_table = 1.4, off 0.0, "Each of the factors above is up to this much more in a small table.";
+    cut = 0.9, off 0.0, "A cut, times the log of how little of the prior's mass it has.";
+    knot = 0.1, off 1e9, "A slope's bound or scale, times the log of the places for it.";
+    condition = 2.0, off 0.0, "Each further column, times the log of the number of columns.";
+    small_table = 1.0, off 0.0, "Each of the factors above is up to this much more in a small table.";
     set_allowance = 4.0, off 0.0, "What a long list is let off, in a relevant column.";
     // What it pays for its description, in units of detail, which `stability` scales.
-    detail = 3e-4, off 0.0, "The unit, as a share of the log-likelihood that the forest gains.";
+    detail = 2e-4, off 0.0, "The unit, as a share of the variance that the forest explains.";
     event_detail = 0.4, off 1.0, "The share of that unit for classes and events, whose rows tell less.";
-    detail_rows = 8000.0, off 1e9, "Rows past these add none, so that large tables can afford detail.";
-    line = 0.2, off 0.0, "Any term, times the unit plus Occam's factor.";
-    condition_detail = 1.7, off 0.0, "Each further condition.";
-    list_detail = 3.0, off 0.0, "A list of categories, times the log of its length.";
+    detail_rows = 10000.0, off 1e9, "Rows past these add none, so that large tables can afford detail.";
+    line = 0.17, off 0.0, "Any term, times Occam's factor.";
+    term_detail = 2.0, off 0.0, "Any term.";
+    value = 0.15, off 0.0, "Each printed value, when the model is at half its budget of them.";
+    patch = 0.6, off 0.0, "A bend or a step beside a slope, times the unit plus Occam's factor.";
+    doubtful_sum = 40.0, off 0.0, "A sum or difference of two columns that do not go together.";
+    condition_detail = 10.0, off 0.0, "Each further column.";
+    list_detail = 8.0, off 0.0, "A list of categories, times the log of its length.";
     plain_resolution = 0.8, off 1e3, "A cut pays the log of how much finer than the roundest it is, less this.";
-    suppressor = 2.0, off 0.0, "A term whose weight belies its correlation with the target.";
+    suppressor = 1.0, off 0.0, "A term whose weight belies its correlation with the target.";
     point = 0.03, off 0.0, "Each point of a bedside score's rule, so that small points win a tie.";
     incumbent = 5.5, off 0.0, "What a term of the model to start from is paid to stay.";
-    value = 1.0, off 0.0, "A printed value, at half the budget on length.";
-    doubtful_sum = 40.0, off 0.0, "A sum or difference of two columns that do not go together.";
-    pair = 1.0, off 0.0, "";
-    pair_detail = 1.7, off 0.0, "";
-    smooth_rounds = 3.0, off 0.0, "";
-    main_rounds = 4.0, off 0.0, "";
-    term_detail = 1.0, off 0.0, "";
-    value_power = 2.0, off 0.0, "";
-    weights_power = 0.6, off 0.0, "";
-    sr3_steps = 4.0, off 0.0, "";
-    straight_rounds = 1.0, off 0.0, "";
-    odds = 1.0, off 0.0, "";
-    join = 0.0, off 0.0, "";
-    bend = 0.0, off 0.0, "";
-    sr3_terms = 20.0, off 0.0, "";
-    jump = 1.0, off 0.0, "";
-    conditional_search = 1.0, off 0.0, "";
-    conditional_detail = 2.0, off 0.0, "";
-    conditional = 1.0, off 0.0, "";
-    max_length = 100.0, off 0.0, "";
     // The ridge, an empirical-Bayes normal prior on the weights: `glm::shrinkage`.
     amount_precision = 8.0, off 1e-3, "The usual precision of a rule's weight on a standardised amount.";
     log_odds_precision = 1.0, off 1e-3, "That of a weight on log-odds.";
     hazard_precision = 4.0, off 1e-3, "That of a weight on the log of a hazard.";
     hyperprior_weights = 6.0, off 1e9, "The usual precision counts for as many fitted weights as this.";
     selection_bias = 2.2, off 1.0, "A chosen term looks stronger than it is, and counts for this many.";
-    linear_ridge_share = 0.2, off 1.0, "A linear term's ridge beside a rule's: it had fewer rivals.";
+    linear_ridge_share = 0.25, off 1.0, "A linear term's ridge beside a rule's: it had fewer rivals.";
     separation = 16.0, off 0.0, "The extra penalty on each term of a perfect fit.";
     // Outliers: `data::outliers` and `glm::robust`.
     outlier_gap = 3.0, off 1e100, "An outlier lies at least this many times as far out as the rest.";
@@ -98,11 +82,11 @@ tuning! {
     min_rows = 7.0, off 1.0, "The fewest rows that a rule covers, and leaves.";
     prior_rows = 3.0, off 1e9, "The rows that the model's variance counts for beside a term's own.";
     // The link: `fit::link`.
-    link_lead = 1.2, off 0.0, "The standard errors by which the log link must lead.";
+    link_lead = 0.8, off 0.0, "The standard errors by which the log link must lead.";
     // The start, and the reach of the search.
-    trees = 40.0, off 0.0, "Boosted trees, times the root of the number of outputs.";
+    trees = 24.0, off 0.0, "Boosted trees, times the root of the number of outputs.";
     learning_rate = 0.2, off 1.0, "Their learning rate.";
     edited_columns = 32.0, off 0.0, "The fewest columns on which rules are edited.";
     proposals_per_term = 4.0, off 0.1, "New rules that a round considers, for each term of the budget.";
-    rounds = 10.0, off 1.0, "The most rounds of local search.";
+    rounds = 8.0, off 1.0, "The most rounds of the last stage of the search.";
 }

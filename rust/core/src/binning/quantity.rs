@@ -50,7 +50,11 @@ impl Quantity {
         let log_start = (is_wide && is_ordinary).then(|| match least {
             // For counts this is one, as is usual.
             0.0 => (0.0, decimal(1.0, (quantile(positive, TAIL).log10() + 1e-9).floor() as i32)),
-            _ => (-roundest(-least, -0.7 * least), 0.0),
+            // A value near zero lies as far out on this scale as a huge one does on the other.
+            _ => {
+                let start = least.max(low * (low / median).sqrt());
+                (-roundest(-start, -0.7 * start), 0.0)
+            }
         });
         Self { bulk: (low, high), least, is_position, log_start }
     }
@@ -81,7 +85,9 @@ mod tests {
     use super::*;
 
     fn of(value: impl Fn(f64) -> f64) -> Quantity {
-        Quantity::new(&Vec::from_iter((0..2000).map(|rank| value((f64::from(rank) + 0.5) / 2000.0))))
+        Quantity::new(&Vec::from_iter(
+            (0..2000).map(|rank| value((f64::from(rank) + 0.5) / 2000.0)),
+        ))
     }
 
     #[test]

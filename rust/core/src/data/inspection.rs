@@ -4,7 +4,7 @@ use super::input::{Data, Input, Meaning, spread_along};
 use super::keys::{Role, find_key};
 use super::outliers::gross_errors;
 use super::redundancy::{FEWEST_ROWS, copies, is_sorted_by, numbered_rows};
-use super::time::is_time_index;
+use super::time::counts_time;
 use crate::binning::{Kind, sort};
 use crate::decimal::decimal;
 use crate::loss::{Family, Link};
@@ -186,11 +186,10 @@ impl<'a> Inspected<'a> {
                 continue;
             }
             // A series may follow its own time closely.
-            let is_time = || input.meaning == Meaning::Date || is_time_index(input);
             if !has_role(&at)
                 && !notes.contains(&leak)
                 && outcomes.iter().any(|outcome| outcome.follows_from(&bins))
- && !is_time()
+                && !counts_time(input)
             {
                 notes.push(leak);
             }

@@ -9,17 +9,18 @@ pub const YEARS: RangeInclusive<f64> = 1800.0..=2100.0;
 /// No more periods than this may as well be the minutes of an hour, or a shorter cycle.
 const LONGEST_CYCLE: usize = 60;
 
-/// Whether a column holds the years of a series, or numbers the periods of a series or of a balanced panel: each
+/// Whether a column holds dates or the years of a series, or numbers the periods of a series or of a balanced panel: each
 /// whole number in its range, and each as often.
-pub fn is_time_index(input: &Input) -> bool {
+pub fn counts_time(input: &Input) -> bool {
     let values = &input.values;
     if input.meaning != Meaning::Number || input.derivation.is_some() {
-        return false;
+        return input.meaning == Meaning::Date;
     }
     if values.iter().all(|value| value.is_nan() || YEARS.contains(value)) {
         // The years in which things were built or born trail far back, as those of a series do not.
         let years = || values.iter().copied().filter(|year| !year.is_nan());
-        let middle = years().fold(f64::MAX, f64::min) / 2.0 + years().fold(f64::MIN, f64::max) / 2.0;
+        let middle =
+            years().fold(f64::MAX, f64::min) / 2.0 + years().fold(f64::MIN, f64::max) / 2.0;
         return 4 * years().filter(|&year| year <= middle).count() >= years().count();
     }
     if !values.iter().all(|value| value.fract() == 0.0) {

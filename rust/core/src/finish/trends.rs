@@ -3,8 +3,8 @@
 
 use super::{Ensemble, Finisher};
 use crate::binning::{Kind, Roundness};
-use crate::data::input::{Input, Meaning};
-use crate::data::time::is_time_index;
+use crate::data::input::Input;
+use crate::data::time::counts_time;
 use crate::term::{Factor, Term};
 
 /// A slope that goes on past the training rows.
@@ -55,6 +55,5 @@ impl Finisher<'_> {
 /// An input's last value, if it counts time and a slope that ends at `high` lasts until then.
 fn last_time(input: &Input, high: f64) -> Option<f64> {
     let is_within = input.values.iter().all(|&value| value <= high || value.is_nan());
-    let counts_time = || input.meaning == Meaning::Date || is_time_index(input);
-    (is_within && counts_time()).then(|| input.values.fold(f64::MIN, |last, &it| last.max(it)))
+    (is_within && counts_time(input)).then(|| input.values.fold(f64::MIN, |last, &it| last.max(it)))
 }

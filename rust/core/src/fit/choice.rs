@@ -4,6 +4,7 @@ use super::supplied::{self, Role, Supplied};
 use super::{Config, Fitted, Fitter, Method, credit};
 use crate::binning::{Kind, Roundness};
 use crate::data::input::{Constraints, Input, Meaning};
+use crate::data::time::counts_time;
 use crate::data::{Groups, Table};
 use crate::error::Refusal;
 use crate::finish::wording::plainer_logarithms;
@@ -120,6 +121,7 @@ impl Fitter<'_> {
             meaning: input.meaning,
             derivation: input.derivation,
             has_sentinels: input.has_sentinels,
+            is_time: counts_time(input),
             doubtful: inspected.doubtful.contains(&at),
             date: input.is_cycle.then_some(input.origin),
             span: least_span(input),

@@ -59,6 +59,8 @@ pub struct Demands {
     pub derivation: Option<Derivation>,
     /// Whether its missing values were sentinels, which no range may take in.
     pub has_sentinels: bool,
+    /// Whether it is a date, or counts time.
+    pub is_time: bool,
     /// Whether it may only number the rows.
     pub doubtful: bool,
     /// If it is part of a date, such as the weekday, that date's position in the table.
@@ -199,7 +201,7 @@ impl Factory<'_> {
         if only_column.is_none() && !self.may_interact(&rule) {
             return None;
         }
-        let length = self.penalties.length(&rule);
+        let length = self.penalties.weights + self.penalties.listed(&rule);
         let term = Candidate {
             only_column,
             length,

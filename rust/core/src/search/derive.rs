@@ -361,7 +361,8 @@ mod tests {
     fn a_line_with_a_step_or_a_bend_is_explained_whole_and_a_zigzag_is_not() {
         let share = |mean: fn(f32) -> f32| {
             let weight = |bin: usize| 20.0 + bin as f32;
-            let bins: [[f32; 2]; BINS] = std::array::from_fn(|bin| [weight(bin) * mean(bin as f32), weight(bin)]);
+            let bins: [[f32; 2]; BINS] =
+                std::array::from_fn(|bin| [weight(bin) * mean(bin as f32), weight(bin)]);
             let all = Moments::of(&bins, |bin| f64::from(mean(bin as f32)));
             best_shape(&[bins]) / all.variation()
         };

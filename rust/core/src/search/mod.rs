@@ -52,7 +52,6 @@ use crate::binning::Kind;
 use crate::data::Table;
 use crate::error::require;
 use crate::glm::{Outputs, Target, Trace, robustified};
-use crate::simd::math::ln;
 use crate::sr3::Relaxation;
 use crate::term::{Derivation, Factor, Term};
 use crate::workers::Workers;
@@ -294,8 +293,8 @@ impl Search {
         let (tuning, outputs, own) =
             (&self.settings.tuning, sample.target.outputs(), sample.own_columns());
         let rows = (sample.rows() as f64).min(tuning.detail_rows);
-        let left = (1.0 - relevance.explained).max(1e-2);
-        let signal = if tuning.odds == 0.0 { -0.5 * rows * ln(left) } else { 0.5 * rows * (left.powf(-tuning.odds) - 1.0) / tuning.odds };
+        // All that the columns explain, in log-likelihood as a Wald test counts it.
+        let signal = 0.5 * rows * relevance.explained / (1.0 - relevance.explained).max(1e-2);
         let mut demands: Vec<Demands> =
             sample.positions[..own].iter().map(|&at| self.demands[at]).collect();
         let mut log_relevances = relevance.log_chances[..own].to_vec();
@@ -309,18 +308,19 @@ impl Search {
                 derivation: Some(derivation),
                 ..Demands::default()
             });
-            log_relevances.push(log_relevances[one].max(log_relevances[other]));
+            log_relevances.push(log_relevances[one] + log_relevances[other]);
             design_effects.push(design_effects[one].min(design_effects[other]));
         }
         let evidence = Evidence {
             binned: &sample.binned,
             log_relevances: &log_relevances,
             design_effects: &design_effects,
+            demands: &demands,
             outputs,
             information: tuning.usual_effect * sample.rows() as f64,
             detail: self.settings.stability * sample.target.loss.scale(tuning).detail * signal,
             discoveries: &sample.discoveries,
-            max_length: self.settings.max_length.map(|_| tuning.max_length as usize),
+            max_length: self.settings.max_length,
         };
         Factory {
             sample,

@@ -7,6 +7,7 @@
 
 use std::ops::Add;
 
+use super::candidate::Demands;
 use super::derive::Discovery;
 use super::reading::ReadingCost;
 use super::rule::{Bins, Rule, Test};
@@ -17,8 +18,8 @@ use crate::tuning::Tuning;
 
 /// Settles the tie between a condition and its complement.
 const TIE: f64 = 0.02;
-/// A longer list of categories prints under the model, to be looked up in rather than read.
-const LONGEST_LIST: usize = 12;
+/// A list of categories counts as no longer than this, since a long one is looked up in, not read.
+const LONGEST_LIST: usize = 24;
 
 /// The two parts of a penalty.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -57,6 +58,8 @@ pub struct Evidence<'a> {
     pub log_relevances: &'a [f64],
     /// For each, how many of its rows count as one.
     pub design_effects: &'a [f64],
+    /// For each, what is known of it.
+    pub demands: &'a [Demands],
     /// What a usual effect adds to a chi-squared statistic.
     pub information: f64,
     /// The weights that a term has.
@@ -77,8 +80,6 @@ struct ColumnPenalties {
     design_effect: f64,
     /// Its number of categories.
     categories: usize,
-    /// Whether the search worked it out from two others.
-    is_discovered: bool,
     /// On one bound of its linear term.
     knot: f64,
     /// On a cut after each fine bin, or on a set of each number of categories.
@@ -108,15 +109,11 @@ pub struct Penalties {
     pub suppressor: f64,
     /// What a term's weights add to its length.
     pub weights: usize,
-    /// What each column after its first adds.
-    join: usize,
     /// On the model as a whole.
     pub reading: ReadingCost,
     /// On a choice among alternatives, times the logarithm of their number.
     luck: f64,
     term: Penalty,
-    /// On holding a slope to any rule.
-    conditional: Penalty,
     condition: Penalty,
     columns: Vec<ColumnPenalties>,
 }
@@ -149,38 +146,37 @@ impl Penalties {
             let mut entry = Penalty { search: -log_relevance * occam, description: 0.0 };
             if let Some(discovery) = at.checked_sub(own_columns).map(|it| evidence.discoveries[it])
             {
-                entry.search += luck(tuning.pair) * discovery.log_choices;
-                entry.description = tuning.pair_detail * detail
-                    + tuning.doubtful_sum * detail * f64::from(discovery.is_doubtful);
+                entry.search += luck(1.0) * discovery.log_choices;
+                entry.description = tuning.doubtful_sum * detail * f64::from(discovery.is_doubtful);
             }
+            // A knot in time decides all the rows to come, so it needs the evidence of a cut.
+            let knot = if evidence.demands[at].is_time {
+                tuning.knot.max(tuning.cut)
+            } else {
+                tuning.knot
+            };
             let inflated = |it: Penalty| Penalty { search: effect * it.search, ..it };
             ColumnPenalties {
                 // The ridge takes the rows as independent, so it leaves this much optimism.
                 entry: Penalty { search: effect * entry.search + (effect - 1.0), ..entry },
                 design_effect: effect,
-                is_discovered: at >= own_columns,
                 categories: binned.levels.iter().sum(),
-                knot: effect * luck(tuning.knot) * ln(binned.coarse.ends.len() as f64),
+                knot: effect * luck(knot) * ln(binned.coarse.ends.len() as f64),
                 choices: choices.into_iter().map(inflated).collect(),
                 levels: if binned.is_grouped() { binned.levels.clone() } else { Vec::new() },
             }
         };
         Self {
             detail,
-            weights: exp(tuning.weights_power * ln(outputs.max(2) as f64 - 1.0)).round() as usize,
-            join: tuning.join as usize,
+            weights: outputs.max(2) - 1,
             reading: ReadingCost::new(evidence.max_length, (detail, occam), tuning),
-            luck: luck(tuning.pair),
+            luck: luck(1.0),
             suppressor: tuning.suppressor * (occam + detail),
             term: Penalty {
                 search: 0.0,
                 description: classes * (tuning.line * occam + tuning.term_detail * detail),
             },
             condition,
-            conditional: Penalty {
-                search: luck(tuning.conditional_search) * ln(own_columns as f64 + 1.0),
-                description: tuning.conditional_detail * detail,
-            },
             columns: binned.iter().enumerate().map(column).collect(),
         }
     }
@@ -215,38 +211,24 @@ impl Penalties {
     /// That on holding a slope to a rule.
     pub fn conditions(&self, rule: &Rule) -> Penalty {
         let each = rule.tests().iter().map(|test| self.further(test.column) + self.choice(test));
-        each.fold(self.conditional, Add::add)
+        // The slope's own column was chosen from among the others too.
+        each.fold(Penalty { description: 0.0, ..self.condition }, Add::add)
     }
 
     /// The least that a term on two columns combined would pay, as the best of so many.
     pub fn pair(&self, columns: [usize; 2], log_choices: f64) -> f64 {
         let [one, other] = columns.map(|column| &self.columns[column]);
         let choice = one.design_effect.min(other.design_effect) * self.luck * log_choices;
-        self.term.total() + choice + one.entry.total().min(other.entry.total())
+        self.term.total() + choice + one.entry.total() + other.entry.total()
     }
 
-    /// What a term prints for its weights and its first column.
-    pub fn own_length(&self, column: usize) -> usize {
-        self.weights + self.join * usize::from(self.columns[column].is_discovered)
+    /// The cuts and categories that a rule prints.
+    pub fn listed(&self, rule: &Rule) -> usize {
+        rule.tests().iter().map(|test| self.listed_by(test)).sum()
     }
 
-    /// What it prints for a test of one more column.
-    pub fn further_length(&self, test: &Test) -> usize {
-        self.join + self.own_length(test.column) - self.weights + self.listed(test)
-    }
-
-    /// What a rule prints.
-    pub fn length(&self, rule: &Rule) -> usize {
-        let Some(first) = rule.tests().first() else { return 0 };
-        let next = |pair: &[Test]| match pair[0].column == pair[1].column {
-            true => self.listed(&pair[1]),
-            false => self.further_length(&pair[1]),
-        };
-        self.own_length(first.column) + self.listed(first) + rule.tests().windows(2).map(next).sum::<usize>()
-    }
-
-    /// The cuts or categories that a test prints: of a set, the shorter side.
-    fn listed(&self, test: &Test) -> usize {
+    /// Those of one test: of a set, the shorter side.
+    fn listed_by(&self, test: &Test) -> usize {
         let (Bins::Among(set), column) = (test.bins, &self.columns[test.column]) else { return 1 };
         column.levels_in(set).min(column.categories - column.levels_in(set)).clamp(1, LONGEST_LIST)
     }

@@ -4,7 +4,8 @@
 //! in the objective: the nearer a model comes to it, the more each further value costs. So a long
 //! term must be worth several short ones, wherever the model stands.
 //!
-//! A step in a column that also has a slope pays extra. Such steps mostly patch a curve.
+//! A bend or a step in a column that has a slope pays extra. The best place for such a patch always
+//! gains a little, as does sharing a large weight under the ridge.
 
 use super::candidate::Candidate;
 use crate::tuning::Tuning;
@@ -17,8 +18,7 @@ const PROHIBITIVE: f64 = 1e7;
 pub struct ReadingCost {
     /// For each length up to the budget; none without one.
     totals: Vec<f64>,
-    jump: f64,
-    bend: f64,
+    patch: f64,
 }
 
 /// What some terms print, as a tally that terms can join.
@@ -34,10 +34,8 @@ pub struct Reading {
 struct Counts {
     /// The numbers and category names.
     length: usize,
-    /// The slopes in columns that have another.
-    bends: usize,
-    /// The steps in columns that have a slope.
-    jumps: usize,
+    /// The bends, and the steps in columns that have a slope.
+    patches: usize,
 }
 
 impl Reading {
@@ -58,12 +56,12 @@ impl Reading {
         match (term.lone_slope().map(|slope| slope.column), term.step_column()) {
             // A bend has one of its knots in common with the curve.
             (Some(column), _) if self.slopes.contains(&column) => {
-                (counts.length, counts.bends) = (counts.length - 1, counts.bends + 1);
+                (counts.length, counts.patches) = (counts.length - 1, counts.patches + 1)
             }
             (Some(column), _) => {
-                counts.jumps += self.steps.iter().filter(|&&it| it == column).count()
+                counts.patches += self.steps.iter().filter(|&&it| it == column).count()
             }
-            (_, Some(column)) => counts.jumps += usize::from(self.slopes.contains(&column)),
+            (_, Some(column)) => counts.patches += usize::from(self.slopes.contains(&column)),
             _ => {}
         }
         counts
@@ -76,15 +74,14 @@ impl ReadingCost {
         let totals = |budget: usize| {
             let add = |total: &mut f64, length: usize| {
                 let odds = length as f64 / (budget + 1 - length) as f64;
-                *total += tuning.value * detail * odds.powf(tuning.value_power);
+                *total += tuning.value * detail * odds * odds;
                 Some(*total)
             };
             (0..=budget).scan(0.0, add).collect()
         };
         Self {
             totals: budget.map(totals).unwrap_or_default(),
-            bend: tuning.bend,
-            jump: tuning.jump * (detail + occam),
+            patch: tuning.patch * (detail + occam),
         }
     }
 
@@ -104,12 +101,12 @@ impl ReadingCost {
         self.at(reading.counts) - self.at(shorter)
     }
 
-    fn at(&self, Counts { length, bends, jumps }: Counts) -> f64 {
+    fn at(&self, Counts { length, patches }: Counts) -> f64 {
         let for_length = match (self.totals.get(length), self.totals.last()) {
             (Some(&total), _) => total,
             (None, Some(last)) => last + PROHIBITIVE * (length + 1 - self.totals.len()) as f64,
             (None, None) => 0.0,
         };
-        for_length + self.bend * bends as f64 + self.jump * jumps as f64
+        for_length + self.patch * patches as f64
     }
 }

@@ -90,7 +90,7 @@ impl Factory<'_> {
         let knots = u8::from(clip.bounds.0 > range.0) + u8::from(clip.bounds.1 < range.1);
         let share = inside as f64 / covered.max(1) as f64;
         let mut penalty = self.penalties.slopes(column).of(is_log, knots, share);
-        let (mut sign, mut length) = (demands.direction, self.penalties.own_length(column) + 2);
+        let (mut sign, mut length) = (demands.direction, self.penalties.weights + 2);
         if !slope.is_lone() {
             let joins = |test: &Test| test.column != column && self.may_join(test.column, column);
             let is_main_effect = covered as f64 > MOST_COVERED * self.sample.rows() as f64;
@@ -99,8 +99,7 @@ impl Factory<'_> {
                 return None;
             }
             penalty = penalty + self.penalties.conditions(rule);
-            let tests = rule.tests().iter();
-            length += tests.map(|it| self.penalties.further_length(it)).sum::<usize>();
+            length += self.penalties.listed(rule);
             sign = if sign == 0.0 { own } else { sign };
         }
         let feature = self.slope_feature((column, clip), rows.as_deref())?;
@@ -144,7 +143,12 @@ impl Factory<'_> {
     }
 
     /// How some `rows`, or all, lie around a clip within its column's `range`.
-    fn spread(&self, (column, clip): (usize, Clip), range: (f64, f64), rows: Option<&[u64]>) -> Spread {
+    fn spread(
+        &self,
+        (column, clip): (usize, Clip),
+        range: (f64, f64),
+        rows: Option<&[u64]>,
+    ) -> Spread {
         let (binned, (low, high)) = (&self.sample.binned[column], clip.bounds);
         let bins = match rows {
             Some(rows) => Cow::Owned(bits::rows(rows).map(|row| binned.fine.bins[row]).collect()),

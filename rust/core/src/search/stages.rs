@@ -14,8 +14,12 @@ use crate::Result;
 use crate::glm::{Trace, robustified};
 use crate::workers::Workers;
 
-/// The share of the rounds that each early stage takes, as does a search that goes on from another.
-const SHORT_STAGE: f64 = 0.4;
+/// The rounds of each early stage. The last stage goes on with all that they began.
+const EARLY_ROUNDS: usize = 2;
+/// SR3's strongest steps, which join the slopes without having to beat them first.
+const FIRST_STEPS: usize = 2;
+/// A search that goes on from another's terms needs only this share of the rounds.
+const WARM_SHARE: f64 = 0.5;
 
 /// What passes from stage to stage.
 pub struct Progress {
@@ -95,20 +99,20 @@ impl Search {
         let mut search = LocalSearch {
             proposers: vec![&straight],
             allows_ranges: self.settings.max_conditions > 1,
-            rounds: tuning.straight_rounds as usize,
+            rounds: 1,
             ..LocalSearch::among(factory, &others, 1 + self.settings.max_terms, workers)
         };
         let mut state = search.start(std::mem::take(members), None)?;
         if !sloped.is_empty() {
             state = search.run(state)?.0;
             search.proposers = vec![&*lines];
-            search.rounds = tuning.smooth_rounds as usize;
-            search.pool_rules = if tuning.straight_rounds > 0.0 { &[] } else { &others };
+            search.rounds = EARLY_ROUNDS;
+            search.pool_rules = &[];
             state = search.run(state)?.0;
             state = search.with_logarithms(state)?;
             // SR3's steps meet the slopes as equals, and whichever imitates the other drops out.
             let (mut members, before) = (state.members.clone(), state.members.len());
-            self.admit(factory, &mut members, chosen.iter().take(tuning.sr3_steps as usize));
+            self.admit(factory, &mut members, chosen.iter().take(FIRST_STEPS));
             if members.len() > before {
                 let guess = state.guess().with_more(members.len() - before, before);
                 state = search.start(members, Some(guess))?;
@@ -116,7 +120,7 @@ impl Search {
         }
         search.proposers = vec![&*lines, &edits];
         search.pool_rules = if sloped.is_empty() { pool } else { &steps };
-        search.rounds = tuning.main_rounds as usize;
+        search.rounds = EARLY_ROUNDS;
         let (state, _) = search.run(state)?;
         let state = search.with_logarithms(state)?;
 
@@ -153,7 +157,7 @@ impl Search {
             reserve,
             barred: progress.barred,
             allows_ranges: max_conditions > 1,
-            rounds: (settings.tuning.rounds * if is_resumed { SHORT_STAGE } else { 1.0 }).ceil()
+            rounds: (settings.tuning.rounds * if is_resumed { WARM_SHARE } else { 1.0 }).ceil()
                 as usize,
             ..LocalSearch::among(factory, pool, budget, workers)
         };
@@ -162,7 +166,7 @@ impl Search {
         }
         if !progress.sloped.is_empty() {
             search.proposers.push(&progress.lines);
-            if !edited.is_empty() && max_conditions > 1 && settings.tuning.conditional > 0.0 {
+            if !edited.is_empty() && max_conditions > 1 {
                 search.proposers.push(&slopes);
             }
         }

@@ -2,13 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Search;
 use super::candidate::{Candidate, Demands, Factory};
 use super::projection::Projection;
 use super::propose::forest::{self, Plan, Ranking};
 use super::propose::pairs;
 use super::rule::Rule;
 use super::sample::Sample;
+use super::{Search, Settings};
 use crate::binning::{Binned, Kind, Roundness};
 use crate::data::Table;
 use crate::glm::{Feature, Outputs, Target};
@@ -24,6 +24,8 @@ use crate::{Column, Result};
 const MAX_ROWS: usize = 1 << 16;
 /// Many classes or terms lower that number, but not below this many, or this many for each class.
 const MIN_SAMPLE: (usize, usize) = (1 << 13, 100);
+/// The terms that SR3 gives a search whose budget is on length. Without a search it gives twice this.
+const STARTING_TERMS: usize = 10;
 /// At least this many columns may have linear terms.
 const LINEAR_COLUMNS: usize = 64;
 
@@ -232,15 +234,19 @@ impl Search {
             .collect();
         let response = (&sample.target, sample.weighted_residuals());
         let mut path = Path::new(&features, response, &penalties, self.settings.kappa, workers)?;
-        let chosen = path.descend(
-            if self.settings.max_length.is_some() && self.settings.polish {
-                self.settings.tuning.sr3_terms as usize
-            } else {
-                self.settings.max_terms
-            },
-            self.settings.lambda,
-            workers,
-        )?;
+        // Under a budget on length the search decides how many terms there are.
+        let Settings { max_terms, max_length, polish, lambda, .. } = self.settings;
+        let terms = match max_length {
+            Some(_) if lambda.is_none() => {
+                if polish {
+                    STARTING_TERMS
+                } else {
+                    2 * STARTING_TERMS
+                }
+            }
+            _ => max_terms,
+        };
+        let chosen = path.descend(terms.min(max_terms), lambda, workers)?;
         Ok((chosen.into_iter().map(|at| candidates[at].clone()).collect(), path.relaxation()))
     }
 }

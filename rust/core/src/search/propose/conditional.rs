@@ -59,14 +59,16 @@ impl ConditionalSlopes<'_> {
         };
         // A column is read on one scale throughout, which a slope that is its only one may change.
         let is_log = slopes().any(|(_, slope)| slope.clip.is_log());
-        let (line, log) = (binned.line(), binned.logarithm().filter(|_| factory.demands[column].may_log));
+        let (line, log) =
+            (binned.line(), binned.logarithm().filter(|_| factory.demands[column].may_log));
         let (whole, other) = if is_log { (log.or(line), line) } else { (line, log) };
         let Some(whole) = whole else { return Vec::new() };
         let old = slopes().filter(|(_, slope)| !slope.is_lone());
         let old: Vec<Start> = old.map(|(at, slope)| (Some(at), slope.rule.clone())).collect();
         let tests = self.best_tests((column, whole), round);
         let new = tests.into_iter().map(|test| (None, Rule::default().and(test)));
-        let mut found = with_best_bounds((column, whole), old.iter().cloned().chain(new).collect(), round);
+        let mut found =
+            with_best_bounds((column, whole), old.iter().cloned().chain(new).collect(), round);
         if let (Some(other), 1) = (other, slopes().count()) {
             found.extend(with_best_bounds((column, other), old, round));
         }
@@ -111,14 +113,19 @@ type Start = (Option<usize>, Rule);
 
 /// A column's best slope under each of some rules, and those rules alone. A slope counts from its
 /// lower bound, so its rows may need a level of their own too.
-fn with_best_bounds((column, whole): (usize, Clip), starts: Vec<Start>, round: &Round) -> Vec<Candidate> {
+fn with_best_bounds(
+    (column, whole): (usize, Clip),
+    starts: Vec<Start>,
+    round: &Round,
+) -> Vec<Candidate> {
     if starts.is_empty() {
         return Vec::new();
     }
     let factory = round.factory;
     let (knots, mut found) = (Knots::new(column, whole, factory), Vec::new());
     for (member, rule) in starts {
-        let least = member.map_or(f64::MIN, |_| NEGLIGIBLE + factory.penalties.conditions(&rule).total());
+        let least =
+            member.map_or(f64::MIN, |_| NEGLIGIBLE + factory.penalties.conditions(&rule).total());
         let (mut best, rows) = (Best(least as f32, None), factory.sample.cover(&rule));
         factory.sample.isa.vectorize(
             #[inline(always)]
