@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := pyproject.toml Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name '*.toml')
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs outputs
 
 demo: .venv/built
 	$(BIN)/python docs/demo.py
@@ -20,6 +20,12 @@ lint: .venv/tools .venv/built
 	cargo fmt --check
 	PYO3_PYTHON="$(CURDIR)/$(BIN)/python" cargo clippy --release --locked --workspace --all-targets -- -D warnings
 
+docs: .venv/tools .venv/built
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs site
+
+outputs: .venv/tools .venv/built
+	$(BIN)/python docs/refresh.py
+
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv
 
@@ -28,5 +34,5 @@ lint: .venv/tools .venv/built
 	touch $@
 
 .venv/tools: .venv/pyvenv.cfg pyproject.toml
-	$(BIN)/pip install --quiet --editable '.[test,lint]'
+	$(BIN)/pip install --quiet --editable '.[test,lint,docs]'
 	touch $@ .venv/built

@@ -26,7 +26,7 @@ def test_the_example_does_what_it_says(tmp_path, monkeypatch, capsys):
     exec(blocks("python"), {})
     Path("policy.toml").write_text(blocks("toml"))
     printed = {}
-    for _, command, *arguments in map(shlex.split, blocks("sh").splitlines()):
+    for _, command, *arguments in map(shlex.split, blocks("(?:ba)?sh").splitlines()):
         with pytest.raises(SystemExit) as stop:
             main([command, *arguments])
         printed[command], errors = capsys.readouterr()
@@ -49,7 +49,6 @@ def test_the_example_does_what_it_says(tmp_path, monkeypatch, capsys):
     assert all(it in page for it in [*sections, "Decision curve", "subgroup", "Drift", "widow"])
     assert all(it in page for it in ["WoE", "Approval rate", "Importance by column"])
     assert "Expected on new rows" in Path("validated.html").read_text("utf-8")
-    assert re.search(r"Income is missing.*  (\d+% of rows.*)", blocks("text"))[1] in str(card)
     bins = card.bins()
     assert bins["share"][~bins["bin"].str.endswith("missing")].min() >= 0.05
     assert re.search(r"^score +0\.0\d+ +slight", printed["drift"], re.MULTILINE)

@@ -60,7 +60,7 @@ _READING = {
 _LOSSES = "auto, squared_error, huber, quantile, poisson, gamma or tweedie"
 # Each estimator's parameter that is an option as it stands: its flag, type, metavar and help.
 PARAMETERS: dict[str, tuple[str, Any, str, str]] = {
-    "max_terms": ("--max-terms", int, "N", "The most terms in all."),
+    "max_terms": ("--max-terms", int, "N", "The most terms; SR4-Fit's default is up to 32."),
     "max_conditions": ("--max-conditions", int, "N", "The most conditions in a rule."),
     "min_rows": ("--min-rows", float, "N", "The fewest rows behind a rule, or their share."),
     "required_rules": (

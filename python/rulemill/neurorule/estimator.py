@@ -82,7 +82,7 @@ class NeuroRuleClassifier(RuleClassifier):
     ordered_features : dict, optional
         A column's categories from low to high. Ordered categorical types need no entry.
     special_values : dict, optional
-        A column's sentinels, such as 999 for "unknown". Plain ones are found unasked, in any column
+        A column's sentinels, such as 999 for "unknown". Obvious ones are detected in any column
         without an entry.
     categorical_features : list of str or int, optional
         Columns to treat as categories whatever they hold.
@@ -161,7 +161,7 @@ class NeuroRuleClassifier(RuleClassifier):
         groups : array-like of shape (n_rows,), optional
             The same label for rows that are not independent, such as one patient's visits.
             Evidence is then counted by group, except under an `accuracy_floor`, which asks for
-            none. A key among the columns is found unasked.
+            none. A key among the columns is detected automatically.
 
         Returns
         -------

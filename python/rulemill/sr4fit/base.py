@@ -87,7 +87,7 @@ class RuleSearch(TransformerMixin, RuleEstimator):
             zero is as if it were absent.
         groups : array-like of shape (n_rows,), optional
             The same label for rows that are not independent, such as one patient's visits.
-            Evidence is then counted by group. A key among the columns is found unasked.
+            Evidence is then counted by group. A key among the columns is detected automatically.
 
         Returns
         -------

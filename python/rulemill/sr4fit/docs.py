@@ -2,17 +2,18 @@
 
 from typing import TypeVar
 
-_SR4FIT = """max_terms : int, default=20
-        The most terms, linear ones too, over all classes. Fewer are kept where the data supports
-        fewer.
+_SR4FIT = """max_terms : int, optional
+        The most terms, counting linear terms, over all classes. By default the limit is on the
+        printout's length instead: about 100 numbers and names, and at most 32 terms. The model is
+        smaller if the data supports no more.
     include : {"both", "rules", "linear"}, default="both"
         The kinds of term allowed.
     forest : tree ensemble, optional
         The source of rules in place of the built-in forest: from scikit-learn, XGBoost or
-        LightGBM, fitted or not. Its rules are chosen among, never edited.
+        LightGBM, fitted or not. The fit selects among its rules and does not edit them.
     method : {"refined", "published"}, default="refined"
         "refined" is an L0-penalised local search, started from a forest and SR3. For the paper's
-        method see `as_published`, which also lifts the budgets by setting them to None.
+        method see `as_published`, which also removes the limits on size.
     r_max : int, optional
         The most forest rules that SR3 chooses among; by default 8 for each term, from 160 to 2,000.
     lam : float, optional
@@ -27,7 +28,7 @@ _SR4FIT = """max_terms : int, default=20
 _CLASSES = """class_weight : dict or "balanced", optional
         Multiplies each row's weight by its class's. The printout says so.
     pos_label : label, optional
-        Of two classes, the one that the weights and `monotone` speak of; by default the second.
+        Of two classes, the one that the weights and `monotone` refer to; by default the second.
     threshold : float, optional
         The probability of that class from which it is predicted; see `Model.with_threshold`.
     costs : (float, float), optional
@@ -36,8 +37,8 @@ _CLASSES = """class_weight : dict or "balanced", optional
 _SEARCH = """max_conditions : int, default=3
         The most conditions in a rule. A range counts as two.
     min_rows : int or float, optional
-        The fewest rows that a rule covers, and that it leaves, or their share up to 0.5. By default
-        it follows the table.
+        The fewest rows that a rule covers, and that it leaves, or their share up to 0.5. The default
+        is 7 rows, or fewer in a tiny table.
     stability : float, default=1.0, or 0.5 for a scorecard
         How strongly short rules at round cuts are preferred, which makes the same terms recur
         from one sample to the next. 0 seeks accuracy alone.
@@ -59,12 +60,12 @@ _SEARCH = """max_conditions : int, default=3
     ordered_features : dict, optional
         A column's categories from low to high. Ordered categorical types need no entry.
     special_values : dict, optional
-        A column's sentinels, such as 999 for "unknown". Plain ones are found unasked, in any column
-        without an entry.
+        A column's sentinels, such as 999 for "unknown". Obvious ones are detected automatically in
+        any column without an entry.
     categorical_features : list of str or int, optional
         Columns to treat as categories whatever they hold.
     start_from : model, optional
-        A fitted or loaded model, whose terms are kept unless the rows speak against them.
+        A fitted or loaded model, whose terms are kept unless the new data contradicts them.
     random_state : int, RandomState or None, default=0
     n_jobs : int, default=1
         Threads; -1 for all cores. The model is the same for any number.
