@@ -19,7 +19,6 @@ myst_heading_anchors = 3
 default_role = "literal"
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
-autodoc_default_options = {"inherited-members": "BaseException, tuple"}
 napoleon_use_ivar = True
 napoleon_use_rtype = False
 

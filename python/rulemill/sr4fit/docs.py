@@ -37,8 +37,8 @@ _CLASSES = """class_weight : dict or "balanced", optional
 _SEARCH = """max_conditions : int, default=3
         The most conditions in a rule. A range counts as two.
     min_rows : int or float, optional
-        The fewest rows that a rule covers, and that it leaves, or their share up to 0.5. The default
-        is 7 rows, or fewer in a tiny table.
+        The fewest rows that a rule covers, and that it leaves, or their share up to 0.5. The
+        default is 7 rows, or fewer in a tiny table.
     stability : float, default=1.0, or 0.5 for a scorecard
         How strongly short rules at round cuts are preferred, which makes the same terms recur
         from one sample to the next. 0 seeks accuracy alone.
