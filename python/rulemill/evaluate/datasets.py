@@ -41,8 +41,8 @@ class Dataset:
     X : data frame, array or sparse matrix
     y : array of shape (n_rows,)
     task : {"classification", "regression", "survival", "counts", "amounts"}, optional
-        By default numbers are regressed, unless there are two, or up to ten whole ones. The last
-        two are regression under the Poisson and the Tweedie loss.
+        By default a numeric target means regression, unless it has two values or up to ten whole
+        values. "counts" and "amounts" are regression under the Poisson and the Tweedie loss.
     pos_label : label, optional
         For survival, the value that means the event, as for `SR4FitSurvival`.
     **settings

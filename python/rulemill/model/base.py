@@ -57,7 +57,7 @@ class Model(ABC):
     terms : tuple of Term
     class_weights : ClassWeights or None
     positive : int
-        Of two classes, the position of the one that weights and directions speak of.
+        Of two classes, the position of the one that weights and directions refer to.
     threshold : float or None
         The least probability at which that class is predicted. If None, the likelier class is.
     notes : tuple of str
@@ -180,16 +180,16 @@ class Model(ABC):
         return replace(self._lower(inputs, times), reads=tuple(inputs.values()))
 
     def with_threshold(self, threshold: float | None = None, *, costs: Any = None) -> Self:
-        """Return a copy that predicts the positive class from a probability up.
+        """Return a copy that predicts the positive class at or above a probability.
 
-        Its `predict`, printout, file and exports all follow. Probabilities do not change.
+        Its `predict`, printout, file and exports all use it. Probabilities do not change.
 
         Parameters
         ----------
         threshold : float, optional
             Between 0 and 1.
         costs : (float, float), optional
-            In its place, the costs of a false positive and of a false negative. The threshold is
+            Alternatively, the costs of a false positive and of a false negative. The threshold is
             then the one of least expected cost, with any class weights of training undone.
         """
         return self._deciding_at(read_threshold(self, threshold, costs))
@@ -236,7 +236,8 @@ class Model(ABC):
         -------
         pandas.DataFrame
             An ensemble term's importance is the standard deviation, over the training rows, of
-            what it adds to the scores. A list rule's is its support.
+            what it adds to the scores. A list rule's is its support. ``columns`` names the
+            columns that a term reads, and ``printed`` gives its words in the printout.
         """
         import pandas as pd
 
@@ -335,8 +336,8 @@ class Model(ABC):
             term, the interval from ``low`` to ``high``, ``p``, the sandwich standard ``error`` and
             its degrees of freedom ``df``. Under a link, ``ratio``, ``ratio_low`` and ``ratio_high``
             give the odds, rate or hazard ratio. Of several classes, each is set against the first.
-            What these rows cannot tell is NaN. An estimate times its ``step`` is for what the
-            printed weight is, such as a doubling.
+            A figure that these rows cannot determine is NaN. Multiply an estimate by its ``step``
+            to get it in the printed unit, such as per doubling.
         """
         from rulemill.review.inference import inference
 

@@ -101,7 +101,7 @@ class Scorecard(RuleEnsemble):
         return self.step
 
     def points(self, X: Any) -> NDArray[np.int64]:
-        """Return each row's total, of which its probability is a function."""
+        """Return each row's total points, which determine its probability."""
         sums = self._scorer.sum(X, np.array([float(self.base)]), np.array(self.term_points, float))
         return sums[:, 0].astype(np.int64)
 
@@ -183,7 +183,7 @@ class Scorecard(RuleEnsemble):
 
     @property
     def cutoff(self) -> int:
-        """The total from which the positive class is predicted: up or, if more is safer, down."""
+        """The lowest total that predicts the positive class, or the highest if more is safer."""
         threshold = self.threshold or 0.5
         near = self.base + (math.log(threshold / (1 - threshold)) - self.intercept[0]) / self.step
         totals = np.arange(-2, 3) + round(near)

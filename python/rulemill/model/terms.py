@@ -100,7 +100,7 @@ class Term:
 
     @property
     def bounds(self) -> tuple[float, ...]:
-        """The knots of its numeric factors, in which terms of one `key` may differ."""
+        """The lower and upper bound of each numeric factor; empty for a rule."""
         return tuple([knot for factor in self.numeric_factors for knot in factor.knots])
 
     @property

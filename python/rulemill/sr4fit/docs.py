@@ -15,9 +15,10 @@ _SR4FIT = """max_terms : int, optional
         "refined" is an L0-penalised local search, started from a forest and SR3. For the paper's
         method see `as_published`, which also removes the limits on size.
     r_max : int, optional
-        The most forest rules that SR3 chooses among; by default 8 for each term, from 160 to 2,000.
+        The most forest rules that SR3 selects from; by default 8 for each term, from 160 to 2,000.
     lam : float, optional
-        SR3's penalty on w, beside a mean loss. By default it falls until the budget is met.
+        SR3's L1 penalty on w, relative to the mean loss. By default it is lowered until the model
+        reaches its size limit.
     kappa : float, default=1.0
         How tightly SR3 ties beta to w. A large value gives the lasso.
     polish : bool, default=True
@@ -68,7 +69,8 @@ _SEARCH = """max_conditions : int, default=3
         A fitted or loaded model, whose terms are kept unless the new data contradicts them.
     random_state : int, RandomState or None, default=0
     n_jobs : int, default=1
-        Threads; -1 for all cores. The model is the same for any number.
+        The number of threads: -1 for all cores, or None to follow `joblib.parallel_config`. The
+        model is the same for any number.
 
     Attributes
     ----------
@@ -80,12 +82,12 @@ _SEARCH = """max_conditions : int, default=3
     n_iter_ : int
         The rounds of the search, or the most alternations for any class.
     converged_ : bool
-        Whether they ended by themselves, rather than at their limit.
+        Whether the fit converged before its limit on iterations.
     beta_, w_ : ndarray of shape (n_candidates, n_scores)
         SR3's two vectors, for a standardised target and linear terms. By default they describe
         the search's start, not the model.
     selection_ : Selection
-        The same, with the candidates' `labels` and the penalty `lam` reached.
+        Those two vectors, with the candidates' `labels` and the final penalty `lam`.
     feature_importances_ : ndarray of shape (n_columns,)
     n_features_in_ : int
     feature_names_in_ : ndarray of str

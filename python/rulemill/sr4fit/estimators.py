@@ -37,7 +37,7 @@ class SR4FitClassifier(RuleClassifier, SR4Fit):
     ----------
     (classes)
     offset : str or int, optional
-        A column of `X` that is added to the log-odds of that class, such as a score in use.
+        A column of `X` that is added to the log-odds of that class, such as an existing score.
     (sr4fit)
     (search)
     classes_ : ndarray
@@ -73,11 +73,11 @@ class SR4FitRegressor(RegressorMixin, SR4Fit):
     Parameters
     ----------
     loss : {"auto", "squared_error", "huber", "quantile", "poisson", "gamma", "tweedie"}
-        Terms add under the first three after "auto", and multiply under the rest. For a target that
-        is never negative, the default "auto" takes squared error or Poisson's loss, whichever fits
-        better, and predicts nothing below zero.
+        Terms multiply under the Poisson, gamma and Tweedie losses, and add under the others. For a
+        target that is never negative, the default "auto" takes squared error or the Poisson loss,
+        whichever fits better, and predicts nothing below zero.
     power : float, default=1.5
-        The Tweedie loss's, from 1 (Poisson) to 2 (gamma).
+        The power of the Tweedie loss, from 1 (Poisson) to 2 (gamma).
     quantile : float, default=0.5
         The share of rows that the quantile loss's predictions are to cover.
     exposure : str or int, optional

@@ -44,8 +44,8 @@ class ScorecardClassifier(RuleClassifier, RuleSearch):
         A total of `points` (600) means `odds` (50) to one against the positive class, and each
         `pdo` (20) more points double those odds.
     missing : {"fitted", "neutral"}, default="fitted"
-        On a credit scorecard, whether a missing value earns the points that its outcomes deserve,
-        or the average of its column's observed values.
+        On a credit scorecard, whether a missing value earns points fitted to its own outcomes,
+        or the average points of its column's observed values.
     (classes)
     (search)
     classes_ : ndarray
