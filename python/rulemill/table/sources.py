@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 CODED_ROWS = 2_000
 """The rows from which encoding a column is quicker than reading each of its cells."""
-COPIED_CELLS = 100_000
-"""The cells up to which copying a frame is quicker than asking for each of its columns."""
+COPIED_ROWS = 2_000
+"""The rows up to which copying a frame is quicker than asking for each of its columns."""
 _PLAIN_DTYPES = {np.dtype(name) for name in ("f8", "i8", "i4", "i2", "i1", "u1")}
 
 
@@ -211,12 +211,13 @@ class PandasSource(FrameSource):
         return PandasSource(self.data.iloc[rows])
 
     def matrix(self) -> NDArray[np.float64] | None:
-        """Return a small frame of doubles and integers at once, which spares making each series."""
-        if self.n_rows * self.n_columns > COPIED_CELLS or not {*self.data.dtypes} <= _PLAIN_DTYPES:
+        """Return a short frame of doubles and integers at once, which spares making each series."""
+        if self.n_rows > COPIED_ROWS or not {*self.data.dtypes} <= _PLAIN_DTYPES:
             return None
         matrix = self.data.to_numpy(np.float64)
         # Integers past this size must be rounded with care.
-        return None if (np.abs(matrix) >= 2**53).any() else np.asfortranarray(matrix)
+        is_huge = (matrix >= 2**53).any() or (matrix <= -(2**53)).any()
+        return None if is_huge else np.asfortranarray(matrix)
 
     def _series(self, position: int) -> Any:
         is_nested = self.data.columns.nlevels > 1
