@@ -82,6 +82,10 @@ class RuleEstimator(Imitator, TableEstimator):
         """Return a fitted copy for each of some rising values of `max_terms`."""
         return [copy(self).set_params(max_terms=size).fit(*data) for size in sizes]
 
+    def _to_read(self, X: Any) -> Any:
+        """Return `X` as `fit` would have it typed."""
+        return X
+
     def _is_one_kernel(self) -> bool:
         """Return whether `fit` is just `_prepare`, one call that a pool can make, and `_finish`."""
         return False

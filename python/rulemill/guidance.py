@@ -56,7 +56,8 @@ def describe_columns(training: Training, estimator: Any) -> Training:
         columns[at].name: _read_cuts(columns[at], listed)
         for at, listed in _by_column(estimator, "cuts", table, of_derived)
     }
-    numbers = [at for at, it in enumerate(columns) if it.kind == "number" and at not in plain]
+    unread = training.ignored.union(plain)
+    numbers = [at for at, it in enumerate(columns) if it.kind == "number" and at not in unread]
     for at, (sentinels, pair) in zip(numbers, _core.survey(values, numbers), strict=True):
         if sentinels and at not in stated and not columns[at].duration_unit:
             columns[at] = _with_sentinels(columns[at], sentinels)

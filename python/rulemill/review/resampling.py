@@ -206,7 +206,7 @@ class Refitter(Data):
     ) -> None:
         if not isinstance(estimator, RuleEstimator):
             raise TypeError(f"pass a rulemill estimator to refit, not a {type(estimator).__name__}")
-        table = read_table(X, getattr(estimator, "categorical_features", None))
+        table = read_table(estimator._to_read(X), getattr(estimator, "categorical_features", None))
         super().__init__(estimator, table, y, weights, groups)
         self._estimator, self._n_jobs = estimator, n_jobs
 

@@ -23,9 +23,11 @@ from rulemill.problem import Response
 from rulemill.sr4fit.constraints import Demands, read_demands, read_directions, with_demanded_inputs
 from rulemill.sr4fit.incumbents import derived_inputs, read_incumbents, read_start
 from rulemill.sr4fit.job import Job
+from rulemill.sr4fit.screening import lazy_if_wide, screened
 from rulemill.sr4fit.settings import Settings, read_settings
 from rulemill.table import Floats, conform
 from rulemill.table.parts import Part
+from rulemill.table.sparse import SparseTable
 from rulemill.training import Training
 
 
@@ -106,18 +108,22 @@ class RuleSearch(TransformerMixin, RuleEstimator):
         answers = job.run(*(estimator._settings() for estimator in copies))
         return [it._finish(job, fitted) for it, fitted in zip(copies, answers, strict=True)]
 
+    def _to_read(self, X: Any) -> Any:
+        return lazy_if_wide(X) if self.method == "refined" and self.forest is None else X
+
     def _is_one_kernel(self) -> bool:
         return self.method == "refined" and self.forest is None and type(self).fit is RuleSearch.fit
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Job:
         """Read and check all that the kernels need."""
-        settings, training = self._settings(), self._read(X, y, sample_weight, groups)
-        if settings.method == "search":
-            training = describe_columns(training, self)
-        old = read_start(self.start_from)
+        settings, old = self._settings(), read_start(self.start_from)
+        training = self._read(self._to_read(X), y, sample_weight, groups)
         response = self._response(training, old)
+        if is_screened := isinstance(training.table, SparseTable):
+            training = screened(training, response, self, old)
         offered = Offered()
         if settings.method == "search":
+            training = describe_columns(training, self)
             offered = read_offered(self.derived_features, training)
         if old is not None and offered.discovers:
             offered = offered._replace(inputs=derived_inputs(old, training))
@@ -141,7 +147,7 @@ class RuleSearch(TransformerMixin, RuleEstimator):
                 job,
                 candidates=[*map(Term, forest_rules(self.forest, training, response, settings))],
             )
-        return job
+        return job.narrowed() if is_screened else job
 
     def _finish(self, job: Job, fitted: dict[str, Any]) -> Self:
         """Take on the model in the kernels' answer."""
@@ -203,7 +209,9 @@ class RuleSearch(TransformerMixin, RuleEstimator):
         return amended
 
     def _refit(self, terms: list[Term], X: Any, y: Any, sample_weight: Any) -> RuleEnsemble:
-        job = self._refit_job(self._fitted_model(), terms, self._read(X, y, sample_weight))
+        training = self._read(lazy_if_wide(X), y, sample_weight)
+        job = self._refit_job(self._fitted_model(), terms, training)
+        job = job.narrowed() if isinstance(training.table, SparseTable) else job
         [fitted] = job.run()
         return self._on_all_rows(job.read(fitted, **self._model_fields())[0], job, fitted)
 

@@ -45,6 +45,8 @@ class Job:
         Those of another forest, the most frequent first.
     wanted : sequence of Column
         Columns that inspection is to leave as they are, besides those in the `demands`.
+    all_columns : sequence of Column
+        The columns of `X`, if the training data is `narrowed` to some of them.
     """
 
     training: Training
@@ -54,6 +56,20 @@ class Job:
     incumbents: Sequence[Term] = ()
     candidates: Sequence[Term] = ()
     wanted: Sequence[Column] = ()
+    all_columns: Sequence[Column] = ()
+
+    def narrowed(self) -> "Job":
+        """Return it without the ignored columns, which the kernels would read and might copy."""
+        training, table = self.training, self.training.table
+        used = [at for at in range(len(table.columns)) if at not in training.ignored]
+        kept = used or [0]  # A table needs a column.
+        columns, values = tuple(table.columns[at] for at in kept), [table.values[at] for at in kept]
+        training = amended(
+            training,
+            table=amended(table, columns=columns, values=values),
+            ignored=frozenset(() if used else kept),
+        )
+        return amended(self, training=training, all_columns=table.columns)
 
     def problem(self) -> tuple[Data, list[tuple[KernelTerm, str, tuple[float, ...]]]]:
         """Return the rows, and the supplied terms with their roles and weights."""
@@ -102,6 +118,9 @@ class Job:
             "intercept": tuple(fitted["intercept"]),
             "terms": tuple(self._term(inputs, *term) for term in fitted["terms"]),
         }
+        if self.all_columns:
+            noted = {column.name: column for column in training.table.columns}
+            fields["columns"] = tuple(noted.get(own.name, own) for own in self.all_columns)
         fields["floor"], fields["ceiling"] = fitted["limits"]
         if self.settings.method == "published" and loss == "softmax":
             fields |= {"link": "one-vs-rest", "loss": "logistic"}

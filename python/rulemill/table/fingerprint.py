@@ -8,7 +8,7 @@ import numpy as np
 from rulemill.table.columns import Table
 from rulemill.table.infer import read_table
 from rulemill.table.lifetimes import is_lifetimes, lifetime_fields
-from rulemill.table.sources import open_source
+from rulemill.table.sources import SparseSource, open_source
 from rulemill.table.typed import TableSource
 from rulemill.table.vectors import read_vector, target_order
 
@@ -18,8 +18,10 @@ def fingerprint(settings: str, X: Any, y: Any, weights: Any = None) -> str:
     if isinstance(X, Table | TableSource):
         X = read_table(X)
         parts = [X.named, X.columns, *X.values, *X.orders.items()]
+    elif isinstance(X := open_source(X), SparseSource):
+        matrix = X.data.sorted_indices()
+        parts = [matrix.shape, matrix.data, matrix.indices, matrix.indptr]
     else:
-        X = open_source(X)
         raws = [X.column(at) for at in range(X.n_columns)]
         parts = [X.named, X.names(), *(field for raw in raws for field in raw[:3])]
         parts += [(at, raw.order) for at, raw in enumerate(raws) if raw.order]

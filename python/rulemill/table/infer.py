@@ -24,6 +24,7 @@ from rulemill.table.cells import (
 from rulemill.table.columns import SECONDS, Column, Floats, Table, lower_median
 from rulemill.table.dates import EARLIEST, LATEST, central_year, known_zone, to_microseconds
 from rulemill.table.sources import Raw, Source, SparseSource, arrow_to_raw, open_source
+from rulemill.table.sparse import LazySource, SparseTable, SparseValues
 from rulemill.table.text import MANY_VALUES, may_be_typed
 from rulemill.table.typed import TableSource
 
@@ -55,6 +56,8 @@ def read_source(source: Source, categorical_features: Iterable[str | int] | None
         raise ValueError("X has no rows")
     if source.n_columns == 0:
         raise ValueError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
+    if isinstance(source, LazySource):
+        return _read_lazily(source, categorical_features)
     if isinstance(source, SparseSource) and shape[0] * shape[1] > MAX_SPARSE_CELLS:
         raise ValueError(
             f"a sparse X is made dense, and {shape[0]:,} x {shape[1]:,} is past the limit of "
@@ -113,6 +116,19 @@ def _read_matrix(matrix: Floats, source: Source) -> Table:
     return Table(
         tuple(columns), matrix.T, len(matrix), source.named, has_text_names=source.has_text_names
     )
+
+
+def _read_lazily(source: LazySource, categorical_features: Iterable[str | int] | None) -> Table:
+    """Type a sparse matrix. Only its columns of categories are read."""
+    names, dtype, coded = source.names(), source.data.dtype, {}
+    kind = _read_column("", Raw(np.zeros(1, dtype)), source)[0]
+    columns = [amended(kind, name=name) for name in names]
+    for at in find_columns(categorical_features, names, "categorical_features"):
+        cells = Cells(source.column(at).cells(), names[at], any_type=True)
+        column, coded[at] = _read_categories(cells, keep_case=True)
+        columns[at] = _note_missing(column, coded[at])
+    values: Any = SparseValues(source.data, coded)
+    return SparseTable(tuple(columns), values, source.n_rows, named=False, is_sparse=True)
 
 
 @lru_cache(4096)
