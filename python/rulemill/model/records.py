@@ -86,7 +86,8 @@ def from_record(record: Any) -> Model:
     for column in record.columns:
         _check_column(column)
     stored = asdict(record)
-    model = _KINDS[type(record)](**{name: _build(stored[name], columns) for name in stored})
+    nested = {name: _build(stored[name], columns) for name in stored if name != "columns"}
+    model = _KINDS[type(record)](**stored | nested)
     conditions = (condition for term in model.terms for condition in term.conditions)
     n_flags = sum(len(condition.column.categories) for condition in conditions)
     require(n_flags <= MAX_CATEGORY_FLAGS, "its conditions span too many categories")
@@ -152,12 +153,12 @@ def _build_classes(record: schema.ClassesRecord) -> NDArray[Any]:
 
 
 def _check_column(column: Column) -> None:
-    few = len(column.categories) <= MAX_CATEGORIES
-    require(few, f"column {column.name!r} has too many categories")
+    if len(column.categories) > MAX_CATEGORIES:
+        raise ValueError(f"column {column.name!r} has too many categories")
     sound = (
-        len(column.codes) == len(column.categories)
+        (not column.categories or len(column.codes) == len(column.categories))
         and (column.kind != "boolean" or list(column.codes) == ["false", "true"])
-        and all(category in column.codes for _, category in column.aliases)
+        and (not column.aliases or all(known in column.codes for _, known in column.aliases))
         and (column.kind == "category" or not column.ordinal)
         and (column.kind == "number" or not (column.special or column.two_values))
         and (column.usual_range is None or column.usual_range[0] <= column.usual_range[1])

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rulemill._frozen import amended
+from rulemill._frozen import amended, cached
 from rulemill.table.categories import UNSEEN, Matcher, Scalar, as_moment, spell
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -140,12 +139,12 @@ class Column:
         """Return what terms see, given the values of the table's columns by name."""
         return self.read(stored[self.origin.name])
 
-    @cached_property
+    @cached
     def codes(self) -> dict[str, int]:
         """The position of each category, by its spelling."""
         return {spell(category): code for code, category in enumerate(self.categories)}
 
-    @cached_property
+    @cached
     def matcher(self) -> Matcher:
         """Finds the position of a category however it is spelled."""
         return Matcher({alias: self.codes[known] for alias, known in self.aliases} | self.codes)
@@ -160,7 +159,7 @@ class Column:
         """Whether it holds categories that came as numbers."""
         return self.kind == "category" and not isinstance((*self.categories[:1], "")[0], str)
 
-    @cached_property
+    @cached
     def has_date_categories(self) -> bool:
         """Whether it holds categories that are all dates."""
         return bool(self.categories) and all(map(as_moment, self.categories))
