@@ -20,6 +20,8 @@ use crate::tuning::Tuning;
 const TIE: f64 = 0.02;
 /// A list of categories counts as no longer than this, since a long one is looked up in, not read.
 const LONGEST_LIST: usize = 24;
+/// A term's weights for many classes count as this many values, since a reader follows one class.
+const MOST_WEIGHTS: usize = 4;
 
 /// The two parts of a penalty.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -168,7 +170,7 @@ impl Penalties {
         };
         Self {
             detail,
-            weights: outputs.max(2) - 1,
+            weights: (outputs - 1).clamp(1, MOST_WEIGHTS),
             reading: ReadingCost::new(evidence.max_length, (detail, occam), tuning),
             luck: luck(1.0),
             suppressor: tuning.suppressor * (occam + detail),
