@@ -107,7 +107,9 @@ impl Candidate {
     pub fn cost(&self, weight: f64, shrinkage: &Shrinkage) -> f64 {
         let suppression =
             if weight * self.suppression < 0.0 { self.suppression.abs() } else { 0.0 };
-        self.penalty.total() + shrinkage.separation_penalty + suppression
+        // Where any of several models fits perfectly, the plainest is that of the fewest terms.
+        let faded = self.penalty.description.max(0.0) * (shrinkage.separation_penalty / 4.0).min(1.0);
+        self.penalty.total() - faded + shrinkage.separation_penalty + suppression
     }
 
     /// Its slope, if it is one of ours.
