@@ -163,6 +163,7 @@ MEASURES = {
     "terms": (size(lambda term: 1), -1),
     "conditions": (size(lambda term: len(term.conditions)), -1),
     "characters": (size(lambda term: len(term.label)), -1),
+    "derived inputs": (size(lambda term: sum(len(it.sources) > 1 for it in term.inputs)), -1),
     "points": (mean_of(points), -1),
 }
 
@@ -204,6 +205,18 @@ def two_straight_lines(rng, X, n):
 
 def lines_that_level_off(rng, X, n):
     return 2 * X.a.clip(-0.5, 1) + X.b.clip(lower=0) + noise(rng, X, 0.5)
+
+
+def many_modest_lines(rng, X, n):
+    return 0.4 * X.sum(axis=1) + noise(rng, X)
+
+
+def many_waves(rng, X, n):
+    return np.sin(2 * X) @ 0.8 ** np.arange(X.shape[1]) + noise(rng, X, 0.5)
+
+
+def a_faint_corner(rng, X, n):
+    return 2 * (X.a + X.b + X.c) + 0.1 * X.a * X.b + noise(rng, X)
 
 
 def flags_that_add(rng, X, n):
@@ -307,6 +320,10 @@ DEFENCES = {
     "event_detail": (Generated(steep_log_odds_and_steps, 8000, draws=30), "log loss explained"),
     "detail_rows": (Generated(a_line_and_faint_segments, 40_000, 5, 20), "accuracy"),
     "line": (SUITE, "terms"),
+    "term_detail": (Generated(a_steep_line_and_faint_steps, 5000, draws=20), "terms"),
+    "value": (Generated(many_waves, 5000, 20, 10), "terms"),
+    "patch": (Generated(many_modest_lines, 500), "terms"),
+    "doubtful_sum": (Generated(a_faint_corner, 5000, 5, 30), "derived inputs"),
     "condition_detail": (Generated(a_steep_line_and_faint_pairs, 5000, draws=30), "conditions"),
     "list_detail": (Generated(a_steep_line_and_30_regions, 5000, 5), "characters"),
     "plain_resolution": (Generated(friedman_1, 5000, draws=20), "characters"),

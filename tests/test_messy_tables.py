@@ -64,7 +64,8 @@ def test_a_noisy_corner_gets_no_rules():
 def test_a_few_giants_keep_the_slope_that_the_rest_show():
     for rng in generators(4):
         X = np.exp(1.7 * normal_frame(rng, 300))
-        estimator = SR4FitRegressor().fit(X, 3 * X.a * rng.lognormal(0, 0.1, len(X)))
+        y = 3 * X.a * rng.lognormal(0, 0.1, len(X))
+        estimator = SR4FitRegressor(loss="squared_error").fit(X, y)
         larger = X[:1].assign(a=2 * X.a.max())
         assert estimator.predict(larger) == pytest.approx(3 * larger.a.item(), rel=0.25)
 
@@ -246,7 +247,8 @@ def test_a_product_prints_as_factors_and_predicts_means(rng):
 def test_a_sum_stays_a_sum_and_stops_at_zero(rng):
     X = pd.DataFrame(rng.random((3000, 2)), columns=["a", "b"]).query("a > b")
     y = (X.a - X.b + rng.normal(0, 0.02, len(X))).clip(lower=0)
-    model, new = SR4FitRegressor().fit(X, y).model_, pd.DataFrame({"a": [0.1], "b": [0.9]})
+    model = SR4FitRegressor(derived_features=None).fit(X, y).model_
+    new = pd.DataFrame({"a": [0.1], "b": [0.9]})
     assert LinearRegression().fit(X, y).predict(new) < -0.5
     assert model.link == "identity" and model.predict(new) == 0
     assert "A prediction is never below 0." in str(model)

@@ -143,7 +143,7 @@ def test_a_quantity_that_determines_another_column_is_no_key(make, seed):
     X = make(rng, 800).assign(other=rng.normal(size=800))
     model = SR4FitRegressor().fit(X, X.x / X.x.std() + rng.normal(size=800)).model_
     assert GROUPED not in str(model)
-    assert "x" in [term.label for term in model.terms if term.bounds]
+    assert "x" in [term.columns[0].name for term in model.terms if term.bounds]
 
 
 def shuffled_printouts(learner, X, y, weights=None, count=3):

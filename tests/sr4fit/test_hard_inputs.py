@@ -317,7 +317,7 @@ def test_a_fit_says_how_its_search_ended():
     "change",
     [
         {"max_terms": 0},
-        {"max_terms": None},
+        {"max_conditions": None},
         {"max_conditions": 1.5},
         {"stability": -1},
         {"include": "all"},

@@ -1,4 +1,4 @@
-"""The default search states ordinary laws in their own terms, and combines only what makes sense."""
+"""The search states ordinary laws in their own terms, and combines only what makes sense."""
 
 import warnings
 
@@ -24,8 +24,9 @@ def derived_inputs(estimator):
 
 @pytest.mark.parametrize("law", LAWS)
 def test_a_law_is_stated_in_its_own_terms(law):
-    draws = [(kind, seed) for kind in ("amount", "classes") for seed in (100, 101)]
-    assert sum(fit_law(law, kind, 8000, seed)[1] for kind, seed in draws) >= 3
+    # About one fit in ten has a faint term on a column of noise.
+    draws = [(kind, seed) for kind in ("amount", "classes") for seed in (100, 101, 102)]
+    assert sum(fit_law(law, kind, 8000, seed)[1] for kind, seed in draws) >= 4
 
 
 @pytest.mark.parametrize("power", [-1.0, 0.4, 0.75, 1.9])

@@ -10,7 +10,7 @@ use crate::bits::{self, WORD};
 use crate::decimal::single_cut;
 use crate::error::require;
 use crate::simd::{Isa, prefetch};
-use crate::term::{Condition, Factor, Term, Values};
+use crate::term::{Clip, Condition, Factor, Term, Values};
 use crate::workers::Workers;
 use crate::{Column, Result};
 
@@ -70,6 +70,19 @@ pub struct Rows<'a> {
     pub count: usize,
 }
 
+/// The rows that one thread takes at a time.
+const STRIP: usize = 1 << 15;
+
+/// A term on a whole table.
+pub struct Evaluated {
+    /// The rows that meet its conditions.
+    pub rows: Vec<u64>,
+    /// Those of them that lie within its bounds, and its value in each row. A rule has neither.
+    pub inside: Vec<u64>,
+    /// See `inside`.
+    pub values: Vec<f64>,
+}
+
 /// The rows of a whole table that each term covers; a linear term covers all.
 pub fn cover(
     terms: &[Term],
@@ -77,25 +90,60 @@ pub fn cover(
     count: usize,
     workers: Workers,
 ) -> Result<Vec<Vec<u64>>> {
-    const STRIP: usize = 1 << 16;
+    let rules: Vec<Term> =
+        terms.iter().map(|term| Term::rule(term.conditions().cloned())).collect();
+    Ok(evaluate(&rules, table, count, workers)?.into_iter().map(|own| own.rows).collect())
+}
+
+/// Evaluates terms in one pass over a table, which a row-major matrix repays.
+pub fn evaluate(
+    terms: &[Term],
+    table: &[Column],
+    count: usize,
+    workers: Workers,
+) -> Result<Vec<Evaluated>> {
     require(table.iter().all(|column| column.len() == count), "ragged columns")?;
-    let as_rule = |term: &Term| Term::rule(term.conditions().cloned());
-    let scorer = Scorer::new(terms.iter().map(as_rule).collect(), workers.isa);
-    let strips = workers.map((0..count).step_by(STRIP), |start| {
+    let (scorer, words) = (Scorer::new(terms.to_vec(), workers.isa), bits::words_for(count));
+    let blank = |term: &Term| {
+        let own = if term.is_rule() { 0 } else { words };
+        Evaluated { rows: vec![0; words], inside: vec![0; own], values: vec![0.0; own * WORD] }
+    };
+    let mut evaluated: Vec<Evaluated> = terms.iter().map(blank).collect();
+    let mut strips: Vec<Vec<_>> = (0..count).step_by(STRIP).map(|_| Vec::new()).collect();
+    for Evaluated { rows, inside, values } in &mut evaluated {
+        let mut numeric = inside.chunks_mut(STRIP / WORD).zip(values.chunks_mut(STRIP));
+        for (strip, rows) in strips.iter_mut().zip(rows.chunks_mut(STRIP / WORD)) {
+            strip.push((rows, numeric.next()));
+        }
+    }
+    let done = workers.map((0..).step_by(STRIP).zip(strips), |(start, mut strip)| {
         let rows = start..count.min(start + STRIP);
         let read = scorer.columns.iter().filter_map(|&at| table.get(at));
         let columns: Vec<Input> =
             read.map(|it| Input::Double(it.slice_axis(Axis(0), rows.clone().into()))).collect();
-        let mut sets = vec![0; bits::words_for(rows.len()) * terms.len()];
-        scorer.cover(Rows { columns: &columns, count: rows.len() }, &mut sets).map(|_| sets)
+        scorer.for_each_block(
+            Rows { columns: &columns, count: rows.len() },
+            #[inline(always)]
+            |block| {
+                let (first, used) = (block.start / WORD, bits::words_for(block.rows));
+                for (term, (rows, numeric)) in block.terms.iter().zip(&mut strip) {
+                    let mut covered = scorer.covered(term, block);
+                    rows[first..][..used].copy_from_slice(&covered[..used]);
+                    let Some((inside, values)) = numeric else { continue };
+                    for (column, Clip { bounds: (low, high), .. }) in term.clips() {
+                        let own = &block.columns[column];
+                        scorer.isa.keep_between(own, low.next_down(), high, false, &mut covered);
+                    }
+                    inside[first..][..used].copy_from_slice(&covered[..used]);
+                    let mut own = [[0.0; BLOCK]];
+                    scorer.add(term, &[1.0], block, &mut own);
+                    values[block.start..][..block.rows].copy_from_slice(&own[0][..block.rows]);
+                }
+            },
+        )
     })?;
-    let mut sets = vec![Vec::new(); terms.len()];
-    for strip in strips {
-        let strip = strip?;
-        let words = (strip.len() / terms.len().max(1)).max(1);
-        sets.iter_mut().zip(strip.chunks(words)).for_each(|(set, part)| set.extend(part));
-    }
-    Ok(sets)
+    done.into_iter().try_for_each(|gaps| gaps.map(drop))?;
+    Ok(evaluated)
 }
 
 impl Scorer {

@@ -122,5 +122,5 @@ fn shape(input: &Input, rows: &[usize]) -> Vec<f64> {
     let count = finite.clone().count() as f64;
     let mean: f64 = finite.map(|value| value / count).sum();
     let filled = values.iter().map(|&value| if value.is_finite() { value } else { mean });
-    Feature::standardized(filled, &padded(rows.iter().map(|_| 1.0))).0
+    Feature::standardized(filled.collect(), &padded(rows.iter().map(|_| 1.0)), rows.len()).0
 }

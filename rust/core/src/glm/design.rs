@@ -2,15 +2,13 @@
 
 use std::borrow::Cow;
 
-use super::{
-    Feature, LINEAR_SPREAD, Prior, Shrinkage, Solver, Target, padded, robustified, with_excess,
-};
+use super::{Feature, LINEAR_SPREAD, Prior, Shrinkage, Solver, Target, robustified, with_excess};
 use crate::error::require;
-use crate::score::cover;
+use crate::score::{Evaluated, evaluate};
 use crate::term::Term;
 use crate::tuning::Tuning;
 use crate::workers::Workers;
-use crate::{Column, Result, bits};
+use crate::{Column, Result};
 
 const MAX_FITS: usize = 4;
 
@@ -45,10 +43,10 @@ impl<'a> Design<'a> {
         workers: Workers<'a>,
     ) -> Result<Self> {
         let (isa, total) = (workers.isa, target.total_weight());
-        let sets = cover(terms, columns, target.rows, workers)?;
+        let evaluated = evaluate(terms, columns, target.rows, workers)?;
         let weighted = (!target.uniform).then(|| target.weighted(target.values.clone()));
         let weighted = weighted.as_ref().unwrap_or(&target.values);
-        let build = |(term, rows): (&Term, Vec<u64>)| {
+        let build = |(term, Evaluated { rows, inside, values }): (&Term, Evaluated)| {
             let has_outcome = term.conditions().next().is_some();
             let weight = if has_outcome { isa.sum_where(&rows, &target.weights) } else { total };
             let mean = |y: &Vec<f64>| isa.sum_where(&rows, y) / weight.max(f64::MIN_POSITIVE);
@@ -58,34 +56,13 @@ impl<'a> Design<'a> {
                 let spread = (support * (1.0 - support)).sqrt();
                 return (Feature::Bits(rows), Summary { support, mean: support, spread, outcome });
             }
-            let (mut values, mut inside) = (Vec::new(), rows.clone());
-            for (column, clip) in term.clips() {
-                let (mut own, origin) =
-                    (padded(columns[column].iter().copied()), term.origin(clip));
-                isa.keep_between(
-                    &own,
-                    clip.bounds.0.next_down(),
-                    clip.bounds.1,
-                    false,
-                    &mut inside,
-                );
-                isa.vectorize(
-                    #[inline(always)]
-                    || clip.apply(&mut own),
-                );
-                own.iter_mut().for_each(|value| *value -= origin);
-                own.iter_mut().zip(values).for_each(|(value, earlier): (_, f64)| *value *= earlier);
-                values = own;
-            }
-            bits::rows(&bits::without(&bits::all(target.rows), &rows))
-                .for_each(|row| values[row] = 0.0);
-            values.truncate(target.rows);
-            let (values, mean, spread) = Feature::standardized(values.into_iter(), &target.weights);
+            let (values, mean, spread) =
+                Feature::standardized(values, &target.weights, target.rows);
             let support = (isa.sum_where(&inside, &target.weights) / total).min(1.0);
             (Feature::Dense(values), Summary { support, mean, spread, outcome })
         };
         let built =
-            workers.for_work(terms.len() * target.rows).map(terms.iter().zip(sets), build)?;
+            workers.for_work(terms.len() * target.rows).map(terms.iter().zip(evaluated), build)?;
         let (mut features, summaries): (Vec<_>, _) = built.into_iter().unzip();
         features.insert(0, Feature::intercept(target.rows));
         Ok(Self { target, features, summaries, workers })

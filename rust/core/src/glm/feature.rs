@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::padded;
 use super::products::BLOCK;
 use crate::bits::{self, WORD};
 use crate::simd::Isa;
@@ -22,14 +21,15 @@ impl Feature {
         Self::Bits(bits::all(rows))
     }
 
-    /// `values` with weighted mean zero and standard deviation one, then that mean and deviation.
+    /// The first `rows` of `values`, padded, with weighted mean zero and standard deviation one, then that mean and deviation.
     /// A constant column becomes zeros.
     pub fn standardized(
-        values: impl ExactSizeIterator<Item = f64>,
+        mut values: Vec<f64>,
         weights: &[f64],
+        rows: usize,
     ) -> (Vec<f64>, f64, f64) {
-        let rows = values.len();
-        let mut values = padded(values);
+        values.truncate(rows);
+        values.resize(bits::words_for(rows) * WORD, 0.0);
         let isa = Isa::best();
         // Working near one keeps squares finite, and makes a constant column exactly zero.
         let (size, first) = isa.vectorize(

@@ -108,7 +108,8 @@ impl Candidate {
         let suppression =
             if weight * self.suppression < 0.0 { self.suppression.abs() } else { 0.0 };
         // Where any of several models fits perfectly, the plainest is that of the fewest terms.
-        let faded = self.penalty.description.max(0.0) * (shrinkage.separation_penalty / 4.0).min(1.0);
+        let faded =
+            self.penalty.description.max(0.0) * (shrinkage.separation_penalty / 4.0).min(1.0);
         self.penalty.total() - faded + shrinkage.separation_penalty + suppression
     }
 

@@ -9,8 +9,8 @@ use super::sample::Sample;
 use crate::Result;
 use crate::binning::Scale;
 use crate::cholesky::Cholesky;
+use crate::glm::Feature;
 use crate::glm::products::{Weights, dots, gram};
-use crate::glm::{Feature, padded};
 use crate::workers::Workers;
 
 /// For each of the sample's columns, the chi-squared statistic of its weight, summed over the
@@ -29,7 +29,7 @@ pub fn statistics(
             Scale::Categories(_) if binned.own_levels() == 2 => {
                 let is_last = |&bin: &u8| f64::from(usize::from(bin) + 1 == binned.fine.ends.len());
                 let flags = binned.fine.bins[..target.rows].iter().map(is_last);
-                padded(Feature::standardized(flags, &target.weights).0.into_iter())
+                Feature::standardized(flags.collect(), &target.weights, target.rows).0
             }
             Scale::Categories(_) => return None,
         };

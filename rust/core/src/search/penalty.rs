@@ -21,7 +21,7 @@ const TIE: f64 = 0.02;
 /// A list of categories counts as no longer than this, since a long one is looked up in, not read.
 const LONGEST_LIST: usize = 24;
 /// A term's weights for many classes count as this many values, since a reader follows one class.
-const MOST_WEIGHTS: usize = 4;
+const MOST_WEIGHTS: usize = 5;
 
 /// The two parts of a penalty.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]

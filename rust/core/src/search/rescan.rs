@@ -19,6 +19,8 @@ use crate::{Column, Result};
 
 /// Trees on the residuals, for the rare rules that need several conditions.
 const TREES: f64 = 2.0;
+/// A rule on more of the rows than this was plain to the sample, which found it not worth printing.
+const RARE: f64 = 0.02;
 
 impl Search {
     /// Lets rules enter, or take the place of some of those `found`, on the evidence of all rows.
@@ -77,6 +79,10 @@ impl Search {
         // Most tables hide nothing, and a score test spares them the search.
         let mut pool: Vec<Candidate> =
             workers.map(rules, |rule| factory.rule(rule))?.into_iter().flatten().collect();
+        pool.retain(|term| {
+            let share = term.feature.dot(workers.isa, &target.weights) / target.total_weight();
+            share.min(1.0 - share) < RARE
+        });
         let mut gains = vec![0.0; pool.len()];
         for (output, means) in means.iter().enumerate() {
             let sums =

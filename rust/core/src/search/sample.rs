@@ -275,7 +275,7 @@ impl<'a> Sample<'a> {
     /// Any values standardised, with the mean and deviation removed.
     pub fn standardize(&self, values: Vec<f64>) -> (Vec<f64>, f64, f64) {
         let (mut values, mean, spread) =
-            Feature::standardized(values.into_iter(), &self.target.weights);
+            Feature::standardized(values, &self.target.weights, self.rows());
         self.isa.vectorize(
             #[inline(always)]
             || values.iter_mut().for_each(|value| *value = quantize(*value)),

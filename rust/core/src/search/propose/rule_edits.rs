@@ -13,6 +13,7 @@ use crate::search::candidate::Candidate;
 use crate::search::projection::{CURVATURE, Projection, RESIDUAL};
 use crate::search::rule::{Bins, Rule, Test};
 use crate::search::sample::Sample;
+use crate::search::slope::Slope;
 use crate::workers::Workers;
 use crate::{Result, bits};
 
@@ -155,9 +156,28 @@ fn screen(
     Ok(())
 }
 
+/// The cut in the middle of a slope, if that is so short that it may stand for a step there.
+fn as_step(&Slope { column, clip, .. }: &Slope, binned: &[Binned]) -> Option<Test> {
+    let binned = &binned[column];
+    let bin = |bound: f64| 1 + binned.cuts().partition_point(|cut| cut.value < bound) as u8;
+    let (low, high) = (bin(clip.bounds.0), bin(clip.bounds.1));
+    let inner: Vec<u8> = binned
+        .coarse
+        .ends
+        .iter()
+        .copied()
+        .filter(|end| (low.saturating_add(1)..high).contains(end))
+        .collect();
+    let middle = *inner.get(inner.len() / 2).filter(|_| inner.len() <= 3)?;
+    Some(Test { column, bins: Bins::Above(middle), missing: false })
+}
+
 fn parents(members: &[Candidate], binned: &[Binned], max_conditions: usize) -> Parents {
     let mut parents = Parents::from([(Rule::default(), Vec::new())]);
     for (member, term) in members.iter().enumerate() {
+        if let Some(step) = term.lone_slope().and_then(|slope| as_step(slope, binned)) {
+            parents.entry(Rule::default()).or_default().push((member, Some(step)));
+        }
         let Some(rule) = term.own_rule() else { continue };
         for (position, &test) in rule.tests().iter().enumerate() {
             parents.entry(rule.without(position)).or_default().push((member, Some(test)));
