@@ -301,6 +301,7 @@ def a_sum_that_is_never_negative(rng, X, n):
 
 
 SUITE = TuningSuite()
+RULES_ONLY = SR4FitRegressor(include="rules")
 MODEST = Generated(many_modest_effects, 150)
 FAINT = Generated(many_faint_effects, 200, 15)
 FRIEDMAN = Generated(friedman_1, 1000, draws=100)
@@ -321,15 +322,18 @@ DEFENCES = {
     "detail_rows": (Generated(a_line_and_faint_segments, 40_000, 5, 20), "accuracy"),
     "line": (SUITE, "terms"),
     "term_detail": (Generated(a_steep_line_and_faint_steps, 5000, draws=20), "terms"),
-    "value": (Generated(many_waves, 5000, 20, 10), "terms"),
+    "value": (Generated(many_waves, 5000, 8, 20), "terms"),
     "patch": (Generated(many_modest_lines, 500), "terms"),
     "doubtful_sum": (Generated(a_faint_corner, 5000, 5, 30), "derived inputs"),
     "condition_detail": (Generated(a_steep_line_and_faint_pairs, 5000, draws=30), "conditions"),
     "list_detail": (Generated(a_steep_line_and_30_regions, 5000, 5), "characters"),
-    "plain_resolution": (Generated(friedman_1, 5000, draws=20), "characters"),
+    "plain_resolution": (Generated(friedman_1, 5000, draws=20, estimator=RULES_ONLY), "characters"),
     "suppressor": (SUITE, "terms against their trend"),
     "point": (Generated(three_equal_flags, 300, 5, estimator=ScorecardClassifier()), "points"),
-    "incumbent": (Generated(soft_steps, NEW_ROWS), "share of terms kept on retraining"),
+    "incumbent": (
+        Generated(soft_steps, NEW_ROWS, estimator=SR4FitClassifier(include="rules")),
+        "share of terms kept on retraining",
+    ),
     "amount_precision": (FAINT, "accuracy"),
     "log_odds_precision": (MODEST, "log loss explained"),
     "hazard_precision": (
@@ -354,7 +358,7 @@ DEFENCES = {
     "trees": (SEGMENTS, "accuracy"),
     "learning_rate": (SEGMENTS, "accuracy"),
     "edited_columns": (SEGMENTS, "accuracy"),
-    "proposals_per_term": (FRIEDMAN, "accuracy"),
+    "proposals_per_term": (Generated(friedman_1, 1000, estimator=RULES_ONLY), "accuracy"),
     "rounds": (FRIEDMAN, "accuracy"),
 }
 

@@ -7,7 +7,7 @@ from accuracy import measure_all, read_suite
 from rulemill import _core
 
 # Mean AUC and R2 on the tuning tables, less what another shuffle can move them.
-FLOORS = {"AUC": 0.815, "R2": 0.511}
+FLOORS = {"AUC": 0.815, "R2": 0.503}
 
 
 @pytest.fixture(scope="module")

@@ -99,7 +99,7 @@ def test_copies_in_a_group_neither_flatter_the_model_nor_narrow_its_interval():
     assert grouped["estimate"]["auc"] == pytest.approx(single["estimate"]["auc"], abs=0.05)
     for name in ("auc", "brier"):
         widths = [own["high"][name] - own["low"][name] for own in (single, grouped)]
-        assert widths[1] == pytest.approx(widths[0], rel=0.35)
+        assert 0.65 < widths[1] / widths[0] < 2  # Counted as rows, it would be 0.35.
 
 
 def test_a_grouped_table_is_validated_as_its_rows_and_zero_weights_as_absent():

@@ -44,7 +44,7 @@ tuning! {
     null_table = 8.0, off 0.0, "Times how far the log-odds of that fall below even, on every column.";
     row_number = 5.0, off 0.0, "On a column that may only number the rows.";
     // What a term pays for its search: `search::penalty`.
-    cut = 0.9, off 0.0, "A cut, times the log of how little of the prior's mass it has.";
+    cut = 1.05, off 0.0, "A cut, times the log of how little of the prior's mass it has.";
     knot = 0.1, off 1e9, "A slope's bound or scale, times the log of the places for it.";
     condition = 2.0, off 0.0, "Each further column, times the log of the number of columns.";
     small_table = 1.0, off 0.0, "Each of the factors above is up to this much more in a small table.";
@@ -52,13 +52,13 @@ tuning! {
     // What it pays for its description, in units of detail, which `stability` scales.
     detail = 2e-4, off 0.0, "The unit, as a share of the variance that the forest explains.";
     event_detail = 0.4, off 1.0, "The share of that unit for classes and events, whose rows tell less.";
-    detail_rows = 12000.0, off 1e9, "Rows past these add none, so that large tables can afford detail.";
+    detail_rows = 16000.0, off 1e9, "Rows past these add none, so that large tables can afford detail.";
     line = 0.17, off 0.0, "Any term, times Occam's factor.";
     term_detail = 2.0, off 0.0, "Any term.";
     value = 0.15, off 0.0, "Each printed value, when the model is at half its budget of them.";
     patch = 0.6, off 0.0, "A bend or a step beside a slope, times the unit plus Occam's factor.";
     doubtful_sum = 40.0, off 0.0, "A sum or difference of two columns that do not go together.";
-    condition_detail = 9.0, off 0.0, "Each further column.";
+    condition_detail = 8.0, off 0.0, "Each further column.";
     list_detail = 8.0, off 0.0, "A list of categories, times the log of its length.";
     plain_resolution = 0.8, off 1e3, "A cut pays the log of how much finer than the roundest it is, less this.";
     suppressor = 1.0, off 0.0, "A term whose weight belies its correlation with the target.";

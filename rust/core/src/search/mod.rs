@@ -201,8 +201,8 @@ impl Search {
         let members = self.first_members(&factory, &candidates, chosen);
         let mut outcome = Outcome::unpolished(members);
         if self.settings.polish {
-            let (start, ranked) = (outcome.members, &ranking.columns[..]);
-            let mut progress = Progress::new(start.clone(), lines, &factory, workers)?;
+            let ranked = &ranking.columns[..];
+            let mut progress = Progress::new(outcome.members, lines, &factory, workers)?;
             let is_staged = is_free && resumed.is_none();
             if is_staged {
                 let found = self.main_effects(&factory, (pool, ranked), &mut progress, workers)?;
@@ -216,8 +216,11 @@ impl Search {
             };
             outcome = search(if is_staged { &[] } else { pool }, progress)?;
             // Near separation the quadratic model sees no way from one good fit to a plainer one.
+            // So a second search starts from nothing, with all the forest's rules at once.
+            let all = if outcome.separates { [pool, &reserve].concat() } else { Vec::new() };
             if is_staged && outcome.separates {
-                let rival = search(pool, Progress::new(start, lines, &factory, workers)?)?;
+                let start = self.first_members(&factory, &candidates, Vec::new());
+                let rival = search(&all, Progress::new(start, lines, &factory, workers)?)?;
                 if rival.trace.map(|it| it.objective) < outcome.trace.map(|it| it.objective) {
                     outcome = rival;
                 }

@@ -106,7 +106,10 @@ impl Search {
             Shape::Given(at) => Some(found[at].clone()),
             _ => self.to_found(term, &[], &sample),
         };
-        let (state, trace) = LocalSearch::among(&factory, &pool, budget, workers).run(start)?;
+        // One round takes all that the pool has to give.
+        let mut search =
+            LocalSearch { rounds: 1, ..LocalSearch::among(&factory, &pool, budget, workers) };
+        let (state, trace) = search.run(start)?;
         Ok((state.members.iter().filter_map(to_found).collect(), trace.objective))
     }
 }
