@@ -201,9 +201,16 @@ def test_a_loaded_model_starts_a_fit_on_a_changed_table(tmp_path):
         SR4FitRegressor(start_from=old).fit(X, X.sex)
     with pytest.raises(TypeError, match=r"estimator\.model_"):
         SR4FitClassifier(start_from=SR4FitClassifier()).fit(X, y)
-    X, y, _ = patients(2000)
-    old = SR4FitSurvival().fit(X[:1600], y[:1600])
-    assert diff(old, SR4FitSurvival(start_from=old).fit(X[400:], y[400:])).counts["kept"] >= 3
+
+
+def test_retraining_a_survival_model_keeps_its_terms():
+    kept = []
+    for seed in range(5):
+        X, y, _ = patients(2000, seed)
+        old = SR4FitSurvival().fit(X[:1600], y[:1600])
+        new = SR4FitSurvival(start_from=old).fit(X[400:], y[400:])
+        kept += [label in labels(new) for label in labels(old)]
+    assert len(kept) >= 15 and np.mean(kept) >= 0.85
 
 
 @pytest.mark.parametrize("kind", KINDS)

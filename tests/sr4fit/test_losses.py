@@ -116,7 +116,7 @@ def test_each_loss_is_scored_by_its_own_measure():
 
 @pytest.mark.parametrize("level", [0.1, 0.9])
 def test_a_quantile_covers_its_share_of_new_rows_in_each_group(level):
-    X, targets = policies(6000)
+    X, targets = policies(15_000)  # The smallest group's share then has a standard error of 0.01.
     model = SR4FitRegressor(loss="quantile", quantile=level).fit(X, targets["quantile"])
     X, targets = policies(30_000, seed=1)
     covered = (targets["quantile"] <= model.predict(X)).groupby([X.area == "city", X.age < 30])

@@ -71,7 +71,7 @@ tuning! {
     hyperprior_weights = 6.0, off 1e9, "The usual precision counts for as many fitted weights as this.";
     selection_bias = 2.2, off 1.0, "A chosen term looks stronger than it is, and counts for this many.";
     linear_ridge_share = 0.25, off 1.0, "A linear term's ridge beside a rule's: it had fewer rivals.";
-    separation = 16.0, off 0.0, "The extra penalty on each term of a perfect fit.";
+    separation = 32.0, off 0.0, "The extra penalty on each term of a perfect fit.";
     // Outliers: `data::outliers` and `glm::robust`.
     outlier_gap = 3.0, off 1e100, "An outlier lies at least this many times as far out as the rest.";
     headroom = 4.0, off 1.0, "A linear term on the heaviest of tails reaches this many times as far.";

@@ -142,11 +142,12 @@ impl Fitter<'_> {
         let warm = own.or_else(|| Some(self.starts.first()?.1.without_terms()));
         let selection =
             search.run(table, finisher.response.target.clone(), warm.as_ref(), self.workers)?;
-        if !given.iter().any(|given| given.incumbent) {
-            self.starts.retain(|(name, _)| *name != loss);
-            self.starts.push((loss, selection.warm.clone()));
-        }
-
+        // A search with incumbents starts from those, which may be fewer the next time.
+        let has_incumbents = given.iter().any(|given| given.incumbent);
+        let warm =
+            if has_incumbents { selection.warm.without_terms() } else { selection.warm.clone() };
+        self.starts.retain(|(name, _)| *name != loss);
+        self.starts.push((loss, warm));
         Ok(selection)
     }
 }

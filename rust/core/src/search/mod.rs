@@ -139,7 +139,7 @@ impl Search {
     }
 
     /// Chooses terms for a standardised `target`. It goes on from `warm`, which must be from the
-    /// same columns and demands, unless it has other terms to start from or no local search.
+    /// same columns and demands, unless it has no local search.
     pub fn run(
         &self,
         table: Table,
@@ -150,7 +150,7 @@ impl Search {
         let columns = table.columns;
         self.check(columns, &target)?;
         let is_free = self.settings.grow && self.settings.polish && self.settings.lambda.is_none();
-        let warm = warm.filter(|_| is_free && self.given.iter().all(|given| given.required));
+        let warm = warm.filter(|_| is_free);
         let (mut sample, ranking) = match warm {
             Some(Warm { layout, ranking, .. }) => {
                 let sample = Sample::on(
@@ -357,17 +357,15 @@ impl Search {
             Shape::Intercept => return None,
             Shape::Given(position) => (self.given[position].term.clone(), Some(position)),
             Shape::Slope(Slope { column, mut clip, ref rule }) => {
-                let slopes = terms.iter().filter_map(Candidate::slope);
-                let is_line =
-                    slopes.filter(|it| it.column == column).count() == 1 && !clip.is_log();
-                // A product could grow without bound, and an old model's bounds are not to move.
-                if is_line
-                    && sample.target.loss.is_additive()
-                    && !term.is_incumbent
-                    && !term.required
-                {
-                    clip.bounds =
-                        binned[column].with_headroom(clip.bounds, self.settings.tuning.headroom);
+                // A product could grow without bound, and the caller's bounds are not to move.
+                let is_given = term.is_incumbent || term.required;
+                if sample.target.loss.is_additive() && !clip.is_log() && !is_given {
+                    let own =
+                        terms.iter().filter_map(Candidate::slope).filter(|it| it.column == column);
+                    let start = own.fold(clip.bounds.0, |start, it| start.min(it.clip.bounds.0));
+                    let headroom = self.settings.tuning.headroom;
+                    clip.bounds.1 =
+                        binned[column].with_headroom((start, clip.bounds.1), headroom).1;
                 }
                 let mut term = Term::rule(rule.tests().iter().map(condition));
                 term.factors.push(Factor::Clipped(positions[column], clip));

@@ -103,7 +103,9 @@ impl Search {
             ..LocalSearch::among(factory, &others, 1 + self.settings.max_terms, workers)
         };
         let mut state = search.start(std::mem::take(members), None)?;
-        if !sloped.is_empty() {
+        // A model to start from has been through these stages.
+        let is_new = !state.members.iter().any(|term| term.is_incumbent);
+        if is_new && !sloped.is_empty() {
             state = search.run(state)?.0;
             search.proposers = vec![&*lines];
             search.rounds = EARLY_ROUNDS;
@@ -119,8 +121,8 @@ impl Search {
             }
         }
         search.proposers = vec![&*lines, &edits];
-        search.pool_rules = if sloped.is_empty() { pool } else { &steps };
-        search.rounds = EARLY_ROUNDS;
+        search.pool_rules = if is_new && !sloped.is_empty() { &steps } else { pool };
+        search.rounds = if is_new { EARLY_ROUNDS } else { 1 };
         let (state, _) = search.run(state)?;
         let state = search.with_logarithms(state)?;
 
