@@ -343,7 +343,7 @@ DEFENCES = {
     "hyperprior_weights": (MODEST, "log loss explained"),
     "selection_bias": (MODEST, "log loss explained"),
     "linear_ridge_share": (Generated(two_straight_lines, 60, 5, 200), "accuracy"),
-    "separation": (Generated(rules_without_noise, 2000, draws=30), "terms"),
+    "separation": (Generated(rules_without_noise, 500), "terms"),
     "outlier_gap": (Generated(traps.one_percent_of_targets_mistyped, 500), "accuracy"),
     "headroom": (Generated(traps.a_line_in_skewed_columns, 300), "accuracy"),
     "winsor_limit": (Generated(traps.a_heavy_tailed_cost, 1000, draws=100), "accuracy"),

@@ -51,14 +51,14 @@ tuning! {
     set_allowance = 4.0, off 0.0, "What a long list is let off, in a relevant column.";
     // What it pays for its description, in units of detail, which `stability` scales.
     detail = 2e-4, off 0.0, "The unit, as a share of the variance that the forest explains.";
-    event_detail = 0.4, off 1.0, "The share of that unit for classes and events, whose rows tell less.";
-    detail_rows = 16000.0, off 1e9, "Rows past these add none, so that large tables can afford detail.";
+    event_detail = 0.33, off 1.0, "The share of that unit for classes and events, whose rows tell less.";
+    detail_rows = 30000.0, off 1e9, "Rows past these add none, so that large tables can afford detail.";
     line = 0.17, off 0.0, "Any term, times Occam's factor.";
     term_detail = 2.0, off 0.0, "Any term.";
     value = 0.15, off 0.0, "Each printed value, when the model is at half its budget of them.";
     patch = 0.6, off 0.0, "A bend or a step beside a slope, times the unit plus Occam's factor.";
     doubtful_sum = 40.0, off 0.0, "A sum or difference of two columns that do not go together.";
-    condition_detail = 8.0, off 0.0, "Each further column.";
+    condition_detail = 7.5, off 0.0, "Each further column.";
     list_detail = 8.0, off 0.0, "A list of categories, times the log of its length.";
     plain_resolution = 0.8, off 1e3, "A cut pays the log of how much finer than the roundest it is, less this.";
     suppressor = 1.0, off 0.0, "A term whose weight belies its correlation with the target.";

@@ -46,7 +46,7 @@ use rule::{Rule, Test};
 use sample::{Layout, Sample};
 pub use settings::Settings;
 use slope::Slope;
-use stages::{Outcome, Progress};
+use stages::{Outcome, Start};
 
 use crate::binning::Kind;
 use crate::data::Table;
@@ -149,7 +149,7 @@ impl Search {
     ) -> Result<Selection> {
         let columns = table.columns;
         self.check(columns, &target)?;
-        let is_free = self.settings.grow && self.settings.polish && self.settings.lambda.is_none();
+        let is_free = self.settings.is_free();
         let warm = warm.filter(|_| is_free);
         let (mut sample, ranking) = match warm {
             Some(Warm { layout, ranking, .. }) => {
@@ -199,33 +199,12 @@ impl Search {
             (chosen, Sr3 { candidates: found(&candidates, &sample), relaxation })
         };
         let members = self.first_members(&factory, &candidates, chosen);
-        let mut outcome = Outcome::unpolished(members);
-        if self.settings.polish {
-            let ranked = &ranking.columns[..];
-            let mut progress = Progress::new(outcome.members, lines, &factory, workers)?;
-            let is_staged = is_free && resumed.is_none();
-            if is_staged {
-                let found = self.main_effects(&factory, (pool, ranked), &mut progress, workers)?;
-                sample.extend(found, workers)?;
-            }
-            let factory = self.factory(&sample, &relevance);
-            let reserve = self.rules(&factory, Vec::new(), later, workers)?;
-            let search = |pool, progress| {
-                let progress = (progress, resumed.is_some());
-                self.all_effects(&factory, (pool, &reserve, ranked), progress, workers)
-            };
-            outcome = search(if is_staged { &[] } else { pool }, progress)?;
-            // Near separation the quadratic model sees no way from one good fit to a plainer one.
-            // So a second search starts from nothing, with all the forest's rules at once.
-            let all = if outcome.separates { [pool, &reserve].concat() } else { Vec::new() };
-            if is_staged && outcome.separates {
-                let start = self.first_members(&factory, &candidates, Vec::new());
-                let rival = search(&all, Progress::new(start, lines, &factory, workers)?)?;
-                if rival.trace.map(|it| it.objective) < outcome.trace.map(|it| it.objective) {
-                    outcome = rival;
-                }
-            }
-        }
+        let outcome = if self.settings.polish {
+            let start = Start { members, pool, lines, later, is_resumed: resumed.is_some() };
+            self.polish(&mut sample, (&relevance, &ranking.columns), start, workers)?
+        } else {
+            Outcome::unpolished(members)
+        };
         let Outcome { members, coefficients, penalty, mut trace, points, .. } = outcome;
         let (mut terms, is_partial) = (found(&members, &sample), sample.rows() < target.rows);
         let derived = used_derivations(&mut terms, &sample);

@@ -61,6 +61,11 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// Whether the search may make terms of its own, and choose how many.
+    pub(super) fn is_free(&self) -> bool {
+        self.grow && self.polish && self.lambda.is_none()
+    }
+
     /// The fewest of some `rows` behind a term, if the caller has a number or a share.
     pub fn least_rows(&self, rows: usize) -> Option<usize> {
         let share = (self.min_share * rows as f64 * (1.0 - 1e-12)).ceil() as usize;

@@ -2,14 +2,16 @@
 //! inputs of two columns and interactions. Each must beat what came before, so a law is not
 //! imitated by a staircase, nor two main effects packed into a conjunction.
 
-use super::Search;
 use super::candidate::{Candidate, Factory};
 use super::derive::{Discovery, discover};
 use super::local_search::LocalSearch;
 use super::points::Points;
 use super::propose::{ConditionalSlopes, Lines, RuleEdits, StraightLines};
-use super::state::{Guess, State};
+use super::rule::Rule;
+use super::sample::Sample;
+use super::state::Guess;
 use super::support::Barred;
+use super::{Relevance, Search};
 use crate::Result;
 use crate::glm::{Trace, robustified};
 use crate::workers::Workers;
@@ -21,18 +23,34 @@ const FIRST_STEPS: usize = 2;
 /// A search that goes on from another's terms needs only this share of the rounds.
 const WARM_SHARE: f64 = 0.5;
 
-/// What passes from stage to stage.
-pub struct Progress {
-    /// The model so far.
+/// What the first stage starts from.
+pub struct Start<'a> {
+    /// The first model.
     pub members: Vec<Candidate>,
+    /// The rules that SR3 chose among.
+    pub pool: &'a [Candidate],
+    /// The linear terms that it chose among. Their columns may have slopes.
+    pub lines: &'a [Candidate],
+    /// The forest's interactions.
+    pub later: Vec<&'a Rule>,
+    /// Whether the members are those that another search ended with.
+    pub is_resumed: bool,
+}
+
+/// What passes from stage to stage.
+struct Progress {
+    /// The model so far.
+    members: Vec<Candidate>,
     /// Near its fit, if it has had one.
-    pub guess: Option<Guess>,
+    guess: Option<Guess>,
+    /// The most members.
+    budget: usize,
     /// What lacked support.
-    pub barred: Barred,
+    barred: Barred,
     /// The columns that may have slopes.
-    pub sloped: Vec<usize>,
+    sloped: Vec<usize>,
     /// Proposes those slopes.
-    pub lines: Lines,
+    lines: Lines,
 }
 
 /// Where the last stage ended.
@@ -43,15 +61,15 @@ pub struct Outcome {
     /// What they paid.
     pub penalty: f64,
     /// Whether they all but separate the classes.
-    pub separates: bool,
+    separates: bool,
     pub trace: Option<Trace>,
     pub points: Option<Points>,
 }
 
 impl Progress {
     /// The start, from some `members`. The columns of `lines` may have slopes.
-    pub fn new(
-        members: Vec<Candidate>,
+    fn new(
+        (members, budget): (Vec<Candidate>, usize),
         lines: &[Candidate],
         factory: &Factory,
         workers: Workers,
@@ -60,7 +78,7 @@ impl Progress {
         sloped.dedup();
         let mut lines = Lines::default();
         lines.extend(&sloped, factory, workers)?;
-        Ok(Self { members, guess: None, barred: Barred::default(), sloped, lines })
+        Ok(Self { members, guess: None, budget, barred: Barred::default(), sloped, lines })
     }
 }
 
@@ -79,8 +97,46 @@ impl Outcome {
 }
 
 impl Search {
+    /// Runs the stages. The inputs that they work out join the sample.
+    pub(super) fn polish(
+        &self,
+        sample: &mut Sample,
+        (relevance, ranked): (&Relevance, &[usize]),
+        Start { members, pool, lines, later, is_resumed }: Start,
+        workers: Workers,
+    ) -> Result<Outcome> {
+        let budget = self.settings.lambda.map_or(1 + self.settings.max_terms, |_| members.len());
+        let mut factory = self.factory(sample, relevance);
+        let mut progress = Progress::new((members, budget), lines, &factory, workers)?;
+        let is_staged = self.settings.is_free() && !is_resumed;
+        if is_staged {
+            let found = self.main_effects(&factory, (pool, ranked), &mut progress, workers)?;
+            sample.extend(found, workers)?;
+            factory = self.factory(sample, relevance);
+        }
+        let reserve = self.rules(&factory, Vec::new(), later, workers)?;
+        let search = |pool: &[Candidate], progress| {
+            self.all_effects(&factory, (pool, &reserve, ranked), (progress, is_resumed), workers)
+        };
+        let outcome = search(if is_staged { &[] } else { pool }, progress)?;
+        if !(is_staged && outcome.separates) {
+            return Ok(outcome);
+        }
+        // Near separation the quadratic model sees no way from one good fit to a plainer one. So a
+        // second search starts from nothing, with all the forest's rules and room for a term less.
+        let start = self.first_members(&factory, &[pool, lines].concat(), Vec::new());
+        let budget = (outcome.members.len() - 1).max(start.len()).max(2);
+        let progress = Progress::new((start, budget), lines, &factory, workers)?;
+        let rival = search(&[pool, &reserve].concat(), progress)?;
+        // The ridge loosens with each round of a perfect fit, so both are judged under the same.
+        let judge = LocalSearch::among(&factory, &[], budget, workers);
+        let (target, state) = judge.refreshed(judge.start(outcome.members.clone(), None)?)?;
+        let judged = judge.fit(&target, rival.members.clone(), None, state.shrinkage)?;
+        Ok(if judged.objective() < state.objective() { rival } else { outcome })
+    }
+
     /// Fits each column's own effect, and returns the inputs of two columns that might add to them.
-    pub(super) fn main_effects(
+    fn main_effects(
         &self,
         factory: &Factory,
         (pool, ranked): (&[Candidate], &[usize]),
@@ -134,7 +190,7 @@ impl Search {
     }
 
     /// Searches among all kinds of term. `reserve` holds the forest's interactions.
-    pub(super) fn all_effects(
+    fn all_effects(
         &self,
         factory: &Factory,
         (pool, reserve, ranked): (&[Candidate], &[Candidate], &[usize]),
@@ -151,17 +207,13 @@ impl Search {
         let (columns, max_conditions) = ([edited, &derived].concat(), settings.max_conditions);
         let edits = RuleEdits { columns: &columns, max_conditions };
         let slopes = ConditionalSlopes { columns: &columns, sloped: &progress.sloped };
-        let budget = match settings.lambda {
-            Some(_) => progress.members.len(),
-            None => 1 + settings.max_terms,
-        };
         let mut search = LocalSearch {
             reserve,
             barred: progress.barred,
             allows_ranges: max_conditions > 1,
             rounds: (settings.tuning.rounds * if is_resumed { WARM_SHARE } else { 1.0 }).ceil()
                 as usize,
-            ..LocalSearch::among(factory, pool, budget, workers)
+            ..LocalSearch::among(factory, pool, progress.budget, workers)
         };
         if !columns.is_empty() {
             search.proposers.push(&edits);
@@ -178,21 +230,14 @@ impl Search {
             state = search.with_derived_slopes(state)?;
         }
         let (state, trace) = search.run(state)?;
-        let separates = state.shrinkage.separation_penalty > 1.0;
-        let (penalty, State { mut members, fit, .. }) = (state.penalty(), state);
-        let mut points = None;
+        let (mut members, mut points) = (state.members.clone(), None);
         if let Some(scaling) = settings.scaling {
             let card = search.card(members, scaling)?;
             (members, points) = (card.0, Some(card.1));
         }
-        Ok(Outcome {
-            members,
-            coefficients: fit.coefficients,
-            penalty,
-            separates,
-            trace: Some(trace),
-            points,
-        })
+        let (coefficients, penalty) = (state.fit.coefficients.clone(), state.penalty());
+        let separates = state.shrinkage.separation_penalty > 1.0;
+        Ok(Outcome { members, coefficients, penalty, separates, trace: Some(trace), points })
     }
 
     /// The columns on which rules are edited. Their number grows with the budget, unless it is zero.

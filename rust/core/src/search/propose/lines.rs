@@ -101,7 +101,7 @@ fn best_clips(knots: &Knots, own: &[(usize, Clip)], round: &Round, bends: bool) 
         0..round.factory.sample.rows(),
         &members,
         #[inline(always)]
-        |&Gains { low, added: ref gains, replacing: ref in_place, ref pulls }| {
+        |&Gains { low, added: ref gains, replacing: in_place, ref pulls }| {
             let is_rival =
                 |old: (f32, f32), high: usize| !form_curve(old, (low as f32, high as f32));
             let mut rivals: ByKnot = [0.0; _];
@@ -113,7 +113,7 @@ fn best_clips(knots: &Knots, own: &[(usize, Clip)], round: &Round, bends: bool) 
                     (rivals[high] == 0.0) & ((pulls[high] > 0.0) == rises)
                 });
             }
-            for ((best, gains), &old) in replacing.iter_mut().zip(*in_place).zip(&places) {
+            for ((best, gains), &old) in replacing.iter_mut().zip(in_place).zip(&places) {
                 best.offer(low, gains, |high| rivals[high] == f32::from(is_rival(old, high)));
             }
         },
