@@ -323,7 +323,7 @@ DEFENCES = {
     "line": (SUITE, "terms"),
     "term_detail": (Generated(a_steep_line_and_faint_steps, 5000, draws=20), "terms"),
     "value": (Generated(many_waves, 5000, 8, 20), "terms"),
-    "patch": (Generated(many_modest_lines, 500), "terms"),
+    "patch": (Generated(many_modest_lines, 500, draws=300), "terms"),
     "doubtful_sum": (Generated(a_faint_corner, 5000, 5, 30), "derived inputs"),
     "condition_detail": (Generated(a_steep_line_and_faint_pairs, 5000, draws=30), "conditions"),
     "list_detail": (Generated(a_steep_line_and_30_regions, 5000, 5), "characters"),
