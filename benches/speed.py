@@ -1,4 +1,4 @@
-"""SR4-Fit's default fit beside imodels' RuleFit and FIGS, at the same budget of terms.
+"""SR4-Fit's default fit beside imodels' RuleFit and FIGS, which get 20 terms.
 
     python benches/speed.py --data FOLDER [--suite sr4fit] [--terms 20]
 
@@ -23,6 +23,7 @@ from threadpoolctl import threadpool_limits
 from rulemill.evaluate import make_model, read_folder
 
 MAX_ROWS = 5000
+PEER_TERMS = 20
 REPEAT_FOR_SECONDS = 0.5
 
 
@@ -41,11 +42,12 @@ def score(model, X, y, task):
     return roc_auc_score(truth[:, seen], model.predict_proba(X)[:, seen], average="weighted")
 
 
-def measure(data, terms):
+def measure(data, max_terms):
+    terms = max_terms or PEER_TERMS
     X = data.X.sample(min(len(data.X), MAX_ROWS), random_state=0)
     X, X_test, y, y_test = train_test_split(X, data.y[X.index], test_size=0.2, random_state=0)
     models = {
-        "rulemill": make_model("sr4fit", data.task, max_terms=terms),
+        "rulemill": make_model("sr4fit", data.task, max_terms=max_terms),
         "RuleFit": make_model("rulefit", data.task, max_rules=terms, random_state=0),
         "cv=False": make_model("rulefit", data.task, max_rules=terms, random_state=0, cv=False),
         "FIGS": make_model("figs", data.task, max_rules=terms, random_state=0),
@@ -65,7 +67,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", required=True, help="a folder with a datasets.json")
     parser.add_argument("--suite", default="sr4fit")
-    parser.add_argument("--terms", type=int, default=20)
+    parser.add_argument("--terms", type=int, help="by default, rulemill keeps its own budget")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
