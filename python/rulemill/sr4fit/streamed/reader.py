@@ -63,8 +63,11 @@ class Noise(NamedTuple):
         least = LEAST_NOISE * (response.values.std() if link == "identity" else 1)
         curvature = max(sums["curvature"] / sums["rows"], np.finfo(float).tiny)
         dispersion = max(sums["squares"] / sums["rows"] / curvature, least**2 * curvature)
+        if link not in ("identity", "log"):
+            # Classes that are told apart leave no residuals, which would make any term look sure.
+            return cls(max(dispersion, 1.0), CLASS_NOISE)
         spread = float(np.sqrt(dispersion / curvature))
-        return cls(dispersion, {"identity": spread, "log": min(spread, 1.0)}.get(link, CLASS_NOISE))
+        return cls(dispersion, spread if link == "identity" else min(spread, 1.0))
 
 
 def weights_of(response: Response) -> Floats:
