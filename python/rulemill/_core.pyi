@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 _Floats: TypeAlias = NDArray[np.float64]
 _Values: TypeAlias = _Floats | list[_Floats]
-_Source: TypeAlias = tuple[_Values, Sequence[int], int]
+_Source: TypeAlias = tuple[_Values, Sequence[int | tuple[str, int, int]], int]
 _Term: TypeAlias = Sequence[tuple[str, int, tuple[Any, ...]]]
 _Summary: TypeAlias = tuple[float, float, float, list[float]]
 _Notes: TypeAlias = list[tuple[str, int | None, list[float]]]

@@ -222,3 +222,17 @@ def test_a_curves_knots_can_be_required():
     model = SR4FitRegressor(required_rules=required, max_terms=2).fit(X, y).model_
     assert [term.label for term in model.terms] == required
     np.testing.assert_allclose(model.weights[:, 0], [3 / 15, -2 / 35], rtol=0.05)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("sign", "/*+-")
+def test_an_array_and_a_frame_give_the_same_derived_values(sign, order):
+    X = np.random.default_rng(0).lognormal(size=(700, 3)).round(1)
+    X[:4, ::2] = [[0, 0], [1, 0], [np.nan, 1], [0, 1]]
+    frame = pd.DataFrame(X, columns=[*"abc"])
+    values = frame.eval(f"c {sign} a")
+    estimator = SR4FitRegressor(required_rules=[f"c {sign} a"]).fit(
+        frame, values.clip(-5, 5).fillna(0)
+    )
+    expected = estimator.model_.predict(frame)
+    assert (estimator.model_.predict(np.asarray(X, order=order)) == expected).all()

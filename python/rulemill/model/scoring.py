@@ -1,6 +1,6 @@
 """Evaluate terms on new rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ from rulemill import _core
 from rulemill.errors import warn
 from rulemill.model.terms import Term, inputs_of, to_kernel
 from rulemill.table import Column, Floats, Table, conform
+from rulemill.table.derived import Derived
 from rulemill.table.parts import read_inputs
 from rulemill.table.ranges import LEAST_BATCH, RangeCheck, check_trend
 
@@ -39,7 +40,8 @@ class Scorer:
         self._reads_numbers_only = all(
             source.kind == "number" and not source.duration_unit for source in sources.values()
         )
-        self._reads_as_stored = all(own.is_stored and not own.special for own in self._inputs)
+        places = [_place(own, positions) for own in self._inputs]
+        self._places = None if None in places else places
         factors = (factor for term in terms for factor in term.numeric_factors)
         self._trends = [self._inputs.index(own.column) for own in factors if own.is_trend]
         self._kernel = _core.Scorer(to_kernel(terms, self._inputs))
@@ -83,8 +85,8 @@ class Scorer:
             and X.shape[1:] == (len(self._columns),)
             and X.flags.aligned
         ):
-            if self._reads_as_stored:
-                source: Any = X.T, self._used, len(X)
+            if self._places is not None:
+                source: Any = X.T, self._places, len(X)
             else:
                 stored = {self._columns[at].name: X[:, at] for at in self._used}
                 values = [own.read_from(stored) for own in self._inputs]
@@ -107,6 +109,15 @@ class Scorer:
             if not column.has_gaps:
                 warn_of_missing(column)
         return result
+
+
+def _place(column: Column, positions: Mapping[str, int]) -> int | tuple[Any, ...] | None:
+    """Return where the kernel finds an input in an array, unless Python must work it out."""
+    if any(source.special for source in column.sources):
+        return None
+    if isinstance(column, Derived):
+        return column.operation, *(positions[own.name] for own in column.operands)
+    return positions[column.name] if column.is_stored else None
 
 
 def warn_of_missing(column: Column) -> None:

@@ -3,13 +3,13 @@
 use numpy::{Element, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use rulemill_core::score::reasons::Attribution;
-use rulemill_core::score::{self, Gaps, Rows};
+use rulemill_core::score::{self, Gaps, Input, Rows};
 use rulemill_core::simd::Isa;
 use rulemill_core::{Result, bits, survival};
 
 use crate::run::to_python;
 use crate::table::Values;
-use crate::term::{Term, unwrap};
+use crate::term::{Term, operator, unwrap};
 
 /// Below this many rows, handing over the GIL costs more than the work.
 const FEW_ROWS: usize = 2048;
@@ -118,9 +118,32 @@ impl Scorer {
     }
 }
 
-/// Values, the positions in them of the columns that the terms read, and the number of rows.
+/// Values, where in them each input of the terms is, and the number of rows.
 #[derive(FromPyObject)]
-pub struct Source<'py>(Values<'py>, Vec<usize>, usize);
+pub struct Source<'py>(Values<'py>, Vec<Place>, usize);
+
+/// A column's position, or an operator and the positions of its two operands.
+#[derive(FromPyObject)]
+enum Place {
+    Stored(usize),
+    Derived(String, usize, usize),
+}
+
+impl Place {
+    fn input<'a>(&self, values: &'a Values) -> Option<Input<'a>> {
+        match *self {
+            Self::Stored(at) => values.input(at),
+            Self::Derived(ref symbol, first, second) => {
+                match (values.input(first)?, values.input(second)?) {
+                    (Input::Double(first), Input::Double(second)) => {
+                        Some(Input::Derived(operator(symbol).ok()?, [first, second]))
+                    }
+                    _ => None,
+                }
+            }
+        }
+    }
+}
 
 impl Source<'_> {
     fn run<T: Element + Send>(
@@ -129,8 +152,8 @@ impl Source<'_> {
         output: &mut [T],
         kernel: impl FnOnce(Rows, &mut [T]) -> Result<Gaps> + Send,
     ) -> PyResult<GapColumns> {
-        let Self(values, positions, count) = self;
-        let columns: Vec<_> = positions.iter().filter_map(|&at| values.input(at)).collect();
+        let Self(values, places, count) = self;
+        let columns: Vec<_> = places.iter().filter_map(|place| place.input(values)).collect();
         let rows = Rows { columns: &columns, count: *count };
         let run = || kernel(rows, output);
         let found =

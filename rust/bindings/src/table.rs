@@ -42,7 +42,7 @@ impl Values<'_> {
     pub fn doubles(&self) -> PyResult<Vec<Column<'_>>> {
         let double = |input| match input {
             Input::Double(column) => Ok(column),
-            Input::Single(_) => Err(PyValueError::new_err("fitting needs double precision")),
+            _ => Err(PyValueError::new_err("fitting needs double precision")),
         };
         (0..).map_while(|position| self.input(position)).map(double).collect()
     }

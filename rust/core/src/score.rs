@@ -10,7 +10,7 @@ use crate::bits::{self, WORD};
 use crate::decimal::single_cut;
 use crate::error::require;
 use crate::simd::{Isa, prefetch};
-use crate::term::{Clip, Condition, Factor, Term, Values};
+use crate::term::{Clip, Condition, Factor, Operator, Term, Values};
 use crate::workers::Workers;
 use crate::{Column, Result};
 
@@ -24,6 +24,8 @@ pub enum Input<'a> {
     Double(Column<'a>),
     /// Single precision.
     Single(Column<'a, f32>),
+    /// Worked out from two columns of double precision, a block at a time.
+    Derived(Operator, [Column<'a>; 2]),
 }
 
 /// Whether any of `values` is missing. Minus infinity becomes the least number, since a range is
@@ -307,6 +309,7 @@ impl Scorer {
         let length = |input: &Input| match input {
             Input::Double(column) => column.len(),
             Input::Single(column) => column.len(),
+            Input::Derived(_, [first, second]) => first.len().min(second.len()),
         };
         require(rows.columns.len() == self.columns.len(), "wrong number of columns")?;
         require(rows.columns.iter().all(|input| length(input) == rows.count), "ragged columns")?;
@@ -323,6 +326,14 @@ impl Scorer {
                         match column {
                             Input::Double(column) => gather(column, start, slot, buffer),
                             Input::Single(column) => gather(column, start, slot, buffer),
+                            Input::Derived(operator, [first, second]) => {
+                                let mut others = [0.0; BLOCK];
+                                gather(first, start, slot, buffer);
+                                gather(second, start, slot, &mut others[..count]);
+                                for (value, other) in buffer.iter_mut().zip(others) {
+                                    *value = operator.apply(*value, other);
+                                }
+                            }
                         }
                         gaps[slot] |= screen(buffer);
                     }
