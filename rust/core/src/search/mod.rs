@@ -214,11 +214,13 @@ impl Search {
         drop(candidates);
         // A scorecard has no room for the rare rules that a rescan finds.
         if is_partial && is_free && self.settings.scaling.is_none() {
-            let (objective, sampled) = (&mut trace, (members, coefficients));
-            let rescanned =
-                self.rescan(table, target, &warm.ranking, (terms, &derived), sampled, workers)?;
-            terms = rescanned.0;
-            objective.iter_mut().for_each(|trace| trace.objective = rescanned.1);
+            let (found, sampled) = ((terms, &derived[..]), (members, coefficients));
+            let objective;
+            (terms, objective) =
+                self.rescan(table, target, &warm.ranking, found, sampled, workers)?;
+            if let Some(trace) = &mut trace {
+                trace.objective = objective;
+            }
         }
         Ok(Selection { terms, derived, points, trace, penalty, warm })
     }

@@ -161,7 +161,8 @@ impl Search {
         let mut state = search.start(std::mem::take(members), None)?;
         // A model to start from has been through these stages.
         let is_new = !state.members.iter().any(|term| term.is_incumbent);
-        if is_new && !sloped.is_empty() {
+        let slopes_go_first = is_new && !sloped.is_empty();
+        if slopes_go_first {
             state = search.run(state)?.0;
             search.proposers = vec![&*lines];
             search.rounds = EARLY_ROUNDS;
@@ -177,7 +178,7 @@ impl Search {
             }
         }
         search.proposers = vec![&*lines, &edits];
-        search.pool_rules = if is_new && !sloped.is_empty() { &steps } else { pool };
+        search.pool_rules = if slopes_go_first { &steps } else { pool };
         search.rounds = if is_new { EARLY_ROUNDS } else { 1 };
         let (state, _) = search.run(state)?;
         let state = search.with_logarithms(state)?;
