@@ -1,7 +1,8 @@
 """Turn a table into a handful of rules that a person can read, check and deploy."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from rulemill._lazy import import_name
 
 if TYPE_CHECKING:
     from rulemill.batch import fit_many as fit_many
@@ -35,11 +36,7 @@ __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "__version__":
-        return import_module(f"{__name__}._core").__version__
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return import_name(__name__, _HOMES | {"__version__": "_core"}, name)
 
 
 def __dir__() -> list[str]:

@@ -1,7 +1,8 @@
 """What a reviewer asks of a model: why this row, whom a rule covers, and how far to trust it."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from rulemill._lazy import import_name
 
 if TYPE_CHECKING:
     from rulemill.review.changes import Diff as Diff
@@ -25,9 +26,7 @@ __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return import_name(__name__, _HOMES, name)
 
 
 def __dir__() -> list[str]:
