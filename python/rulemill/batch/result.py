@@ -228,7 +228,7 @@ class Fits:
         model and so gets NaN.
         """
         source = SomeRows.of(X)
-        self._require(target, "points", lambda model: hasattr(model, "points"))
+        self._require(target, "points", lambda model: model.card is not None)
         scored = self._router.score(source, by, target)
         totals = gather(((rows, own.further["points"]) for rows, own in scored), source.n_rows)
         return totals.astype(float) if totals.dtype == object else totals

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
+    from rulemill.model.scorecard import Scorecard
     from rulemill.review.profiles import Profile
 
 
@@ -95,6 +96,11 @@ class Model(ABC):
         if not isinstance(self.family, Classes):
             raise TypeError(f"this model predicts the number {self.target!r}; call predict")
         return self.family
+
+    @property
+    def card(self) -> "Scorecard | None":
+        """The scorecard that gives its points, or None if it does not count in points."""
+        return None
 
     @abstractmethod
     def _lower(self, inputs: Mapping[str, Expr], times: Any) -> Program: ...

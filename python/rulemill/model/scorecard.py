@@ -97,6 +97,10 @@ class Scorecard(RuleEnsemble):
         return tuple(round(term.weights[0] / self.step) for term in self.terms)
 
     @property
+    def card(self) -> Self:
+        return self
+
+    @property
     def weight_unit(self) -> float:
         return self.step
 

@@ -101,5 +101,6 @@ class PointsLost:
 
 
 def attribution_of(model: RuleEnsemble) -> Attribution | PointsLost:
-    """Return that by which a model's reasons are ranked."""
-    return PointsLost(model) if isinstance(model, Scorecard) and model.scale else Attribution(model)
+    """Return what ranks a model's reasons: points lost on a credit scorecard, or else effects."""
+    card = model.card
+    return PointsLost(card) if card is not None and card.scale else Attribution(model)

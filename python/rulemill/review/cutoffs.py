@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from rulemill.model import Model, Scorecard
+from rulemill.model import Model
 from rulemill.model.formatting import format_number
 from rulemill.model.scorecard import round_totals
 from rulemill.review.performance import Risks
@@ -20,15 +20,15 @@ def cutoffs(model: Model, sample: Sample, risks: Risks) -> pd.DataFrame:
 
     A credit scorecard's columns are a lender's, and any other model's are those of a test.
     """
-    if not isinstance(model, Scorecard):
+    if (card := model.card) is None:
         own = [] if model.threshold is None else [model.threshold]
         cuts = np.unique([*PROBABILITIES, *own])
         labels = [f"{100 * cut:.3g}%" + OWN * (cut in own) for cut in cuts]
         return _results(risks.predicted, cuts, labels, risks).rename_axis("From a probability of")
-    totals, sign = model.points(sample.used), np.sign(model.step)
+    totals, sign = card.points(sample.used), np.sign(card.step)
     # A lender names the least total that is approved, which is one above the last that is refused.
     shift = int(sign < 0)
-    own = [] if model.threshold is None else [model.cutoff + shift]
+    own = [] if card.threshold is None else [card.cutoff + shift]
     low, high = risks.weights.quantile(totals.astype(float), [0.01, 0.99])
     cuts = np.unique([*round_totals(int(low), int(high), MOST_CUTOFFS), *own])
     labels = [format_number(cut) + OWN * (cut in own) for cut in cuts]
