@@ -11,9 +11,10 @@ import pytest
 from batches import KINDS, TIMES, assert_same, batch_of, each_alone
 
 from rulemill import SR4FitClassifier, SR4FitRegressor, fit_many
-from rulemill.batch import Fits, result
+from rulemill.batch import Fits, entries, result
 from rulemill.cli import main
 from rulemill.errors import FailedFitsWarning
+from rulemill.model import file as model_file
 from rulemill.review import diff
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(no model|not seen|no gaps|few rows were)")
@@ -95,6 +96,25 @@ def test_scoring_parses_a_few_models_however_many_there_are(place, tmp_path, mon
     monkeypatch.setattr("rulemill._core.__version__", "99")
     np.testing.assert_array_equal(Fits.load(tmp_path / place).predict(frame), expected)
     assert len(parsed) > 80
+
+
+@pytest.mark.parametrize("place", ["file", "folder"])
+def test_a_loaded_batch_parses_a_model_once_and_none_to_save_it(place, tmp_path, monkeypatch):
+    frame, parsed = many(6), []
+    fits = fit_many(SR4FitRegressor(), frame, target="y", by="g", folder=tmp_path / "folder")
+    fits.save(tmp_path / "file")
+    expected, parse = fits.reasons(frame), model_file.from_record
+    monkeypatch.setattr(model_file, "from_record", lambda own: parsed.append(1) or parse(own))
+    loaded = Fits.load(tmp_path / place)
+    loaded.save(tmp_path / "again")
+    assert not parsed
+    assert (tmp_path / "again").read_bytes() == (tmp_path / "file").read_bytes()
+    for _ in range(2):
+        pd.testing.assert_frame_equal(loaded.reasons(frame), expected)
+        assert len(parsed) == 6
+    monkeypatch.setattr(entries, "MOST_CACHED_PARTS", 0)
+    loaded = Fits.load(tmp_path / place)
+    assert loaded.models[0] is not loaded.models[0]
 
 
 def test_a_model_is_warned_of_what_only_it_has_not_seen():

@@ -5,8 +5,11 @@ from copy import deepcopy
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import rulemill
+from rulemill.model import Model
 
 T = TypeVar("T")
+MOST_CACHED_PARTS = 20_000
+"""How many terms, columns and categories a `ModelCache` holds, which is about 15 MB."""
 
 
 class Settings(NamedTuple):
@@ -68,6 +71,27 @@ class Entry(NamedTuple):
     folder: Any = None
     compiled: bytes | None = None
     error: Exception | None = None
+
+
+class ModelCache:
+    """Parsed models, kept until there is no more room.
+
+    Nothing is evicted. Reviews go through a batch in order, so evicting the oldest model would
+    always drop the one that the next review needs first.
+    """
+
+    def __init__(self) -> None:
+        self._models: dict[Hashable, Model] = {}
+        self._room = MOST_CACHED_PARTS
+
+    def get(self, key: Hashable, load: Callable[[], Model]) -> Model:
+        """Return a key's model, from `load` unless it was kept."""
+        if (model := self._models.get(key)) is None:
+            model = load()
+            size = len(model.rules) + sum(1 + len(own.categories) for own in model.columns)
+            if size <= self._room:
+                self._models[key], self._room = model, self._room - size
+        return model
 
 
 class LazyMapping(Mapping[Hashable, T], Generic[T]):

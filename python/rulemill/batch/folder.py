@@ -93,6 +93,10 @@ class Folder:
 
     def read(self, key: Hashable, digest: str) -> Model:
         """Return a key's model, unless its file has changed."""
+        return from_json(self.content(key, digest), str(self._files(key, digest)[1]))
+
+    def content(self, key: Hashable, digest: str) -> bytes:
+        """Return the text of a key's model, unless its file has changed."""
         staged, placed = self._files(key, digest)
         try:  # In this order, a file that is being moved is found at one end or the other.
             content = staged.read_bytes()
@@ -100,7 +104,7 @@ class Folder:
             content = placed.read_bytes()
         if _digest(content) != digest:
             raise ValueError(f"{placed}, the model for {key!r}, has changed since this run")
-        return from_json(content, str(placed))
+        return content
 
     def _move_into_place(self, key: Hashable, digest: str) -> None:
         (staged, placed), (staged_stamp, stamp) = self._files(key, digest), self._stamps(key)

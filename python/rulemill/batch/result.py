@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulemill.batch.compiled import compile_model
-from rulemill.batch.entries import Entry, LazyMapping, Settings
+from rulemill.batch.entries import Entry, LazyMapping, ModelCache, Settings
 from rulemill.batch.file import Outcomes, is_batch, read_batch, write_batch
 from rulemill.batch.folder import Folder
 from rulemill.batch.jobs import Layout
@@ -119,7 +119,7 @@ class Fits:
                 # A folder knows a file by its key, so the model comes along in its place.
                 is_filed = isinstance(outcome, Entry) and outcome.held and outcome.folder
                 outcomes[group[0] if len(group) == 1 else group] = (
-                    self._entries[key]._replace(held=to_json(self._model(key)), folder=None)
+                    self._entries[key]._replace(held=self._json(key), folder=None)
                     if is_filed
                     else outcome
                 )
@@ -356,9 +356,8 @@ class Fits:
         outcomes, layout, settings = self._contents()
         contents = dict(outcomes)
         for key in self._router.keys:
-            entry, model = self._entries[key], self._model(key)
-            compiled = entry.compiled or compile_model(model)
-            contents[key] = entry._replace(held=to_json(model), compiled=compiled)
+            entry = self._entries[key]
+            contents[key] = entry._replace(held=self._json(key), compiled=self._compiled(key))
         write_batch(path, contents, layout, settings)
 
     @classmethod
@@ -401,7 +400,22 @@ class Fits:
     def _model(self, key: Hashable) -> Model:
         if (loader := self._loader(key)) is None:
             raise KeyError(key)
-        return loader()
+        entry = self._entries[key := self._holder(key)]
+        if entry.folder is not None:
+            entry.folder.content(key, entry.held)  # This raises if the file has changed.
+        is_text = isinstance(entry.held, str | bytes)
+        return self._parsed.get(key, loader) if is_text else loader()
+
+    @cached_property
+    def _parsed(self) -> ModelCache:
+        return ModelCache()
+
+    def _json(self, key: Hashable) -> bytes:
+        """Return the text of the model that a key holds, without parsing one that is text."""
+        held, folder = self._entries[key].held, self._entries[key].folder
+        if folder is not None:
+            return folder.content(key, held)
+        return held if isinstance(held, bytes) else to_json(held.model_)
 
     def _compiled(self, key: Hashable) -> bytes:
         return self._entries[key].compiled or compile_model(self._model(key))
