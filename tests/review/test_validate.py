@@ -13,6 +13,7 @@ from rulemill import (
     SR4FitClassifier,
     SR4FitRegressor,
     SR4FitSurvival,
+    load,
 )
 from rulemill.cli import main
 from rulemill.review import validate
@@ -191,6 +192,22 @@ def test_the_report_validates_the_fit_that_gave_the_model(
     page = (tmp_path / "page.html").read_text("utf-8").partition("<h2>Validation")[2]
     assert f"{expected['estimate']:.3f}</td>" in page
     assert f"{expected['low']:.3f} to {expected['high']:.3f}" in page
+
+
+def test_the_report_validates_a_file_that_spells_its_names_otherwise(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("rulemill.review.validation.MOST_REPEATS", 1)
+    X, y = classes(300)
+    rows = X.assign(y=y, shop=np.where(np.logical_and(y, np.roll(y, 1)), "caf\u00e9", "bar"))
+    rows.to_csv("rows.csv", index=False)
+    rows.replace("caf\u00e9", "cafe\u0301").rename(columns=str.upper).to_csv("as.csv", index=False)
+    assert run("fit", "rows.csv", "--target", "y", "-o", "model.json") == 0
+    pages = []
+    for name in ("rows.csv", "as.csv"):
+        assert run("report", "model.json", name, "--validate", "-o", "page.html") == 0
+        pages.append((tmp_path / "page.html").read_text("utf-8").partition("<h2>Validation")[2])
+    assert "shop" in [column.name for column in load("model.json").used_columns]
+    assert pages[0].partition("</table>")[0] == pages[1].partition("</table>")[0] != ""
 
 
 def test_the_report_refuses_to_validate_another_fit(tmp_path, monkeypatch, capsys):

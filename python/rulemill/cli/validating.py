@@ -10,6 +10,7 @@ from rulemill.batch.worker import fit_arguments
 from rulemill.cli.fitting import read_problem
 from rulemill.cli.settings import make_estimator, read_parameters
 from rulemill.files import ReadOptions
+from rulemill.files.names import loose_name
 from rulemill.files.read import DataFile
 from rulemill.model import Model, RuleEnsemble, RuleList, Scorecard, SurvivalEnsemble
 from rulemill.review import validate
@@ -51,11 +52,12 @@ def validate_saved(
 
 
 def _content(model: Model) -> list[Any]:
-    return [[term.label for term in model.terms], model.printed_weights()]
+    """Return what must match. A file may spell names in another case or Unicode form."""
+    return [[loose_name(term.label) for term in model.terms], model.printed_weights()]
 
 
 def _recorded(model: Model, given: dict[str, Any]) -> dict[str, Any]:
-    """Return the parameters that a model tells."""
+    """Return the parameters that can be read from a model."""
     found: dict[str, Any] = {"threshold": None if "costs" in given else model.threshold}
     if model.family.is_binary:
         found["pos_label"] = model.class_family.classes.tolist()[model.positive]
