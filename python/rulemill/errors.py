@@ -30,12 +30,12 @@ class InputError(ValueError):
 
 
 class RulemillWarning(UserWarning):
-    """Anything that rulemill warns of.
+    """The base class of rulemill's warnings.
 
     Attributes
     ----------
     topic : str
-        The message less its example, so that repeats from folds and batches can be told.
+        The message without its example, by which repeats from folds and batches are recognised.
     """
 
     def __init__(self, topic: str, example: str | None = None) -> None:
@@ -47,7 +47,7 @@ class RulemillWarning(UserWarning):
 
 
 class LeakWarning(RulemillWarning):
-    """A column all but gives the target away."""
+    """A column predicts the target almost perfectly, so it may be recorded after the outcome."""
 
 
 class FailedFitsWarning(RulemillWarning):

@@ -62,7 +62,7 @@ class RuleEstimator(Imitator, TableEstimator):
         Parameters
         ----------
         X : data frame, array or sparse matrix
-            A frame's columns go by name, an array's by position.
+            A frame's columns are matched by name, and an array's by position.
 
         Returns
         -------
@@ -191,7 +191,7 @@ class RuleClassifier(ClassifierMixin, RuleEstimator):
         return self._model_for(X).predict_proba(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of rows whose class is predicted rightly.
+        """Return the share of rows whose class is predicted correctly.
 
         Parameters
         ----------

@@ -47,16 +47,18 @@ class Imitator:
         Parameters
         ----------
         fitted : object
-            A network, a booster, a pipeline, or anything else with ``predict(X)``. Probabilities
-            are read from ``predict_proba``, or from ``predict`` if that gives them. A survival
-            estimator takes the prediction as the logarithm of a hazard ratio.
+            A network, a booster, a pipeline, or anything else with ``predict(X)``. A classifier
+            learns its probabilities, from ``predict_proba`` or from a ``predict`` that gives them,
+            and otherwise its classes. A survival estimator takes the prediction as the logarithm of
+            a hazard ratio, and its times then have no unit.
         X : data frame, array or sparse matrix
             Rows like those that the model will meet, in the form that it takes, without labels.
         held_out : float, default=0.2
             The share of the rows that is kept back to measure `fidelity_`.
         new_rows : int, optional
-            Further rows to ask the model about, each a mix of two similar rows. By default, enough
-            to make 10,000 in all, and at most 20 for each row.
+            Synthetic rows for the model to label, each of which mixes the columns of two similar
+            rows. By default, enough to make 10,000 in all, and at most 20 for each row. Such a row
+            can be invalid, for example under one-hot encoding, so pass 0 to turn this off.
         **parameters
             Any of the estimator's own.
 
@@ -64,6 +66,8 @@ class Imitator:
         -------
         estimator
             It keeps `fitted` as `teacher_`. Its `fidelity_` is the `fidelity` on the held-out rows.
+            A classifier's printout adds the R² of the probabilities, which is more informative for
+            a rare outcome.
         """
         if not callable(getattr(fitted, "predict", None)):
             raise TypeError(

@@ -1,4 +1,8 @@
-"""A model as the numbers that scoring needs, which load far sooner than its file is parsed."""
+"""A model as the numbers that scoring needs, which load much faster than its file is parsed.
+
+A saved batch holds this form beside each model, so scoring parses only one model for each distinct
+input. Another release ignores it and compiles the models again.
+"""
 
 import hashlib
 import json

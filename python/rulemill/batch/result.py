@@ -33,6 +33,9 @@ if TYPE_CHECKING:
 class Fits:
     """Many fitted models, by key, in the order of their data.
 
+    ``fits | other`` merges two batches with the same estimator class, `by` and target. Where both
+    have a key, including the pooled model's, `other` wins.
+
     Attributes
     ----------
     errors : dict
@@ -43,6 +46,20 @@ class Fits:
         The keys of groups that were too small or failed, and so have the model of all rows.
     validations : dict
         With `cv`, each key's number of folds, its measures by name, and why it has none if so.
+
+    Notes
+    -----
+    - The key of a group is its value of `by`, or None where that is missing. With several `by`
+      columns or targets it is a tuple, such as ``(region, year)`` or ``(region, "y")``. With
+      several targets and no groups it is the target's name.
+    - A key may be text, a number, a boolean, a date, a time, a duration, a pandas period or a
+      `pd.cut` interval. A folder also accepts paths, UUIDs, None and tuples. An iterable's keys
+      must be distinct.
+    - A frame's column types are inferred once, from all its rows, but each model knows only its own
+      group's categories and missing values. If that inference fails, as with a word among numbers,
+      each group is typed separately and only the affected groups fail.
+    - Each kind of warning is issued once, at the end, with the keys that had it. The warning about
+      values far outside training uses a column's range over all the groups whose models read it.
     """
 
     def __init__(
@@ -83,7 +100,12 @@ class Fits:
 
     @cached_property
     def estimators(self) -> Mapping[Hashable, Any]:
-        """The fitted estimators. From a folder or a file, each loads when it is looked up."""
+        """The fitted estimators. From a folder or a file, each loads when it is looked up.
+
+        A loaded estimator has its parameters and `model_`, but no training diagnostics such as
+        `beta_`, and no object parameters such as `forest`. The batch's predictions do not change if
+        you refit one of its estimators in place.
+        """
         if any(isinstance(entry.held, str | bytes) for entry in self._entries.values()):
             return LazyMapping(self._entries, self._estimator)
         return {key: self._entries[self._holder(key)].held for key in self._entries}
@@ -342,13 +364,30 @@ class Fits:
     def to_sql(
         self, table: Any = "data", dialect: str = "duckdb", *, keep: Any = (), times: Any = None
     ) -> str:
-        """Return one SELECT that scores each row by its group's model; see `Model.to_sql`."""
+        """Return one SELECT that scores each row by its group's model; see `Model.to_sql`.
+
+        The statement also reads the key columns. It holds one expression for all the models, and a
+        table with a row of constants for each group. So its size grows in proportion to the groups,
+        and the work for a row does not. 10,000 small models take about 6 MB. ClickHouse refuses a
+        statement of over 256 kB until you raise its ``max_query_size``, and other databases may
+        have such a limit.
+
+        Notes
+        -----
+        - A key that has no model gets the pooled model's outputs if there is one, and otherwise
+          missing values. A blank text counts as a missing key.
+        - Pass a period as its first moment, and a band from `pd.cut` as its text, such as ``(0,
+          10]``.
+        - With several targets, each output's name starts with its target's, as in
+          ``price_prediction``.
+        - Without `times`, survival is given at the median of the groups' horizons.
+        """
         from rulemill.export.sql import to_sql
 
         return to_sql(self.lower(times).outputs, table, dialect, keep, {})
 
     def export(self, path: str | os.PathLike[str], *, times: Any = None) -> None:
-        """Write the same as one ``.onnx`` or ``.sql`` file; see `Model.export`."""
+        """Write what `to_sql` describes as one ``.onnx`` or ``.sql`` file; see `Model.export`."""
         export(self.lower(times), path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -362,7 +401,17 @@ class Fits:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Fits":
-        """Read a file that `save` wrote, or the folder of a finished run. No code is ever run."""
+        """Read a file that `save` wrote, or a folder's last finished run. No code is ever run.
+
+        A folder can be read while another run is under way, or after one has failed. A run that
+        fits at least one model replaces the previous run, and one that fits nothing leaves it in
+        place. Replacement models wait in ``.rulemill/staged`` until their run finishes, so the disk
+        needs room for both runs.
+
+        Each file in a folder is also an ordinary model for `rulemill.load`. Its name is a sanitised
+        key plus a hash, so keys such as ``../x``, ``a`` and ``A`` are safe and distinct. If a later
+        run lacks a key or fails on it, the file stays on disk but is not in that run's result.
+        """
         folder = Folder(Path(path).resolve()) if Path(path).is_dir() else None
         if folder is not None and not folder.index.exists():
             raise ValueError(
@@ -386,7 +435,7 @@ class Fits:
         return Router(holders, self.layout, self._model, self._compiled)
 
     def _loader(self, key: Hashable) -> Callable[[], Model] | None:
-        """Return what gives a key's model, if it has one, and can be sent without the others."""
+        """Return a loader of a key's model, or None. It can be pickled without the batch."""
         if key not in self._entries:
             return None
         key = self._holder(key)

@@ -25,14 +25,14 @@ def row_frames(
 
 
 def in_order(parts: Sequence[pd.DataFrame], n_rows: int) -> pd.DataFrame:
-    """Return `row_frames` as one, with empty cells for the rows that none of them has."""
+    """Join the results of `row_frames`, with empty cells for the rows that none of them has."""
     joined = pd.concat(parts).reindex(range(n_rows))
     texts = [name for part in parts[:1] for name in part.select_dtypes("category")]
     return joined.astype(dict.fromkeys(texts, "category"))
 
 
 def shares_in_order(parts: Sequence[pd.DataFrame], n_rows: int) -> pd.DataFrame:
-    """Return `row_frames` of what terms add as one, with zero for a term of another model."""
+    """Join the models' `explain` frames, with zero for a term of another model."""
     names = {name: None for part in parts for name in part.columns}
     if n_rows * len(names) > MAX_SPARSE_CELLS:
         raise ValueError(

@@ -28,7 +28,7 @@ class Router:
     Parameters
     ----------
     holders : dict
-        For each key, that whose model it has: itself, the pool's, or `NO_MODEL`.
+        For each key, the key that holds its model: itself, the pool's, or `NO_MODEL`.
     layout : Layout
     load, compiled : callable
         Give the model of a key that holds one, and its compiled form.
@@ -36,7 +36,7 @@ class Router:
     Attributes
     ----------
     keys : list
-        Those that hold a model, in the order of the `table`.
+        The keys that hold a model, in the order of the `table`.
     """
 
     NO_MODEL = object()

@@ -26,7 +26,7 @@ from rulemill.evaluate.peers.base import UnderLoss
 from rulemill.evaluate.peers.coding import decile_bits
 
 BUDGET = 20
-"""The rules that a peer may keep, as many as SR4-Fit's default `max_terms`."""
+"""The most rules that a peer may keep."""
 
 
 def make_model(name: str, task: Task, **settings: Any) -> Any:
@@ -35,7 +35,26 @@ def make_model(name: str, task: Task, **settings: Any) -> Any:
     Parameters
     ----------
     name : str
-        One of `MODELS`.
+        One of these. None is tuned to a table.
+
+        - "sr4fit" and "neurorule" are rulemill's defaults, and "sr4fit-published" and
+          "neurorule-published" their `as_published`. Every term counts as a rule.
+        - "tree" is scikit-learn's, with up to 20 leaves of 5 rows or more, which count as rules.
+        - "forest" has scikit-learn's defaults. "svm" has an RBF kernel, with inputs and target
+          standardised. "linear" is logistic or ridge regression, standardised.
+        - "xgboost" has 100 trees of depth 4, at a rate of 0.1. "ebm" is InterpretML's explainable
+          boosting machine, with one bag.
+        - "rulefit" is imodels' RuleFit, with up to 20 rules and linear terms that have a weight.
+        - "figs" is imodels' FIGS, with up to 20 splits, which count as rules.
+        - "sirus" is the Python port, with 20 rules from 2,000 trees. Those with a weight count.
+        - "fastrisk" is imodels' FastRiskScore, with up to 10 conditions on deciles. Those with
+          points count. Its first fit compiles for minutes.
+        - "mars" is mars-earth, with up to 20 products of two hinges, fitted by least squares. It is
+          pure Python, and slow.
+        - "c45" is imodels' C4.5, whose leaves count as rules. imodels does not prune it, so C4.5's
+          error-based pruning is applied, without subtree raising.
+        - "ripper" is wittgenstein's RIPPER, on numbers cut at their deciles. Like NeuroRule's, its
+          default rule does not count.
     task : {"binary", "multiclass", "regression"}
     **settings
         Parameters of the library's own estimator, such as RuleFit's ``max_rules`` and ``cv``.
@@ -44,6 +63,18 @@ def make_model(name: str, task: Task, **settings: Any) -> Any:
     -------
     estimator or None
         It takes frames with text, dates and missing values.
+
+    Notes
+    -----
+    These adjustments keep a comparison fair:
+
+    - The other libraries' learners get one-hot categories, and medians for missing values, learnt
+      from the training rows. SIRUS gets categories whole. ``evaluate.peers.Plain(estimator)`` does
+      the same for your own estimator.
+    - With three or more classes, the weighted sums of rules fit each class against the rest, and
+      each class has the whole budget. RIPPER learns the rarest class first.
+    - imodels distorts its probabilities, so RuleFit is scored by the sigmoid of its log-odds, and
+      FIGS by its raw sum.
     """
     if name not in _MAKERS:
         raise ValueError(f"there is no model named {name!r}; choose from {', '.join(MODELS)}")

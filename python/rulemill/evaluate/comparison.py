@@ -48,8 +48,9 @@ def compare(
     Parameters
     ----------
     models : list of str, or dict
-        Names from `MODELS`. Or a dict from your own names to such a name, a scikit-learn
-        estimator, or a function that takes a `Dataset` and returns an estimator.
+        Names that `make_model` knows. Or a dict from your own names to such a name, a scikit-learn
+        estimator, or a function that takes a `Dataset` and returns an estimator. Your estimators
+        get the table unchanged, as a pandas frame.
     tables : list of Dataset, or dict of str to (X, y)
     trials : int, default=10
         The number of splits of each table.
@@ -68,18 +69,33 @@ def compare(
         Seconds after which a trial is stopped. With a timeout or several jobs, trials run in
         other processes, so that a crash too is only recorded.
     folder : path, optional
-        Where finished trials are kept. A later call reuses those whose data, split, settings
-        and package versions are unchanged.
+        Where each trial is saved as it finishes. A later call reuses it if the table's contents,
+        the split, the estimator's parameters and its packages' versions are unchanged. Failures are
+        tried again, and so are timeouts under a longer limit. An estimator that holds a lambda is
+        never reused.
     redo : list of str, default=()
-        Models whose kept trials are run again, as after an edit to their code.
+        Models whose saved trials are run again. An edit to an estimator's own code cannot be
+        detected, so name its model here.
     progress : bool, default=False
         Whether to show a progress bar.
 
     Returns
     -------
     pandas.DataFrame
-        A row for each `table`, `model` and `trial`. Its `status` is "ok", "failed", "timeout"
-        or "unsupported", with the reason in `error`. Measures that do not apply are NaN.
+        A row for each `table`, `model` and `trial`. Its `status` is "ok", "failed", "timeout" or
+        "unsupported" (the wrong kind of task), with the reason in `error`. Measures that do not
+        apply are NaN.
+
+        - `accuracy`, `precision`, `recall`, `f1`, `auc` and `log_loss` are for classes. AUC is each
+          class against the rest, and log loss holds probabilities above 0.0001.
+        - `rmse`, `mae` and `r2` are for regression.
+        - `predictivity` is the share of a constant's error that the model removes.
+        - `rules`, `conditions` and `conditions_per_rule` count over all classes; see `read_rules`.
+        - `values` is the length of the printout: one weight or class for each rule, and its cuts,
+          category names and bounds.
+        - `stability` is the mean `dice` overlap with the other trials' rules. `decile_stability` is
+          the same with each cut moved to its column's nearest decile.
+        - `fit_seconds` is the processor time of `fit`.
     """
     named, datasets = _named_models(models), _datasets(tables)
     trials = check_integer("trials", trials, 1, MAX_TRIALS)

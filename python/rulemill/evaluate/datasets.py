@@ -46,8 +46,10 @@ class Dataset:
     pos_label : label, optional
         For survival, the value that means the event, as for `SR4FitSurvival`.
     **settings
-        The `loss`, `power`, `quantile` and `exposure` of `SR4FitRegressor`, under which every
-        model is then fitted and measured.
+        The `loss`, `power`, `quantile` and `exposure` of `SR4FitRegressor`, under which every model
+        is then fitted and measured. "sr4fit", "linear" and "xgboost" support all these losses,
+        "tree" and "forest" fit any rate with the Poisson loss, and the other named models are
+        unsupported.
 
     Attributes
     ----------
@@ -150,13 +152,17 @@ def read_folder(
     Parameters
     ----------
     folder : path
-        Its ``datasets.json`` maps each table's name to its ``file`` and ``target``, and
-        optionally its ``task`` and the lists ``suite``, ``outcome_columns`` and ``categorical``,
-        and an ``event``, ``pos_label``, ``exposure``, ``loss``, ``power`` or ``quantile``.
+        Its ``datasets.json`` maps each table's name to its ``file`` and ``target``. Rows without a
+        target are left out, with a warning. These keys are optional:
+
+        - ``task`` is "binary", "multiclass", or one of those of `Dataset`.
+        - ``suite``, ``categorical`` and ``outcome_columns`` are lists.
+        - ``event`` makes it a survival table, whose target is the time.
+        - ``pos_label``, ``exposure``, ``loss``, ``power`` and ``quantile`` are as for `Dataset`.
     suite : str, optional
         Only the tables of this suite.
     keep_outcomes : bool, default=False
-        Whether to keep the ``outcome_columns``, which give the target away.
+        Whether to keep the ``outcome_columns``, which leak the target.
     reading : ReadOptions, optional
         The files' encoding, decimal mark and so on.
 
@@ -198,7 +204,7 @@ def read_file(
     pos_label: Any = None,
     **settings: Any,
 ) -> Dataset:
-    """Return the table in a file that the command can read, less any rows without a target.
+    """Return the table in a file that the command can read, without the rows that lack a target.
 
     Parameters
     ----------

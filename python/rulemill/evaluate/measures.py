@@ -36,7 +36,10 @@ def size_measures(rules: Collection[Rule]) -> dict[str, float]:
 
 
 def dice(first: AbstractSet[Hashable], second: AbstractSet[Hashable]) -> float:
-    """Return the Dice-Sorensen overlap of two sets of rules; learning nothing twice earns 0."""
+    """Return the Dice-Sorensen overlap of two sets of rules: ``2 * shared / (size + size)``.
+
+    Two empty sets score 0.
+    """
     return 2 * len(first & second) / max(len(first) + len(second), 1)
 
 

@@ -28,7 +28,7 @@ def plot_pareto(
         From `compare`.
     measure : str
     size : str, default="rules"
-        The measure along the bottom. A model without it is a dotted line.
+        The measure on the horizontal axis. A model without it is a dotted line.
     ax : matplotlib.axes.Axes, optional
 
     Returns

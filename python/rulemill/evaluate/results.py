@@ -104,7 +104,7 @@ def per_trial(results: pd.DataFrame, measure: str) -> pd.DataFrame:
 
 
 def by_main_measure(results: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Yield each measure that some tables go by, with their rows, where any trial has it."""
+    """Yield each main measure that any trial has, with the rows of the tables that use it."""
     by_task = {"binary": "f1", "multiclass": "f1", "regression": "r2", "survival": "concordance"}
     for measure in ("f1", "r2", "d2", "concordance"):
         rows = results[results["task"].map(by_task).fillna("d2") == measure]

@@ -48,11 +48,16 @@ class Split(NamedTuple):
 def read_rules(estimator: Any) -> list[Rule] | None:
     """Return a fitted estimator's rules, or None if it has none to read.
 
+    The rules are rewritten on the table's columns, with one range or set for each. A range counts
+    as two conditions, and a set or a linear term as one.
+
     Parameters
     ----------
     estimator : estimator
-        One of rulemill's (its terms, without a list's default), a scikit-learn decision tree (its
-        leaves), or anything with a ``rules()`` method that returns collections of `Clause`.
+        One of rulemill's (its terms, without a list's default), or a scikit-learn decision tree
+        (its leaves). Any other estimator can have a ``rules()`` method that returns, for each rule,
+        a collection of `Clause` or of ``(column, operator, value)``. `compare` also finds such
+        estimators inside pipelines and searches.
 
     Returns
     -------

@@ -47,6 +47,8 @@ def corrected_t_test(differences: ArrayLike, test_over_train: float) -> float:
 def paired_tests(results: pd.DataFrame, measure: str, *, reference: str) -> pd.DataFrame:
     """Test each model against one, on each table, over the trials that both finished.
 
+    Trials share rows, so the test is `corrected_t_test`.
+
     Parameters
     ----------
     results : pandas.DataFrame
@@ -80,7 +82,8 @@ def friedman(results: pd.DataFrame, measure: str) -> Ranking:
     """Rank the models on each table, over the trials that all of them ran.
 
     A model that failed or timed out in one of those ranks last on that table. A model that
-    cannot do every table's task, or lacks the measure, is not ranked.
+    cannot do every table's task, or lacks the measure, is not ranked. The p-value is an
+    approximation that needs about ten tables.
 
     Parameters
     ----------

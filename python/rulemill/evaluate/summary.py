@@ -26,8 +26,8 @@ class Weights:
     stability, decile_stability : float, default=1
         The overlap between trials' rules: exact, and with cuts moved to deciles.
     few_rules, short_rules, simplicity : float, default=1
-        The least among the table's models over this model's: of the number of rules, of
-        conditions per rule, and of conditions in all.
+        The least mean size among the table's models, divided by this model's. The sizes are the
+        number of rules, of conditions per rule, and of conditions in all.
     """
 
     predictivity: float = 1.0
@@ -59,9 +59,12 @@ def summarize(results: pd.DataFrame, *, weights: Weights | None = None) -> pd.Da
     -------
     pandas.DataFrame
         A row for each `table` and `model`. Of its `trials`, the means are over those `finished`.
-        `understandability` and `interpretability` reconstruct the SR4-Fit paper's RUS and E-IPS.
-        `margot_luta` is their score when the trials were split by `Halves`. All three depend on
-        which models were compared, and are NaN for a model without rules.
+        Each score is a weighted mean of parts from 0 to 1, which `Weights` defines, and is NaN for
+        a model without rules. Sizes below 1 count as 1, and negative predictivity as 0.
+
+        - `understandability` has the parts `stability`, `few_rules` and `short_rules`.
+        - `interpretability` has those and `predictivity`.
+        - `margot_luta` has `predictivity`, `decile_stability` and `simplicity`.
     """
     groups = results.assign(finished=results["status"] == "ok").groupby(
         ["table", "model"], sort=False

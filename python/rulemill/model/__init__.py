@@ -1,4 +1,9 @@
-"""Fitted models: typed rules and weights, free of training state."""
+"""Fitted models: typed rules and weights, free of training state.
+
+A term is a product of factors, and each factor is a function of one input. Curves and tables are
+not separate types: `render.tables` finds them among the terms, so scoring, exports and intervals go
+term by term. A model's `Family` holds its link, its outputs and the words for them.
+"""
 
 from rulemill.model.base import ClassWeights, Model
 from rulemill.model.clipped import Clipped

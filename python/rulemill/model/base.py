@@ -48,7 +48,7 @@ class Model(ABC):
     columns : tuple of Column
         All the columns of training, in order. Those that no term reads keep no categories.
     named : bool
-        Whether the names are the user's; a frame's columns are then matched by name.
+        Whether the names are the user's. If so, a frame's columns are matched by name.
     target : str
         The target's name.
     classes : ndarray or None
@@ -57,12 +57,13 @@ class Model(ABC):
         The positions in `classes` in the order in which to show them, if the target had one.
     terms : tuple of Term
     class_weights : ClassWeights or None
+        How the classes were weighted in training (`how`), and the weight of each (`factors`).
     positive : int
-        Of two classes, the position of the one that weights and directions refer to.
+        With two classes, the position of the one that weights and directions refer to; otherwise 1.
     threshold : float or None
         The least probability at which that class is predicted. If None, the likelier class is.
     notes : tuple of str
-        What else a reader must know. They print under the rules.
+        Further lines that print under the rules.
     """
 
     target: str
@@ -126,7 +127,7 @@ class Model(ABC):
         """Return how much each term matters; see `to_frame`."""
 
     def shown_outcome(self, term: Term) -> tuple[int, float]:
-        """Return the class that a rule's outcome is told by (0 in regression), and that outcome."""
+        """Return the class whose share a rule prints (0 in regression), and the rule's outcome."""
         return self.family.shown_outcome(term.outcome)
 
     @cached_property
@@ -230,6 +231,21 @@ class Model(ABC):
         ----------
         statistics : bool, default True
             Whether to give each rule's support and outcome, which no prediction needs.
+
+        Notes
+        -----
+        - Weights are rounded to the fewest digits that change a term's contribution by less than 1%
+          of the noise. The first number, `start`, is then adjusted to restore the mean prediction.
+          Published fits and version 1 files are not rounded, and print about four digits.
+        - A row meets at most one of a column's single-column rules. The exceptions are required
+          rules, rules from another forest, rules on a sentinel, and overlapping ranges that the
+          size limit leaves no room to split.
+        - A list of over 12 categories prints under the rules as ``list 1``. The term's `label` has
+          it in full.
+        - A narrow printout shows only each line's share of rows. Past about twelve classes, the
+          weights continue in another grid. A notebook shows a table if Jinja2 is installed.
+        - In a multiplicative model a logarithm prints as a power, unless it has a condition. A
+          trend over less than a year prints per day or per hour.
         """
         from rulemill.render.text import to_text
 
@@ -241,9 +257,13 @@ class Model(ABC):
         Returns
         -------
         pandas.DataFrame
-            An ensemble term's importance is the standard deviation, over the training rows, of
-            what it adds to the scores. A list rule's is its support. ``columns`` names the
-            columns that a term reads, and ``printed`` gives its words in the printout.
+            A weight is on the scale of the score, per unit of the column, of its natural logarithm,
+            or of years. A slope's support is the share of rows within its bounds. With an exposure,
+            support is a share of the exposure.
+
+            An ensemble term's importance is the standard deviation, over the training rows, of what
+            it adds to the scores. A list rule's is its support. ``columns`` names the columns that
+            a term reads, and ``printed`` gives its words in the printout.
         """
         import pandas as pd
 
@@ -261,11 +281,13 @@ class Model(ABC):
         Returns
         -------
         pandas.DataFrame
-            A row for each row of `X`, under its index. An ensemble gives ``intercept`` and a
-            column for each term, as printed: zero where a rule did not fire, or at a linear
-            term's lower bound. They sum to the row's score.
-            With a score for each class, the columns are pairs of class and term. A list gives
-            ``rule``, its ``position`` in `rules`, and the ``prediction``.
+            A row for each row of `X`, under its index. An ensemble gives ``intercept``, a column
+            for each term, and any offset, which sum to the row's score. A term is zero where its
+            rule does not hold, or at its slope's lower bound. Factors are given as logarithms, and
+            points as log-odds. With a score for each class, the columns are pairs of class and
+            term.
+
+            A list gives ``rule``, its ``position`` in `rules`, and the ``prediction``.
         """
         from rulemill.review.explain import explain
 
@@ -275,8 +297,14 @@ class Model(ABC):
         """Return the columns that move each row's score furthest from the training average.
 
         A term's effect is its weight times the difference between the row's value of it and the
-        mean value. A column's is that of its own terms, and a share of that of its interactions.
-        On a credit scorecard it is instead the points lost against the column's best observed bin.
+        mean value. A column's effect is that of its own terms, plus a share of its interactions.
+        One that holds is shared equally among its columns, and one that fails among the columns
+        that fail it. A row's effects therefore sum to its score minus the average.
+
+        On a credit scorecard, an effect is instead the points lost against the column's best
+        observed bin. A column in which a row lost none is never a reason, even if a missing value
+        would have scored higher. Toward the good outcome, effects count from the worst observed
+        bin, and are negative.
 
         Parameters
         ----------
@@ -290,9 +318,12 @@ class Model(ABC):
         -------
         pandas.DataFrame
             ``reason_1``, ``effect_1``, ``reason_2``, ... for each row of `X`, missing where a row
-            has fewer. A reason reads ``income is 950`` or ``income is missing``. Of several scores,
-            effects are on that of `toward` or the predicted class.
-            A list gives only ``reason_1``, the deciding rule.
+            has fewer. A reason reads ``income is 950`` or ``income is missing``. Decimals have
+            three significant digits, or more if rounding would cross a cut.
+
+            With several classes, effects are on the score of `toward` or of the predicted class,
+            relative to the mean of all the classes' scores. A list gives only ``reason_1``, the
+            deciding rule.
         """
         from rulemill.review.explain import reasons
 
@@ -304,7 +335,8 @@ class Model(ABC):
         Parameters
         ----------
         X : data frame, array or sparse matrix
-            Training rows or new ones.
+            Training rows or new ones. On training rows the intervals are optimistic, because the
+            rules were chosen for their outcomes there.
         y : array-like, optional
         sample_weight : array-like, optional
             As for `fit`. Without it each row counts once, whatever the weights in training.
@@ -338,12 +370,21 @@ class Model(ABC):
         Returns
         -------
         pandas.DataFrame
-            For each term's label its ``estimate`` on the scale of the score, per unit for a linear
-            term, the interval from ``low`` to ``high``, ``p``, the sandwich standard ``error`` and
-            its degrees of freedom ``df``. Under a link, ``ratio``, ``ratio_low`` and ``ratio_high``
-            give the odds, rate or hazard ratio. Of several classes, each is set against the first.
-            A figure that these rows cannot determine is NaN. Multiply an estimate by its ``step``
-            to get it in the printed unit, such as per doubling.
+            For each term's label, its ``estimate`` in the units of `to_frame`, the interval from
+            ``low`` to ``high``, ``p``, the sandwich standard ``error`` and its degrees of freedom
+            ``df``. Under a link, ``ratio``, ``ratio_low`` and ``ratio_high`` give the odds, rate or
+            hazard ratio. Of several classes, each is compared with the first. Multiply an estimate
+            by its ``step`` to get it in the printed unit, such as per doubling.
+
+        Notes
+        -----
+        The intervals use Bell and McCaffrey's bias correction and degrees of freedom, with fewer
+        degrees for an extreme quantile. With very few, they are conservative. They may also be too
+        wide if frequency weights sum to over a million.
+
+        A figure that the rows cannot determine is NaN. A term gets no interval if fewer than five
+        rows distinguish it, if those all have one class, or if ``df`` is below 0.5, as for a rule
+        that only one site meets.
         """
         from rulemill.review.inference import inference
 
@@ -365,9 +406,26 @@ class Model(ABC):
         -------
         pandas.DataFrame
             For "score" and each column, its ``psi``, the ``shift`` in words, its
-            ``largest_change``, and the ``p`` of the test that nothing changed. Less what chance
-            adds to it, an index is "slight" below 0.1, "moderate" below 0.25, or else "large". One
-            of 0.1 or more that so few rows could give by chance is "within chance".
+            ``largest_change``, and the ``p`` of a likelihood-ratio test that the bins' shares are
+            unchanged.
+
+            Chance alone gives an index of about ``bins * (1 / rows_then + 1 / rows_now)``. After
+            that is subtracted, a shift is "slight" below 0.1, "moderate" below 0.25, and otherwise
+            "large". The last two also need ``p`` below 0.01 divided by the number of comparisons,
+            so 1% to 2% of unchanged batches raise a false alarm. An index of 0.1 or more from too
+            few rows to tell is "within chance".
+
+        Notes
+        -----
+        - The bins of a number or the score are the earlier deciles, the model's cuts, each
+          sentinel, and missing values. If most rows have one value, the rest also get quartiles. A
+          decile's edge lies between two observed values, so rounding noise moves no row, while the
+          model's cuts are exact.
+        - Each category of at least 2% has a bin, and so do new categories and missing values. Rarer
+          categories are pooled by the rules that list them.
+        - A date is binned by the model's cuts, or by the hour, weekday or month that it reads,
+          whichever moved most.
+        - A rule list's score is binned by the deciding rule.
         """
         from rulemill.review.drift import drift
         from rulemill.review.rows import read_weighted
@@ -397,7 +455,8 @@ class Model(ABC):
         """Plot the mean prediction for `X` as one column varies: its partial dependence.
 
         `column` may also be another input that the model reads, such as ``"hour of departs"`` or
-        ``"debt / income"``. The mean is under any `sample_weight`.
+        ``"debt / income"``. The mean is over up to 2,000 rows, under any `sample_weight`, and
+        each step is drawn exactly at its cut.
         """
         from rulemill.render.plots import plot_effect
         from rulemill.review.effects import column_effect
@@ -425,12 +484,20 @@ class Model(ABC):
     ) -> str:
         """Return a report as one self-contained page, which holds summaries and no rows.
 
+        It always has the rules or bins, which can be sorted and searched, each column's
+        importance, and a multiplicative model's relativities. Each argument adds more.
+
         Parameters
         ----------
         X : data frame, array or sparse matrix, optional
-            Adds the rules' profiles and the columns' effects.
+            Adds each rule's profile, and effect plots for up to 9 columns.
         y : array-like, optional
-            Adds outcomes, scores, and calibration or residuals.
+            Adds outcomes and scores with intervals, and calibration or residuals.
+
+            Two classes also get KS, the calibration slope, gains, a decision curve, and a table of
+            cut-offs. That gives approval and bad rates for a credit scorecard, and otherwise
+            sensitivity, specificity and predictive values. Survival gets curves by risk group with
+            numbers at risk, and calibration and the Brier score at the horizon.
         sample_weight : array-like, optional
             As for `fit`. Every figure and plot of these rows follows it.
         held_out : bool, default False
@@ -449,6 +516,15 @@ class Model(ABC):
             The estimator that made this model. Adds its pruned network, which no model holds.
         frequency, curve, validation : pandas.DataFrame, optional
             Results of `selection_frequency`, `size_curve` and `validate`, of `rulemill.review`.
+
+        Notes
+        -----
+        AUC, Gini and concordance have DeLong's intervals, clustered by any `groups`. A bin's
+        interval is relative to the largest bin of its column.
+
+        The page omits any mean or outcome of fewer than 5 of the rows passed, and names a category
+        that rare only if the model does. The model's own cuts, bounds and outcomes do come from the
+        training rows.
         """
         from rulemill.render.html import Evidence, to_html
 
@@ -470,13 +546,32 @@ class Model(ABC):
         ----------
         table : str or sequence of str, default "data"
             The table to score: ``"name"``, ``"schema.name"``, or its parts if one holds a dot.
+
+            In PostgreSQL, SQLite and MySQL, the statement for a multiclass sum holds an OFFSET or
+            LIMIT so that each value is computed once. A filter outside it then cannot use an index,
+            so to score a few rows, name a view or common table expression that selects them.
         dialect : str, default "duckdb"
-            "duckdb", "sqlite", "postgres", "mysql", "clickhouse" or "spark". Most of sqlglot's
-            others are written too, and marked as not run.
+            "duckdb", "sqlite", "postgres", "mysql", "clickhouse" and "spark" are tested, "mysql" on
+            MariaDB. SQLite needs its math and JSON functions, which are built in from version 3.38.
+            Spark needs TIMESTAMP_NTZ, from version 3.4. ClickHouse cannot take a date cut before
+            1900 or after 2261.
+
+            Most of sqlglot's other dialects, such as "bigquery", "snowflake" and "trino", are
+            written but have not been run. Their statement opens with a comment that says so;
+            compare its results with `predict` before use. They count a trend, and the time between
+            two dates, in whole seconds. BigQuery bars characters such as ``.`` and ``/`` from a
+            result's name, so there ``survival_0.5`` is ``survival_0_5``.
+
+            "oracle", "tsql", "fabric", "redshift" and "singlestore" are refused, because this SQL
+            would be wrong there. So is the hour, weekday or month of a date with a zone in "hive"
+            and "spark2".
         keep : str or list of str, optional
             Columns of the table to put first in the result, such as a key.
         columns : dict, optional
-            The table's name for each of the model's columns, where they differ.
+            The table's name for each of the model's columns, where they differ. Every name is
+            quoted, so in PostgreSQL and Snowflake its case must match. Snowflake stores unquoted
+            names in capitals, so there you may need ``table="DATA"`` and ``columns={"age":
+            "AGE"}``.
         times : float or list of float, optional
             A survival model also gives ``survival_<time>`` for these; by default its `horizon`.
         """

@@ -30,9 +30,13 @@ class RuleEnsemble(Model):
     Attributes
     ----------
     link : {"identity", "logit", "softmax", "one-vs-rest", "log", "hazard"}
-        "logit" has one score, the log-odds of ``classes[positive]``. "softmax" and "one-vs-rest"
-        have one for each class; the latter divides each score's sigmoid by their sum. "log" has the
-        logarithm of a rate, and "hazard" that of a hazard ratio.
+        "identity" predicts the score itself, "log" the exponential of the score, which is a rate,
+        and "hazard" the score as the logarithm of a hazard ratio. "logit" has one score, the
+        log-odds of ``classes[positive]``. Log-odds within 1e-12 of zero count as zero, and without
+        a threshold give the first class.
+
+        "softmax" and "one-vs-rest" have a score for each class. Their probabilities are in
+        proportion to the scores' exponentials and sigmoids respectively.
     intercept : tuple of float
         One for each score: its value if all of `term_values` were zero. See also `start`.
     exposure : str or None
@@ -197,7 +201,10 @@ class RuleEnsemble(Model):
         require(len(self.intercept) == n_scores, f"the intercept needs {n_scores} values")
         for term in self.terms:
             sizes = n_scores, self.family.n_outcomes if term.conditions else 0
-            if (len(term.weights), len(term.outcome)) != sizes:  # A label is slow to word.
+            if (
+                len(term.weights),
+                len(term.outcome),
+            ) != sizes:  # Only then is the slow label built.
                 raise ValueError(f"the term {term.label!r} is unsound")
         is_number = self.family.kind == "numbers" and self.exposure is None
         require(is_number or self.floor is self.ceiling is None, "its limits hold no number")

@@ -99,7 +99,10 @@ def load(path: str | os.PathLike[str]) -> Model:
     Raises
     ------
     ValueError
-        If the file is truncated, edited, too large, or from a newer release.
+        If the file is truncated, too large, from a newer format version, or makes no sense, as with
+        a rule on an unknown column. Also if it was edited after it was saved, which a checksum
+        shows. That ignores layout and line endings. It guards against accidents and is not a
+        signature, since anyone can recompute it.
     """
     return from_json(read_within(path, MAX_MODEL_BYTES), os.fspath(path))
 

@@ -32,6 +32,11 @@ class RuleList(Model):
     decision_weights : tuple of float
         If there are any, a rule's class is the one whose share times its weight is largest.
         Otherwise it is the most probable.
+
+    Notes
+    -----
+    A rule's probabilities are the class shares of the training rows that it decided. They are
+    smoothed by one row of the average rule's shares, and rounded to about two digits.
     """
 
     classes: NDArray[Any]

@@ -68,13 +68,27 @@ class Scorecard(RuleEnsemble):
     base : int
         The points of a row that meets no rule, whose log-odds are the `intercept`.
     scale : CreditScale or None
-        A credit scorecard has one, and a bedside score none.
+        A credit scorecard's `pdo`, `odds` and `points`. A bedside score has none.
     zero_bins : tuple of Term
         A credit scorecard's bins of no points, for their training figures.
     n_rows : int
         The number of its training rows; 0 if it is not known.
     neutral_missing : bool
         Whether its points count from each column's average, which a missing value earns.
+
+    Notes
+    -----
+    These hold for a credit scorecard:
+
+    - A derived input or a part of a date has its own table of bins.
+    - A column's points count from its riskiest observed bin that no required rule covers. With
+      ``missing="neutral"`` they count from the column's average, so every observed bin may have
+      some, and sentinels keep their own.
+    - An unseen category or sentinel gets no points. If training had no missing values in a column,
+      one counts as the median or as an unseen category.
+    - A bin of missing values or of a sentinel is never merged with a range. It gets the column's
+      average points if it is smaller than `min_rows`, or if its risk is within a standard error of
+      the average.
     """
 
     step: float
@@ -154,6 +168,13 @@ class Scorecard(RuleEnsemble):
             ``events`` of the positive class among them and their ``rate``; its weight of evidence,
             ``woe``, which is positive where it is safer than average; and ``iv``, its part of the
             column's information value.
+
+        Notes
+        -----
+        If a bin holds a share g of all the goods and b of all the bads, its weight of evidence is
+        ``ln(g / b)`` and its information value is ``(g - b) ln(g / b)``. A bin that lacks one
+        outcome has half a row added to both. The weight of evidence describes one column alone,
+        while points adjust for the other columns, so the two can disagree.
         """
         from rulemill.review.bins import bins
         from rulemill.review.rows import read_sample

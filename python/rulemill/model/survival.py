@@ -73,8 +73,15 @@ class SurvivalEnsemble(RuleEnsemble):
     horizon : float
         The time to which each rule's survival is stated, and exports give it by default.
     baseline : tuple of (float, float)
-        A few round times from zero up, each with the cumulative hazard at a hazard ratio of one.
-        That is straight between them, and goes on past the last as it came.
+        Round times from zero up, each with the cumulative hazard at a hazard ratio of one. It is
+        linear between them. Past the last it continues at its last rate, with a warning.
+
+    Notes
+    -----
+    No time of the baseline is chosen as a patient's own, and at least five patients were still
+    followed at the last. Times are added until the training rows' survival is within 0.01 of the
+    full curve, or within its sampling error if that is larger. This takes about 10 times at a
+    concordance of 0.7, and 30 at 0.9.
     """
 
     event: str
@@ -103,7 +110,7 @@ class SurvivalEnsemble(RuleEnsemble):
         return survival_of(self.predict(X), hazards)
 
     def cumulative_hazard(self, times: Any) -> Floats:
-        """Return the `baseline` at some times."""
+        """Return the baseline cumulative hazard at some times."""
         times = read_times(times)
         warn_if_past(self.baseline[-1][0], times)
         return hazard_at(np.array(self.baseline), times)

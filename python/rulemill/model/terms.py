@@ -27,7 +27,7 @@ KernelTerm: TypeAlias = list[tuple[str, int, tuple[Any, ...]]]
 
 @dataclass(frozen=True)
 class Term:
-    """A product of factors, which a model weighs. A learner's candidates have no weights yet.
+    """A product of factors, with its weights. A learner's candidates have no weights yet.
 
     A rule has only conditions, and a linear term has one clipped input. In a product of several
     factors each counts from its least value, as a hinge does in MARS, so that the term adds
@@ -42,7 +42,8 @@ class Term:
         One for each of an ensemble's scores.
     outcome : tuple of float
         Over the rows that meet its conditions, each class's share, or the target's mean (per unit
-        of exposure). Empty if it has no conditions.
+        of exposure). For survival it is their survival to the horizon, or -1, and their events. It
+        is empty if the term has no conditions.
     numeric_moments : (float, float) or None
         Its `moments`, unless it is a rule, whose support gives them.
     has_support : bool
@@ -85,7 +86,7 @@ class Term:
 
     @property
     def subjects(self) -> tuple[Column, ...]:
-        """What it speaks of: its columns, with a derived input in the place of its operands."""
+        """The columns that it is about, with a derived input in the place of its operands."""
         return tuple(dict.fromkeys(column.origin for column in self.inputs))
 
     @property
@@ -95,7 +96,7 @@ class Term:
 
     @property
     def key(self) -> Hashable:
-        """That by which it is known in any model: its `structure`, and a segment's knots."""
+        """What identifies it across models: its `structure`, and a segment's knots."""
         return (self.structure, self.bounds) if self.form == "segment" else self.structure
 
     @property

@@ -40,17 +40,21 @@ class NeuroRuleClassifier(RuleClassifier):
     Parameters
     ----------
     max_terms : int, optional
-        The most rules, besides the default. `fidelity_` shows what a limit cost.
+        The most rules, besides the default. This and `max_conditions` cut the list to size without
+        changing the network, and `fidelity_` shows what that cost.
     max_conditions : int, optional
         The most conditions in a rule; a range counts as two.
     min_rows : int, optional
-        The fewest rows that a rule decides. By default, any number that is beyond chance.
+        The fewest rows that a rule decides; smaller rules are widened or dropped. By default, any
+        number that is beyond chance.
     condition_cost : float, default=1.0
         Scales the penalty on rules and conditions. Higher gives fewer rules.
         Refused with an `accuracy_floor`.
     refine : bool, default=True
-        Edit the networks' rules by local search. Otherwise they say exactly what a network does on
-        the training rows, as they do with an `accuracy_floor` or layered extraction.
+        Whether to edit the networks' rules by local search. If not, they match a network exactly on
+        the training rows, as they do with an `accuracy_floor` or layered extraction, but they rank
+        rows less well. Where the network's class would not be a rule's most probable one, its share
+        is then raised until it is.
     max_values : int, optional
         The most values that a hidden unit keeps, at least 2. Fewer tend to give simpler rules.
     n_hidden : int, optional
@@ -67,8 +71,10 @@ class NeuroRuleClassifier(RuleClassifier):
     extraction : {"direct", "layered"}, default="direct"
         Write rules straight from inputs to classes, or through the hidden units as the paper does.
     class_weight : "auto", "balanced", dict or None, default="auto"
-        "auto" favours rare classes if one holds over 90% of the rows and the rules would miss over
-        a third of the others. That moves decisions, never probabilities, and the printout says so.
+        "auto" favours rare classes if one class holds over 90% of the weight and the rules find
+        under two thirds of the rest. When it assigns classes to rules, it then weights each by the
+        square root of its inverse frequency. The rules and their probabilities stay as they are,
+        and the printout states the threshold. None always gives the most probable class.
     pos_label : label, optional
         Of two classes, the one whose probability plots and reports show; by default the second.
     threshold : float, optional
@@ -78,12 +84,14 @@ class NeuroRuleClassifier(RuleClassifier):
     derived_features : list of str, optional
         Further inputs for the conditions, each of two columns, as in ``["debt / income"]``.
     cuts : dict, optional
-        The only cuts that a column may have, as in ``{"age": [25, 40, 65]}``.
+        The only cuts that a column may have, as in ``{"age": [25, 40, 65]}``. Otherwise a sharp
+        boundary in a column of many values may be placed at the nearest round value, and miss a few
+        rows.
     ordered_features : dict, optional
         A column's categories from low to high. Ordered categorical types need no entry.
     special_values : dict, optional
         A column's sentinels, such as 999 for "unknown". Obvious ones are detected in any column
-        without an entry.
+        without an entry. One that gets no rule of its own is treated as missing.
     categorical_features : list of str or int, optional
         Columns to treat as categories whatever they hold.
     random_state : int, RandomState or None, default=0
@@ -96,7 +104,8 @@ class NeuroRuleClassifier(RuleClassifier):
     ----------
     model_ : RuleList
     network_ : Network
-        The pruned network that the rules came from. It learned from the labels alone.
+        The pruned network that the rules came from, which learned from the labels alone. Every
+        condition tests one of its inputs. A pickled estimator keeps it, but a saved model does not.
     pruning_path_ : tuple of PruningStep
         The networks of the winning start, largest first.
     fidelity_ : float
@@ -143,9 +152,25 @@ class NeuroRuleClassifier(RuleClassifier):
     def as_published(cls, **overrides: Any) -> Self:
         """Return an estimator that runs the paper's method, with its settings for Iris.
 
-        These are ChiMerge at level 0.5, three hidden units, magnitude pruning to a training
-        accuracy of 97%, and layered extraction. `fit` raises a ValueError if no start reaches
-        the `accuracy_floor`, so noisier tables need a lower one.
+        1. ChiMerge cuts each number into at most 32 bins (``chimerge_level=0.5``). Cuts do not
+           move.
+        2. Each network has sigmoid outputs, and one constant input as its only bias
+           (``n_hidden=3``, ``weight_decay=(0.1, 1e-4)``).
+        3. Small weights are pruned while training accuracy meets ``accuracy_floor=0.97``. Of the
+           starts, the network with the fewest connections wins.
+        4. Perfect rules from hidden values to classes, and from inputs to hidden values, are
+           multiplied out (``extraction="layered"``). A unit of more than seven inputs is explained
+           through a sub-network, provided that this learns its values without error, and so on
+           while the units get smaller.
+
+        If no start reaches the floor, `fit` raises a ValueError that gives the best accuracy
+        reached, so noisier tables need a lower floor. It also raises one if extraction passes
+        20,000 conjunctions.
+
+        Parameters
+        ----------
+        **overrides
+            Any parameters to set otherwise.
         """
         return cls(**{**PUBLISHED, **overrides})
 

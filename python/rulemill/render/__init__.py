@@ -1,4 +1,4 @@
-"""Models as text, frames, plots and pages."""
+"""Models as text, frames, plots and pages. All but the plots are drawn from one `Display`."""
 
 from typing import Any
 

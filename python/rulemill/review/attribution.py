@@ -74,7 +74,7 @@ class Attribution:
 
 
 class PointsLost:
-    """Sets a credit scorecard's points for each input against those of its best observed bin.
+    """Compares a credit scorecard's points for each input with those of its best observed bin.
 
     Attributes
     ----------

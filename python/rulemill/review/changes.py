@@ -18,7 +18,7 @@ _NAMES = ["status", "old", "new", "old_weight", "new_weight"]
 
 @dataclass(frozen=True, eq=False)
 class Diff:
-    """How a new model differs from an old one. Printing it gives the whole in words.
+    """How a new model differs from an old one. Printing it describes every change in words.
 
     Attributes
     ----------

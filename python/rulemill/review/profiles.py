@@ -26,7 +26,7 @@ NEARLY_ALL = 1 - 1e-9
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """What some rows say of a model's rules. Both frames are indexed by the rule's position.
+    """How a model's rules perform on some rows. Both frames are indexed by the rule's position.
 
     Attributes
     ----------
@@ -39,7 +39,17 @@ class Profile:
     columns : pandas.DataFrame
         For each ``rule`` and ``column``, largest difference first: a ``statistic`` over the rows
         ``covered`` and ``overall``, their ``difference`` in overall standard deviations, whether
-        the column is ``in_rule``, and a ``summary`` in words. Nothing describes under 5 rows.
+        the column is ``in_rule``, and a ``summary`` in words. No figure is for under 5 rows.
+
+    Notes
+    -----
+    The intervals are Wilson's for a share, Student's for a mean, an overdispersed Poisson one for a
+    rate, a binomial one for a quantile, and Greenwood's for survival. The training figures reflect
+    any weights used in fitting.
+
+    `columns` covers every column, even those that the model does not use. Its statistics are a
+    number's mean, the most over-represented category's share, and the share of missing values.
+    Dates are in microseconds since 1970, except in ``summary``.
     """
 
     rules: pd.DataFrame

@@ -70,6 +70,10 @@ def selection_frequency(
         For each ``term``, the share of resamples whose model has it ``exact`` (or its complement;
         a linear term's bounds may differ), and the share that has that or a ``similar`` one,
         whose values on the rows correlate with its own at 0.8 or more, in either sign.
+
+    Notes
+    -----
+    Half the rows support fewer terms, so a weak but real term can score low.
     """
     check_integer("n_resamples", n_resamples, 1, 100_000)
     check_number("fraction", fraction, 0, 1, above=True)
@@ -120,11 +124,12 @@ def size_curve(
     ----------
     estimator : rulemill estimator
         Copies of it are fitted, with `max_terms` set to each size. SR4-Fit's search at each size
-        starts from the terms of the size before.
+        starts from the terms of the size before, so a fresh fit scores alike but may have other
+        terms.
     X, y, sample_weight
         As for `fit`. The weights also weigh the scores.
     groups : array-like of shape (n_rows,), optional
-        Each row's person or site, for `fit` and the splitter. By default no fold parts a group.
+        Each row's person or site, for `fit` and the splitter. By default no fold splits a group.
     sizes : list of int, optional
         By default 1, 2, 3, 5, 7, 10, 15, 20 and 30, less any too small for the required rules.
     cv : int, splitter or list of splits, default 5

@@ -1,6 +1,6 @@
 """What to expect of a model on new rows, from its training rows alone.
 
-A repeat deals the rows into folds afresh. As in Rubin's rules, an estimate's variance is that
+A repeat shuffles the rows into new folds. As in Rubin's rules, an estimate's variance is that
 within one repeat, which comes from the rows tested, plus that between repeats, from the fits.
 """
 
@@ -52,8 +52,9 @@ def validate(
 ) -> pd.DataFrame:
     """Return how well the model of all these rows should predict new ones, without a hold-out.
 
-    The whole fit, with its choice of terms, is repeated under cross-validation, and the folds are
-    dealt several times.
+    The whole fit, with its choice of terms, is repeated under cross-validation, and the rows are
+    shuffled into folds several times. AUC and concordance are computed within folds. The intervals
+    allow for both the sampling of rows and the variation between repeats.
 
     Parameters
     ----------
@@ -62,12 +63,13 @@ def validate(
     X, y, sample_weight
         As for `fit`. The weights also weigh the measures.
     groups : array-like of shape (n_rows,), optional
-        Each row's person or site, as for `fit`. No fold parts a group. Intervals allow for them.
+        Each row's person or site, as for `fit`. No fold splits a group, and the intervals allow
+        for the groups.
     cv : int, splitter or list of splits, default 10
         An integer gives shuffled folds, stratified by class or event.
     n_repeats : int, optional
-        How often an integer `cv` is dealt. By default that is 20 times for up to 500 rows, falling
-        to once from 10,000 rows.
+        How often an integer `cv` is repeated. By default that is 20 times for up to 500 rows,
+        falling to once from 10,000 rows.
     random_state : int, default 0
     n_jobs : int or None, default 1
         Fits to run at once; -1 uses every core.

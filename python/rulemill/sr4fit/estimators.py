@@ -37,10 +37,13 @@ class SR4FitClassifier(RuleClassifier, SR4Fit):
     ----------
     (classes)
     offset : str or int, optional
-        A column of `X` that is added to the log-odds of that class, such as an existing score.
+        A column of `X`, without missing values, that is added to the log-odds of `pos_label`. Use
+        it to correct an existing score.
     (sr4fit)
     (search)
     classes_ : ndarray
+
+    (notes)
     """
 
     class_weight: Mapping[Any, float] | Literal["balanced"] | None = None
@@ -73,20 +76,52 @@ class SR4FitRegressor(RegressorMixin, SR4Fit):
     Parameters
     ----------
     loss : {"auto", "squared_error", "huber", "quantile", "poisson", "gamma", "tweedie"}
-        Terms multiply under the Poisson, gamma and Tweedie losses, and add under the others. For a
-        target that is never negative, the default "auto" takes squared error or the Poisson loss,
-        whichever fits better, and predicts nothing below zero.
+        Terms multiply under the Poisson, gamma and Tweedie losses, and add under the others.
+
+        The default, "auto", fits squared error. If the target is never negative and the errors grow
+        with the prediction, it also tries the Poisson loss, and keeps that if it fits clearly
+        better. That model is capped at the largest training target, because a new row can combine
+        factors that never occurred together. The printout states any limit that a row could reach.
+        Name either loss to avoid the limits and the second fit.
+
+        "huber" turns from squared to absolute error at 1.345 robust standard deviations, which are
+        measured without the rows that tie with the median, such as zero claims.
+
+        Under "auto", "huber" and "quantile", a target that is never negative gets no negative
+        predictions. Under the last two, the model is just the median or quantile unless its terms
+        lower the absolute or pinball loss in training.
+
+        The default, "auto", fits squared error. If the target is never negative and the errors grow
+        with the prediction, it also tries the Poisson loss, and keeps that if it fits clearly
+        better. That model is capped at the largest training target, because a new row can combine
+        factors that never occurred together. Name either loss to avoid the limits and the second
+        fit.
+
+        "huber" turns from squared to absolute error at 1.345 robust standard deviations, which are
+        measured without the rows that tie with the median, such as zero claims.
+
+        Under "auto", "huber" and "quantile", a target that is never negative gets no negative
+        predictions. Under the last two, the model is just the median or quantile unless its terms
+        lower the absolute or pinball loss in training.
     power : float, default=1.5
         The power of the Tweedie loss, from 1 (Poisson) to 2 (gamma).
     quantile : float, default=0.5
-        The share of rows that the quantile loss's predictions are to cover.
+        The share of rows that the quantile loss's predictions are to cover. For n rows the pinball
+        loss is smoothed over a width of ``s / n^(1/3)``, where s is the errors' robust standard
+        deviation, or their spread near the quantile if that is wider. The intercept is then set to
+        give this coverage on new rows.
     exposure : str or int, optional
-        The column of `X` that holds each row's time or size. Rules then model the rate, by default
-        under the Poisson loss, and predictions are the rate times this column.
+        The column of `X` that holds each row's time or size. The terms then model the rate, by
+        default under the Poisson loss. Each row is weighted by its exposure, and `predict`
+        multiplies the rate by it.
     offset : str or int, optional
-        A column of `X` that is added to the score: where terms multiply, a logarithm.
+        A column of `X`, without missing values, that is added to the score. Where terms multiply it
+        must be a logarithm. With ``loss="auto"`` and no exposure it is added to the prediction, and
+        if it would fit better as a logarithm, `fit` raises an error that asks you to name the loss.
     (sr4fit)
     (search)
+
+    (notes)
     """
 
     loss: str = "auto"

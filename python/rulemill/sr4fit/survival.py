@@ -50,20 +50,24 @@ class SurvivalCurve:
 class SR4FitSurvival(SR4Fit):
     """A few rules whose hazard ratios multiply, by Cox's partial likelihood with Efron's ties.
 
-    `y` is a structured array or a frame of two columns: whether the event happened, and the time
-    until that or until censoring. `predict` gives the logarithm of the hazard ratio, so higher is
-    sooner, and `score` is Harrell's concordance.
+    `y` is a structured array or a frame of two columns in either order: whether the event happened,
+    and the time until that or until censoring. Durations count days. `predict` gives the logarithm
+    of the hazard ratio, so higher is sooner, and `score` is Harrell's concordance.
 
     Parameters
     ----------
     horizon : float, optional
-        The time to which each rule's survival is printed, and exports give it by default. If None,
-        a round time near the middle of follow-up.
+        The time at which each rule's survival is printed, and at which exports give it by default.
+        If None, a round time near the middle of follow-up.
     pos_label : label, optional
-        The value of the event's column that means the event, such as "Dead" or 2. Booleans, 0 and
-        1, and yes and no need none, unless the column's name speaks of censoring.
+        The value that means the event, such as "Dead" or 2. Without it, true, 1 and yes mean the
+        event. A column with a name such as "censored", "cens" or "CNSR" always needs it, because
+        studies code such a column in both directions. Recode three or more outcomes as one event
+        against the rest.
     (sr4fit)
     (search)
+
+    (notes)
     """
 
     horizon: float | None = None

@@ -1,4 +1,4 @@
-"""Tables that need not fit in memory: read a block at a time, sampled, and parted by a key.
+"""Tables that need not fit in memory: read a block at a time, sampled, and split by a key.
 
 This module loads nothing, since every fit asks it what it was given.
 """
@@ -27,7 +27,8 @@ class Stream:
     Parameters
     ----------
     source : path, Arrow dataset, Polars LazyFrame or Dask frame
-        A path names any file that the command reads, or a folder of Parquet files.
+        A path names any file that the command reads, or a folder of Parquet files. A LazyFrame
+        needs Polars 1.34 or later.
     drop : list of str, optional
         Columns to leave out.
     rows_in_memory : int, optional
@@ -36,6 +37,28 @@ class Stream:
         131,072.
     reading : dict, optional
         For a path, the command's reading options, such as ``{"date_format": "%d/%m/%Y"}``.
+
+    Notes
+    -----
+    A table of more than `rows_in_memory` rows is fitted in five steps:
+
+    1. A survey counts each column's values and the repeated rows, and finds the extremes.
+    2. A sample is drawn. Rare classes, rare categories, missing values and extremes are
+       oversampled, with inverse probability weights.
+    3. The usual search chooses the terms on the sample.
+    4. If the model has room, a score test on all rows' residuals checks each category, each tail of
+       a number, and each column's missing values. A rule that passes is added if its effect is at
+       least a quarter of the noise, even if it overlaps another. This step is skipped with
+       `groups`.
+    5. The weights are fitted to all rows, usually in one or two passes over the model's columns.
+       Terms that the full table does not support are dropped, and the weights are rounded.
+
+    Rows are sampled by a hash of their content, so their order and their division into files do not
+    matter, as long as the column types are the same. Changing a column's unit draws another sample.
+
+    With `by`, one pass counts the groups and a second collects them, about half of `rows_in_memory`
+    at a time. Text is typed once for each such part. A larger group, and the pooled model, are
+    fitted by the five steps.
     """
 
     source: Any

@@ -1,4 +1,8 @@
-"""Frames and arrays as typed columns of floats."""
+"""Frames, arrays and text as typed columns of float64.
+
+NaN is a missing value, and a category is its code. A `Part`, such as an hour, is worked out from
+one column, and a `Derived` input from two.
+"""
 
 from rulemill.table.categories import UNSEEN, Scalar, spell
 from rulemill.table.columns import Column, Floats, Table

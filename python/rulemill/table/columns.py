@@ -56,16 +56,17 @@ class Column:
     special : tuple of float
         Sentinels, such as 999 for "unknown". To cuts and linear terms they are missing.
     two_values : (float, float) or None
-        The only numbers that training had, if they were two.
+        The only numbers that training had, if there were just two.
     text_marks : tuple of str or None
         If training read it from text that was not plain digits or ISO dates, the symbols and
         separators of that text, such as ``%`` or ``/``.
     usual_range : (float, float) or None
-        Round bounds on most of training's numbers other than zero.
+        Round bounds on most of training's numbers other than zero. Before rounding, at least five
+        values lie at or beyond each end.
     has_zeros : bool
         Whether zero is usual too, if it has a `usual_range`.
     trend_end : float or None
-        If it counts time, how far past the training rows its slope was carried.
+        If it counts time, the value up to which its slope extrapolates.
     """
 
     name: str
@@ -98,7 +99,7 @@ class Column:
 
     @property
     def origin(self) -> "Column":
-        """What it speaks of: itself, unless it is a `Part`. That may be `Derived`."""
+        """The input that it is a `Part` of, or else itself. That input may be `Derived`."""
         return self
 
     @property

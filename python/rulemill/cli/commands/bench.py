@@ -77,7 +77,13 @@ def bench(
     seed: Seed = 0,
     reading: ReadOptions,
 ) -> None:
-    """Compare models on the same splits of your tables. A second run resumes the first."""
+    """Compare models on the same splits of your tables.
+
+    The output folder gets results.csv, with a row for each table, model and trial, and report.html,
+    with ranks, means, tests, plots and failures. Finished trials are saved in trials.sqlite, from
+    which a second run resumes. The command warns of each model that did not finish, and fails only
+    if none did.
+    """
     from rulemill import evaluate
     from rulemill._extras import import_extra
     from rulemill.files.write import write_tables

@@ -41,8 +41,13 @@ def predict(
     """Score a table with a saved model.
 
     Writes `prediction`, and `p_<class>` for each class, a scorecard's `points` or a
-    `survival_<time>`, as CSV; an output named .tsv or .parquet gets that format.
-    Rows are read in batches, so the table need not fit in memory.
+    `survival_<time>`, as CSV; an output named .tsv or .parquet gets that format. Each input row
+    gets an output row, even an empty one. In CSV and TSV output, text that a spreadsheet would run
+    as a formula gets a leading apostrophe.
+
+    The file needs only the columns that the model uses, in any order. The model's column types
+    decide how cells are read, so the code 007 stays text. CSV, TSV and Parquet files are read in
+    batches, so they need not fit in memory.
     """
     from rulemill.cli.predicting import Wanted, score_file
     from rulemill.files.write import write_tables

@@ -29,7 +29,13 @@ def _file(purpose: str, *names: str) -> Any:
 def fit(
     data: DataFile,
     *,
-    target: Annotated[list[str], column("The column to predict; repeat it for a model of each.")],
+    target: Annotated[
+        list[str],
+        column(
+            "The column to predict. Repeat it for a model of each; they must then be all classes "
+            "or all numbers."
+        ),
+    ],
     output: Annotated[Path | None, _file("Save the model here, as JSON.", "--output", "-o")] = None,
     method: Annotated[
         Literal["sr4fit", "scorecard", "neurorule"],
@@ -38,9 +44,18 @@ def fit(
     published: Annotated[bool, Option("--published", help="Follow the method's paper.")] = False,
     task: Annotated[
         Literal["classification", "regression"] | None,
-        Option(help="By default, chosen from the target."),
+        Option(
+            help="By default, classification if the target is text, has two values, or has up to "
+            "10 whole values that repeat. The command says which it chose."
+        ),
     ] = None,
-    settings: Annotated[Path | None, _file("Any of the estimator's parameters, in TOML.")] = None,
+    settings: Annotated[
+        Path | None,
+        _file(
+            "Any of the estimator's parameters, in TOML. Options override it. There start_from is "
+            "a path relative to the file, and forest is a table with a name and parameters."
+        ),
+    ] = None,
     drop: Annotated[list[str] | None, column("Leave this column out.")] = None,
     categorical: Annotated[list[str] | None, column("Read this column as categories.")] = None,
     weights: Annotated[str | None, column("The column of row weights.")] = None,
@@ -54,7 +69,13 @@ def fit(
     folds: Annotated[int, _number("Cross-validation folds; 0 for no score.", min=0, max=100)] = 5,
     group: Annotated[str | None, column("Rows that share this column are related.")] = None,
     time: Annotated[str | None, column("Test each fold on later rows, by this column.")] = None,
-    by: Annotated[list[str] | None, column("Fit a model for each value of this column.")] = None,
+    by: Annotated[
+        list[str] | None,
+        column(
+            "Fit a model for each value of this column. Every command but bench reads the result. "
+            "A group that fails gets a warning, and its rows get empty predictions."
+        ),
+    ] = None,
     pool_below: Annotated[
         int | None, _number("With --by, groups of fewer rows get one model of all rows.")
     ] = None,
@@ -75,8 +96,18 @@ def fit(
 ) -> None:
     """Learn rules from a table, and print them with a cross-validated score.
 
-    --by, --drop, --categorical and --numeric can be repeated, or list columns with commas.
-    --monotone and --require can be repeated.
+    The model is fitted on all the rows. The score is the loss's own metric on the pooled
+    out-of-fold predictions. Folds are random and stratified, which is optimistic if rows are
+    related, so use --group for repeated subjects and --time for time series. Neither column is an
+    input. Past a million rows, cross-validation uses a sample of 500,000, or enough to hold 50,000
+    of a rare outcome. For a file that is read in blocks, it uses the fit's own sample.
+
+    Rows with a missing target or event are left out, with a warning. In a text target only an empty
+    cell is missing, so NA is a class, with a warning.
+
+    A column's name may differ from the file's in case, spaces and underscores if only one column
+    matches, except in --derive. --by, --drop, --categorical and --numeric can be repeated, or list
+    columns with commas. --monotone and --require can be repeated.
     """
     from rulemill.batch.jobs import Layout
     from rulemill.cli import fitting

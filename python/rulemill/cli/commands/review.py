@@ -40,7 +40,11 @@ def report(
     title: Annotated[str | None, Option(metavar="TEXT", help="The page's heading.")] = None,
     reading: ReadOptions,
 ) -> None:
-    """Write one HTML page of a model's rules, profiles, plots and scores, or of each group's."""
+    """Write one HTML page of a model's rules, profiles, plots and scores, or of each group's.
+
+    A model file does not hold every parameter, so --validate first refits the model, and stops
+    unless it gets the saved one. Give it the --settings, --weights and --group of the fit.
+    """
     from rulemill.batch.file import is_batch
     from rulemill.cli import reporting
     from rulemill.cli.predicting import key_columns, load_groups

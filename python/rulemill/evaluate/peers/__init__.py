@@ -1,4 +1,4 @@
-"""Other libraries' learners, made to take any table and to give up their rules."""
+"""Other libraries' learners, wrapped so that they take any table and report their rules."""
 
 from rulemill.evaluate.peers.base import Peer, Plain
 from rulemill.evaluate.peers.lists import C45, Ripper

@@ -142,10 +142,8 @@ class Document:
         terms = self._program.terms
         columns = dict.fromkeys(column for term in terms for column in term.sides)
         for rank in range(1, min(N_REASONS, len(columns)) + 1):
-            name, ranked = (
-                self._writer.fresh(f"reason_{rank}"),
-                {"feature": "reasonCode", **typed(str)},
-            )
+            name = self._writer.fresh(f"reason_{rank}")
+            ranked = {"feature": "reasonCode", **typed(str)}
             if not counts_from_best:
                 yield E.OutputField(name=name, rank=str(rank), **ranked)
                 continue

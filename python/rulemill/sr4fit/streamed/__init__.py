@@ -1,4 +1,8 @@
-"""Finish a fit of a sample on the whole table that it was drawn from, a block at a time."""
+"""Finish a fit of a sample on the whole table that it was drawn from, a block at a time.
+
+`read_training` draws the sample, and the usual fit runs on it. `scan` and `refit` then read the
+whole table. Each pass is a `Blocks.fold` of sums that merge, so one code serves files and Dask.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
