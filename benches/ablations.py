@@ -26,7 +26,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.metrics import d2_log_loss_score, roc_auc_score
 from traps import draw
 
-from rulemill import ScorecardClassifier, SR4FitClassifier, SR4FitRegressor, SR4FitSurvival, _core
+from rulemill import ScorecardClassifier, SR4FitClassifier, SR4FitRegressor, _core
 from rulemill.evaluate import dice, make_model
 
 NEW_ROWS = 3000
@@ -127,10 +127,6 @@ def segment_price_error(estimator, X, y):
     return abs(estimator.predict(X)[X.b > 1].sum() / y[X.b > 1].sum() - 1)
 
 
-def points(estimator, X, y):
-    return estimator.model_.to_frame().points.abs().sum()
-
-
 def kept_on_retraining(estimator, X, y):
     old = estimator.model_
     again = clone(estimator).set_params(start_from=old)
@@ -164,7 +160,6 @@ MEASURES = {
     "conditions": (size(lambda term: len(term.conditions)), -1),
     "characters": (size(lambda term: len(term.label)), -1),
     "derived inputs": (size(lambda term: sum(len(it.sources) > 1 for it in term.inputs)), -1),
-    "points": (mean_of(points), -1),
 }
 
 
@@ -185,12 +180,6 @@ def many_faint_effects(rng, X, n):
 
 def one_effect_among_noise(rng, X, n):
     return draw(rng, 0.9 * X.a)
-
-
-def hazards_in_like_columns(rng, X, n):
-    X[:] = X.add(noise(rng, X), axis=0)
-    times, ends = rng.exponential(np.exp(0.1 * X.sum(axis=1))), rng.exponential(1, len(X))
-    return np.rec.fromarrays([times < ends, np.minimum(times, ends)], names="event,time")
 
 
 def five_lines_and_a_row_number(rng, X, n):
@@ -224,9 +213,14 @@ def flags_that_add(rng, X, n):
     return 0.6 * X.sum(axis=1) + noise(rng, X)
 
 
-def three_equal_flags(rng, X, n):
+def two_flags_together(rng, X, n):
     X[:] = (X > 0) * 1.0
-    return draw(rng, X.a + X.b + X.c - 1.5)
+    return draw(rng, 2 * X.a * X.b + X.c - 1)
+
+
+def a_clean_step(rng, X, n):
+    X["a"] = np.arange(len(X)) % n
+    return 1.0 * (X.a >= n / 2)
 
 
 def with_regions(rng, X, count):
@@ -255,11 +249,6 @@ def a_steep_line_and_faint_pairs(rng, X, n):
 
 def steep_log_odds_and_steps(rng, X, n):
     return draw(rng, 4 * X.d + 0.6 * (X > 0.3).sum(axis=1) - 2)
-
-
-def a_line_and_faint_segments(rng, X, n):
-    segments = 0.1 * (X.a > 0) + 0.1 * (X.b > 1) + 0.2 * ((X.c > 0) & (X.e > 1))
-    return 2 * X.d + segments + noise(rng, X)
 
 
 def soft_steps(rng, X, n):
@@ -301,6 +290,7 @@ def a_sum_that_is_never_negative(rng, X, n):
 
 
 SUITE = TuningSuite()
+CARD = ScorecardClassifier(max_terms=5)
 RULES_ONLY = SR4FitRegressor(include="rules")
 MODEST = Generated(many_modest_effects, 150)
 FAINT = Generated(many_faint_effects, 200, 15)
@@ -312,14 +302,13 @@ DEFENCES = {
     "signal_odds": (MODEST, "accuracy"),
     "null_table": (Generated(traps.coin_flips, 200, 20, 100), "terms"),
     "row_number": (Generated(five_lines_and_a_row_number, 300, 5, 100), "terms on noise"),
-    "cut": (MODEST, "conditions"),
     "knot": (Generated(lines_that_level_off, 500), "accuracy"),
     "condition": (Generated(flags_that_add, 1000, 12, 20), "accuracy"),
+    "card_condition": (Generated(two_flags_together, 300, estimator=CARD, draws=100), "accuracy"),
     "small_table": (Generated(two_straight_lines, 150), "accuracy"),
     "set_allowance": (Generated(a_dozen_regions, 400, draws=100), "accuracy"),
     "detail": (Generated(a_steep_line_and_faint_steps, 5000, draws=20), "terms"),
     "event_detail": (Generated(steep_log_odds_and_steps, 8000, draws=30), "log loss explained"),
-    "detail_rows": (Generated(a_line_and_faint_segments, 40_000, 5, 20), "accuracy"),
     "line": (SUITE, "terms"),
     "term_detail": (Generated(a_steep_line_and_faint_steps, 5000, draws=20), "terms"),
     "value": (Generated(many_waves, 5000, 8, 20), "terms"),
@@ -329,17 +318,12 @@ DEFENCES = {
     "list_detail": (Generated(a_steep_line_and_30_regions, 5000, 5), "characters"),
     "plain_resolution": (Generated(friedman_1, 5000, draws=20, estimator=RULES_ONLY), "characters"),
     "suppressor": (SUITE, "terms against their trend"),
-    "point": (Generated(three_equal_flags, 300, 5, estimator=ScorecardClassifier()), "points"),
     "incumbent": (
         Generated(soft_steps, NEW_ROWS, estimator=SR4FitClassifier(include="rules")),
         "share of terms kept on retraining",
     ),
-    "amount_precision": (FAINT, "accuracy"),
-    "log_odds_precision": (MODEST, "log loss explained"),
-    "hazard_precision": (
-        Generated(hazards_in_like_columns, 120, 15, estimator=SR4FitSurvival()),
-        "accuracy",
-    ),
+    "precision": (FAINT, "accuracy"),
+    "first_precision": (Generated(a_clean_step, 12, 5), "accuracy"),
     "hyperprior_weights": (MODEST, "log loss explained"),
     "selection_bias": (MODEST, "log loss explained"),
     "linear_ridge_share": (Generated(two_straight_lines, 60, 5, 200), "accuracy"),
@@ -357,7 +341,6 @@ DEFENCES = {
     "link_lead": (Generated(a_sum_that_is_never_negative, 200, 5, 300), "accuracy"),
     "trees": (SEGMENTS, "accuracy"),
     "learning_rate": (SEGMENTS, "accuracy"),
-    "edited_columns": (SEGMENTS, "accuracy"),
     "proposals_per_term": (Generated(friedman_1, 1000, estimator=RULES_ONLY), "accuracy"),
     "rounds": (FRIEDMAN, "accuracy"),
 }
@@ -370,7 +353,7 @@ def fits_by_default(tables, seed):
 
 def compare(name, tables, measure, seed):
     """Return a row of figures for the fits of some tables, with a number and without it."""
-    both = fits_by_default(tables, seed), list(tables.fits({name: _core.TUNING_OFF[name]}, seed))
+    both = fits_by_default(tables, seed), list(tables.fits({name: _core.TUNING[name][1]}, seed))
 
     def values(measure):
         return [pd.Series(map(MEASURES[measure][0], draws)) for draws in both]

@@ -25,7 +25,7 @@ def test_the_defaults_keep_their_accuracy(tables):
 
 
 def test_a_worse_constant_is_noticed(tables):
-    assert falls_short(tables, {"line": 50 * _core.TUNING["line"]})
+    assert falls_short(tables, {"line": 50 * _core.TUNING["line"][0]})
 
 
 def test_every_tuned_number_has_an_ablation():

@@ -13,8 +13,8 @@ _Notes: TypeAlias = list[tuple[str, int | None, list[float]]]
 
 __all__ = [
     "LOSS_LINKS",
+    "NEURORULE_TUNING",
     "TUNING",
-    "TUNING_OFF",
     "Pool",
     "Refusal",
     "Scorer",
@@ -45,8 +45,8 @@ __all__ = [
 ]  # fmt: skip
 __version__: str
 LOSS_LINKS: dict[str, str]
-TUNING: dict[str, float]
-TUNING_OFF: dict[str, float]
+TUNING: dict[str, tuple[float, float]]
+NEURORULE_TUNING: dict[str, tuple[float, float]]
 
 class Refusal(ValueError): ...
 

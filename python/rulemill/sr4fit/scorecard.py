@@ -22,8 +22,6 @@ from rulemill.training import Training, read_training
 
 USUAL_SCALE = {"pdo": 20.0, "odds": 50.0, "points": 600.0}
 BEDSIDE_TERMS, CREDIT_TERMS = 10, 40
-CARD_TUNING = {"condition": 1.2}
-"""A card has few lines and no curves, so it pays less than SR4-Fit to join columns in one."""
 
 
 @with_shared_docs
@@ -124,7 +122,6 @@ class ScorecardClassifier(RuleClassifier, RuleSearch):
         if self.max_terms is None:
             budgeted.max_terms = BEDSIDE_TERMS if scale is None else CREDIT_TERMS
         settings = read_settings(budgeted)
-        settings = replace(settings, tuning={**CARD_TUNING, **settings.tuning})
         if scale is None:
             return replace(
                 settings, max_points=check_integer("max_points", self.max_points, 1, 100)

@@ -40,10 +40,8 @@ mod _core {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
-        for (name, mut tuning) in [("TUNING", Tuning::DEFAULT), ("TUNING_OFF", Tuning::OFF)] {
-            let entries = tuning.entries().into_iter().map(|(name, value)| (name, *value));
-            module.add(name, entries.collect::<BTreeMap<_, _>>())?;
-        }
+        module.add("TUNING", Tuning::table())?;
+        module.add("NEURORULE_TUNING", rulemill_core::neurorule::tuning::Tuning::table())?;
         let links = FAMILIES
             .iter()
             .map(|family| (family.name, format!("{:?}", family.link).to_lowercase()));

@@ -13,21 +13,19 @@ macro_rules! tuning {
             /// The values that the estimators use.
             pub const DEFAULT: Self = Self { $($name: $value,)* };
 
-            /// For each number, the value that switches it off.
-            pub const OFF: Self = Self { $($name: $off,)* };
-
-            /// Each number under its name.
-            pub fn entries(&mut self) -> Vec<(&'static str, &mut f64)> {
-                vec![$((stringify!($name), &mut self.$name),)*]
+            /// Under each name, the default value and the one that switches it off.
+            pub fn table() -> std::collections::BTreeMap<&'static str, (f64, f64)> {
+                [$((stringify!($name), ($value, $off)),)*].into()
             }
 
             /// The default values, with some changed by name.
             pub fn with(changes: &std::collections::BTreeMap<String, f64>) -> $crate::Result<Self> {
                 let mut tuning = Self::DEFAULT;
-                for (name, value) in changes {
-                    let entry = tuning.entries().into_iter().find(|entry| entry.0 == name);
-                    let unknown = || $crate::Error::Invalid(format!("nothing tuned is {name}"));
-                    *entry.ok_or_else(unknown)?.1 = *value;
+                for (name, &value) in changes {
+                    match name.as_str() {
+                        $(stringify!($name) => tuning.$name = value,)*
+                        _ => return Err($crate::Error::Invalid(format!("nothing tuned is {name}"))),
+                    }
                 }
                 Ok(tuning)
             }
@@ -44,15 +42,14 @@ tuning! {
     null_table = 8.0, off 0.0, "Times how far the log-odds of that fall below even, on every column.";
     row_number = 5.0, off 0.0, "On a column that may only number the rows.";
     // What a term pays for its search: `search::penalty`.
-    cut = 1.05, off 0.0, "A cut, times the log of how little of the prior's mass it has.";
     knot = 0.1, off 1e9, "A slope's bound or scale, times the log of the places for it.";
     condition = 2.0, off 0.0, "Each further column, times the log of the number of columns.";
-    small_table = 1.0, off 0.0, "Each of the factors above is up to this much more in a small table.";
+    card_condition = 1.2, off 2.0, "The same on a scorecard, which has few lines and no curves.";
+    small_table = 1.0, off 0.0, "The factor on each such log is up to this much more in a small table.";
     set_allowance = 4.0, off 0.0, "What a long list is let off, in a relevant column.";
     // What it pays for its description, in units of detail, which `stability` scales.
     detail = 2e-4, off 0.0, "The unit, as a share of the variance that the forest explains.";
     event_detail = 0.33, off 1.0, "The share of that unit for classes and events, whose rows tell less.";
-    detail_rows = 30000.0, off 1e9, "Rows past these add none, so that large tables can afford detail.";
     line = 0.17, off 0.0, "Any term, times Occam's factor.";
     term_detail = 2.0, off 0.0, "Any term.";
     value = 0.15, off 0.0, "Each printed value, when the model is at half its budget of them.";
@@ -62,12 +59,10 @@ tuning! {
     list_detail = 8.0, off 0.0, "A list of categories, times the log of its length.";
     plain_resolution = 0.8, off 1e3, "A cut pays the log of how much finer than the roundest it is, less this.";
     suppressor = 1.0, off 0.0, "A term whose weight belies its correlation with the target.";
-    point = 0.03, off 0.0, "Each point of a bedside score's rule, so that small points win a tie.";
     incumbent = 5.5, off 0.0, "What a term of the model to start from is paid to stay.";
     // The ridge, an empirical-Bayes normal prior on the weights: `glm::shrinkage`.
-    amount_precision = 8.0, off 1e-3, "The usual precision of a rule's weight on a standardised amount.";
-    log_odds_precision = 1.0, off 1e-3, "That of a weight on log-odds.";
-    hazard_precision = 4.0, off 1e-3, "That of a weight on the log of a hazard.";
+    precision = 8.0, off 1e-3, "The usual precision of a rule's weight, in rows.";
+    first_precision = 0.1, off 1.0, "The share of it with which a first fit is made.";
     hyperprior_weights = 6.0, off 1e9, "The usual precision counts for as many fitted weights as this.";
     selection_bias = 2.2, off 1.0, "A chosen term looks stronger than it is, and counts for this many.";
     linear_ridge_share = 0.25, off 1.0, "A linear term's ridge beside a rule's: it had fewer rivals.";
@@ -82,11 +77,10 @@ tuning! {
     min_rows = 7.0, off 1.0, "The fewest rows that a rule covers, and leaves.";
     prior_rows = 3.0, off 1e9, "The rows that the model's variance counts for beside a term's own.";
     // The link: `fit::link`.
-    link_lead = 0.8, off 0.0, "The standard errors by which the log link must lead.";
+    link_lead = 1.3, off 0.0, "The standard errors by which the log link must lead.";
     // The start, and the reach of the search.
     trees = 24.0, off 0.0, "Boosted trees, times the root of the number of outputs.";
     learning_rate = 0.2, off 1.0, "Their learning rate.";
-    edited_columns = 32.0, off 0.0, "The fewest columns on which rules are edited.";
     proposals_per_term = 4.0, off 0.1, "New rules that a round considers, for each term of the budget.";
-    rounds = 8.0, off 1.0, "The most rounds of the last stage of the search.";
+    rounds = 6.0, off 1.0, "The most rounds of the last stage of the search.";
 }

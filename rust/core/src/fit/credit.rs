@@ -33,7 +33,7 @@ pub fn refit(finisher: &Finisher, config: &Config, supplied: &[Supplied]) -> Res
     let rule =
         |own: &Supplied| Rule { term: own.term.clone(), weight: 0.0, standing: Standing::Required };
     let rules: Vec<Rule> = supplied.iter().map(rule).collect();
-    let ridge = finisher.response.target.loss.scale(&config.settings.tuning).precision;
+    let ridge = config.settings.tuning.precision * finisher.response.target.loss.scale().curvature;
     let (model, card) = finisher.as_credit_card(&rules, ridge, policy, true)?;
     Ok(Fitted { card: Some(card), ..Fitted::new(finisher, model) })
 }

@@ -23,7 +23,7 @@ pub fn robustified<'a>(target: &'a Target, fit: &Fit, tuning: &Tuning) -> Cow<'a
     if let Some(loss) = target.loss.rescaled(target, &fit.means) {
         result.to_mut().loss = loss;
     }
-    if !target.loss.scale(tuning).is_amount {
+    if !target.loss.scale().is_amount {
         return result;
     }
     let (means, values) = (&fit.means[0], &target.values[0][..target.rows]);

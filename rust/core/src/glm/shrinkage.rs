@@ -12,14 +12,13 @@ pub const LINEAR_SPREAD: f64 = 0.4;
 /// A perfect fit still needs a scale. Targets are standardised, so this is relative to their own.
 const MIN_DISPERSION: f64 = 1e-6;
 
-/// The share of the usual ridge with which a first fit is made.
-const FIRST_PRECISION: f64 = 0.1;
-
 /// The current estimates.
 #[derive(Debug, Clone, Copy)]
 pub struct Shrinkage<'a> {
     tuning: &'a Tuning,
     scale: Scale,
+    /// The usual precision of a rule's weight.
+    usual: f64,
     /// The loss that one unit of log-likelihood is worth.
     pub dispersion: f64,
     /// The prior's precision, as a multiple of the usual one.
@@ -32,16 +31,18 @@ pub struct Shrinkage<'a> {
 impl<'a> Shrinkage<'a> {
     /// The estimates before any fit, for a standardised target.
     pub fn usual(target: &Target, tuning: &'a Tuning) -> Self {
+        let scale = target.loss.scale();
+        // Each of several classes has a weight, and only their differences count.
+        let usual = tuning.precision * scale.curvature / target.outputs().min(2) as f64;
         // A full ridge would flatten even a perfect term, and so confirm itself. A light one
         // shows what the weights are.
-        let precision = FIRST_PRECISION;
-        let scale = target.loss.scale(tuning);
-        Self { tuning, scale, dispersion: 1.0, precision, separation_penalty: 0.0 }
+        let precision = tuning.first_precision;
+        Self { tuning, scale, usual, dispersion: 1.0, precision, separation_penalty: 0.0 }
     }
 
     /// The ridge on a rule's weights.
     pub fn rule(&self) -> f64 {
-        self.dispersion * self.precision * self.scale.precision
+        self.dispersion * self.precision * self.usual
     }
 
     /// The ridge on the weights of a linear term with the spread of a typical rule.

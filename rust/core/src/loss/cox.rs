@@ -174,13 +174,9 @@ impl Loss for Cox {
         isa.dot(&residuals, &residuals) / events.max(f64::MIN_POSITIVE)
     }
 
-    fn scale(&self, tuning: &Tuning) -> Scale {
-        Scale {
-            precision: tuning.hazard_precision,
-            detail: tuning.detail * tuning.event_detail,
-            vanishes: false,
-            is_amount: false,
-        }
+    fn scale(&self) -> Scale {
+        // Halfway between the one of an event and the zero of a row that is censored early.
+        Scale { curvature: 0.5, is_event: true, vanishes: false, is_amount: false }
     }
 
     fn encode(&self, y: &[f64]) -> Outputs {

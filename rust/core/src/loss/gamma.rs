@@ -32,8 +32,8 @@ impl Loss for Gamma {
         true
     }
 
-    fn scale(&self, tuning: &Tuning) -> Scale {
-        Poisson.scale(tuning)
+    fn scale(&self) -> Scale {
+        Poisson.scale()
     }
 
     fn balance(&self, target: &Target, means: &Outputs, freedom: f64) -> f64 {

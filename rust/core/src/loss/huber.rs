@@ -50,8 +50,8 @@ impl Loss for Huber {
         true
     }
 
-    fn scale(&self, tuning: &Tuning) -> Scale {
-        Scale { is_amount: false, ..Squared.scale(tuning) }
+    fn scale(&self) -> Scale {
+        Scale { is_amount: false, ..Squared.scale() }
     }
 
     fn rescaled(&self, target: &Target, means: &Outputs) -> Option<Arc<dyn Loss>> {

@@ -35,13 +35,9 @@ impl Loss for Logistic {
         observed / expected
     }
 
-    fn scale(&self, tuning: &Tuning) -> Scale {
-        Scale {
-            precision: tuning.log_odds_precision,
-            detail: tuning.detail * tuning.event_detail,
-            vanishes: true,
-            is_amount: false,
-        }
+    fn scale(&self) -> Scale {
+        // Halfway between the quarter of a coin and the zero of a row that is certain.
+        Scale { curvature: 0.125, is_event: true, vanishes: true, is_amount: false }
     }
 }
 

@@ -24,7 +24,6 @@ use crate::Result;
 use crate::glm::{Outputs, Target, padded};
 use crate::simd::Isa;
 use crate::simd::math::ln;
-use crate::tuning::Tuning;
 use crate::workers::Workers;
 
 /// The sum over a target's rows of how badly scores fit it.
@@ -49,8 +48,8 @@ pub trait Loss: Debug + Send + Sync {
         pearson_dispersion(target, means, parameters)
     }
 
-    /// Those of the tuned numbers that suit the scale of its scores.
-    fn scale(&self, tuning: &Tuning) -> Scale;
+    /// What the penalties must know of it.
+    fn scale(&self) -> Scale;
 
     /// The values that each output is to predict.
     fn encode(&self, y: &[f64]) -> Outputs {
@@ -116,10 +115,10 @@ pub trait Loss: Debug + Send + Sync {
 /// What the penalties must know of a loss.
 #[derive(Debug, Clone, Copy)]
 pub struct Scale {
-    /// The usual precision of a rule's weight.
-    pub precision: f64,
-    /// The unit of the penalty on description, as a share of the log-likelihood explained.
-    pub detail: f64,
+    /// What a usual row tells of its score, which is one for a standardised amount.
+    pub curvature: f64,
+    /// Whether each row is a class or an event.
+    pub is_event: bool,
     /// Whether a perfect fit takes the loss to zero, and leaves only the ridge.
     pub vanishes: bool,
     /// Whether the target is an amount, whose outliers can be winsorised.

@@ -32,13 +32,8 @@ impl Loss for Poisson {
         log(total(&target.values[0]) / total(&means[0]))
     }
 
-    fn scale(&self, tuning: &Tuning) -> Scale {
-        Scale {
-            precision: tuning.amount_precision,
-            detail: tuning.detail,
-            vanishes: false,
-            is_amount: true,
-        }
+    fn scale(&self) -> Scale {
+        Scale { curvature: 1.0, is_event: false, vanishes: false, is_amount: true }
     }
 }
 

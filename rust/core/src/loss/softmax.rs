@@ -34,9 +34,8 @@ impl Loss for Softmax {
         Logistic.dispersion(target, means, parameters)
     }
 
-    fn scale(&self, tuning: &Tuning) -> Scale {
-        // Log-odds are the difference of two scores.
-        Scale { precision: tuning.log_odds_precision / 2.0, ..Logistic.scale(tuning) }
+    fn scale(&self) -> Scale {
+        Logistic.scale()
     }
 
     fn encode(&self, y: &[f64]) -> Outputs {

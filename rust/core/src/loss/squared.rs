@@ -30,13 +30,8 @@ impl Loss for Squared {
         true
     }
 
-    fn scale(&self, tuning: &Tuning) -> Scale {
-        Scale {
-            precision: tuning.amount_precision,
-            detail: tuning.detail,
-            vanishes: true,
-            is_amount: true,
-        }
+    fn scale(&self) -> Scale {
+        Scale { curvature: 1.0, is_event: false, vanishes: true, is_amount: true }
     }
 
     fn has_unit_curvature(&self) -> bool {

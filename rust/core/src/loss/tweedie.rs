@@ -78,8 +78,8 @@ impl Loss for Tweedie {
         pearson_dispersion(target, means, parameters).max(zeros_per_event(target) / (2.0 - self.0))
     }
 
-    fn scale(&self, tuning: &Tuning) -> Scale {
-        Poisson.scale(tuning)
+    fn scale(&self) -> Scale {
+        Poisson.scale()
     }
 
     fn balance(&self, target: &Target, means: &Outputs, freedom: f64) -> f64 {

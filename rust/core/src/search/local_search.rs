@@ -28,8 +28,6 @@ use crate::workers::Workers;
 
 /// Log-likelihood that is not worth another Newton step, or new bounds.
 pub const NEGLIGIBLE: f64 = 0.1;
-/// The rounds that are left in which to replace a term that lacks support.
-const SPARE_ROUNDS: usize = 3;
 
 /// What the search may try.
 pub struct LocalSearch<'a> {
@@ -91,10 +89,9 @@ impl<'a> LocalSearch<'a> {
             let is_news = rounds == 0 || !self.proposers.iter().any(|it| it.makes_rules());
             let pool = if is_news { self.pool_rules } else { &[] };
             let mut better = self.round(&target, &state, pool, Some(&mut resting))?;
-            resting.advance();
-            if (better.is_none() || rounds + SPARE_ROUNDS >= self.rounds)
-                && !self.reserve.is_empty()
-            {
+            // The last round is left for replacing any term that lacks support.
+            let is_ending = rounds + 2 >= self.rounds;
+            if (better.is_none() || is_ending) && !self.reserve.is_empty() {
                 let reserve = std::mem::take(&mut self.reserve);
                 better = self
                     .round(&target, better.as_ref().unwrap_or(&state), reserve, None)?
@@ -102,8 +99,7 @@ impl<'a> LocalSearch<'a> {
             }
             (converged, rounds) = (better.is_none(), rounds + 1);
             state = better.unwrap_or(state);
-            // The earlier check leaves a few rounds in which to replace what it drops.
-            if converged || [rounds, rounds + SPARE_ROUNDS].contains(&self.rounds) {
+            if converged || is_ending {
                 let before = state.members.len();
                 state = self.without_unsupported(&target, self.merged(&target, state)?)?;
                 converged &= state.members.len() == before;

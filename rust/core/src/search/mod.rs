@@ -276,7 +276,9 @@ impl Search {
     fn factory<'a>(&'a self, sample: &'a Sample, relevance: &Relevance) -> Factory<'a> {
         let (tuning, outputs, own) =
             (&self.settings.tuning, sample.target.outputs(), sample.own_columns());
-        let rows = (sample.rows() as f64).min(tuning.detail_rows);
+        // Rows past a full sample add nothing to this, so that a large table can afford detail.
+        let rows = sample.rows().min(start::MAX_ROWS) as f64;
+        let share = if sample.target.loss.scale().is_event { tuning.event_detail } else { 1.0 };
         // All that the columns explain, in log-likelihood as a Wald test counts it.
         let signal = 0.5 * rows * relevance.explained / (1.0 - relevance.explained).max(1e-2);
         let mut demands: Vec<Demands> =
@@ -302,8 +304,9 @@ impl Search {
             demands: &demands,
             outputs,
             information: tuning.usual_effect * sample.rows() as f64,
-            detail: self.settings.stability * sample.target.loss.scale(tuning).detail * signal,
+            detail: self.settings.stability * tuning.detail * share * signal,
             discoveries: &sample.discoveries,
+            is_card: self.settings.scaling.is_some(),
             max_length: self.settings.max_length,
         };
         Factory {

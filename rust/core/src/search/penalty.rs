@@ -16,8 +16,8 @@ use crate::bits;
 use crate::simd::math::{exp, ln};
 use crate::tuning::Tuning;
 
-/// Settles the tie between a condition and its complement.
-const TIE: f64 = 0.02;
+/// Settles a tie, as between a condition and its complement.
+pub const TIE: f64 = 0.02;
 /// A list of categories counts as no longer than this, since a long one is looked up in, not read.
 const LONGEST_LIST: usize = 24;
 /// A term's weights for many classes count as this many values, since a reader follows one class.
@@ -70,6 +70,8 @@ pub struct Evidence<'a> {
     pub detail: f64,
     /// The last columns, if the search worked them out.
     pub discoveries: &'a [Discovery],
+    /// Whether the model is a scorecard.
+    pub is_card: bool,
     /// The budget on the printout's length, if there is one.
     pub max_length: Option<usize>,
 }
@@ -131,15 +133,16 @@ impl Penalties {
         // Occam's factor: the more rows there are, the less a faint or doubtful term has to give.
         let occam = ln(1.0 + information).max(1.0);
         let own_columns = binned.len() - evidence.discoveries.len();
+        let joining = if evidence.is_card { tuning.card_condition } else { tuning.condition };
         let condition = Penalty {
-            search: luck(tuning.condition) * ln(own_columns as f64 + 1.0),
+            search: luck(joining) * ln(own_columns as f64 + 1.0),
             description: tuning.condition_detail * detail,
         };
         let column = |(at, binned): (usize, &Binned)| {
             let (log_relevance, effect) =
                 (evidence.log_relevances[at], evidence.design_effects[at]);
             let choices = match &binned.scale {
-                Scale::Ordered { .. } => cut_penalties(binned, luck(tuning.cut), detail, tuning),
+                Scale::Ordered { .. } => cut_penalties(binned, luck(1.0), detail, tuning),
                 Scale::Categories(bins) => {
                     let allowance = tuning.set_allowance * exp(log_relevance);
                     set_penalties(binned, bins.len(), (luck(1.0), allowance), detail, tuning)
@@ -152,11 +155,7 @@ impl Penalties {
                 entry.description = tuning.doubtful_sum * detail * f64::from(discovery.is_doubtful);
             }
             // A knot in time decides all the rows to come, so it needs the evidence of a cut.
-            let knot = if evidence.demands[at].is_time {
-                tuning.knot.max(tuning.cut)
-            } else {
-                tuning.knot
-            };
+            let knot = tuning.knot.max(f64::from(evidence.demands[at].is_time));
             let inflated = |it: Penalty| Penalty { search: effect * it.search, ..it };
             ColumnPenalties {
                 // The ridge takes the rows as independent, so it leaves this much optimism.

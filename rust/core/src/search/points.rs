@@ -10,6 +10,7 @@ use ndarray::Array2;
 
 use super::candidate::Candidate;
 use super::local_search::LocalSearch;
+use super::penalty::TIE;
 use super::projection::Projection;
 use super::propose::resting::Resting;
 use super::quadratic::Quadratic;
@@ -185,7 +186,7 @@ impl<'a> Problem<'a> {
     }
 
     fn penalty(&self, rule: usize, points: f64) -> f64 {
-        let size = self.search.factory.tuning.point * points.abs();
+        let size = TIE * points.abs();
         f64::from(points != 0.0) * (self.pool[rule].cost(points, &self.shrinkage) + size)
     }
 

@@ -24,7 +24,7 @@ pub fn log_relevances(
     workers: Workers,
 ) -> Result<Vec<f64>> {
     let target = &sample.target;
-    let is_amount = target.loss.scale(tuning).is_amount;
+    let is_amount = target.loss.scale().is_amount;
     let of_output = |residuals: Vec<f64>| {
         let squares: Vec<f64> = residuals.iter().map(|residual| residual * residual).collect();
         let noise = target.sum(&squares) / target.total_weight();

@@ -16,9 +16,6 @@ use crate::bits;
 use crate::glm::{Feature, LINEAR_SPREAD};
 use crate::term::Clip;
 
-/// A slope that holds in more of the rows than this reads better as a main effect and an exception.
-const MOST_COVERED: f64 = 0.8;
-
 /// A binned column, clipped, times a rule.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Slope {
@@ -93,9 +90,8 @@ impl Factory<'_> {
         let (mut sign, mut length) = (demands.direction, self.penalties.weights + 2);
         if !slope.is_lone() {
             let joins = |test: &Test| test.column != column && self.may_join(test.column, column);
-            let is_main_effect = covered as f64 > MOST_COVERED * self.sample.rows() as f64;
             let own = self.sign(rule)?;
-            if is_main_effect || sign * own < 0.0 || !rule.tests().iter().all(joins) {
+            if sign * own < 0.0 || !rule.tests().iter().all(joins) {
                 return None;
             }
             penalty = penalty + self.penalties.conditions(rule);

@@ -16,10 +16,8 @@ use crate::Result;
 use crate::glm::{Trace, robustified};
 use crate::workers::Workers;
 
-/// The rounds of each early stage. The last stage goes on with all that they began.
-const EARLY_ROUNDS: usize = 2;
-/// SR3's strongest steps, which join the slopes without having to beat them first.
-const FIRST_STEPS: usize = 2;
+/// Rules are edited on this many columns, or on one for each term of a larger budget.
+const EDITED_COLUMNS: usize = 32;
 /// A search that goes on from another's terms needs only this share of the rounds.
 const WARM_SHARE: f64 = 0.5;
 
@@ -165,13 +163,12 @@ impl Search {
         if slopes_go_first {
             state = search.run(state)?.0;
             search.proposers = vec![&*lines];
-            search.rounds = EARLY_ROUNDS;
             search.pool_rules = &[];
             state = search.run(state)?.0;
             state = search.with_logarithms(state)?;
             // SR3's steps meet the slopes as equals, and whichever imitates the other drops out.
             let (mut members, before) = (state.members.clone(), state.members.len());
-            self.admit(factory, &mut members, chosen.iter().take(FIRST_STEPS));
+            self.admit(factory, &mut members, &chosen);
             if members.len() > before {
                 let guess = state.guess().with_more(members.len() - before, before);
                 state = search.start(members, Some(guess))?;
@@ -179,7 +176,6 @@ impl Search {
         }
         search.proposers = vec![&*lines, &edits];
         search.pool_rules = if slopes_go_first { &steps } else { pool };
-        search.rounds = if is_new { EARLY_ROUNDS } else { 1 };
         let (state, _) = search.run(state)?;
         let state = search.with_logarithms(state)?;
 
@@ -241,9 +237,8 @@ impl Search {
         Ok(Outcome { members, coefficients, penalty, separates, trace: Some(trace), points })
     }
 
-    /// The columns on which rules are edited. Their number grows with the budget, unless it is zero.
+    /// The columns on which rules are edited.
     fn edited<'a>(&self, ranked: &'a [usize]) -> &'a [usize] {
-        let least = self.settings.tuning.edited_columns as usize;
-        &ranked[..least.max(self.settings.max_terms * least.min(1)).min(ranked.len())]
+        &ranked[..EDITED_COLUMNS.max(self.settings.max_terms).min(ranked.len())]
     }
 }

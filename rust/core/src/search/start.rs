@@ -21,11 +21,13 @@ use crate::workers::Workers;
 use crate::{Column, Result};
 
 /// Terms are chosen on at most about this many rows; their weights are then fitted on all.
-const MAX_ROWS: usize = 1 << 16;
+pub const MAX_ROWS: usize = 1 << 16;
 /// Many classes or terms lower that number, but not below this many, or this many for each class.
 const MIN_SAMPLE: (usize, usize) = (1 << 13, 100);
-/// The terms that SR3 gives a search whose budget is on length. Without a search it gives twice this.
-const STARTING_TERMS: usize = 10;
+/// The terms that SR3 gives a search whose budget is on length.
+const STARTING_TERMS: usize = 6;
+/// Those that it gives if no search follows.
+const UNPOLISHED_TERMS: usize = 20;
 /// At least this many columns may have linear terms.
 const LINEAR_COLUMNS: usize = 64;
 
@@ -237,13 +239,8 @@ impl Search {
         // Under a budget on length the search decides how many terms there are.
         let Settings { max_terms, max_length, polish, lambda, .. } = self.settings;
         let terms = match max_length {
-            Some(_) if lambda.is_none() => {
-                if polish {
-                    STARTING_TERMS
-                } else {
-                    2 * STARTING_TERMS
-                }
-            }
+            Some(_) if lambda.is_none() && polish => STARTING_TERMS,
+            Some(_) if lambda.is_none() => UNPOLISHED_TERMS,
             _ => max_terms,
         };
         let chosen = path.descend(terms.min(max_terms), lambda, workers)?;

@@ -68,7 +68,7 @@ impl<'a> LocalSearch<'a> {
         let shortfall = |(at, term): (usize, &Candidate)| {
             let shown: f64 = outputs.iter().map(|it| it[at].gain(tuning.prior_rows)).sum();
             // Where a curve bends was chosen much as a cut is.
-            let least = if is_in_curve(term) { tuning.cut * ln(COARSE_CUTS as f64) } else { 0.0 };
+            let least = if is_in_curve(term) { ln(COARSE_CUTS as f64) } else { 0.0 };
             let needed = term.penalty.search.max(least);
             (!term.required && shown < needed).then_some((shown / needed, at))
         };
