@@ -1,8 +1,8 @@
-"""For each tuned number of SR4-Fit, the table that gets worse when the number is switched off.
+"""For each tuned number of either learner, the table that gets worse when it is switched off.
 
     python benches/ablations.py [--only NAME ...] [--seed 0]
 
-Each number is set to its value in `_core.TUNING_OFF`, and measured on the tables that it is for.
+Each number is set to its `off` value in `tuning.rs`, and measured on the tables that it is for.
 A generated table is drawn many times and scored on new rows. The `tuning` suite's tables are each
 one draw, of five folds. The statistic t is the mean loss over its standard error among the draws,
 and the run fails if any is below 2. A penalty on description buys a shorter or steadier model with
@@ -10,6 +10,7 @@ accuracy, so the change in accuracy (AUC, R2 or concordance) stands beside each 
 """
 
 import argparse
+import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,16 +18,21 @@ from functools import cache, lru_cache
 from itertools import combinations
 from typing import Any, NamedTuple
 
+import ablation_tables as tables
 import numpy as np
 import pandas as pd
 import traps
 from accuracy import folds, read_suite
-from scipy.stats import norm
 from sklearn.base import clone, is_classifier
 from sklearn.metrics import d2_log_loss_score, roc_auc_score
-from traps import draw
 
-from rulemill import ScorecardClassifier, SR4FitClassifier, SR4FitRegressor, _core
+from rulemill import (
+    NeuroRuleClassifier,
+    ScorecardClassifier,
+    SR4FitClassifier,
+    SR4FitRegressor,
+    _core,
+)
 from rulemill.evaluate import dice, make_model
 
 NEW_ROWS = 3000
@@ -44,7 +50,9 @@ class Fold(NamedTuple):
 def fitted(estimator, tuning, X, y):
     estimator = clone(estimator).set_params(n_jobs=1)
     estimator._tuning = tuning
-    return estimator.fit(X, y)
+    start = time.process_time()
+    estimator.fit(X, y).seconds = time.process_time() - start
+    return estimator
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,6 +164,9 @@ MEASURES = {
     "error in a segment's price": (mean_of(segment_price_error), -1),
     "terms on noise": (mean_of(terms_on_noise), -1),
     "terms against their trend": (mean_of(opposed_slopes), -1),
+    "fidelity": (mean_of(lambda estimator, X, y: estimator.fidelity(X)), 1),
+    "connections": (mean_of(lambda estimator, X, y: estimator.network_.n_connections), -1),
+    "seconds": (mean_of(lambda estimator, X, y: estimator.seconds), -1),
     "terms": (size(lambda term: 1), -1),
     "conditions": (size(lambda term: len(term.conditions)), -1),
     "characters": (size(lambda term: len(term.label)), -1),
@@ -163,197 +174,122 @@ MEASURES = {
 }
 
 
-# Tables, beside the traps.
-
-
-def noise(rng, X, spread=1.0):
-    return rng.normal(0, spread, len(X))
-
-
-def many_modest_effects(rng, X, n):
-    return draw(rng, 0.3 * X.sum(axis=1))
-
-
-def many_faint_effects(rng, X, n):
-    return 0.12 * X.sum(axis=1) + noise(rng, X)
-
-
-def one_effect_among_noise(rng, X, n):
-    return draw(rng, 0.9 * X.a)
-
-
-def five_lines_and_a_row_number(rng, X, n):
-    y = 0.5 * (X.a + X.sum(axis=1)) + noise(rng, X)
-    X["x_row"] = np.arange(len(X))
-    return y
-
-
-def two_straight_lines(rng, X, n):
-    return X.a + X.b + noise(rng, X)
-
-
-def lines_that_level_off(rng, X, n):
-    return 2 * X.a.clip(-0.5, 1) + X.b.clip(lower=0) + noise(rng, X, 0.5)
-
-
-def many_modest_lines(rng, X, n):
-    return 0.4 * X.sum(axis=1) + noise(rng, X)
-
-
-def many_waves(rng, X, n):
-    return np.sin(2 * X) @ 0.8 ** np.arange(X.shape[1]) + noise(rng, X, 0.5)
-
-
-def a_faint_corner(rng, X, n):
-    return 2 * (X.a + X.b + X.c) + 0.1 * X.a * X.b + noise(rng, X)
-
-
-def flags_that_add(rng, X, n):
-    X[:] = (X > 0) * 1.0
-    return 0.6 * X.sum(axis=1) + noise(rng, X)
-
-
-def two_flags_together(rng, X, n):
-    X[:] = (X > 0) * 1.0
-    return draw(rng, 2 * X.a * X.b + X.c - 1)
-
-
-def a_clean_step(rng, X, n):
-    X["a"] = np.arange(len(X)) % n
-    return 1.0 * (X.a >= n / 2)
-
-
-def with_regions(rng, X, count):
-    """Add a category to X, and return a standard normal effect for each row's level."""
-    level = rng.integers(0, count, len(X))
-    X["region"] = traps.codes(level)
-    return rng.normal(size=count)[level]
-
-
-def a_dozen_regions(rng, X, n):
-    return X.a + 0.4 * with_regions(rng, X, 12) + noise(rng, X)
-
-
-def a_steep_line_and_30_regions(rng, X, n):
-    return 3 * X.a + 0.25 * with_regions(rng, X, 30) + noise(rng, X)
-
-
-def a_steep_line_and_faint_steps(rng, X, n):
-    return 3 * X.a + 0.12 * (X > 0.5).sum(axis=1) + noise(rng, X)
-
-
-def a_steep_line_and_faint_pairs(rng, X, n):
-    pairs = 1.0 * ((X.b > 0) & (X.c > 0)) + ((X.d > 0) & (X.e > 0))
-    return 3 * X.a + 0.35 * pairs + 0.2 * (X.b > 0) + 0.2 * (X.d > 0) + noise(rng, X)
-
-
-def steep_log_odds_and_steps(rng, X, n):
-    return draw(rng, 4 * X.d + 0.6 * (X > 0.3).sum(axis=1) - 2)
-
-
-def soft_steps(rng, X, n):
-    return draw(rng, 0.5 * np.tanh(3 * X[[*"abcde"]]).sum(axis=1))
-
-
-def friedman_1(rng, X, n):
-    X[:] = norm.cdf(X)
-    smooth = 10 * np.sin(np.pi * X.a * X.b) + 20 * (X.c - 0.5) ** 2
-    return smooth + 10 * X.d + 5 * X.e + noise(rng, X)
-
-
-def segments_of_three_conditions(rng, X, n):
-    first, second = (X.a > 0) & (X.b > 0) & (X.c > 0), (X.a < -0.5) & (X.d > 0) & (X.e < 0)
-    return 3 * first + 2 * second + noise(rng, X)
-
-
-def rules_without_noise(rng, X, n):
-    return (X.a > 0.5) & (X.b > -1) | (X.c > 1)
-
-
-def large_claims_in_one_segment(rng, X, n):
-    is_large = (X.b > 1) & (rng.random(len(X)) < 0.03)
-    return rng.gamma(2, 50 * np.exp(0.3 * X.a)) * np.where(is_large, 30, 1)
-
-
-def rare_claims(rng, X, n):
-    return draw(rng, X.a - 4.5) * rng.gamma(10, 10, len(X))
-
-
-def three_odd_rows_at_one_end(rng, X, n):
-    y = X.a + noise(rng, X, 0.5)
-    y[X.b[:n].nlargest(3).index] += 3
-    return y
-
-
-def a_sum_that_is_never_negative(rng, X, n):
-    return (10 + X.a + X.b + X.c + noise(rng, X, 2)).clip(lower=0)
-
-
 SUITE = TuningSuite()
 CARD = ScorecardClassifier(max_terms=5)
 RULES_ONLY = SR4FitRegressor(include="rules")
-MODEST = Generated(many_modest_effects, 150)
-FAINT = Generated(many_faint_effects, 200, 15)
-FRIEDMAN = Generated(friedman_1, 1000, draws=100)
-SEGMENTS = Generated(segments_of_three_conditions, 500, 30, 100)
+MODEST = Generated(tables.many_modest_effects, 150)
+FAINT = Generated(tables.many_faint_effects, 200, 15)
+FRIEDMAN = Generated(tables.friedman_1, 1000, draws=100)
+SEGMENTS = Generated(tables.segments_of_three_conditions, 500, 30, 100)
 DEFENCES = {
     "usual_effect": (MODEST, "accuracy"),
-    "large_effect": (Generated(one_effect_among_noise, 150, 30), "terms on noise"),
+    "large_effect": (Generated(tables.one_effect_among_noise, 150, 30), "terms on noise"),
     "signal_odds": (MODEST, "accuracy"),
     "null_table": (Generated(traps.coin_flips, 200, 20, 100), "terms"),
-    "row_number": (Generated(five_lines_and_a_row_number, 300, 5, 100), "terms on noise"),
-    "knot": (Generated(lines_that_level_off, 500), "accuracy"),
-    "condition": (Generated(flags_that_add, 1000, 12, 20), "accuracy"),
-    "card_condition": (Generated(two_flags_together, 300, estimator=CARD, draws=100), "accuracy"),
-    "small_table": (Generated(two_straight_lines, 150), "accuracy"),
-    "set_allowance": (Generated(a_dozen_regions, 400, draws=100), "accuracy"),
-    "detail": (Generated(a_steep_line_and_faint_steps, 5000, draws=20), "terms"),
-    "event_detail": (Generated(steep_log_odds_and_steps, 8000, draws=30), "log loss explained"),
+    "row_number": (Generated(tables.five_lines_and_a_row_number, 300, 5, 100), "terms on noise"),
+    "knot": (Generated(tables.lines_that_level_off, 500), "accuracy"),
+    "condition": (Generated(tables.flags_that_add, 1000, 12, 20), "accuracy"),
+    "card_condition": (
+        Generated(tables.two_flags_together, 300, estimator=CARD, draws=100),
+        "accuracy",
+    ),
+    "small_table": (Generated(tables.two_straight_lines, 150), "accuracy"),
+    "set_allowance": (Generated(tables.a_dozen_regions, 400, draws=100), "accuracy"),
+    "detail": (Generated(tables.a_steep_line_and_faint_steps, 5000, draws=20), "terms"),
+    "event_detail": (
+        Generated(tables.steep_log_odds_and_steps, 8000, draws=30),
+        "log loss explained",
+    ),
     "line": (SUITE, "terms"),
-    "term_detail": (Generated(a_steep_line_and_faint_steps, 5000, draws=20), "terms"),
-    "value": (Generated(many_waves, 5000, 8, 20), "terms"),
-    "patch": (Generated(many_modest_lines, 500, draws=300), "terms"),
-    "doubtful_sum": (Generated(a_faint_corner, 5000, 5, 30), "derived inputs"),
-    "condition_detail": (Generated(a_steep_line_and_faint_pairs, 5000, draws=30), "conditions"),
-    "list_detail": (Generated(a_steep_line_and_30_regions, 5000, 5), "characters"),
-    "plain_resolution": (Generated(friedman_1, 5000, draws=20, estimator=RULES_ONLY), "characters"),
+    "term_detail": (Generated(tables.a_steep_line_and_faint_steps, 5000, draws=20), "terms"),
+    "value": (Generated(tables.many_waves, 5000, 8, 20), "terms"),
+    "patch": (Generated(tables.many_modest_lines, 500, draws=300), "terms"),
+    "doubtful_sum": (Generated(tables.a_faint_corner, 5000, 5, 30), "derived inputs"),
+    "condition_detail": (
+        Generated(tables.a_steep_line_and_faint_pairs, 5000, draws=30),
+        "conditions",
+    ),
+    "list_detail": (Generated(tables.a_steep_line_and_30_regions, 5000, 5), "characters"),
+    "plain_resolution": (
+        Generated(tables.friedman_1, 5000, draws=20, estimator=RULES_ONLY),
+        "characters",
+    ),
     "suppressor": (SUITE, "terms against their trend"),
     "incumbent": (
-        Generated(soft_steps, NEW_ROWS, estimator=SR4FitClassifier(include="rules")),
+        Generated(tables.soft_steps, NEW_ROWS, estimator=SR4FitClassifier(include="rules")),
         "share of terms kept on retraining",
     ),
     "precision": (FAINT, "accuracy"),
-    "first_precision": (Generated(a_clean_step, 12, 5), "accuracy"),
+    "first_precision": (Generated(tables.a_clean_step, 12, 5), "accuracy"),
     "hyperprior_weights": (MODEST, "log loss explained"),
     "selection_bias": (MODEST, "log loss explained"),
-    "linear_ridge_share": (Generated(two_straight_lines, 60, 5, 200), "accuracy"),
-    "separation": (Generated(rules_without_noise, 500), "terms"),
+    "linear_ridge_share": (Generated(tables.two_straight_lines, 60, 5, 200), "accuracy"),
+    "separation": (Generated(tables.rules_without_noise, 500), "terms"),
     "outlier_gap": (Generated(traps.one_percent_of_targets_mistyped, 500), "accuracy"),
     "headroom": (Generated(traps.a_line_in_skewed_columns, 300), "accuracy"),
     "winsor_limit": (Generated(traps.a_heavy_tailed_cost, 1000, draws=100), "accuracy"),
-    "winsor_rows": (Generated(rare_claims, 2000, 5, 200), "accuracy"),
+    "winsor_rows": (Generated(tables.rare_claims, 2000, 5, 200), "accuracy"),
     "excess_evidence": (
-        Generated(large_claims_in_one_segment, 10_000, 5),
+        Generated(tables.large_claims_in_one_segment, 10_000, 5),
         "error in a segment's price",
     ),
-    "min_rows": (Generated(three_odd_rows_at_one_end, 200, 5, 300), "accuracy"),
+    "min_rows": (Generated(tables.three_odd_rows_at_one_end, 200, 5, 300), "accuracy"),
     "prior_rows": (Generated(traps.noise_that_grows_in_a_corner, 1000), "accuracy"),
-    "link_lead": (Generated(a_sum_that_is_never_negative, 200, 5, 300), "accuracy"),
+    "link_lead": (Generated(tables.a_sum_that_is_never_negative, 200, 5, 300), "accuracy"),
     "trees": (SEGMENTS, "accuracy"),
     "learning_rate": (SEGMENTS, "accuracy"),
-    "proposals_per_term": (Generated(friedman_1, 1000, estimator=RULES_ONLY), "accuracy"),
+    "proposals_per_term": (Generated(tables.friedman_1, 1000, estimator=RULES_ONLY), "accuracy"),
     "rounds": (FRIEDMAN, "accuracy"),
 }
 
 
+def for_neurorule(make, rows, columns=10, draws=60, **parameters):
+    return Generated(make, rows, columns, draws, NeuroRuleClassifier(**parameters))
+
+
+DOZEN = for_neurorule(tables.a_dozen_classes, 700, 12, 30)
+GRID = for_neurorule(tables.a_grid_of_classes, 1000, 5, 40)
+STEEP = for_neurorule(tables.steep_log_odds_and_steps, 20_000, draws=8)
+UNREFINED = for_neurorule(tables.soft_steps, 1000, draws=20, refine=False)
+EXACT = for_neurorule(tables.rules_without_noise, 500)
+NEURORULE_DEFENCES = {
+    "doubtful_search": (for_neurorule(traps.coin_flips, 300, 20), "log loss explained"),
+    "relevant_search": (for_neurorule(traps.a_rare_outcome, 3000), "accuracy"),
+    "relevance_margin": (for_neurorule(tables.many_modest_effects, 300), "log loss explained"),
+    "share_search": (DOZEN, "log loss explained"),
+    "further_search": (DOZEN, "log loss explained"),
+    "soft_share": (DOZEN, "conditions"),
+    "class_inputs": (DOZEN, "accuracy"),
+    "count_decay": (DOZEN, "accuracy"),
+    "draft_conditions": (DOZEN, "log loss explained"),
+    "training_steps": (DOZEN, "log loss explained"),
+    "list_description": (STEEP, "conditions"),
+    "rule_description": (STEEP, "conditions"),
+    "list_inputs": (STEEP, "accuracy"),
+    "dead_weight": (STEEP, "seconds"),
+    "spare_link": (EXACT, "connections"),
+    "first_cuts": (GRID, "accuracy"),
+    "most_size_decay": (GRID, "log loss explained"),
+    "size_decay": (for_neurorule(traps.an_interaction_alone, 500, 10, 200), "log loss explained"),
+    "decay_ratio": (for_neurorule(tables.rules_without_noise, 60, 5, 300), "log loss explained"),
+    "spare_units": (for_neurorule(tables.parity_of_three, 1000, 5), "fidelity"),
+    "network_inputs": (for_neurorule(tables.soft_steps, 1000, 100, 12), "seconds"),
+    "sliding_inputs": (for_neurorule(tables.a_noisy_step, 200, 30), "log loss explained"),
+    "retraining_steps": (UNREFINED, "accuracy"),
+    "pruned_share": (UNREFINED, "accuracy"),
+    "exact_conditions": (UNREFINED, "accuracy"),
+}
+
+
 @lru_cache(maxsize=1)
-def fits_by_default(tables, seed):
-    return list(tables.fits({}, seed))
+def fits_by_default(table, seed):
+    return list(table.fits({}, seed))
 
 
-def compare(name, tables, measure, seed):
-    """Return a row of figures for the fits of some tables, with a number and without it."""
-    both = fits_by_default(tables, seed), list(tables.fits({name: _core.TUNING[name][1]}, seed))
+def compare(name, table, measure, seed):
+    """Return a row of figures for the fits of a table, with a number and without it."""
+    _, off = (_core.TUNING | _core.NEURORULE_TUNING)[name]
+    both = fits_by_default(table, seed), list(table.fits({name: off}, seed))
 
     def values(measure):
         return [pd.Series(map(MEASURES[measure][0], draws)) for draws in both]
@@ -362,7 +298,7 @@ def compare(name, tables, measure, seed):
     losses = MEASURES[measure][1] * (usual - without)
     return {
         "number": name,
-        "table": str(tables),
+        "table": str(table),
         "measure": measure,
         "with": usual.mean(),
         "without": without.mean(),
@@ -373,12 +309,13 @@ def compare(name, tables, measure, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    names = sorted(_core.TUNING, key=list(DEFENCES).index)
+    defences = DEFENCES | NEURORULE_DEFENCES
+    names = list(defences)
     parser.add_argument("--only", nargs="+", choices=names, default=names, metavar="NAME")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     warnings.simplefilter("ignore")  # new rows have categories that training never saw
-    table = pd.DataFrame(compare(name, *DEFENCES[name], options.seed) for name in options.only)
+    table = pd.DataFrame(compare(name, *defences[name], options.seed) for name in options.only)
     print(table.round(4).round({"t": 1}).to_string(index=False))
     if undefended := list(table.number[table.t < LEAST_T]):
         raise SystemExit(f"no table is clearly worse without: {', '.join(undefended)}")

@@ -1,7 +1,7 @@
 """Held-out accuracy on packaged real tables, so that a worse constant or step fails."""
 
 import pytest
-from ablations import DEFENCES
+from ablations import DEFENCES, NEURORULE_DEFENCES
 from accuracy import measure_all, read_suite
 
 from rulemill import _core
@@ -29,4 +29,5 @@ def test_a_worse_constant_is_noticed(tables):
 
 
 def test_every_tuned_number_has_an_ablation():
-    assert set(_core.TUNING) <= set(DEFENCES)
+    assert set(_core.TUNING) == set(DEFENCES)
+    assert set(_core.NEURORULE_TUNING) == set(NEURORULE_DEFENCES)

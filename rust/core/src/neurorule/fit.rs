@@ -157,7 +157,7 @@ fn criterion(
         search_factors,
         description,
         link: condition_cost,
-        min_rows: min_rows.map_or(tuning.rule_rows, |rows| rows as f64),
+        min_rows: min_rows.unwrap_or(0) as f64,
     }
 }
 

@@ -10,7 +10,7 @@ use super::literals::{Limits, Literal, RuleList};
 use super::network::Network;
 use super::prune::Step;
 use super::train::{Decay, Trainer};
-use super::tuning::Tuning;
+use super::tuning::{MOST_UNITS, Tuning};
 use crate::Result;
 use crate::data::Groups;
 use crate::error::require;
@@ -100,14 +100,14 @@ impl Run<'_> {
     pub(super) fn n_units(&self) -> usize {
         let tuning = &self.settings.tuning;
         let usual = self.targets.n_classes + tuning.spare_units as usize;
-        self.settings.n_units.unwrap_or(usual.min(tuning.most_units as usize))
+        self.settings.n_units.unwrap_or(usual.min(MOST_UNITS))
     }
 
     /// The count of weights must matter beside a loss that grows with the rows, and the bound on
     /// their size must not swamp a small table.
     pub(super) fn trainer(&self) -> Trainer<'_> {
         let (tuning, rows) = (&self.settings.tuning, self.targets.weights.iter().sum::<f64>());
-        let count = (tuning.count_decay * rows).min(tuning.most_count_decay);
+        let count = tuning.count_decay * rows;
         let size = (tuning.size_decay * rows).min(tuning.most_size_decay);
         Trainer::new(self.workers, self.settings.decay.unwrap_or(Decay { count, size }))
     }

@@ -12,14 +12,11 @@ tuning! {
     list_description = 8e-4, off 0.0, "A cut or category pays this share of what the networks explain,";
     rule_description = 2.0, off 0.0, "and a rule this many times as much.";
     spare_link = 0.02, off 0.0, "A connection: spare ones part a network from its rules.";
-    rule_rows = 3.0, off 0.0, "The fewest rows that a rule decides, unless the user has a number.";
     // The networks.
     first_cuts = 11.0, off 1.0, "The round cuts of a column with which a network starts.";
     network_inputs = 128.0, off 1e9, "The most inputs of a full network.";
-    spare_units = 3.0, off 0.0, "Its hidden units beyond one for each class,";
-    most_units = 16.0, off 1e9, "up to this many in all.";
-    count_decay = 1.5e-3, off 0.0, "The decay on the number of weights, for each row,";
-    most_count_decay = 10.0, off 1e9, "up to this: more would kill the weak effects that many rows can show.";
+    spare_units = 3.0, off 0.0, "Its hidden units beyond one for each class.";
+    count_decay = 1.5e-3, off 0.0, "The decay on the number of weights, for each row.";
     size_decay = 3e-3, off 0.0, "That on their size, for each row,";
     most_size_decay = 2.0, off 1e9, "up to this.";
     decay_ratio = 0.25, off 1.0, "Starts take it times 1, this, and its square, in turn.";
@@ -35,3 +32,8 @@ tuning! {
     soft_share = 0.3, off 0.0, "It puts this share of each row's weight on the network's probabilities.";
     exact_conditions = 100.0, off 0.0, "The most conditions of a list that says exactly what a network does.";
 }
+
+// Limits on work.
+
+/// The most hidden units of a full network, however many the classes are.
+pub const MOST_UNITS: usize = 16;
