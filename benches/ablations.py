@@ -51,7 +51,8 @@ def fitted(estimator, tuning, X, y):
     estimator = clone(estimator).set_params(n_jobs=1)
     estimator._tuning = tuning
     start = time.process_time()
-    estimator.fit(X, y).seconds = time.process_time() - start
+    estimator.fit(X, y)
+    estimator.seconds = time.process_time() - start
     return estimator
 
 
@@ -261,17 +262,13 @@ NEURORULE_DEFENCES = {
     "soft_share": (DOZEN, "conditions"),
     "class_inputs": (DOZEN, "accuracy"),
     "count_decay": (DOZEN, "accuracy"),
-    "draft_conditions": (DOZEN, "log loss explained"),
-    "training_steps": (DOZEN, "log loss explained"),
+    "training_steps": (for_neurorule(traps.an_interaction_alone, 500), "fidelity"),
     "list_description": (STEEP, "conditions"),
     "rule_description": (STEEP, "conditions"),
     "list_inputs": (STEEP, "accuracy"),
     "dead_weight": (STEEP, "seconds"),
     "spare_link": (EXACT, "connections"),
     "first_cuts": (GRID, "accuracy"),
-    "most_size_decay": (GRID, "log loss explained"),
-    "size_decay": (for_neurorule(traps.an_interaction_alone, 500, 10, 200), "log loss explained"),
-    "decay_ratio": (for_neurorule(tables.rules_without_noise, 60, 5, 300), "log loss explained"),
     "spare_units": (for_neurorule(tables.parity_of_three, 1000, 5), "fidelity"),
     "network_inputs": (for_neurorule(tables.soft_steps, 1000, 100, 12), "seconds"),
     "sliding_inputs": (for_neurorule(tables.a_noisy_step, 200, 30), "log loss explained"),

@@ -1,6 +1,7 @@
 //! Numbers as people write them: round cuts, and single precision by its printed digits.
 
 use crate::simd::Isa;
+use crate::simd::math::SHIFTER;
 
 /// The powers of ten that `f64` holds exactly.
 const POWERS_OF_TEN: [f64; 23] = {
@@ -42,12 +43,16 @@ pub fn roundest(low: f64, high: f64) -> f64 {
         return 0.0;
     }
     let middle = low / 2.0 + high / 2.0;
-    let top = low.abs().max(high.abs()).log10().floor() as i32;
-    for exponent in (top.saturating_sub(14)..=top).rev() {
+    // An upper bound on the decimal exponent, from the binary one.
+    let exponent_of = |size: f64| (((size.to_bits() >> 52) as i32 - 1022) * 1234) >> 12;
+    // A range holds at most one multiple of a step that is wider, so no wider step need be tried.
+    let (first, top) =
+        (exponent_of(high / 2.0 - low / 2.0), exponent_of(low.abs().max(high.abs())));
+    for exponent in (top - 15..=first.max(top - 14)).rev() {
         let position = middle / decimal(1.0, exponent);
         for step in [10.0, 5.0, 1.0] {
             // The nudge settles a tie the same way in any unit.
-            let nearest = (position / step - 1e-9).round() * step;
+            let nearest = (position / step - 1e-9 + SHIFTER - SHIFTER) * step;
             for digits in [nearest, nearest - step] {
                 let candidate = decimal(digits, exponent);
                 if low <= candidate && candidate < high {

@@ -18,6 +18,7 @@ pub mod score;
 pub mod search;
 pub mod simd;
 pub mod sr3;
+mod strided;
 pub mod survival;
 pub mod term;
 pub mod tuning;

@@ -9,13 +9,11 @@ use ndarray::Axis;
 use crate::bits::{self, WORD};
 use crate::decimal::single_cut;
 use crate::error::require;
-use crate::simd::{Isa, prefetch};
+use crate::simd::Isa;
+use crate::strided::{BLOCK, gather};
 use crate::term::{Clip, Condition, Factor, Operator, Term, Values};
 use crate::workers::Workers;
 use crate::{Column, Result};
-
-/// Rows in a block: a block of a row-major matrix of a few dozen columns stays in the first cache.
-const BLOCK: usize = 128;
 
 /// A column to score. Single precision counts as it prints: the cuts move, not the values.
 #[derive(Clone, Copy)]
@@ -377,21 +375,4 @@ fn listed_as_negative(codes: &[f64; BLOCK], flags: &[bool], missing: bool) -> [f
         *sign = f64::from_bits(1_f64.to_bits() | set >> bit << 63);
     }
     signs
-}
-
-/// Copies a column's rows from `start` on, and asks for some of the next block's.
-///
-/// Reading a row-major matrix by columns defeats the processor's own prefetching. Neighbouring
-/// columns share cache lines, so they take turns, by `slot`, at asking for a row.
-#[inline(always)]
-fn gather<T: Copy + Into<f64>>(column: &Column<T>, start: usize, slot: usize, buffer: &mut [f64]) {
-    const TURNS: usize = 4;
-    if let Some(values) = column.as_slice() {
-        return buffer.iter_mut().zip(&values[start..]).for_each(|(to, &from)| *to = from.into());
-    }
-    for row in (start + BLOCK + slot % TURNS..column.len().min(start + 2 * BLOCK)).step_by(TURNS) {
-        prefetch(&column[row]);
-    }
-    let rows = column.slice_axis(Axis(0), (start..start + buffer.len()).into());
-    ndarray::azip!((to in buffer, &from in rows) *to = from.into());
 }

@@ -15,6 +15,7 @@ use std::sync::Arc;
 use crate::bits::{WORD, words_for};
 use crate::data::outliers::Tail;
 use crate::decimal::roundest;
+use crate::simd::Isa;
 use crate::simd::math::{exp, ln};
 use crate::spread_rows;
 use crate::term::{Clip, Transform};
@@ -204,16 +205,10 @@ fn bin_ordered(
     coarse.sort_unstable_by(f64::total_cmp);
     cuts.sort_unstable_by(|a, b| a.value.total_cmp(&b.value));
 
-    let mut edges = [f64::INFINITY; MAX_CUTS.next_power_of_two()];
-    edges.iter_mut().zip(&cuts).for_each(|(edge, cut)| *edge = cut.value);
-    let edges = (&edges, (cuts.len() + 1).next_power_of_two());
-    let bin_of = |value: f64| bins_of([value], edges)[0];
+    let edges: Vec<f64> = cuts.iter().map(|cut| cut.value).collect();
+    let bin_of = |value: f64| 1 + edges.partition_point(|&edge| edge < value) as u8;
     let last = cuts.len() as u8 + 1;
-    let (eights, rest) = values.as_chunks::<8>();
-    let mut bins = Vec::with_capacity(words_for(values.len()) * WORD);
-    eights.iter().for_each(|&eight| bins.extend(bins_of(eight, edges)));
-    bins.extend(rest.iter().map(|&value| bin_of(value)));
-    let fine = grid(bins.into_iter(), (0..=last).collect());
+    let fine = Grid { bins: Arc::new(bins_of(values, &edges)), ends: (0..=last).collect() };
     let ends: Vec<u8> =
         [0].into_iter().chain(coarse.into_iter().map(bin_of)).chain([last]).collect();
     let merged: Vec<u8> =
@@ -226,33 +221,68 @@ fn bin_ordered(
     (coarse, fine, Scale::Ordered { cuts, bounds, median, tail_index, quantity, transform })
 }
 
+/// An integer in the order of `total_cmp`.
+#[inline(always)]
+pub(crate) fn sort_key(value: f64) -> i64 {
+    let bits = value.to_bits() as i64;
+    bits ^ (bits >> 63) & i64::MAX
+}
+
+/// The value that has a key.
+#[inline(always)]
+pub(crate) fn of_sort_key(key: i64) -> f64 {
+    f64::from_bits(sort_key(f64::from_bits(key as u64)) as u64)
+}
+
 /// Sorts by integer keys, which compare faster than `total_cmp` makes them anew each time.
 pub(crate) fn sort(values: &mut [f64]) {
     let keys: &mut [i64] = bytemuck::cast_slice_mut(values);
-    let flip = |key: &mut i64| *key ^= (*key >> 63) & i64::MAX;
+    let flip = |key: &mut i64| *key = sort_key(f64::from_bits(*key as u64));
     keys.iter_mut().for_each(flip);
     keys.sort_unstable();
     keys.iter_mut().for_each(flip);
 }
 
-/// Binary searches of the first `count` edges, without branches, and several side by side so that
-/// their loads overlap.
-#[inline(always)]
-fn bins_of<const N: usize>(values: [f64; N], (edges, count): (&[f64; 256], usize)) -> [u8; N] {
-    let mut below = [0; N];
-    for step in (0..count.ilog2()).rev().map(|power| 1 << power) {
-        for (below, value) in below.iter_mut().zip(values) {
-            let is_above = edges[(*below + step - 1) & 255] < value;
-            *below = select_unpredictable(is_above, *below + step, *below);
-        }
-    }
-    std::array::from_fn(|at| if values[at].is_nan() { 0 } else { 1 + below[at] as u8 })
+/// Each value's bin among sorted `edges`, padded to whole words.
+///
+/// Counting the edges below a value vectorises. Of many edges, only those that end a run are
+/// counted, and a binary search without branches finds the place in that run.
+fn bins_of(values: &[f64], edges: &[f64]) -> Vec<u8> {
+    let run = edges.len().div_ceil(COARSE_CUTS.next_power_of_two()).next_power_of_two();
+    let mut padded = [f64::INFINITY; MAX_CUTS.next_power_of_two()];
+    padded[..edges.len()].copy_from_slice(edges);
+    let mut bins = vec![0; words_for(values.len()) * WORD];
+    Isa::best().vectorize(
+        #[inline(always)]
+        || {
+            for (values, bins) in values.chunks(WORD).zip(bins.as_chunks_mut::<WORD>().0) {
+                let (mut own, mut below) = ([f64::NAN; WORD], [0; WORD]);
+                own[..values.len()].copy_from_slice(values);
+                for &edge in edges.iter().skip(run - 1).step_by(run) {
+                    below
+                        .iter_mut()
+                        .zip(&own)
+                        .for_each(|(below, &it)| *below += if edge < it { run } else { 0 });
+                }
+                for step in (0..run.ilog2()).rev().map(|power| 1 << power) {
+                    for (below, &value) in below.iter_mut().zip(&own) {
+                        let is_above = padded[(*below + step - 1) & 255] < value;
+                        *below = select_unpredictable(is_above, *below + step, *below);
+                    }
+                }
+                for ((bin, below), value) in bins.iter_mut().zip(&below).zip(&own) {
+                    *bin = if value.is_nan() { 0 } else { 1 + *below as u8 };
+                }
+            }
+        },
+    );
+    bins
 }
 
 /// The values that are present. Of very many, a sample and the extremes, where rare
 /// rules hide.
 fn sorted_sample(values: &[f64], order: Option<&[u32]>) -> Vec<f64> {
-    let step = (values.iter().filter(|value| !value.is_nan()).count() / SORTED_ROWS).max(1);
+    let step = (count(values, |value| !value.is_nan()) / SORTED_ROWS).max(1);
     let row_at = |rank: usize| order.map_or(rank, |order| order[rank] as usize);
     let sample = spread_rows(values.len(), step).map(|rank| values[row_at(rank)] + 0.0);
     let mut kept: Vec<f64> = sample.filter(|value| !value.is_nan()).collect();
@@ -260,10 +290,21 @@ fn sorted_sample(values: &[f64], order: Option<&[u32]>) -> Vec<f64> {
     if step > 1 && kept.len() > 2 * END_ROWS {
         let (low, high) = (kept[END_ROWS], kept[kept.len() - 1 - END_ROWS]);
         kept.retain(|value| (low..=high).contains(value));
-        kept.extend(values.iter().filter(|&&it| (it < low) | (it > high)).map(|it| it + 0.0));
+        let is_extreme = |value: f64| (value < low) | (value > high);
+        for values in values.chunks(WORD).filter(|values| count(values, is_extreme) > 0) {
+            kept.extend(values.iter().filter(|&&it| is_extreme(it)).map(|it| it + 0.0));
+        }
         sort(&mut kept);
     }
     kept
+}
+
+#[inline(always)]
+fn count(values: &[f64], holds: impl Fn(f64) -> bool) -> usize {
+    Isa::best().vectorize(
+        #[inline(always)]
+        || values.iter().map(|&value| usize::from(holds(value))).sum(),
+    )
 }
 
 /// The column's range in round numbers, less any outliers, which would rule a slope. Then the

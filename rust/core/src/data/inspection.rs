@@ -5,7 +5,7 @@ use super::keys::{Role, find_key};
 use super::outliers::gross_errors;
 use super::redundancy::{FEWEST_ROWS, copies, is_sorted_by, numbered_rows};
 use super::time::counts_time;
-use crate::binning::{Kind, sort};
+use crate::binning::{Kind, sort, sort_key};
 use crate::decimal::decimal;
 use crate::loss::{Family, Link};
 use crate::term::Derivation;
@@ -178,8 +178,8 @@ impl<'a> Inspected<'a> {
         let (rows, few) =
             (spread_along(&self.order, LEAK_ROWS), spread_along(&self.order, RANGE_ROWS));
         let outcomes = Outcome::all_of(data, &rows)?;
+        let gives_away = |bins: Vec<usize>| outcomes.iter().any(|it| it.follows_from(&bins));
         for (at, input) in inputs.into_iter().map(|at| (at, &data.inputs[at])) {
-            let bins = bins_of(input, &rows);
             let leak = Note::Leak(input.origin);
             // Neither operand gives away what only their combination does.
             if input.derivation.is_some() {
@@ -188,7 +188,7 @@ impl<'a> Inspected<'a> {
             // A series may follow its own time closely.
             if !has_role(&at)
                 && !notes.contains(&leak)
-                && outcomes.iter().any(|outcome| outcome.follows_from(&bins))
+                && gives_away(bins_of(input, &rows))
                 && !counts_time(input)
             {
                 notes.push(leak);
@@ -259,12 +259,17 @@ impl Outcome {
 
 /// For each value, the share of those below it, counting half of its ties.
 fn ranks(values: &[f64]) -> Vec<f64> {
-    let mut sorted: Vec<f64> = values.iter().copied().filter(|value| !value.is_nan()).collect();
-    sort(&mut sorted);
-    let ends = |value: f64| {
-        sorted.partition_point(|&it| it < value) + sorted.partition_point(|&it| it <= value)
-    };
-    values.iter().map(|&value| ends(value) as f64 / (2 * values.len()) as f64).collect()
+    let present = values.iter().zip(0..).filter(|(value, _)| !value.is_nan());
+    let mut sorted: Vec<(i64, usize)> =
+        present.map(|(&it, row)| (sort_key(it + 0.0), row)).collect();
+    sorted.sort_unstable_by_key(|&(key, _)| key);
+    let (mut ranks, mut below) = (vec![0.0; values.len()], 0);
+    for ties in sorted.chunk_by(|a, b| a.0 == b.0) {
+        let rank = (2 * below + ties.len()) as f64 / (2 * values.len()) as f64;
+        ties.iter().for_each(|&(_, row)| ranks[row] = rank);
+        below += ties.len();
+    }
+    ranks
 }
 
 /// Each row's category, or its bin of equally many rows. Missing values have bin zero.

@@ -5,11 +5,12 @@
 
 use std::cmp::Ordering;
 
+use crate::binning::{of_sort_key, sort_key};
 use crate::workers::Workers;
-use crate::{Column, Result};
+use crate::{Column, Result, strided};
 
-/// The rows that are read together, so that a row-major matrix passes through the cache once.
-const BLOCK: usize = 1024;
+/// The rows that one thread takes at a time.
+const STRIP: usize = 1 << 14;
 
 /// What a column is hashed with.
 #[derive(Clone, Copy)]
@@ -23,16 +24,20 @@ struct Profile {
 impl Profile {
     const EMPTY: Self = Self { least: f64::MAX, greatest: f64::MIN, positive: 0, missing: 0 };
 
-    fn of(values: Column) -> Self {
-        values.fold(Self::EMPTY, |profile, &value| {
-            let (low, high) = if value.is_finite() { (value, value) } else { (f64::MAX, f64::MIN) };
-            Self {
-                least: if low < profile.least { low } else { profile.least },
-                greatest: if high > profile.greatest { high } else { profile.greatest },
-                positive: profile.positive + u64::from(value > 0.0),
-                missing: profile.missing + u64::from(value.is_nan()),
-            }
-        })
+    /// Sort keys stand in for the values, since a minimum of integers vectorises.
+    #[inline(always)]
+    fn of(values: &[f64]) -> Self {
+        let (top, bottom) = (sort_key(f64::MAX), sort_key(f64::MIN));
+        let (mut least, mut greatest, mut positive, mut missing) = (top, bottom, 0, 0);
+        for &value in values {
+            let (key, is_finite) = (sort_key(value), value.is_finite());
+            least = least.min(if is_finite { key } else { top });
+            greatest = greatest.max(if is_finite { key } else { bottom });
+            positive += u64::from(value > 0.0);
+            missing += u64::from(value.is_nan());
+        }
+        let [least, greatest] = [least, greatest].map(of_sort_key);
+        Self { least, greatest, positive, missing }
     }
 
     fn merge(self, other: Self) -> Self {
@@ -78,34 +83,51 @@ pub fn canonical(
     workers: Workers,
 ) -> Result<Vec<u32>> {
     let workers = workers.for_work(rows * columns.len());
-    let block = |column: &'_ Column<'_>, start: usize, task: &mut dyn FnMut(Column)| {
-        task(column.slice(ndarray::s![start..rows.min(start + BLOCK)]));
-    };
-    let parts = workers.map((0..rows).step_by(BLOCK), |start| {
-        let mut profiles = Vec::with_capacity(columns.len());
-        for column in columns {
-            block(column, start, &mut |values| profiles.push(Profile::of(values)));
-        }
+    let strip = |start: usize| start..rows.min(start + STRIP);
+    let parts = workers.map((0..rows).step_by(STRIP), |start| {
+        let mut profiles = vec![Profile::EMPTY; columns.len()];
+        workers.isa.vectorize(
+            #[inline(always)]
+            || {
+                strided::for_each(
+                    columns,
+                    strip(start),
+                    #[inline(always)]
+                    |_, at, values| {
+                        profiles[at] = profiles[at].merge(Profile::of(values));
+                    },
+                )
+            },
+        );
         profiles
     })?;
     let profile = |at: usize| parts.iter().fold(Profile::EMPTY, |all, part| all.merge(part[at]));
-    let varying: Vec<(&Column, (f64, u64))> = (0..columns.len())
-        .map(|at| (&columns[at], profile(at)))
+    let (varying, salts): (Vec<Column>, Vec<(f64, u64)>) = (0..columns.len())
+        .map(|at| (columns[at], profile(at)))
         .filter(|(_, profile)| profile.varies(rows))
         .map(|(column, profile)| (column, profile.scale_and_salt()))
-        .collect();
+        .unzip();
 
     // The hash takes a key's high half, and the row its low half.
     let mut keys = vec![0_u64; rows];
-    workers.map((0..).step_by(BLOCK).zip(keys.chunks_mut(BLOCK)), |(start, keys)| {
-        for &(column, (scale, salt)) in &varying {
-            block(column, start, &mut |values| {
-                ndarray::Zip::from(&mut *keys).and(values).for_each(|key, &value| {
-                    *key = key.wrapping_add(mix(digits(value * scale) ^ salt));
-                });
-            });
-        }
-        (start as u64..).zip(keys).for_each(|(row, key)| *key = *key >> 32 << 32 | row);
+    workers.map((0..).step_by(STRIP).zip(keys.chunks_mut(STRIP)), |(first, keys)| {
+        workers.isa.vectorize(
+            #[inline(always)]
+            || {
+                strided::for_each(
+                    &varying,
+                    strip(first),
+                    #[inline(always)]
+                    |start, at, values| {
+                        let (scale, salt) = salts[at];
+                        for (key, value) in keys[start - first..].iter_mut().zip(values) {
+                            *key = key.wrapping_add(mix(digits(value * scale) ^ salt));
+                        }
+                    },
+                )
+            },
+        );
+        (first as u64..).zip(keys).for_each(|(row, key)| *key = *key >> 32 << 32 | row);
     })?;
     keys.sort_unstable();
 
@@ -115,7 +137,7 @@ pub fn canonical(
             (a, b) if a.is_nan() || b.is_nan() => a.is_nan().cmp(&b.is_nan()),
             (a, b) => a.total_cmp(&b),
         };
-        let columns = varying.iter().map(|(column, _)| compare(column));
+        let columns = varying.iter().map(compare);
         let mut orderings = tiebreaks.iter().map(compare).chain(columns);
         orderings.find(|ordering| ordering.is_ne()).unwrap_or(Ordering::Equal)
     };

@@ -38,6 +38,7 @@ impl Finisher<'_> {
     /// What it is best to add to a model's scores.
     pub(super) fn best_intercept(&self, model: &Ensemble) -> Result<f64> {
         let target = self.response.target.clone().with_offset(&self.scores(model, None)?)?;
-        Ok(Design::new(&[], &[], &target, self.workers)?.refit(&[], &self.settings.tuning)?.0[0])
+        Ok(Design::new(&[], &[], &target, self.workers)?.refit(&[], None, &self.settings.tuning)?.0
+            [0])
     }
 }

@@ -19,7 +19,7 @@ use ndarray::Axis;
 use crate::data::inspection::Inspected;
 use crate::error::Refusal;
 use crate::fit::response::Standardized;
-use crate::glm::{Design, Summary};
+use crate::glm::{Design, Pilot, Summary};
 use crate::loss::Link;
 use crate::score::{Input, Rows, Scorer};
 use crate::search::Settings;
@@ -110,11 +110,11 @@ impl Finisher<'_> {
     }
 
     /// The model with these terms, fitted under a ridge, and how far a row strays from its score.
-    pub fn weigh(&self, terms: Vec<Term>) -> Result<(Ensemble, f64)> {
+    pub fn weigh(&self, terms: Vec<Term>, pilot: Option<&Pilot>) -> Result<(Ensemble, f64)> {
         let sign = |term: &Term| term.sign(|input| self.direction(input)).unwrap_or(0.0);
         let design = self.design(&terms)?;
         let (weights, noise) =
-            design.refit(&Vec::from_iter(terms.iter().map(sign)), &self.settings.tuning)?;
+            design.refit(&Vec::from_iter(terms.iter().map(sign)), pilot, &self.settings.tuning)?;
         let noise = match self.link() {
             Link::Identity => noise * self.response.scale,
             Link::Log | Link::Hazard => noise.min(1.0),

@@ -72,7 +72,7 @@ fn with_model(seed: u64, loss: &str, unit: f64, check: impl Fn(&Finisher, Ensemb
         settings: &Settings::default(),
         workers,
     };
-    let (model, noise) = finisher.weigh(terms).unwrap();
+    let (model, noise) = finisher.weigh(terms, None).unwrap();
     check(&finisher, model, noise);
 }
 

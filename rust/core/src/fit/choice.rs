@@ -28,8 +28,9 @@ impl Fitter<'_> {
             let finish = |finisher: &Finisher| -> Result<Option<Fitted>> {
                 let terms = in_words(finisher, &selection, &given)?;
                 let is_plain_card = selection.points.is_some() && incumbents.is_empty();
-                let weighed =
-                    (!is_plain_card).then(|| finisher.weigh(terms.clone())).transpose()?;
+                let weighed = (!is_plain_card)
+                    .then(|| finisher.weigh(terms.clone(), selection.pilot.as_ref()))
+                    .transpose()?;
                 let before = incumbents.len();
                 incumbents
                     .retain(|old| weighed.as_ref().is_none_or(|(model, _)| stands(old, model)));
@@ -192,7 +193,7 @@ fn in_words(finisher: &Finisher, selection: &Selection, given: &[Given]) -> Resu
 pub fn refit(finisher: &Finisher, supplied: &[Supplied]) -> Result<Fitted> {
     let terms =
         supplied::steps(finisher, supplied, Role::Required).into_iter().map(|(term, _)| term);
-    let (model, noise) = finisher.weigh(terms.collect())?;
+    let (model, noise) = finisher.weigh(terms.collect(), None)?;
     // Bands that became steps become bands again.
     let bands = || {
         supplied

@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::{Feature, LINEAR_SPREAD, Prior, Shrinkage, Solver, Target, robustified, with_excess};
+use super::{
+    Feature, LINEAR_SPREAD, Pilot, Prior, Shrinkage, Solver, Target, robustified, with_excess,
+};
 use crate::error::require;
 use crate::score::{Evaluated, evaluate};
 use crate::term::Term;
@@ -81,14 +83,23 @@ impl<'a> Design<'a> {
 
     /// The weights under a light ridge, a run for each output, the intercept first in each,
     /// and how far a row strays from its score. `signs` holds for each term the sign that its weight must have, or 0.
-    pub fn refit(&self, signs: &[f64], tuning: &Tuning) -> Result<(Vec<f64>, f64)> {
+    pub fn refit(
+        &self,
+        signs: &[f64],
+        pilot: Option<&Pilot>,
+        tuning: &Tuning,
+    ) -> Result<(Vec<f64>, f64)> {
         require(signs.len() == self.summaries.len(), "wrong number of signs")?;
         let features: Vec<&Feature> = self.features.iter().collect();
         let (mut shrinkage, mut grams) = (Shrinkage::usual(self.target, tuning), Vec::new());
-        let mut solve = |target: &Target, shrinkage: &Shrinkage, start| {
+        let mut solve = |target: &Target, shrinkage: &Shrinkage, start: Option<Vec<f64>>| {
             let mut solver =
                 Solver::new(target, &features, self.priors(signs, shrinkage), self.workers);
             solver.grams = std::mem::take(&mut grams);
+            let start = match (start, pilot) {
+                (None, Some(pilot)) => Some(solver.nearest(pilot)?),
+                (start, _) => start,
+            };
             let fit = solver.minimize(start, None, 1e-4 * shrinkage.dispersion);
             grams = solver.grams;
             fit

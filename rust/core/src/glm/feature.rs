@@ -46,10 +46,16 @@ impl Feature {
         );
         let total = isa.sum_where(&bits::all(rows), weights);
         let mean = isa.dot(&values, weights) / total;
-        values[..rows].iter_mut().for_each(|value| *value -= mean);
+        isa.vectorize(
+            #[inline(always)]
+            || values[..rows].iter_mut().for_each(|value| *value -= mean),
+        );
         let spread = (weighted_square(isa, &values, weights) / total).sqrt();
         let scale = if spread > 0.0 { 1.0 / spread } else { 0.0 };
-        values.iter_mut().for_each(|value| *value *= scale);
+        isa.vectorize(
+            #[inline(always)]
+            || values.iter_mut().for_each(|value| *value *= scale),
+        );
         (values, (mean + first) * size, spread * size)
     }
 

@@ -15,7 +15,7 @@ mod unpenalized;
 pub use blocks::Derivatives;
 pub use design::{Design, Summary};
 pub use feature::{Feature, Part};
-pub use newton::{Fit, Prior, Solver};
+pub use newton::{Fit, Pilot, Prior, Solver};
 pub use robust::{Sandwich, robustified, sandwiches, with_excess};
 pub use shrinkage::{LINEAR_SPREAD, Shrinkage};
 pub use target::Target;

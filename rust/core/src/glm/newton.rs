@@ -49,6 +49,15 @@ impl Fit {
     }
 }
 
+/// What another fit of the same target made of each row, as a start for a fit of like terms.
+#[derive(Debug, Clone)]
+pub struct Pilot {
+    /// The scores, without any offset.
+    pub scores: Outputs,
+    /// The predicted means.
+    pub means: Outputs,
+}
+
 /// A design matrix and target, ready to be solved for any centre.
 pub struct Solver<'a> {
     target: &'a Target,
@@ -85,6 +94,18 @@ impl<'a> Solver<'a> {
         let run =
             |score: f64| std::iter::once(score - shift).chain(vec![0.0; self.features.len() - 1]);
         self.target.loss.constant_scores(self.target).into_iter().flat_map(run).collect()
+    }
+
+    /// The coefficients whose scores lie nearest to some `scores` of another fit, in its curvatures.
+    pub fn nearest(&mut self, Pilot { scores, means }: &Pilot) -> Result<Vec<f64>> {
+        self.refresh(means)?;
+        self.factorize(vec![false; scores.len() * self.features.len()])?;
+        let weighted = |output: usize| {
+            let mut weighted = self.target.curvatures(&means[output]);
+            weighted.iter_mut().zip(&scores[output]).for_each(|(own, score)| *own *= score);
+            weighted
+        };
+        Ok(self.precondition(&self.products(weighted)?))
     }
 
     /// Iterates until the Newton decrement is under `tolerance`. By default it starts from the
@@ -188,20 +209,20 @@ impl<'a> Solver<'a> {
             let patience = self.features.len() / 4;
             let is_stale = self.grams.is_empty() || self.wasted_steps > patience;
             if is_stale {
-                self.grams = self.each_output(|output, workers| {
-                    let curvatures = self.target.curvatures(&fit.means[output]);
-                    gram(self.features, self.target.weighing(&curvatures), workers)
-                })?;
-                self.wasted_steps = 0;
+                self.refresh(&fit.means)?;
             }
             if is_stale || held != self.held {
                 self.factorize(held.clone())?;
             }
-            if self.workers.isa.dot(&descent, &self.precondition(&descent)) < SETTLED * tolerance {
+            let mut step = self.precondition(&descent);
+            if self.workers.isa.dot(&descent, &step) < SETTLED * tolerance {
                 return Ok(None);
             }
-            let most_steps = if is_stale { MAX_GRADIENT_STEPS } else { patience + 1 };
-            let step = self.conjugate_gradients(&fit.means, &descent, most_steps)?;
+            let loss = &self.target.loss;
+            if !(loss.has_exact_curvatures() && (is_stale || loss.has_unit_curvature())) {
+                let most_steps = if is_stale { MAX_GRADIENT_STEPS } else { patience + 1 };
+                step = self.conjugate_gradients(&fit.means, &descent, most_steps)?;
+            }
             match (0..step.len()).find(|&at| !held[at] && leaves(self, at, &step)) {
                 Some(position) => held[position] = true,
                 None => {
@@ -210,6 +231,16 @@ impl<'a> Solver<'a> {
                 }
             }
         }
+    }
+
+    /// Makes the Gram matrices those of the curvatures at some means.
+    fn refresh(&mut self, means: &Outputs) -> Result<()> {
+        self.grams = self.each_output(|output, workers| {
+            let curvatures = self.target.curvatures(&means[output]);
+            gram(self.features, self.target.weighing(&curvatures), workers)
+        })?;
+        self.wasted_steps = 0;
+        Ok(())
     }
 
     fn factorize(&mut self, held: Vec<bool>) -> Result<()> {

@@ -76,7 +76,7 @@ impl Target {
 
     /// The sum of the weights.
     pub fn total_weight(&self) -> f64 {
-        self.sum(&self.weights)
+        if self.uniform { self.rows as f64 } else { self.sum(&self.weights) }
     }
 
     /// The weighted mean of each output.

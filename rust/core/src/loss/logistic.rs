@@ -35,6 +35,10 @@ impl Loss for Logistic {
         observed / expected
     }
 
+    fn has_exact_curvatures(&self) -> bool {
+        true
+    }
+
     fn scale(&self) -> Scale {
         // Halfway between the quarter of a coin and the zero of a row that is certain.
         Scale { curvature: 0.125, is_event: true, vanishes: true, is_amount: false }

@@ -63,6 +63,11 @@ pub trait Loss: Debug + Send + Sync {
         }
     }
 
+    /// Whether the Hessian is just the `curvatures`, as under a canonical link with one output.
+    fn has_exact_curvatures(&self) -> bool {
+        false
+    }
+
     /// Whether the Hessian's diagonal is the rows' weights, so that products can be popcounts.
     fn has_unit_curvature(&self) -> bool {
         false

@@ -32,6 +32,10 @@ impl Loss for Poisson {
         log(total(&target.values[0]) / total(&means[0]))
     }
 
+    fn has_exact_curvatures(&self) -> bool {
+        true
+    }
+
     fn scale(&self) -> Scale {
         Scale { curvature: 1.0, is_event: false, vanishes: false, is_amount: true }
     }

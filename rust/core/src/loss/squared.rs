@@ -30,6 +30,10 @@ impl Loss for Squared {
         true
     }
 
+    fn has_exact_curvatures(&self) -> bool {
+        true
+    }
+
     fn scale(&self) -> Scale {
         Scale { curvature: 1.0, is_event: false, vanishes: true, is_amount: true }
     }

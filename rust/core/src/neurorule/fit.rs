@@ -15,7 +15,7 @@ use super::network::Network;
 use super::prune::{Problem, PruningState, Step};
 use super::refine::{Draft, MAX_INPUTS, Refiner};
 use super::run::{Fitted, Run, Settings};
-use super::tuning::Tuning;
+use super::tuning::{DRAFT_CONDITIONS, Tuning};
 use crate::Result;
 use crate::simd::math::{exp, ln};
 
@@ -41,7 +41,7 @@ pub fn fit(coders: &[Coder], run: Run) -> Result<Fitted> {
     let scored: Vec<_> =
         coders.iter().flat_map(|coder| coder.inputs(&run.settings.tuning)).collect();
     let inputs = first_inputs(&scored, &run);
-    let paths = run.each_start(|start, rng| pruning_path(&run, coders, &inputs, start, rng))?;
+    let paths = run.each_start(|_, rng| pruning_path(&run, coders, &inputs, rng))?;
     let selector = Selector { run, criterion: criterion(&run, coders, &scored, &paths) };
     let found = run.each_start(|start, _| {
         let best = selector.best_of(&paths[start], start)?;
@@ -91,12 +91,9 @@ fn pruning_path(
     run: &Run,
     coders: &[Coder],
     inputs: &[Input],
-    start: usize,
     rng: &mut impl Rng,
 ) -> Result<Vec<(Network, Step)>> {
     let (tuning, mut trainer) = (&run.settings.tuning, run.trainer());
-    // Noisy tables need a strong bound on the weights, and sharp concepts a weak one.
-    trainer.decay.size *= tuning.decay_ratio.powi(start as i32 % 3);
     let problem = Problem { inputs, targets: run.targets, n_units: run.n_units() };
     let mut state = PruningState::new(&mut trainer, problem, tuning, rng)?;
     let (mut path, full) = (Vec::new(), state.network.n_links() as f64);
@@ -235,17 +232,12 @@ impl Selector<'_> {
 
     /// The first rules that cover a network's classes, refined. `turn` varies their default.
     fn refined(&self, network: &Network, turn: usize) -> Result<(f64, Draft)> {
-        let tuning = &self.run.settings.tuning;
         let (patterns, labels) = self.classified(network);
         let literals = literals(&network.inputs, &patterns.bits, patterns.count);
         let cover = Cover::new(self.run.workers, &literals, &patterns, &labels);
         let classes = cover.labels_by_weight();
         let default = classes.get(turn % (classes.len().min(DEFAULTS) + 1)).copied();
-        let plan = Plan {
-            default,
-            max_conditions: usize::MAX,
-            give_up_at: tuning.draft_conditions as usize,
-        };
+        let plan = Plan { default, max_conditions: usize::MAX, give_up_at: DRAFT_CONDITIONS };
         let soft = self.softened(network, &patterns);
         let refiner = self.refiner(network, &soft, Limits::NONE);
         let draft = refiner.refine(refiner.read(&cover.list(plan)?.0, &literals))?;

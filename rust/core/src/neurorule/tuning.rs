@@ -17,9 +17,6 @@ tuning! {
     network_inputs = 128.0, off 1e9, "The most inputs of a full network.";
     spare_units = 3.0, off 0.0, "Its hidden units beyond one for each class.";
     count_decay = 1.5e-3, off 0.0, "The decay on the number of weights, for each row.";
-    size_decay = 3e-3, off 0.0, "That on their size, for each row,";
-    most_size_decay = 2.0, off 1e9, "up to this.";
-    decay_ratio = 0.25, off 1.0, "Starts take it times 1, this, and its square, in turn.";
     training_steps = 25.0, off 0.0, "Steps of L-BFGS for the full network,";
     retraining_steps = 10.0, off 0.0, "and after each round of pruning.";
     pruned_share = 0.3, off 0.9, "The share of the connections that a round removes.";
@@ -28,7 +25,6 @@ tuning! {
     // The lists.
     list_inputs = 32.0, off 0.0, "Lists are read from networks of at most this many inputs,";
     class_inputs = 3.0, off 0.0, "and this many more for each class.";
-    draft_conditions = 30.0, off 0.0, "Refining starts from this many conditions of a network's own rules.";
     soft_share = 0.3, off 0.0, "It puts this share of each row's weight on the network's probabilities.";
     exact_conditions = 100.0, off 0.0, "The most conditions of a list that says exactly what a network does.";
 }
@@ -37,3 +33,5 @@ tuning! {
 
 /// The most hidden units of a full network, however many the classes are.
 pub const MOST_UNITS: usize = 16;
+/// Refining starts from this many conditions of a network's own rules.
+pub const DRAFT_CONDITIONS: usize = 30;

@@ -192,6 +192,9 @@ impl Factory<'_> {
         let count = |rows: &[u64]| self.sample.isa.count_both(rows, rows) as usize;
         let mut rows = Some(self.sample.cover(&rule)).filter(|rows| self.divides(rows))?;
         for position in (0..rule.tests().len()).rev() {
+            if rule.tests().len() == 1 {
+                break;
+            }
             let shorter = rule.without(position);
             let wider = self.sample.cover(&shorter);
             if count(&wider) < count(&rows) + self.few_rows && self.divides(&wider) {

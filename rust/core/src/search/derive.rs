@@ -9,6 +9,7 @@ use super::state::State;
 use crate::Result;
 use crate::binning::Quantity;
 use crate::data::input::Meaning;
+use crate::glm::products::BLOCK;
 use crate::glm::{Outputs, Target};
 use crate::simd::math::{exp, ln};
 use crate::term::{Derivation, Operator};
@@ -35,8 +36,15 @@ pub struct Discovery {
     pub is_doubtful: bool,
 }
 
-/// A column's standardised values on one scale, and its standard deviation there.
-struct Axis(Vec<f32>, f64);
+/// A column on one scale.
+struct Axis {
+    /// Standardised.
+    values: Vec<f32>,
+    /// Their standard deviation before that.
+    spread: f64,
+    /// The first of them as a unit vector. Rows are in a random order, so these give correlations.
+    head: Vec<f64>,
+}
 
 /// A column that may be combined with another.
 struct Operand {
@@ -142,7 +150,11 @@ impl Operand {
         let quantity = binned.quantity().filter(|_| is_usable)?;
         let axis = |clip| {
             let (values, _, spread) = factory.sample.standardized(column, clip);
-            Axis(values[..factory.sample.rows()].iter().map(|&it| it as f32).collect(), spread)
+            let values = &values[..factory.sample.rows()];
+            let head = &values[..values.len().min(BLOCK)];
+            let scale = 1.0 / factory.sample.isa.dot(head, head).sqrt().max(1e-30);
+            let head = head.iter().map(|value| scale * value).collect();
+            Axis { values: values.iter().map(|&it| it as f32).collect(), spread, head }
         };
         let has_true_zero = match demands.meaning {
             Meaning::Date => false,
@@ -191,13 +203,8 @@ impl<'a> Pair<'a> {
                 && !factory.demands.iter().filter_map(|it| it.derivation).any(is_same)
         };
         let pair = |operator: Operator| {
-            let (first, second) = (&one.axis(operator).0, &other.axis(operator).0);
-            // Every few rows are enough for a correlation.
-            let rows = (0..first.len()).step_by(1 + first.len() / 1024);
-            let moment =
-                |a: &[f32], b: &[f32]| f64::from(rows.clone().map(|at| a[at] * b[at]).sum::<f32>());
-            let sizes = (moment(first, first) * moment(second, second)).sqrt();
-            Self { operator, operands, correlation: moment(first, second) / sizes.max(1e-30) }
+            let [first, second] = operands.map(|operand| &operand.axis(operator).head);
+            Self { operator, operands, correlation: factory.sample.isa.dot(first, second) }
         };
         let open = operators.into_iter().filter(|&(operator, fits)| fits && is_open(operator));
         open.map(|(operator, _)| pair(operator)).collect()
@@ -210,7 +217,8 @@ impl<'a> Pair<'a> {
     /// Each operand's spread on the operator's scale, signed, and that of their combination.
     fn spreads(&self) -> ([f64; 2], f64) {
         let signs = self.operator.directions();
-        let [one, other] = [0, 1].map(|at| signs[at] * self.operands[at].axis(self.operator).1);
+        let [one, other] =
+            [0, 1].map(|at| signs[at] * self.operands[at].axis(self.operator).spread);
         let size = one.abs().max(other.abs());
         let (a, b) = (one / size, other / size);
         ([one, other], size * (a * a + b * b + 2.0 * self.correlation * a * b).max(1e-6).sqrt())
@@ -220,7 +228,7 @@ impl<'a> Pair<'a> {
     fn histograms(&self, residuals: &Residuals, factory: &Factory) -> Vec<[[f32; 2]; BINS]> {
         let (spreads, spread) = self.spreads();
         let [a, b] = spreads.map(|own| (own / spread) as f32 / BIN_WIDTH);
-        let [first, second] = self.operands.map(|operand| &operand.axis(self.operator).0);
+        let [first, second] = self.operands.map(|operand| &operand.axis(self.operator).values);
         let bins: Vec<u8> = factory.sample.isa.vectorize(
             #[inline(always)]
             || {

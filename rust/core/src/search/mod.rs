@@ -51,7 +51,7 @@ use stages::{Outcome, Start};
 use crate::binning::Kind;
 use crate::data::Table;
 use crate::error::require;
-use crate::glm::{Outputs, Target, Trace, robustified};
+use crate::glm::{Outputs, Pilot, Target, Trace, robustified};
 use crate::sr3::Relaxation;
 use crate::term::{Derivation, Factor, Term};
 use crate::workers::Workers;
@@ -86,6 +86,8 @@ pub struct Selection {
     pub trace: Option<Trace>,
     /// What its terms paid on the sample.
     pub penalty: f64,
+    /// Its fit of all the rows, if a rescan made one.
+    pub pilot: Option<Pilot>,
     /// What another search may go on from.
     pub warm: Warm,
 }
@@ -212,17 +214,17 @@ impl Search {
             members.iter().filter(|_| trace.is_some()).map(|it| it.shape.clone()).collect();
         let warm = Warm { layout: sample.into_layout(), ranking, shapes, sr3 };
         drop(candidates);
+        let mut pilot = None;
         // A scorecard has no room for the rare rules that a rescan finds.
         if is_partial && is_free && self.settings.scaling.is_none() {
             let (found, sampled) = ((terms, &derived[..]), (members, coefficients));
-            let objective;
-            (terms, objective) =
-                self.rescan(table, target, &warm.ranking, found, sampled, workers)?;
+            let rescan = self.rescan(table, target, &warm.ranking, found, sampled, workers)?;
+            (terms, pilot) = (rescan.terms, Some(rescan.pilot));
             if let Some(trace) = &mut trace {
-                trace.objective = objective;
+                trace.objective = rescan.objective;
             }
         }
-        Ok(Selection { terms, derived, points, trace, penalty, warm })
+        Ok(Selection { terms, derived, points, trace, penalty, pilot, warm })
     }
 
     /// The weighted residuals from which to judge how far a group's rows go together.

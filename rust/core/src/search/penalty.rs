@@ -262,10 +262,10 @@ pub struct SlopePenalties {
 
 impl SlopePenalties {
     /// That on a slope with some `knots` drawn in from the column's range, between which lies a
-    /// `share` of the rows. A narrow one is a step in disguise, and pays as a fine cut would.
+    /// share of the rows. A narrow one is a step in disguise, and pays as a fine cut would.
     #[inline(always)]
-    pub fn of(self, is_log: bool, knots: u8, share: f64) -> Penalty {
-        let narrowness = if knots > 0 { -ln(share.max(1e-9)) } else { 0.0 };
+    pub fn of(self, is_log: bool, knots: u8, log_share: f64) -> Penalty {
+        let narrowness = if knots > 0 { -log_share } else { 0.0 };
         let search = self.choice * f64::from(knots + u8::from(is_log));
         self.least + Penalty { search, description: self.narrowness * narrowness }
     }

@@ -28,26 +28,25 @@ pub fn log_relevances(
     let of_output = |residuals: Vec<f64>| {
         let squares: Vec<f64> = residuals.iter().map(|residual| residual * residual).collect();
         let noise = target.sum(&squares) / target.total_weight();
-        (Node::of_all(&residuals, target), Node::of_all(&squares, target), noise)
+        let histograms = |values| Node::of_all(values, target).all_histograms(sample, workers);
+        Ok((histograms(&residuals)?, is_amount.then(|| histograms(&squares)).transpose()?, noise))
     };
-    let outputs: Vec<_> = sample.weighted_residuals().into_iter().map(of_output).collect();
-    let workers = workers.for_work(sample.binned.len() * target.rows * outputs.len());
+    let outputs: Vec<_> =
+        sample.weighted_residuals().into_iter().map(of_output).collect::<Result<_>>()?;
+    let workers = workers.for_work(sample.binned.len() * outputs.len() * 1000);
     let mut factors = workers.map(sample.binned.iter().enumerate(), |(column, binned)| {
         let effect = design_effects[column];
         let mut tests = Tests::default();
         for (sums, squares, noise) in &outputs {
-            let bin = |(Sums(sum, weight), Sums(square, _)): (Sums, Sums)| {
+            let bin = |(at, &Sums(sum, weight)): (usize, &Sums)| {
+                let square = squares.as_ref().map_or(0.0, |squares| squares[column][at].0);
                 let [sum, weight, square] = [sum, weight, square].map(f64::from);
                 // Where an amount's noise is larger than elsewhere, a bin's sum says less.
                 let own = square - sum * sum / weight.max(f64::MIN_POSITIVE);
-                Bin {
-                    sum,
-                    weight,
-                    variance: effect * (own * f64::from(is_amount)).max(noise * weight),
-                }
+                Bin { sum, weight, variance: effect * own.max(noise * weight) }
             };
-            let bins = sums.histogram(binned).into_iter().zip(squares.histogram(binned));
-            tests.add(binned, &Vec::from_iter(bins.map(bin)), noise * effect);
+            let bins: Vec<Bin> = sums[column].iter().enumerate().map(bin).collect();
+            tests.add(binned, &bins, noise * effect);
         }
         let partial =
             partials[column].map(|it| it / effect / (tests.inflation / outputs.len() as f64));

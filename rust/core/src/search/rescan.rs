@@ -11,7 +11,8 @@ use super::sample::Sample;
 use super::state::{Guess, State};
 use super::{Found, Search};
 use crate::data::Table;
-use crate::glm::{Design, Feature, LINEAR_SPREAD, Target};
+use crate::glm::products::combination;
+use crate::glm::{Design, Feature, LINEAR_SPREAD, Pilot, Target};
 use crate::simd::Isa;
 use crate::term::Derivation;
 use crate::workers::Workers;
@@ -22,10 +23,29 @@ const TREES: f64 = 2.0;
 /// A rule on more of the rows than this was plain to the sample, which found it not worth printing.
 const RARE: f64 = 0.02;
 
+/// Where a rescan ended.
+pub struct Rescan {
+    pub terms: Vec<Found>,
+    /// Over all the rows.
+    pub objective: f64,
+    pub pilot: Pilot,
+}
+
+impl Rescan {
+    fn new(terms: Vec<Found>, state: State, workers: Workers) -> Result<Self> {
+        let (objective, State { members, fit, .. }) = (state.objective(), state);
+        let features: Vec<&Feature> = members.iter().map(|term| &*term.feature).collect();
+        let runs = fit.coefficients.chunks(features.len());
+        let scores =
+            runs.map(|weights| combination(&features, weights, fit.means[0].len(), workers));
+        let scores = scores.collect::<Result<_>>()?;
+        Ok(Self { terms, objective, pilot: Pilot { scores, means: fit.means } })
+    }
+}
+
 impl Search {
     /// Lets rules enter, or take the place of some of those `found`, on the evidence of all rows.
     /// They come with the members that they were on the sample, and those members' weights.
-    /// Also returns the objective over all rows.
     pub(super) fn rescan(
         &self,
         table: Table,
@@ -34,7 +54,7 @@ impl Search {
         (found, derived): (Vec<Found>, &[Derivation]),
         (sampled, coefficients): (Vec<Candidate>, Vec<f64>),
         workers: Workers,
-    ) -> Result<(Vec<Found>, f64)> {
+    ) -> Result<Rescan> {
         let sample = Sample::whole(table, &self.kinds, target, &self.settings.tuning, workers)?;
         let values: Vec<Vec<f64>> = derived.iter().map(|it| it.values(table.columns)).collect();
         let columns: Vec<Column> =
@@ -100,7 +120,7 @@ impl Search {
         let mut gains = gains.into_iter();
         pool.retain(|term| gains.next().is_some_and(|gain| gain > term.penalty.total() + room));
         if pool.is_empty() {
-            return Ok((found, start.objective()));
+            return Rescan::new(found, start, workers);
         }
         let to_found = |term: &Candidate| match term.shape {
             Shape::Given(at) => Some(found[at].clone()),
@@ -109,8 +129,8 @@ impl Search {
         // One round takes all that the pool has to give.
         let mut search =
             LocalSearch { rounds: 1, ..LocalSearch::among(&factory, &pool, budget, workers) };
-        let (state, trace) = search.run(start)?;
-        Ok((state.members.iter().filter_map(to_found).collect(), trace.objective))
+        let (state, _) = search.run(start)?;
+        Rescan::new(state.members.iter().filter_map(to_found).collect(), state, workers)
     }
 }
 

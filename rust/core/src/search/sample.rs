@@ -18,9 +18,11 @@ use crate::simd::Isa;
 use crate::term::Clip;
 use crate::tuning::Tuning;
 use crate::workers::Workers;
-use crate::{Column, Result, bits};
+use crate::{Column, Result, bits, strided};
 
 const KEPT_COLUMNS: usize = 64;
+/// Neighbours in a row-major matrix share cache lines, so this many columns are read at once.
+const READ_TOGETHER: usize = 4;
 
 /// Rows, their target and their bins.
 pub struct Sample<'a> {
@@ -176,13 +178,21 @@ impl<'a> Sample<'a> {
 
     fn binned(mut self, kinds: &[Option<Kind>], cuts: usize, workers: Workers) -> Result<Self> {
         let usable = kinds.iter().enumerate().filter_map(|(at, kind)| Some((at, kind.as_ref()?)));
+        let usable: Vec<(usize, &Kind)> = usable.collect();
         let order = self.drawn.is_none().then_some(self.table.order);
-        let bin = |(column, kind): (usize, &Kind)| {
-            let values = self.values(column);
+        let bin = |(&(column, kind), values): (&(usize, &Kind), Vec<f64>)| {
             let effects = || self.level_effects(&values, kind, self.weighted_residuals());
             (column, Binned::new((&values, order), (kind, cuts), effects))
         };
-        let mut binned = workers.for_work(kinds.len() * self.rows() * 16).map(usable, bin)?;
+        let groups = workers.for_work(kinds.len() * self.rows() * 16).map(
+            usable.chunks(READ_TOGETHER),
+            |group| {
+                let columns: Vec<Column> =
+                    group.iter().map(|&(at, _)| self.table.columns[at]).collect();
+                group.iter().zip(self.read(&columns)).map(bin).collect::<Vec<_>>()
+            },
+        )?;
+        let mut binned: Vec<_> = groups.into_iter().flatten().collect();
         binned.retain(|(_, binned)| binned.varies);
         binned.sort_by(|(_, first), (_, second)| {
             let (first, second) = (&first.fine.bins, &second.fine.bins);
@@ -227,13 +237,28 @@ impl<'a> Sample<'a> {
     pub fn values(&self, column: usize) -> Vec<f64> {
         if let Some(at) = column.checked_sub(self.own_columns()) {
             let Discovery { derivation, columns, .. } = self.discoveries[at];
-            let [first, second] = columns.map(|column| self.values(column));
+            let [first, second] = columns.map(|column| self.kept_values(column));
             return derivation.operator.combine(&Column::from(&first), &Column::from(&second));
         }
-        let column = &self.table.columns[self.positions[column]];
-        self.drawn
-            .as_ref()
-            .map_or_else(|| column.to_vec(), |rows| rows.iter().map(|row| column[row.0]).collect())
+        self.read(&[self.table.columns[self.positions[column]]]).swap_remove(0)
+    }
+
+    /// The same, from those that are kept if it is one of them.
+    fn kept_values(&self, column: usize) -> Vec<f64> {
+        let kept = self.kept.get(column).map(|kept| kept.get_or_init(|| self.values(column)));
+        kept.cloned().unwrap_or_else(|| self.values(column))
+    }
+
+    /// Some of the table's columns at its rows.
+    fn read(&self, columns: &[Column]) -> Vec<Vec<f64>> {
+        let Some(drawn) = &self.drawn else { return strided::to_vecs(columns) };
+        let mut copies: Vec<_> = columns.iter().map(|_| Vec::with_capacity(drawn.len())).collect();
+        for rows in drawn.chunks(strided::BLOCK) {
+            for (copy, column) in copies.iter_mut().zip(columns) {
+                copy.extend(rows.iter().map(|&(row, _)| column[row]));
+            }
+        }
+        copies
     }
 
     /// Each row's group, if the table has groups.
@@ -261,10 +286,7 @@ impl<'a> Sample<'a> {
 
     /// A column clipped and standardised, with the mean and deviation removed.
     pub fn standardized(&self, column: usize, clip: Clip) -> (Vec<f64>, f64, f64) {
-        let mut values = match self.kept.get(column) {
-            Some(kept) => kept.get_or_init(|| self.values(column)).clone(),
-            None => self.values(column),
-        };
+        let mut values = self.kept_values(column);
         self.isa.vectorize(
             #[inline(always)]
             || clip.apply(&mut values),

@@ -14,6 +14,7 @@ use super::rule::{Rule, Test};
 use super::sample::quantize;
 use crate::bits;
 use crate::glm::{Feature, LINEAR_SPREAD};
+use crate::simd::math::ln;
 use crate::term::Clip;
 
 /// A binned column, clipped, times a rule.
@@ -85,8 +86,8 @@ impl Factory<'_> {
         let rows = (!slope.is_lone()).then(|| self.sample.cover(rule));
         let Spread { covered, inside, moved } = self.spread((column, clip), range, rows.as_deref());
         let knots = u8::from(clip.bounds.0 > range.0) + u8::from(clip.bounds.1 < range.1);
-        let share = inside as f64 / covered.max(1) as f64;
-        let mut penalty = self.penalties.slopes(column).of(is_log, knots, share);
+        let share = (inside as f64 / covered.max(1) as f64).max(1e-9);
+        let mut penalty = self.penalties.slopes(column).of(is_log, knots, ln(share));
         let (mut sign, mut length) = (demands.direction, self.penalties.weights + 2);
         if !slope.is_lone() {
             let joins = |test: &Test| test.column != column && self.may_join(test.column, column);

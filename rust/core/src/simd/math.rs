@@ -4,7 +4,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 /// Adding this leaves a small whole number in the low bits of a double.
-const SHIFTER: f64 = 1.5 * (1u64 << 52) as f64;
+pub const SHIFTER: f64 = 1.5 * (1u64 << 52) as f64;
 /// `LN_2` in two parts, the first so short that its product with an exponent is exact.
 const LN_2_HIGH: f64 = 0.693_359_375;
 const LN_2_LOW: f64 = -2.121_944_400_546_905_8e-4;
@@ -37,9 +37,24 @@ pub fn ln(x: f64) -> f64 {
     twos * LN_2 + 2.0 * ratio * series
 }
 
+/// The same in single precision, to within 0.001.
+#[inline(always)]
+pub fn rough_ln(x: f32) -> f32 {
+    let twos = ((x.to_bits() >> 23) as i32 - 127) as f32;
+    let rest = f32::from_bits(x.to_bits() & 0x007f_ffff | 1_f32.to_bits()) - 1.0;
+    twos * LN_2 as f32 + rest * (0.986_2 + rest * (-0.407_5 + rest * 0.114_447))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_rough_logarithm_is_near() {
+        for x in (-2000..2000).map(|step| (step as f32 * 0.010_13).exp()) {
+            assert!((rough_ln(x) - x.ln()).abs() < 1e-3, "ln({x})");
+        }
+    }
 
     #[test]
     fn they_agree_with_the_standard_library() {

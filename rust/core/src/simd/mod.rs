@@ -10,6 +10,8 @@ mod avx512;
 pub mod math;
 mod portable;
 
+use std::sync::LazyLock;
+
 use crate::bits::WORD;
 
 /// Independent partial sums in a reduction: enough to hide the latency of an addition.
@@ -59,9 +61,16 @@ impl Isa {
         .filter_map(|(level, detected)| detected.then_some(Self(level)))
     }
 
-    /// The widest instruction set of this processor.
+    /// The widest instruction set of this processor, or a narrower one that `RULEMILL_SIMD` names.
+    #[inline]
     pub fn best() -> Self {
-        Self::available().next_back().unwrap_or(Self(Level::Portable))
+        static BEST: LazyLock<Isa> = LazyLock::new(|| {
+            let name = std::env::var("RULEMILL_SIMD").unwrap_or_default();
+            let is_named = |isa: &Isa| format!("{:?}", isa.0).eq_ignore_ascii_case(&name);
+            let named = Isa::available().find(is_named);
+            named.or(Isa::available().next_back()).unwrap_or(Isa(Level::Portable))
+        });
+        *BEST
     }
 
     /// Runs `kernel` compiled for this instruction set, so that its plain loops vectorise.

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::split::{Node, Sums};
 use crate::glm::Outputs;
-use crate::search::rule::Rule;
+use crate::search::rule::{Rule, Test};
 use crate::search::sample::Sample;
 use crate::workers::Workers;
 use crate::{Result, bits};
@@ -50,6 +50,8 @@ struct Tree<'a> {
     /// The rows that it learns from.
     bag: Vec<u64>,
     residuals: &'a mut [f64],
+    /// Those that it began with, times the rows' weights.
+    weighted: Vec<f64>,
     rule_gains: &'a mut FxHashMap<Rule, f64>,
     column_gains: &'a mut [f64],
 }
@@ -90,6 +92,7 @@ pub fn grow(
             workers,
             learning_rate: plan.learning_rate,
             columns,
+            weighted: residuals[output].iter().zip(&target.weights).map(|(a, b)| a * b).collect(),
             residuals: &mut residuals[output],
             rule_gains: &mut rule_gains,
             column_gains: &mut column_gains,
@@ -106,35 +109,33 @@ pub fn grow(
 
 impl Tree<'_> {
     fn grow(&mut self, rule: &Rule, covered: &[u64], depth: usize) -> Result<()> {
-        let node = self.node(covered);
-        let columns = if depth > 0 { self.columns } else { &[] };
-        let splits = node.splits(columns, self.sample, self.workers)?.into_iter().flatten();
-        let best = splits.reduce(|best, split| if split.0 > best.0 { split } else { best });
-        let Some((gain, test)) = best else {
-            let step = self.learning_rate * f64::from(node.total.mean());
-            self.sample.isa.add_where(covered, -step, self.residuals);
+        let (isa, bagged) = (self.sample.isa, bits::both(&self.bag, covered));
+        let Some((gain, test)) = (if depth > 0 { self.best_split(&bagged)? } else { None }) else {
+            let [sum, weight] = [&self.weighted, &self.sample.target.weights]
+                .map(|values| isa.sum_where(&bagged, values) as f32);
+            let step = self.learning_rate * f64::from(Sums(sum, weight).mean());
+            isa.add_where(covered, -step, self.residuals);
             return Ok(());
         };
-        drop(node);
         self.column_gains[test.column] += f64::from(gain);
         let binned = &self.sample.binned[test.column];
         for test in [test, test.opposite(binned)] {
             let (child, mut inside) = (rule.and(test), covered.to_vec());
-            test.keep(self.sample.isa, binned, &mut inside);
+            test.keep(isa, binned, &mut inside);
             self.grow(&child, &inside, depth - 1)?;
             *self.rule_gains.entry(child).or_default() += f64::from(gain);
         }
         Ok(())
     }
 
-    fn node(&self, covered: &[u64]) -> Node {
-        let mut bagged = self.bag.clone();
-        bits::intersect(&mut bagged, covered);
-        let mut rows = Vec::with_capacity(self.sample.isa.count_both(&bagged, &bagged) as usize);
-        bits::rows(&bagged).for_each(|row| {
-            let weight = self.sample.target.weights[row];
-            rows.push((row as u32, Sums((self.residuals[row] * weight) as f32, weight as f32)));
+    fn best_split(&self, bagged: &[u64]) -> Result<Option<(f32, Test)>> {
+        let weights = &self.sample.target.weights;
+        let mut rows = Vec::with_capacity(self.sample.isa.count_both(bagged, bagged) as usize);
+        bits::rows(bagged).for_each(|row| {
+            rows.push((row as u32, Sums(self.weighted[row] as f32, weights[row] as f32)));
         });
-        Node::new(rows)
+        let splits = Node::new(rows).splits(self.columns, self.sample, self.workers)?;
+        let splits = splits.into_iter().flatten();
+        Ok(splits.reduce(|best, split| if split.0 > best.0 { split } else { best }))
     }
 }

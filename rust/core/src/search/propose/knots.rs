@@ -17,6 +17,7 @@ use crate::search::projection::{
 };
 use crate::search::sample::quantize;
 use crate::search::slope::Slope;
+use crate::simd::math::rough_ln;
 use crate::term::Clip;
 
 /// The coarse cuts and the two ends, in whole vectors.
@@ -190,15 +191,29 @@ impl Knots {
     fn penalties(&self, factory: &Factory, counts: &ByKnot, low: usize, end: usize) -> ByKnot {
         let (last, prices) = (self.knots.len() - 1, factory.penalties.slopes(self.column));
         let (before, least) = (if low > 0 { counts[low] } else { 0.0 }, factory.min_rows() as f32);
-        let is_log = self.whole.is_log();
+        // The penalty is a straight line in the logarithm of the share, for each number of knots.
+        let line = |knots: u8| {
+            let at = |log_share| prices.of(self.whole.is_log(), knots, log_share).total() as f32;
+            (at(0.0), at(1.0) - at(0.0))
+        };
+        let (to_end, inner) = (line(u8::from(low > 0)), line(1 + u8::from(low > 0)));
+        let paid =
+            |(start, rate): (f32, f32), inside: f32| start + rate * rough_ln(inside / counts[last]);
         let mut penalties = [0.0; MOST_KNOTS];
-        for (high, penalty) in penalties.iter_mut().enumerate() {
-            let (inside, knots) =
-                (counts[high] - before, u8::from(low > 0) + u8::from(high < last));
-            let paid = prices.of(is_log, knots, f64::from(inside / counts[last])).total() as f32;
-            // A slope needs rows and a knot inside it; otherwise a rule says the same more plainly.
-            let is_wide = (knots == 0) | ((high >= low + 2) & (inside >= least));
-            *penalty = if is_wide & (high < end) { paid } else { f32::INFINITY };
+        for (penalty, count) in penalties.iter_mut().zip(counts) {
+            let inside = count - before;
+            *penalty = paid(inner, inside) + if inside >= least { 0.0 } else { f32::INFINITY };
+        }
+        if penalties[last].is_finite() {
+            penalties[last] = paid(to_end, counts[last] - before);
+        }
+        // A slope needs rows and a knot inside it; otherwise a rule says the same more plainly.
+        for (high, penalty) in (0..MOST_KNOTS as u32).zip(&mut penalties) {
+            let is_wide = (high >= low as u32 + 2) & (high < end as u32);
+            *penalty = if is_wide { *penalty } else { f32::INFINITY };
+        }
+        if low == 0 && last < end {
+            penalties[last] = to_end.0;
         }
         penalties
     }

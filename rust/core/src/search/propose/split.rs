@@ -41,7 +41,7 @@ impl Sums {
 pub struct Node {
     rows: Vec<(u32, Sums)>,
     /// The sums over all of them.
-    pub total: Sums,
+    total: Sums,
 }
 
 impl Node {
@@ -57,10 +57,11 @@ impl Node {
         Self::new((0..target.rows).map(sums).collect())
     }
 
-    /// The sums in each of a column's coarse bins.
-    pub fn histogram(&self, binned: &Binned) -> Vec<Sums> {
-        let [histogram] = self.histograms([&binned.coarse.bins[..]]);
-        histogram[..binned.coarse.ends.len()].to_vec()
+    /// The sums in the coarse bins of each of the sample's columns.
+    pub fn all_histograms(&self, sample: &Sample, workers: Workers) -> Result<Vec<Vec<Sums>>> {
+        let own =
+            |column: usize, sums: &[Sums]| sums[..sample.binned[column].coarse.ends.len()].to_vec();
+        self.each_histogram(&Vec::from_iter(0..sample.binned.len()), sample, workers, own)
     }
 
     /// Each column's best split, with the squared error that it removes.
@@ -70,22 +71,39 @@ impl Node {
         sample: &Sample,
         workers: Workers,
     ) -> Result<Vec<Option<(f32, Test)>>> {
+        self.each_histogram(
+            columns,
+            sample,
+            workers,
+            #[inline(always)]
+            |column, sums| self.split(column, &sample.binned[column], sums),
+        )
+    }
+
+    /// What `read` makes of each column's histogram.
+    fn each_histogram<T: Default + Send>(
+        &self,
+        columns: &[usize],
+        sample: &Sample,
+        workers: Workers,
+        read: impl Fn(usize, &[Sums]) -> T + Sync,
+    ) -> Result<Vec<T>> {
         let workers = workers.for_work(self.rows.len() * columns.len());
         let groups = workers.map(columns.chunks(GROUP), |columns| {
             // A short group counts its last column again.
             let column = |at: usize| columns[at.min(columns.len() - 1)];
             let bins = from_fn(|at| &sample.binned[column(at)].coarse.bins[..sample.rows()]);
             let histograms = self.histograms::<GROUP>(bins);
-            let mut splits = [None; GROUP];
+            let mut results: [T; GROUP] = Default::default();
             sample.isa.vectorize(
                 #[inline(always)]
                 || {
                     for (at, &column) in columns.iter().enumerate() {
-                        splits[at] = self.split(column, &sample.binned[column], &histograms[at]);
+                        results[at] = read(column, &histograms[at]);
                     }
                 },
             );
-            splits
+            results
         })?;
         Ok(groups.into_iter().flatten().take(columns.len()).collect())
     }
