@@ -247,7 +247,7 @@ pub(crate) fn sort(values: &mut [f64]) {
 ///
 /// Counting the edges below a value vectorises. Of many edges, only those that end a run are
 /// counted, and a binary search without branches finds the place in that run.
-fn bins_of(values: &[f64], edges: &[f64]) -> Vec<u8> {
+pub(crate) fn bins_of(values: &[f64], edges: &[f64]) -> Vec<u8> {
     let run = edges.len().div_ceil(COARSE_CUTS.next_power_of_two()).next_power_of_two();
     let mut padded = [f64::INFINITY; MAX_CUTS.next_power_of_two()];
     padded[..edges.len()].copy_from_slice(edges);

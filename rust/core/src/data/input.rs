@@ -13,7 +13,7 @@ use crate::{Column, Result, spread_rows};
 pub type Vector<'a> = ArrayBase<CowRepr<'a, f64>, Ix1, f64>;
 
 /// A longer input's median is that of about this many of its values.
-const MEDIAN_ROWS: usize = 100_000;
+const MEDIAN_ROWS: usize = 20_000;
 
 /// What an input's values stand for.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]

@@ -5,7 +5,7 @@ use super::keys::{Role, find_key};
 use super::outliers::gross_errors;
 use super::redundancy::{FEWEST_ROWS, copies, is_sorted_by, numbered_rows};
 use super::time::counts_time;
-use crate::binning::{Kind, sort, sort_key};
+use crate::binning::{self, Kind, sort, sort_key};
 use crate::decimal::decimal;
 use crate::loss::{Family, Link};
 use crate::term::Derivation;
@@ -275,17 +275,14 @@ fn ranks(values: &[f64]) -> Vec<f64> {
 /// Each row's category, or its bin of equally many rows. Missing values have bin zero.
 fn bins_of(input: &Input, rows: &[usize]) -> Vec<usize> {
     let values: Vec<f64> = rows.iter().map(|&row| input.values[row]).collect();
-    let count = LEAK_BINS.min(rows.len() / 4) as f64;
-    let places = if input.has_levels() {
-        values.clone()
-    } else {
-        ranks(&values).iter().map(|it| it * count).collect()
-    };
-    values
-        .iter()
-        .zip(places)
-        .map(|(value, place)| if value.is_nan() { 0 } else { 1 + place as usize })
-        .collect()
+    if input.has_levels() {
+        return values.iter().map(|&it| if it.is_nan() { 0 } else { 1 + it as usize }).collect();
+    }
+    let mut sorted: Vec<f64> = values.iter().copied().filter(|value| !value.is_nan()).collect();
+    sort(&mut sorted);
+    let count = LEAK_BINS.min(sorted.len() / 4);
+    let edges: Vec<f64> = (1..count).map(|at| sorted[at * sorted.len() / count - 1]).collect();
+    binning::bins_of(&values, &edges)[..values.len()].iter().map(|&bin| bin.into()).collect()
 }
 
 /// The middle nine tenths of some values, rounded outwards. Zero is the same in any unit, so it

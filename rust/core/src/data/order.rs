@@ -129,7 +129,12 @@ pub fn canonical(
         );
         (first as u64..).zip(keys).for_each(|(row, key)| *key = *key >> 32 << 32 | row);
     })?;
-    keys.sort_unstable();
+    // Two halves sort side by side.
+    if rows > STRIP {
+        keys.select_nth_unstable(rows / 2);
+    }
+    let (lower, upper) = keys.split_at_mut(if rows > STRIP { rows / 2 } else { 0 });
+    workers.map([lower, upper], |keys| keys.sort_unstable())?;
 
     let by_values = |first: &u64, second: &u64| {
         let (first, second) = (*first as u32 as usize, *second as u32 as usize);

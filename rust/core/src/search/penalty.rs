@@ -13,7 +13,7 @@ use super::reading::ReadingCost;
 use super::rule::{Bins, Rule, Test};
 use crate::binning::{Binned, OTHERS, Scale};
 use crate::bits;
-use crate::simd::math::{exp, ln};
+use crate::simd::math::{exp, ln, rough_ln};
 use crate::tuning::Tuning;
 
 /// Settles a tie, as between a condition and its complement.
@@ -275,9 +275,11 @@ impl SlopePenalties {
 fn cut_penalties(binned: &Binned, factor: f64, detail: f64, tuning: &Tuning) -> Vec<Penalty> {
     let masses = || binned.cuts().iter().map(|cut| cut.prior_mass);
     let (total, roundest) = (masses().sum::<f64>(), masses().fold(0.0, f64::max));
-    let penalty = |mass: f64| Penalty {
-        search: factor * ln(total / mass),
-        description: detail * (ln(roundest / mass) - tuning.plain_resolution).max(0.0),
+    let (total, roundest) = (ln(total), ln(roundest));
+    let penalty = |mass: f64| {
+        let own = f64::from(rough_ln(mass as f32));
+        let description = detail * (roundest - own - tuning.plain_resolution).max(0.0);
+        Penalty { search: factor * (total - own).max(0.0), description }
     };
     [Penalty::default()].into_iter().chain(masses().map(penalty)).collect()
 }

@@ -78,14 +78,15 @@ pub fn combine(first: &[Lanes], factor: f32, second: &[Lanes], result: &mut [Lan
     }
 }
 
-/// Calls `task`, compiled once for each usual length of `vector`, which then stays in registers.
+/// Calls `task` with a number of lanes. It is compiled once for each usual number, so that its loops
+/// over a vector unroll.
 #[inline(always)]
-pub fn with_constant_length(vector: &[Lanes], mut task: impl FnMut(&[Lanes])) {
-    match *vector {
-        [a] => task(&[a]),
-        [a, b] => task(&[a, b]),
-        [a, b, c] => task(&[a, b, c]),
-        _ => task(vector),
+pub fn with_constant(lanes: usize, mut task: impl FnMut(usize)) {
+    match lanes {
+        1 => task(1),
+        2 => task(2),
+        3 => task(3),
+        _ => task(lanes),
     }
 }
 
@@ -222,6 +223,12 @@ impl Projection {
         Self { rows, deletions, ridges, ..*self }
     }
 
+    /// The rows' vectors, one after another.
+    #[inline(always)]
+    pub fn rows(&self) -> &[Lanes] {
+        &self.rows
+    }
+
     /// One row's vector.
     #[inline(always)]
     pub fn row(&self, row: usize) -> &[Lanes] {
@@ -254,18 +261,19 @@ impl Projection {
         let mut sums = sums.iter_mut();
         let mut columns =
             grids.map(|grid| (&grid.bins[..], &mut sums.next().expect("there is room")[..]));
-        for &row in rows {
-            with_constant_length(
-                self.row(row as usize),
-                #[inline(always)]
-                |vector| {
+        with_constant(
+            self.stride,
+            #[inline(always)]
+            |stride| {
+                for &row in rows {
+                    let vector = &self.rows[row as usize * stride..][..stride];
                     for (bins, sums) in &mut columns {
-                        let bin = usize::from(bins[row as usize]) * vector.len();
-                        add_scaled(1.0, vector, &mut sums[bin..][..vector.len()]);
+                        let bin = usize::from(bins[row as usize]);
+                        add_scaled(1.0, vector, &mut sums[bin * stride..][..stride]);
                     }
-                },
-            );
-        }
+                }
+            },
+        );
     }
 
     /// The positions of the coordinates among an output's scalars.
@@ -372,10 +380,10 @@ fn add_feature(isa: Isa, feature: Part, vector: &[Lanes], rows: &mut [Lanes], st
     isa.vectorize(
         #[inline(always)]
         || {
-            with_constant_length(
-                vector,
+            with_constant(
+                vector.len(),
                 #[inline(always)]
-                |vector| add(feature, vector, rows, stride),
+                |lanes| add(feature, &vector[..lanes], rows, stride),
             )
         },
     );

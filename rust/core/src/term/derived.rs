@@ -1,6 +1,6 @@
 //! Inputs that are worked out from two others.
 
-use crate::Column;
+use crate::{Column, strided};
 
 /// A day, in the microseconds that dates count.
 pub const DAY: f64 = 86_400e6;
@@ -45,8 +45,16 @@ impl Operator {
 
     /// Its result for each row of two columns.
     pub fn combine(self, first: &Column, second: &Column) -> Vec<f64> {
-        let pairs = ndarray::Zip::from(first).and(second);
-        pairs.map_collect(|&first, &second| self.apply(first, second)).into_raw_vec_and_offset().0
+        let mut results = Vec::with_capacity(first.len());
+        strided::for_each(&[first.view(), second.view()], 0..first.len(), |start, at, values| {
+            if at == 0 {
+                results.extend_from_slice(values);
+            } else {
+                let pairs = results[start..].iter_mut().zip(values);
+                pairs.for_each(|(own, &other)| *own = self.apply(*own, other));
+            }
+        });
+        results
     }
 
     /// The way that its result moves with each operand, where neither is negative.

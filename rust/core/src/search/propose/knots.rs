@@ -12,8 +12,7 @@ use crate::binning::COARSE_CUTS;
 use crate::glm::LINEAR_SPREAD;
 use crate::search::candidate::Factory;
 use crate::search::projection::{
-    COUNT, CURVATURE, Lanes, Projection, RESIDUAL, add_scaled, schur_complement,
-    with_constant_length,
+    COUNT, CURVATURE, Lanes, Projection, RESIDUAL, add_scaled, schur_complement, with_constant,
 };
 use crate::search::sample::quantize;
 use crate::search::slope::Slope;
@@ -223,37 +222,33 @@ impl Knots {
     fn sums(
         &self,
         projection: &Projection,
-        rows: impl Iterator<Item = usize>,
+        mut rows: impl Iterator<Item = usize>,
         members: &[usize],
     ) -> (Vec<Sums>, ByKnot) {
         let (stride, outputs, count) = (projection.stride, projection.outputs(), self.knots.len());
-        // Up to each knot, the sums of the rows' vectors times 1 and x, and of curvature x^2.
-        let mut plain = vec![Lanes::default(); count * stride];
-        let mut scaled = plain.clone();
-        let mut squares = vec![[0.0; MOST_KNOTS]; outputs];
-        for row in rows {
-            let (vector, value) = (projection.row(row), self.values[row]);
-            let span = usize::from(self.spans[row]);
-            with_constant_length(
-                vector,
-                #[inline(always)]
-                |vector| {
-                    add_scaled(1.0, vector, &mut plain[span * stride..][..vector.len()]);
-                    add_scaled(value, vector, &mut scaled[span * stride..][..vector.len()]);
-                },
-            );
-            for (output, squares) in squares.iter_mut().enumerate() {
-                squares[span % MOST_KNOTS] +=
-                    value * value * projection.scalar(vector, output, CURVATURE);
-            }
-        }
-        for knot in 1..count {
-            for sums in [&mut plain, &mut scaled] {
+        // Up to each knot, the sums of the rows' vectors times 1, x and x^2.
+        let mut powers = [(); 3].map(|()| vec![Lanes::default(); count * stride]);
+        let [plain, scaled, squared] = powers.each_mut().map(|sums| &mut sums[..count * stride]);
+        with_constant(
+            stride,
+            #[inline(always)]
+            |stride| {
+                for row in &mut rows {
+                    let vector = &projection.rows()[row * stride..][..stride];
+                    let (value, start) = (self.values[row], usize::from(self.spans[row]) * stride);
+                    add_scaled(1.0, vector, &mut plain[start..][..stride]);
+                    add_scaled(value, vector, &mut scaled[start..][..stride]);
+                    add_scaled(value * value, vector, &mut squared[start..][..stride]);
+                }
+            },
+        );
+        for sums in &mut powers {
+            for knot in 1..count {
                 let (before, here) = sums.split_at_mut(knot * stride);
                 add_scaled(1.0, &before[(knot - 1) * stride..], here);
             }
-            squares.iter_mut().for_each(|squares| squares[knot] += squares[knot - 1]);
         }
+        let [plain, scaled, squared] = powers;
         let mut capped = scaled.clone();
         let runs = capped.chunks_exact_mut(stride).zip(plain.chunks_exact(stride));
         for ((capped, below), &(_, value)) in runs.zip(&self.knots) {
@@ -264,7 +259,7 @@ impl Knots {
         let by_knot = |sums: &[Lanes], value: &dyn Fn(&[Lanes]) -> f32| -> ByKnot {
             from_fn(|knot| value(&sums[knot.min(count - 1) * stride..][..stride]))
         };
-        let of_output = |(output, squares): (usize, ByKnot)| {
+        let of_output = |output: usize| {
             let scalar = |sums: &[Lanes], which: usize| -> ByKnot {
                 from_fn(|knot| {
                     projection.scalar(&sums[knot.min(count - 1) * stride..], output, which)
@@ -275,7 +270,7 @@ impl Knots {
                 (projection.extent(output, member), by_knot(&capped, &along))
             };
             Sums {
-                moments: [scalar(&plain, CURVATURE), scalar(&scaled, CURVATURE), squares],
+                moments: [&plain, &scaled, &squared].map(|sums| scalar(sums, CURVATURE)),
                 residuals: scalar(&capped, RESIDUAL),
                 curvatures: scalar(&capped, CURVATURE),
                 coordinates: projection.coordinates().map(|at| scalar(&capped, at)).collect(),
@@ -283,7 +278,7 @@ impl Knots {
             }
         };
         let counts = by_knot(&plain, &|sum| projection.scalar(sum, 0, COUNT));
-        (squares.into_iter().enumerate().map(of_output).collect(), counts)
+        ((0..outputs).map(of_output).collect(), counts)
     }
 }
 
