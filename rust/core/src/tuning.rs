@@ -80,7 +80,7 @@ tuning! {
     link_lead = 1.3, off 0.0, "The standard errors by which the log link must lead.";
     // The start, and the reach of the search.
     trees = 16.0, off 0.0, "Boosted trees, times the root of the number of outputs.";
-    learning_rate = 0.3, off 1.0, "Their learning rate.";
+    learning_rate = 0.25, off 1.0, "Their learning rate.";
     proposals_per_term = 4.0, off 0.1, "New rules that a round considers, for each term of the budget.";
-    rounds = 6.0, off 1.0, "The most rounds of the last stage of the search.";
+    rounds = 8.0, off 1.0, "The most rounds of the last stage of the search.";
 }
