@@ -229,7 +229,7 @@ DEFENCES = {
     "outlier_gap": (Generated(traps.one_percent_of_targets_mistyped, 500), "accuracy"),
     "headroom": (Generated(traps.a_line_in_skewed_columns, 300), "accuracy"),
     "winsor_limit": (Generated(traps.a_heavy_tailed_cost, 1000, draws=100), "accuracy"),
-    "winsor_rows": (Generated(tables.rare_claims, 2000, 5, 200), "accuracy"),
+    "winsor_rows": (Generated(tables.rare_claims, 2000, 5, 600), "accuracy"),
     "excess_evidence": (
         Generated(tables.large_claims_in_one_segment, 10_000, 5),
         "error in a segment's price",

@@ -75,10 +75,11 @@ def fit_many(
         Also cross-validate each model, for `Fits.summary`.
     groups : str, optional
         The frame's column that says which rows belong together, such as one patient's visits. It is
-        passed to a `fit` that takes `groups`, and no fold parts its values. It is no input.
+        passed to a `fit` that takes `groups`, and each fold keeps a group's rows together. It is
+        not an input.
     time : str, optional
-        The frame's column by which each fold is tested on later rows than it trains on. It is no
-        input.
+        The frame's column by which each fold is tested on later rows than it trains on. It is
+        not an input.
     n_jobs : int or None, default -1
         The cores to use in all, as in joblib; the estimator's own `n_jobs` is not used.
         Fits run on threads, unless `joblib.parallel_config` chooses a backend such as Dask.

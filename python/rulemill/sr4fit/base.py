@@ -85,8 +85,8 @@ class RuleSearch(TransformerMixin, RuleEstimator):
             at a time, and the other arguments then name its columns.
         y : array-like of shape (n_rows,)
         sample_weight : array-like of shape (n_rows,), optional
-            Only their ratios matter, unless they are the counts of a grouped table. A row of weight
-            zero is as if it were absent.
+            Only their ratios matter, unless they are the counts of an aggregated table. A row of
+            weight zero is as if it were absent.
         groups : array-like of shape (n_rows,), optional
             The same label for rows that are not independent, such as one patient's visits.
             Evidence is then counted by group. A key among the columns is detected automatically.
@@ -241,7 +241,7 @@ class RuleSearch(TransformerMixin, RuleEstimator):
         return Job(training, response, settings, demands)
 
     def transform(self, X: Any) -> Floats:
-        """Return each term's value: 0 or 1 for a rule, the held value for a linear term.
+        """Return each term's value: 0 or 1 for a rule, the clipped value for a linear term.
 
         Parameters
         ----------

@@ -1,7 +1,11 @@
-//! The numbers that were chosen for how well they work, rather than derived.
+//! The numbers that steer SR4-Fit's default fit, in three parts.
 //!
-//! Each has a value that switches it off. `benches/ablations.py` sets that value, and shows the
-//! table that then gets worse. Penalties are in units of log-likelihood.
+//! [`Tuning`] holds those that were chosen for how well they work. Each has a value that switches it
+//! off; `benches/ablations.py` sets that value, and shows the table that then gets worse. Limits on
+//! work and conventions follow. Tolerances and sizes of blocks stand beside their code, and the
+//! defaults of the estimators' parameters in `rulemill.sr4fit.settings`.
+//!
+//! Penalties are in units of log-likelihood.
 
 macro_rules! tuning {
     ($($name:ident = $value:literal, off $off:literal, $doc:literal;)*) => {
@@ -83,4 +87,209 @@ tuning! {
     learning_rate = 0.25, off 1.0, "Their learning rate.";
     proposals_per_term = 4.0, off 0.1, "New rules that a round considers, for each term of the budget.";
     rounds = 8.0, off 1.0, "The most rounds of the last stage of the search.";
+}
+
+// Limits on work. They were chosen for speed, and say how much a fit looks at.
+
+/// Where a column may be cut.
+pub mod cuts {
+    /// The most cuts of a fine grid.
+    pub const MAX_CUTS: usize = 254;
+    /// The most of a coarse one.
+    pub const COARSE_CUTS: usize = 27;
+    /// Cuts are chosen among about this many of a longer column's values.
+    pub const SORTED_ROWS: usize = 1 << 14;
+    /// Those also take in all that lie beyond this many of them, at each end.
+    pub const END_ROWS: usize = 16;
+}
+
+/// The sample, and the first model.
+pub mod start {
+    /// Terms are chosen on at most about this many rows; their weights are then fitted on all.
+    pub const MAX_ROWS: usize = 1 << 16;
+    /// Many classes or terms lower that number, but not below this many, or this many for each class.
+    pub const MIN_SAMPLE: (usize, usize) = (1 << 13, 100);
+    /// The terms that SR3 gives a search whose budget is on length.
+    pub const STARTING_TERMS: usize = 6;
+    /// Those that it gives if no search follows.
+    pub const UNPOLISHED_TERMS: usize = 20;
+    /// At least this many columns may have linear terms.
+    pub const LINEAR_COLUMNS: usize = 64;
+}
+
+/// The boosted trees.
+pub mod forest {
+    /// The greatest depth. Deeper trees would have leaves too small to learn from.
+    pub const MAX_DEPTH: usize = 6;
+    /// A bagged tree is grown on about this many rows of a larger sample.
+    pub const TREE_ROWS: usize = 6000;
+    /// Counts as this many rows of residual zero in every node, which discourages tiny ones.
+    pub const SHRINKAGE: f32 = 5.0;
+}
+
+/// The screen for interactions without main effects.
+pub mod pairs {
+    /// Rows times pairs times outputs. Past this, fewer rows are looked at, and then fewer columns.
+    pub const MOST_WORK: usize = 1 << 31;
+    /// The fewest words of rows that are then looked at.
+    pub const FEWEST_WORDS: usize = 16;
+    /// The most pairs whose rules join the candidates.
+    pub const MOST_PAIRS: usize = 4;
+}
+
+/// The local search.
+pub mod moves {
+    /// Rules are edited on this many columns, or on one for each term of a larger budget.
+    pub const EDITED_COLUMNS: usize = 32;
+    /// A search that goes on from another's terms needs only this share of the rounds.
+    pub const WARM_SHARE: f64 = 0.5;
+    /// Up to this many lanes for an output, which hold 21 members, every column is scanned.
+    pub const UNSCREENED_SPAN: usize = 3;
+    /// Past that, the columns scanned times their lanes are about this many,
+    pub const SCANNED_LANES: usize = 64;
+    /// but the columns are never fewer than this.
+    pub const LEAST_SCANNED: usize = 2;
+    /// The most columns whose slopes are given a condition, and the most that it may test.
+    pub const MOST_COLUMNS: (usize, usize) = (5, 8);
+}
+
+/// The search for inputs of two columns.
+pub mod derive {
+    /// The most columns that are paired, and the most pairs that join the sample.
+    pub const MOST: (usize, usize) = (12, 6);
+    /// The bins of the histogram on which a pair is scored.
+    pub const BINS: usize = 16;
+    /// Their width, in standard deviations.
+    pub const BIN_WIDTH: f32 = 0.3;
+    /// Two columns that correlate this well mostly measure one size.
+    pub const CLOSE: f64 = 0.5;
+}
+
+/// The second look at a table that was sampled.
+pub mod rescan {
+    /// The trees that are grown on the residuals, for the rare rules that need several conditions.
+    pub const TREES: f64 = 2.0;
+    /// A rule on more of the rows than this was plain to the sample, which found it not worth printing.
+    pub const RARE: f64 = 0.02;
+}
+
+/// The choice of a link.
+pub mod link {
+    /// The two links are compared on about this many rows.
+    pub const JUDGED_ROWS: usize = 20_000;
+}
+
+/// Scorecards.
+pub mod cards {
+    /// The steps at which the weights are rounded.
+    pub const STARTS: usize = 12;
+    /// The results that are fitted exactly.
+    pub const FINALISTS: usize = 4;
+    /// The log-likelihood that a bin must gain: its points must differ by a standard error. The search
+    /// has already charged for finding it, and a higher cost loses weak columns that do help.
+    pub const BIN_COST: f64 = 0.5;
+}
+
+// Conventions. They define what the manual promises, and were not chosen for accuracy.
+
+/// How terms are counted and scaled.
+pub mod terms {
+    /// A list of categories counts as no longer than this, since a long one is looked up in, not read.
+    pub const LONGEST_LIST: usize = 24;
+    /// A term's weights for many classes count as this many values, since a reader follows one class.
+    pub const MOST_WEIGHTS: usize = 5;
+    /// Linear terms get about the standard deviation of a typical rule, so one penalty suits both.
+    pub const LINEAR_SPREAD: f64 = 0.4;
+    /// An incumbent whose weight falls below this share of what it was loses its standing.
+    pub const COLLAPSE: f64 = 1.0 / 3.0;
+}
+
+/// What an outlier is.
+pub mod outliers {
+    /// Outliers are at most this share of the rows off the median; more are a population of their own.
+    pub const MOST_SHARE: f64 = 0.1;
+    /// A tail's index is estimated from at least this many values.
+    pub const FEWEST_IN_TAIL: usize = 10;
+    /// Chance makes a gap of this many times its mean in one tail of 50.
+    pub const RARE_SPACING: f64 = 4.0;
+    /// Evidence of this much log-likelihood, net of its search, comes by chance once in a thousand.
+    pub const SURE: f64 = 7.0;
+}
+
+/// What a sentinel is.
+pub mod sentinels {
+    /// Codes are looked for among about this many rows.
+    pub const SURVEYED_ROWS: usize = 20_000;
+    /// The most codes at one end of a column.
+    pub const MOST_CODES: usize = 4;
+    /// The fewest rows that hold the commonest of them.
+    pub const CODE_ROWS: usize = 3;
+}
+
+/// What a key is.
+pub mod keys {
+    /// Keys are looked for among about this many rows.
+    pub const PROBED_ROWS: usize = 8192;
+    /// The columns with the most distinct values are tried, and no more than this many.
+    pub const MOST_CANDIDATES: usize = 16;
+    /// With fewer groups, or pairs of rows that chance would have told apart, nothing is plain.
+    pub const FEWEST_GROUPS: usize = 10;
+    /// The fewest groups that differ from the commonest value of a column that they determine.
+    pub const FEWEST_OTHERS: usize = 4;
+}
+
+/// What a copy of a column is.
+pub mod copies {
+    /// In a table of fewer rows, a measurement can look like a row number, or like a copy, by chance.
+    pub const FEWEST_ROWS: usize = 30;
+    /// Columns are compared on about this many rows.
+    pub const PROBED_ROWS: usize = 512;
+    /// The columns on each side of one, in the order of their projections, that it is compared with.
+    pub const NEIGHBOURS: usize = 4;
+    /// How far a copy may differ, in standard deviations: inches and rounded centimetres are copies.
+    pub const ROUNDING: f64 = 0.005;
+}
+
+/// What kind of quantity a column holds.
+pub mod quantities {
+    use std::ops::RangeInclusive;
+
+    /// The bulk of a column leaves out this share of its values at each end.
+    pub const TAIL: f64 = 0.02;
+    /// A bulk that spans less than this factor says nothing of where its zero is, as years do not.
+    /// Its logarithm is also near a straight line.
+    pub const LEAST_FACTOR: f64 = 2.0;
+    /// The most values of a cycle that is counted from its start, and of one that is seen in part.
+    pub const CYCLE_VALUES: (usize, usize) = (366, 31);
+    /// Where times of day end, if they have fractions.
+    pub const LAST_HOUR: RangeInclusive<f64> = 23.0..=24.0;
+    /// Where the numbers of years lie.
+    pub const YEARS: RangeInclusive<f64> = 1800.0..=2100.0;
+    /// No more periods than this may as well be the minutes of an hour, or a shorter cycle.
+    pub const LONGEST_CYCLE: usize = 60;
+    /// In a column of more levels than this, those of one row are pooled: they could only be memorised.
+    pub const FEW_LEVELS: usize = 12;
+    /// The rows that a level needs to stay out of that pool.
+    pub const LEVEL_ROWS: usize = 2;
+}
+
+/// How a model is restated and rounded.
+pub mod printing {
+    /// How far rounding may move what a term adds, in standard deviations of the noise. Twenty such
+    /// errors add under a thousandth to the squared error.
+    pub const TERM_ERROR: f64 = 0.01;
+    /// How far it may move a weight, as a share of it, so that a rare rule keeps its size.
+    pub const RELATIVE_ERROR: f64 = 0.05;
+    /// How far it may move the start: in log-odds, or in the noise of an amount.
+    pub const START_ERROR: f64 = 0.005;
+    /// How far it may move a base rate, as a share of it, so that predicted totals still balance.
+    pub const RATE_ERROR: f64 = 0.001;
+    /// How many times as far as a weight a curve's value at a knot may move.
+    pub const KNOT_SLACK: f64 = 3.0;
+    /// The rounded model is balanced on about this many rows.
+    pub const BALANCED_ROWS: usize = 5000;
+    /// The numbers that are worth reading to avoid a weight whose sign belies its rule's outcome,
+    pub const CONTRARY_COST: usize = 2;
+    /// and to avoid points that must be subtracted.
+    pub const WRONG_SIGN_COST: usize = 4;
 }

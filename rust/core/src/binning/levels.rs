@@ -1,13 +1,11 @@
 //! Bins for categories. A set of bins is one word, so many levels must share them.
 
 use super::OTHERS;
+pub use crate::tuning::quantities::FEW_LEVELS;
+use crate::tuning::quantities::LEVEL_ROWS;
 
 /// The bins of a word that are left for levels, after the missing values' and `OTHERS`.
 pub const OWN_BINS: usize = 62;
-/// In a column of more levels than this, those of one row are pooled: they could only be memorised.
-pub const FEW_LEVELS: usize = 12;
-/// The rows that a level needs to stay out of that pool.
-const LEVEL_ROWS: usize = 2;
 
 /// Each of `count` levels' bin. If they are too many, `effects` gives each one's mean residual
 /// and what that gains: the strongest keep a bin each, and the rest share by their mean.

@@ -20,17 +20,11 @@ use crate::simd::math::{exp, ln};
 use crate::spread_rows;
 use crate::term::{Clip, Transform};
 use crate::tuning::Tuning;
+pub use crate::tuning::cuts::{COARSE_CUTS, MAX_CUTS};
+use crate::tuning::cuts::{END_ROWS, SORTED_ROWS};
 
 /// The bin of categories that have none of their own, unseen ones among them.
 pub const OTHERS: u8 = 1;
-/// The most cuts of a fine grid.
-pub const MAX_CUTS: usize = 254;
-/// The most of a coarse one.
-pub const COARSE_CUTS: usize = 27;
-/// Cuts are chosen among about this many of a longer column's values.
-const SORTED_ROWS: usize = 1 << 14;
-/// Those also take in all that lie beyond this many of them, at each end.
-const END_ROWS: usize = 16;
 
 /// What the caller knows of a column.
 #[derive(Debug, Clone)]

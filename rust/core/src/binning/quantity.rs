@@ -1,18 +1,7 @@
 //! What a column's numbers show of the kind of quantity that they measure.
 
-use std::ops::RangeInclusive;
-
 use crate::decimal::{decimal, roundest};
-
-/// The bulk of a column leaves out this share of its values at each end.
-const TAIL: f64 = 0.02;
-/// A bulk that spans less than this factor says nothing of where its zero is, as years do not.
-/// Its logarithm is also near a straight line.
-const LEAST_FACTOR: f64 = 2.0;
-/// The most values of a cycle that is counted from its start, and of one that is seen in part.
-const CYCLE_VALUES: (usize, usize) = (366, 31);
-/// Where times of day end, if they have fractions.
-const LAST_HOUR: RangeInclusive<f64> = 23.0..=24.0;
+use crate::tuning::quantities::{CYCLE_VALUES, LAST_HOUR, LEAST_FACTOR, TAIL};
 
 /// A summary of a column's finite values.
 #[derive(Debug, Clone, Copy, Default)]

@@ -7,17 +7,8 @@
 use rustc_hash::FxHashMap;
 
 use super::time::YEARS;
+use crate::tuning::keys::{FEWEST_GROUPS, FEWEST_OTHERS, MOST_CANDIDATES, PROBED_ROWS};
 use crate::{Column, spread_rows};
-
-/// Keys are looked for among about this many rows.
-const PROBED_ROWS: usize = 8192;
-/// The columns with the most distinct values are tried, and no more than this many.
-const MOST_CANDIDATES: usize = 16;
-/// With fewer groups, or pairs of rows that chance would have told apart, nothing is plain.
-const FEWEST_GROUPS: usize = 10;
-
-/// The fewest groups that differ from the commonest value of a column that they determine.
-const FEWEST_OTHERS: usize = 4;
 
 /// What a column may be.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -7,15 +7,7 @@
 
 use crate::Column;
 use crate::simd::math::{exp, ln};
-
-/// Outliers are at most this share of the rows off the median; more are a population of their own.
-const MOST_SHARE: f64 = 0.1;
-/// A tail's index is estimated from at least this many values.
-const FEWEST_IN_TAIL: usize = 10;
-/// Chance makes a gap of this many times its mean in one tail of 50.
-const RARE_SPACING: f64 = 4.0;
-/// Evidence of this much log-likelihood, net of its search, comes by chance once in a thousand.
-const SURE: f64 = 7.0;
+use crate::tuning::outliers::{FEWEST_IN_TAIL, MOST_SHARE, RARE_SPACING, SURE};
 
 /// One side of a distribution.
 pub struct Tail {

@@ -6,14 +6,8 @@ use super::input::{Input, Meaning, lower_median, spread_along};
 use crate::Column;
 use crate::glm::{Feature, padded};
 use crate::simd::Isa;
-
-/// In a smaller table, a measurement can look like a row number, or like a copy, by chance.
-pub const FEWEST_ROWS: usize = 30;
-const PROBED_ROWS: usize = 512;
-/// The columns on each side of one, in the order of their projections, that it is compared with.
-const NEIGHBOURS: usize = 4;
-/// How far a copy may differ, in standard deviations: inches and rounded centimetres are copies.
-const ROUNDING: f64 = 0.005;
+pub use crate::tuning::copies::FEWEST_ROWS;
+use crate::tuning::copies::{NEIGHBOURS, PROBED_ROWS, ROUNDING};
 
 /// The rows in the order of a column, if that holds whole numbers that are all different and skip
 /// few. A row number is such a column, and so is a time axis. A measurement would repeat a value.

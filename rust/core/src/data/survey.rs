@@ -1,13 +1,7 @@
 //! What a number column's values say of it: which are codes, and whether it has only two.
 
+use crate::tuning::sentinels::{CODE_ROWS, MOST_CODES, SURVEYED_ROWS};
 use crate::{Column, spread_rows};
-
-/// Codes are looked for among about this many rows.
-const SURVEYED_ROWS: usize = 20_000;
-/// The most codes at one end of a column.
-const MOST_CODES: usize = 4;
-/// The fewest rows that hold the commonest of them.
-const CODE_ROWS: usize = 3;
 
 /// A value, and the rows that hold it.
 type Tally = (f64, usize);

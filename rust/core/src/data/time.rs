@@ -1,13 +1,8 @@
 //! Numbers that count time.
 
-use std::ops::RangeInclusive;
-
 use super::input::{Input, Meaning};
-
-/// Where the numbers of years lie.
-pub const YEARS: RangeInclusive<f64> = 1800.0..=2100.0;
-/// No more periods than this may as well be the minutes of an hour, or a shorter cycle.
-const LONGEST_CYCLE: usize = 60;
+use crate::tuning::quantities::LONGEST_CYCLE;
+pub use crate::tuning::quantities::YEARS;
 
 /// Whether a column holds dates or the years of a series, or numbers the periods of a series or of a balanced panel: each
 /// whole number in its range, and each as often.

@@ -8,11 +8,7 @@ use super::{Ensemble, Finisher, Weighted};
 use crate::Result;
 use crate::data::input::Input;
 use crate::term::{Condition, Term, Values};
-
-/// The numbers that are worth reading to avoid a weight whose sign belies its rule's outcome,
-const CONTRARY_COST: usize = 2;
-/// and to avoid points that must be subtracted.
-const WRONG_SIGN_COST: usize = 4;
+use crate::tuning::printing::{CONTRARY_COST, WRONG_SIGN_COST};
 
 /// What a scorecard asks of a restatement, besides the budgets.
 #[derive(Debug, Clone, Copy, Default)]

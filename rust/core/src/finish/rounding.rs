@@ -9,19 +9,10 @@ use crate::data::input::{lower_median, spread_along};
 use crate::decimal::{decimal, to_decimals};
 use crate::loss::Link;
 use crate::term::{Clip, DAY, Term, Transform, YEAR};
+use crate::tuning::printing::{
+    BALANCED_ROWS, KNOT_SLACK, RATE_ERROR, RELATIVE_ERROR, START_ERROR, TERM_ERROR,
+};
 
-/// How far rounding may move what a term adds, in standard deviations of the noise. Twenty such
-/// errors add under a thousandth to the squared error.
-const TERM_ERROR: f64 = 0.01;
-/// How far it may move a weight, as a share of it, so that a rare rule keeps its size.
-const RELATIVE_ERROR: f64 = 0.05;
-/// How far it may move the start: in log-odds, or in the noise of an amount.
-const START_ERROR: f64 = 0.005;
-/// How far it may move a base rate, as a share of it, so that predicted totals still balance.
-const RATE_ERROR: f64 = 0.001;
-/// How many times as far as a weight a curve's value at a knot may move.
-const KNOT_SLACK: f64 = 3.0;
-const BALANCED_ROWS: usize = 5000;
 /// A larger exponent overflows.
 const MOST_EXPONENT: f64 = 700.0;
 

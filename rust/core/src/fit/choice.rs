@@ -11,10 +11,8 @@ use crate::finish::wording::plainer_logarithms;
 use crate::finish::{Ensemble, Finisher};
 use crate::search::{Demands, Found, Given, Search, Selection, Sr3};
 use crate::term::{DAY, Term};
+use crate::tuning::terms::COLLAPSE;
 use crate::{Column, Error, Result};
-
-/// An incumbent whose weight falls below this share of what it was loses its standing.
-const COLLAPSE: f64 = 1.0 / 3.0;
 
 impl Fitter<'_> {
     /// Chooses the terms on a sample, and fits their weights on all the rows.

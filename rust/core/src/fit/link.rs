@@ -6,8 +6,7 @@ use crate::Result;
 use crate::data::input::{Vector, spread_along};
 use crate::decimal::{decimal, to_digits};
 use crate::finish::Finisher;
-
-const JUDGED_ROWS: usize = 20_000;
+use crate::tuning::link::JUDGED_ROWS;
 
 /// Keeps a sum from going below zero, and a product from passing the largest target, grown by
 /// any trend.

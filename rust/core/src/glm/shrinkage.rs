@@ -6,9 +6,8 @@
 use super::{Fit, Target};
 use crate::loss::Scale;
 use crate::tuning::Tuning;
+pub use crate::tuning::terms::LINEAR_SPREAD;
 
-/// Linear terms get about the standard deviation of a typical rule, so one penalty suits both.
-pub const LINEAR_SPREAD: f64 = 0.4;
 /// A perfect fit still needs a scale. Targets are standardised, so this is relative to their own.
 const MIN_DISPERSION: f64 = 1e-6;
 

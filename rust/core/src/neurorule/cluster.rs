@@ -7,12 +7,9 @@ use super::cover::Cover;
 use super::data::{Patterns, Targets};
 use super::literals::{Literal, literals};
 use super::network::Network;
+use super::tuning::{MAX_SHRINKS, SHRINK};
 use crate::Result;
 use crate::workers::Workers;
-
-/// The radius starts at 1, which leaves at most two values, and shrinks by this factor.
-const SHRINK: f64 = 0.8;
-const MAX_SHRINKS: i32 = 40;
 
 /// A network whose activations snap to the nearest of a few values.
 #[derive(Debug, Clone, PartialEq)]

@@ -5,15 +5,12 @@
 
 use super::data::Patterns;
 use super::literals::{Limits, Literal, Rule, RuleList};
+pub use super::tuning::DEFAULTS;
+use super::tuning::TRIES;
 use crate::bits::{both, is_empty, is_subset, without};
 use crate::simd::math::ln;
 use crate::workers::Workers;
 use crate::{Result, bits};
-
-/// The heaviest labels that are each tried as the default.
-pub const DEFAULTS: usize = 3;
-/// Rules grown, each from a pattern that the others miss, before the best is kept.
-const TRIES: usize = 6;
 
 /// Labelled patterns, and the literals with which to describe them.
 pub struct Cover<'a> {

@@ -12,13 +12,9 @@ use super::network::Network;
 use super::prune::Problem;
 use super::published::{meets, prune_to_floor};
 use super::train::Trainer;
+pub use super::tuning::{MAX_DIRECT_INPUTS, MAX_MERGED_RULES};
 use crate::bits::{is_empty, without};
 use crate::{Error, Result, bits};
-
-/// A unit with more inputs than this gets a sub-network.
-pub const MAX_DIRECT_INPUTS: usize = 7;
-/// The most conjunctions that multiplying out may hold.
-pub const MAX_MERGED_RULES: usize = 20_000;
 
 /// When a hidden unit takes each of its values.
 #[derive(Debug, Clone, Default, PartialEq)]

@@ -5,12 +5,10 @@
 
 use super::cover::Cover;
 use super::literals::{Limits, Rule, RuleList};
+use super::tuning::PLACES;
 use crate::Result;
 use crate::bits::{self, WORD, is_empty, without};
 use crate::workers::Workers;
-
-/// About how many places in a list are tried for new rules.
-const PLACES: usize = 6;
 
 /// Improves lists over the literals of a [`Cover`].
 #[derive(Clone, Copy)]

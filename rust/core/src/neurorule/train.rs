@@ -11,11 +11,10 @@ use super::data::Patterns;
 pub use super::lbfgs::Stopping;
 use super::lbfgs::minimise;
 use super::network::{Design, Network};
+use super::tuning::SHARPNESS;
 use crate::Result;
 use crate::simd::Isa;
 use crate::workers::Workers;
-
-const SHARPNESS: f64 = 10.0;
 
 /// The strengths of the two terms of the weight decay. Biases pay only the second.
 #[derive(Debug, Clone, Copy, PartialEq)]

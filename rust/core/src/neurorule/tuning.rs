@@ -25,13 +25,29 @@ tuning! {
     // The lists.
     list_inputs = 32.0, off 0.0, "Lists are read from networks of at most this many inputs,";
     class_inputs = 3.0, off 0.0, "and this many more for each class.";
-    soft_share = 0.3, off 0.0, "It puts this share of each row's weight on the network's probabilities.";
+    soft_share = 0.3, off 0.0, "Refining puts this share of each row's weight on the network's probabilities.";
     exact_conditions = 100.0, off 0.0, "The most conditions of a list that says exactly what a network does.";
 }
 
-// Limits on work.
+// Limits on work, and conventions. They have no ablation.
 
 /// The most hidden units of a full network, however many the classes are.
 pub const MOST_UNITS: usize = 16;
 /// Refining starts from this many conditions of a network's own rules.
 pub const DRAFT_CONDITIONS: usize = 30;
+/// The heaviest labels that are each tried as the default.
+pub const DEFAULTS: usize = 3;
+/// Rules grown, each from a pattern that the others miss, before the best is kept.
+pub const TRIES: usize = 6;
+/// About how many places in a list are tried for new rules.
+pub const PLACES: usize = 6;
+/// A unit with more inputs than this gets a sub-network.
+pub const MAX_DIRECT_INPUTS: usize = 7;
+/// The most conjunctions that multiplying out may hold.
+pub const MAX_MERGED_RULES: usize = 20_000;
+/// The radius of a cluster of activations starts at 1, which leaves at most two values, and shrinks by this factor.
+pub const SHRINK: f64 = 0.8;
+/// The most times that it shrinks.
+pub const MAX_SHRINKS: i32 = 40;
+/// How sharply the decay on the number of weights tells a small weight from a large one.
+pub const SHARPNESS: f64 = 10.0;

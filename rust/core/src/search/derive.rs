@@ -13,15 +13,8 @@ use crate::glm::products::BLOCK;
 use crate::glm::{Outputs, Target};
 use crate::simd::math::{exp, ln};
 use crate::term::{Derivation, Operator};
+use crate::tuning::derive::{BIN_WIDTH, BINS, CLOSE, MOST};
 use crate::workers::Workers;
-
-/// The most columns that are paired, and the most pairs that join the sample.
-const MOST: (usize, usize) = (12, 6);
-const BINS: usize = 16;
-/// In standard deviations.
-const BIN_WIDTH: f32 = 0.3;
-/// Two columns that correlate this well mostly measure one size.
-const CLOSE: f64 = 0.5;
 
 /// An input that the search worked out.
 #[derive(Debug, Clone, Copy)]

@@ -15,13 +15,10 @@ use crate::binning::{Binned, OTHERS, Scale};
 use crate::bits;
 use crate::simd::math::{exp, ln, rough_ln};
 use crate::tuning::Tuning;
+use crate::tuning::terms::{LONGEST_LIST, MOST_WEIGHTS};
 
 /// Settles a tie, as between a condition and its complement.
 pub const TIE: f64 = 0.02;
-/// A list of categories counts as no longer than this, since a long one is looked up in, not read.
-const LONGEST_LIST: usize = 24;
-/// A term's weights for many classes count as this many values, since a reader follows one class.
-const MOST_WEIGHTS: usize = 5;
 
 /// The two parts of a penalty.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]

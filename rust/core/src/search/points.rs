@@ -19,11 +19,7 @@ use super::stepwise::MIN_GAIN;
 use crate::Result;
 use crate::glm::products::gram;
 use crate::glm::{Feature, Prior, Shrinkage, Solver};
-
-/// The steps at which the weights are rounded.
-const STARTS: usize = 12;
-/// The results that are fitted exactly.
-const FINALISTS: usize = 4;
+use crate::tuning::cards::{FINALISTS, STARTS};
 
 /// What a card's points may be.
 #[derive(Debug, Clone, Copy)]

@@ -15,13 +15,9 @@ use crate::glm::products::combination;
 use crate::glm::{Design, Feature, LINEAR_SPREAD, Pilot, Target};
 use crate::simd::Isa;
 use crate::term::Derivation;
+use crate::tuning::rescan::{RARE, TREES};
 use crate::workers::Workers;
 use crate::{Column, Result};
-
-/// Trees on the residuals, for the rare rules that need several conditions.
-const TREES: f64 = 2.0;
-/// A rule on more of the rows than this was plain to the sample, which found it not worth printing.
-const RARE: f64 = 0.02;
 
 /// Where a rescan ended.
 pub struct Rescan {

@@ -14,12 +14,8 @@ use super::support::Barred;
 use super::{Relevance, Search};
 use crate::Result;
 use crate::glm::{Trace, robustified};
+use crate::tuning::moves::{EDITED_COLUMNS, WARM_SHARE};
 use crate::workers::Workers;
-
-/// Rules are edited on this many columns, or on one for each term of a larger budget.
-const EDITED_COLUMNS: usize = 32;
-/// A search that goes on from another's terms needs only this share of the rounds.
-const WARM_SHARE: f64 = 0.5;
 
 /// What the first stage starts from.
 pub struct Start<'a> {

@@ -17,19 +17,10 @@ use crate::sr3::Relaxation;
 use crate::sr3::path::{Path, Penalty};
 use crate::term::Term;
 use crate::tuning::Tuning;
+pub use crate::tuning::start::MAX_ROWS;
+use crate::tuning::start::{LINEAR_COLUMNS, MIN_SAMPLE, STARTING_TERMS, UNPOLISHED_TERMS};
 use crate::workers::Workers;
 use crate::{Column, Result};
-
-/// Terms are chosen on at most about this many rows; their weights are then fitted on all.
-pub const MAX_ROWS: usize = 1 << 16;
-/// Many classes or terms lower that number, but not below this many, or this many for each class.
-const MIN_SAMPLE: (usize, usize) = (1 << 13, 100);
-/// The terms that SR3 gives a search whose budget is on length.
-const STARTING_TERMS: usize = 6;
-/// Those that it gives if no search follows.
-const UNPOLISHED_TERMS: usize = 20;
-/// At least this many columns may have linear terms.
-const LINEAR_COLUMNS: usize = 64;
 
 impl Search {
     /// The sample, and the forest's rules and ranking of columns, after any that it missed.

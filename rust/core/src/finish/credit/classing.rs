@@ -4,10 +4,7 @@ use super::Standing;
 use super::bins::{Bin, Bins, is_neutral};
 use super::cells::{Cell, Characteristic};
 use super::normal::{Constraint, Normal};
-
-/// The log-likelihood that a bin must gain: its points must differ by a standard error. The search
-/// has already charged for finding it, and a higher cost loses weak columns that do help.
-const BIN_COST: f64 = 0.5;
+use crate::tuning::cards::BIN_COST;
 
 /// Why bins are to be merged, the most pressing first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

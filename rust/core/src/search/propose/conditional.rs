@@ -10,10 +10,8 @@ use crate::search::local_search::NEGLIGIBLE;
 use crate::search::rule::{Rule, Test};
 use crate::search::slope::Slope;
 use crate::term::Clip;
+use crate::tuning::moves::MOST_COLUMNS;
 use crate::{Result, bits};
-
-/// The most columns whose slopes are tried, and the most on which each is given a condition.
-const MOST_COLUMNS: (usize, usize) = (5, 8);
 
 /// Offers each of the model's chief number columns its best condition, and then the best bounds.
 pub struct ConditionalSlopes<'a> {

@@ -9,13 +9,9 @@ use super::split::{Node, Sums};
 use crate::glm::Outputs;
 use crate::search::rule::{Rule, Test};
 use crate::search::sample::Sample;
+use crate::tuning::forest::{MAX_DEPTH, TREE_ROWS};
 use crate::workers::Workers;
 use crate::{Result, bits};
-
-/// Deeper trees would have leaves too small to learn from.
-const MAX_DEPTH: usize = 6;
-/// A bagged tree is grown on about this many rows of a larger sample.
-const TREE_ROWS: usize = 6000;
 
 /// What the trees found, each list from the most squared error removed to the least.
 #[derive(Debug, Clone, Default)]

@@ -6,13 +6,9 @@ use crate::glm::Outputs;
 use crate::search::rule::{Bins, Rule, Test};
 use crate::search::sample::Sample;
 use crate::simd::math::ln;
+use crate::tuning::pairs::{FEWEST_WORDS, MOST_PAIRS, MOST_WORK};
 use crate::workers::Workers;
 use crate::{Result, bits};
-
-/// Rows times pairs times outputs. Past this, fewer rows are looked at, and then fewer columns.
-const MOST_WORK: usize = 1 << 31;
-const FEWEST_WORDS: usize = 16;
-const MOST_PAIRS: usize = 4;
 
 /// Two columns that interact.
 pub struct Pair {

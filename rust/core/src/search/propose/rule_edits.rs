@@ -14,15 +14,9 @@ use crate::search::projection::{CURVATURE, Projection, RESIDUAL};
 use crate::search::rule::{Bins, Rule, Test};
 use crate::search::sample::Sample;
 use crate::search::slope::Slope;
+use crate::tuning::moves::{LEAST_SCANNED, SCANNED_LANES, UNSCREENED_SPAN};
 use crate::workers::Workers;
 use crate::{Result, bits};
-
-/// Up to this many lanes for an output, which hold 21 members, every column is scanned.
-const UNSCREENED_SPAN: usize = 3;
-/// Past that, the columns scanned times their lanes are about this many,
-const SCANNED_LANES: usize = 64;
-/// but the columns are never fewer than this.
-const LEAST_SCANNED: usize = 2;
 
 /// A rule to extend by one test, with the members that an extension might replace: each with
 /// the test that it has beyond this rule, if any.

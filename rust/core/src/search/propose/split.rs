@@ -7,10 +7,8 @@ use crate::binning::Binned;
 use crate::glm::Target;
 use crate::search::rule::{Bins, Test};
 use crate::search::sample::Sample;
+pub use crate::tuning::forest::SHRINKAGE;
 use crate::workers::Workers;
-
-/// Counts as this many rows of residual zero in every node, which discourages tiny ones.
-pub const SHRINKAGE: f32 = 5.0;
 
 /// The columns whose histograms are filled in one pass over the rows.
 const GROUP: usize = 4;
