@@ -27,6 +27,14 @@ def table(task="binary", n=3000, seed=0, make=loans):
     return X, target_for(task, score + np.random.default_rng(seed).logistic(size=n))
 
 
+def test_a_probability_never_falls_as_its_score_rises_by_one_bit():
+    model = SR4FitClassifier().fit(*table(n=200)).model_
+    scores = np.round(np.linspace(-6, 6, 1201), 2)[:, None]
+    before, after = (model.family.means(own) for own in (scores.copy(), np.nextafter(scores, 9)))
+    assert (after[:, 1] >= before[:, 1]).all()
+    assert (after[:, 0] <= before[:, 0]).all()
+
+
 @pytest.mark.parametrize("kind", [SR4FitClassifier, ScorecardClassifier, NeuroRuleClassifier])
 @pytest.mark.parametrize("positive", ["bad", "good"])
 def test_a_threshold_decides_from_that_very_probability_up(kind, positive, tmp_path):

@@ -107,7 +107,8 @@ class _Logit(Link):
         odds = np.exp(scores.clip(-MOST_EXPONENT, MOST_EXPONENT, out=scores), out=scores).ravel()
         probabilities = np.empty((len(odds), 2))
         np.reciprocal(1 + odds, out=probabilities[:, 0])
-        np.multiply(odds, probabilities[:, 0], out=probabilities[:, 1])
+        # Unlike `odds / (1 + odds)`, this never falls in its last bit, as a threshold needs.
+        np.reciprocal(1 + np.reciprocal(odds, out=odds), out=probabilities[:, 1])
         return probabilities
 
     def lower(self, scores: list[Expr], exposure: Expr | None) -> list[Expr]:

@@ -42,7 +42,7 @@ pub fn ln(x: f64) -> f64 {
 pub fn rough_ln(x: f32) -> f32 {
     let twos = ((x.to_bits() >> 23) as i32 - 127) as f32;
     let rest = f32::from_bits(x.to_bits() & 0x007f_ffff | 1_f32.to_bits()) - 1.0;
-    twos * LN_2 as f32 + rest * (0.986_2 + rest * (-0.407_5 + rest * 0.114_447))
+    twos * LN_2 as f32 + rest * (0.986_255 + rest * (-0.403_471 + rest * 0.110_363))
 }
 
 #[cfg(test)]
