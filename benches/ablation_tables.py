@@ -53,11 +53,6 @@ def flags_that_add(rng, X, n):
     return 0.6 * X.sum(axis=1) + noise(rng, X)
 
 
-def two_flags_together(rng, X, n):
-    X[:] = (X > 0) * 1.0
-    return draw(rng, 2 * X.a * X.b + X.c - 1)
-
-
 def a_clean_step(rng, X, n):
     X["a"] = np.arange(len(X)) % n
     return 1.0 * (X.a >= n / 2)
@@ -143,3 +138,9 @@ def a_grid_of_classes(rng, X, n):
 
 def parity_of_three(rng, X, n):
     return (X.a > 0) ^ (X.b > 0) ^ (X.c > 0)
+
+
+def a_flag_for_each_class(rng, X, n):
+    classes = rng.permutation(len(X)) % X.shape[1]
+    X[:] = 1.0 * (classes[:, None] == np.arange(X.shape[1]))
+    return classes

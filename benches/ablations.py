@@ -28,7 +28,6 @@ from sklearn.metrics import d2_log_loss_score, roc_auc_score
 
 from rulemill import (
     NeuroRuleClassifier,
-    ScorecardClassifier,
     SR4FitClassifier,
     SR4FitRegressor,
     _core,
@@ -176,7 +175,6 @@ MEASURES = {
 
 
 SUITE = TuningSuite()
-CARD = ScorecardClassifier(max_terms=5)
 RULES_ONLY = SR4FitRegressor(include="rules")
 MODEST = Generated(tables.many_modest_effects, 150)
 FAINT = Generated(tables.many_faint_effects, 200, 15)
@@ -190,10 +188,6 @@ DEFENCES = {
     "row_number": (Generated(tables.five_lines_and_a_row_number, 300, 5, 100), "terms on noise"),
     "knot": (Generated(tables.lines_that_level_off, 500), "accuracy"),
     "condition": (Generated(tables.flags_that_add, 1000, 12, 20), "accuracy"),
-    "card_condition": (
-        Generated(tables.two_flags_together, 300, estimator=CARD, draws=100),
-        "accuracy",
-    ),
     "small_table": (Generated(tables.two_straight_lines, 150), "accuracy"),
     "set_allowance": (Generated(tables.a_dozen_regions, 400, draws=100), "accuracy"),
     "detail": (Generated(tables.a_steep_line_and_faint_steps, 5000, draws=20), "terms"),
@@ -203,7 +197,7 @@ DEFENCES = {
     ),
     "line": (SUITE, "terms"),
     "term_detail": (Generated(tables.a_steep_line_and_faint_steps, 5000, draws=20), "terms"),
-    "value": (Generated(tables.many_waves, 5000, 8, 20), "terms"),
+    "value": (Generated(tables.many_waves, 5000, 8, 100), "terms"),
     "patch": (Generated(tables.many_modest_lines, 500, draws=300), "terms"),
     "doubtful_sum": (Generated(tables.a_faint_corner, 5000, 5, 30), "derived inputs"),
     "condition_detail": (
@@ -260,7 +254,7 @@ NEURORULE_DEFENCES = {
     "share_search": (DOZEN, "log loss explained"),
     "further_search": (DOZEN, "log loss explained"),
     "soft_share": (DOZEN, "conditions"),
-    "class_inputs": (DOZEN, "accuracy"),
+    "class_inputs": (for_neurorule(tables.a_flag_for_each_class, 1000, 45, 5), "accuracy"),
     "count_decay": (DOZEN, "accuracy"),
     "training_steps": (for_neurorule(traps.an_interaction_alone, 500), "fidelity"),
     "list_description": (STEEP, "conditions"),

@@ -47,8 +47,7 @@ tuning! {
     row_number = 5.0, off 0.0, "On a column that may only number the rows.";
     // What a term pays for its search: `search::penalty`.
     knot = 0.1, off 1e9, "A slope's bound or scale, times the log of the places for it.";
-    condition = 2.0, off 0.0, "Each further column, times the log of the number of columns.";
-    card_condition = 1.2, off 2.0, "The same on a scorecard, which has few lines and no curves.";
+    condition = 1.3, off 0.0, "Each further column, times the log of the number of columns.";
     small_table = 1.0, off 0.0, "The factor on each such log is up to this much more in a small table.";
     set_allowance = 4.0, off 0.0, "What a long list is let off, in a relevant column.";
     // What it pays for its description, in units of detail, which `stability` scales.
@@ -59,7 +58,7 @@ tuning! {
     value = 0.15, off 0.0, "Each printed value, when the model is at half its budget of them.";
     patch = 0.6, off 0.0, "A bend or a step beside a slope, times the unit plus Occam's factor.";
     doubtful_sum = 40.0, off 0.0, "A sum or difference of two columns that do not go together.";
-    condition_detail = 7.5, off 0.0, "Each further column.";
+    condition_detail = 10.0, off 0.0, "Each further column.";
     list_detail = 8.0, off 0.0, "A list of categories, times the log of its length.";
     plain_resolution = 0.8, off 1e3, "A cut pays the log of how much finer than the roundest it is, less this.";
     suppressor = 1.0, off 0.0, "A term whose weight belies its correlation with the target.";

@@ -308,7 +308,6 @@ impl Search {
             information: tuning.usual_effect * sample.rows() as f64,
             detail: self.settings.stability * tuning.detail * share * signal,
             discoveries: &sample.discoveries,
-            is_card: self.settings.scaling.is_some(),
             max_length: self.settings.max_length,
         };
         Factory {

@@ -67,8 +67,6 @@ pub struct Evidence<'a> {
     pub detail: f64,
     /// The last columns, if the search worked them out.
     pub discoveries: &'a [Discovery],
-    /// Whether the model is a scorecard.
-    pub is_card: bool,
     /// The budget on the printout's length, if there is one.
     pub max_length: Option<usize>,
 }
@@ -130,9 +128,8 @@ impl Penalties {
         // Occam's factor: the more rows there are, the less a faint or doubtful term has to give.
         let occam = ln(1.0 + information).max(1.0);
         let own_columns = binned.len() - evidence.discoveries.len();
-        let joining = if evidence.is_card { tuning.card_condition } else { tuning.condition };
         let condition = Penalty {
-            search: luck(joining) * ln(own_columns as f64 + 1.0),
+            search: luck(tuning.condition) * ln(own_columns as f64 + 1.0),
             description: tuning.condition_detail * detail,
         };
         let column = |(at, binned): (usize, &Binned)| {
