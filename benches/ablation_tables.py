@@ -144,3 +144,8 @@ def a_flag_for_each_class(rng, X, n):
     classes = rng.permutation(len(X)) % X.shape[1]
     X[:] = 1.0 * (classes[:, None] == np.arange(X.shape[1]))
     return classes
+
+
+def exactly_two_of_six(rng, X, n):
+    X[:] = (X > 0.43) * 1.0
+    return X.sum(axis=1) == 2

@@ -1,6 +1,6 @@
 """For each tuned number of either learner, the table that gets worse when it is switched off.
 
-    python benches/ablations.py [--only NAME ...] [--seed 0]
+    python benches/ablations.py [--only NAME ...] [--seed 0] [--docs]
 
 Each number is set to its `off` value in `tuning.rs`, and measured on the tables that it is for.
 A generated table is drawn many times and scored on new rows. The `tuning` suite's tables are each
@@ -16,6 +16,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import combinations
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import ablation_tables as tables
@@ -206,7 +207,7 @@ DEFENCES = {
     ),
     "list_detail": (Generated(tables.a_steep_line_and_30_regions, 5000, 5), "characters"),
     "plain_resolution": (
-        Generated(tables.friedman_1, 5000, draws=20, estimator=RULES_ONLY),
+        Generated(tables.friedman_1, 5000, draws=80, estimator=RULES_ONLY),
         "characters",
     ),
     "suppressor": (SUITE, "terms against their trend"),
@@ -263,6 +264,12 @@ NEURORULE_DEFENCES = {
     "dead_weight": (STEEP, "seconds"),
     "spare_link": (EXACT, "connections"),
     "first_cuts": (GRID, "accuracy"),
+    "size_decay": (for_neurorule(tables.exactly_two_of_six, 170, 6, 100), "connections"),
+    "most_size_decay": (
+        for_neurorule(tables.steep_log_odds_and_steps, 20_000, draws=40, refine=False),
+        "accuracy",
+    ),
+    "decay_ratio": (for_neurorule(tables.rules_without_noise, 60, 5, 300), "log loss explained"),
     "spare_units": (for_neurorule(tables.parity_of_three, 1000, 5), "fidelity"),
     "network_inputs": (for_neurorule(tables.soft_steps, 1000, 100, 12), "seconds"),
     "sliding_inputs": (for_neurorule(tables.a_noisy_step, 200, 30), "log loss explained"),
@@ -304,10 +311,14 @@ def main():
     names = list(defences)
     parser.add_argument("--only", nargs="+", choices=names, default=names, metavar="NAME")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--docs", action="store_true", help="also write docs/ablations.csv")
     options = parser.parse_args()
     warnings.simplefilter("ignore")  # new rows have categories that training never saw
     table = pd.DataFrame(compare(name, *defences[name], options.seed) for name in options.only)
-    print(table.round(4).round({"t": 1}).to_string(index=False))
+    table = table.round(4).round({"t": 1})
+    print(table.to_string(index=False))
+    if options.docs:
+        table.to_csv(Path(__file__).parents[1] / "docs" / "ablations.csv", index=False)
     if undefended := list(table.number[table.t < LEAST_T]):
         raise SystemExit(f"no table is clearly worse without: {', '.join(undefended)}")
 

@@ -62,8 +62,7 @@ class NeuroRuleClassifier(RuleClassifier):
     n_starts : int, default=5
         Networks trained from different random weights, of which the best is kept.
     weight_decay : (float, float), optional
-        The penalties on the number of weights and on their size. By default the first grows with
-        the rows, and the second is zero.
+        The penalties on the number of weights and on their size. By default they follow the rows.
     chimerge_level : float, optional
         Cut numbers only where `ChiMerge` does at this level. By default, cuts are the round values
         that SR4-Fit uses too, and move among them while the network is pruned.

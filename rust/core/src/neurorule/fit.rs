@@ -41,7 +41,7 @@ pub fn fit(coders: &[Coder], run: Run) -> Result<Fitted> {
     let scored: Vec<_> =
         coders.iter().flat_map(|coder| coder.inputs(&run.settings.tuning)).collect();
     let inputs = first_inputs(&scored, &run);
-    let paths = run.each_start(|_, rng| pruning_path(&run, coders, &inputs, rng))?;
+    let paths = run.each_start(|start, rng| pruning_path(&run, coders, &inputs, start, rng))?;
     let selector = Selector { run, criterion: criterion(&run, coders, &scored, &paths) };
     let found = run.each_start(|start, _| {
         let best = selector.best_of(&paths[start], start)?;
@@ -91,9 +91,12 @@ fn pruning_path(
     run: &Run,
     coders: &[Coder],
     inputs: &[Input],
+    start: usize,
     rng: &mut impl Rng,
 ) -> Result<Vec<(Network, Step)>> {
     let (tuning, mut trainer) = (&run.settings.tuning, run.trainer());
+    // Noisy tables need a strong bound on the weights, and sharp concepts a weak one.
+    trainer.decay.size *= tuning.decay_ratio.powi(start as i32 % 3);
     let problem = Problem { inputs, targets: run.targets, n_units: run.n_units() };
     let mut state = PruningState::new(&mut trainer, problem, tuning, rng)?;
     let (mut path, full) = (Vec::new(), state.network.n_links() as f64);

@@ -103,11 +103,13 @@ impl Run<'_> {
         self.settings.n_units.unwrap_or(usual.min(MOST_UNITS))
     }
 
-    /// The count of weights must matter beside a loss that grows with the rows. Their size needs no
-    /// decay, since training stops early.
+    /// The count of weights must matter beside a loss that grows with the rows, and the bound on
+    /// their size must not swamp a small table.
     pub(super) fn trainer(&self) -> Trainer<'_> {
-        let count = self.settings.tuning.count_decay * self.targets.weights.iter().sum::<f64>();
-        Trainer::new(self.workers, self.settings.decay.unwrap_or(Decay { count, size: 0.0 }))
+        let (tuning, rows) = (&self.settings.tuning, self.targets.weights.iter().sum::<f64>());
+        let count = tuning.count_decay * rows;
+        let size = (tuning.size_decay * rows).min(tuning.most_size_decay);
+        Trainer::new(self.workers, self.settings.decay.unwrap_or(Decay { count, size }))
     }
 
     /// Runs a task for each start, given its position and its own random numbers.

@@ -17,6 +17,9 @@ tuning! {
     network_inputs = 128.0, off 1e9, "The most inputs of a full network.";
     spare_units = 3.0, off 0.0, "Its hidden units beyond one for each class.";
     count_decay = 1.5e-3, off 0.0, "The decay on the number of weights, for each row.";
+    size_decay = 3e-3, off 0.0, "That on their size, for each row,";
+    most_size_decay = 2.0, off 1e9, "up to this.";
+    decay_ratio = 0.25, off 1.0, "Starts take it times 1, this, and its square, in turn.";
     training_steps = 25.0, off 0.0, "Steps of L-BFGS for the full network,";
     retraining_steps = 10.0, off 0.0, "and after each round of pruning.";
     pruned_share = 0.3, off 0.9, "The share of the connections that a round removes.";
