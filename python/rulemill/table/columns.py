@@ -18,7 +18,7 @@ CalendarPart: TypeAlias = Literal["hour", "weekday", "month"]
 TextFormat: TypeAlias = Literal[".", ",", "dmy", "mdy", "ymd"]
 
 SECONDS: dict[DurationUnit, int] = {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
-MEDIAN_ROWS = 100_000
+MEDIAN_ROWS = 20_000
 """A longer column's median is that of about this many of its values."""
 
 

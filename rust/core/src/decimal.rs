@@ -43,12 +43,12 @@ pub fn roundest(low: f64, high: f64) -> f64 {
         return 0.0;
     }
     let middle = low / 2.0 + high / 2.0;
-    // An upper bound on the decimal exponent, from the binary one.
-    let exponent_of = |size: f64| (((size.to_bits() >> 52) as i32 - 1022) * 1234) >> 12;
+    // The decimal exponent, from the binary one. It may be one too high.
+    let exponent_of = |size: f64| (((size.to_bits() >> 52) as i32 - 1022) * 19_728) >> 16;
     // A range holds at most one multiple of a step that is wider, so no wider step need be tried.
-    let (first, top) =
-        (exponent_of(high / 2.0 - low / 2.0), exponent_of(low.abs().max(high.abs())));
-    for exponent in (top - 15..=first.max(top - 14)).rev() {
+    let first = exponent_of((high - low).min(f64::MAX));
+    let last = exponent_of(low.abs().max(high.abs())) - 15;
+    for exponent in (last..=first.max(last + 1)).rev() {
         let position = middle / decimal(1.0, exponent);
         for step in [10.0, 5.0, 1.0] {
             // The nudge settles a tie the same way in any unit.
@@ -109,4 +109,28 @@ fn fewest_decimals(value: f32) -> f64 {
         shortest = if rounded as f32 == value { rounded } else { shortest };
     }
     shortest
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The zeros that end a whole number, doubled, and one more for a five before them.
+    fn roundness(number: i64) -> u32 {
+        let zeros = (1..).take_while(|&zeros| number % 10_i64.pow(zeros) == 0).count() as u32;
+        2 * zeros + u32::from(number / 10_i64.pow(zeros) % 5 == 0)
+    }
+
+    #[test]
+    fn no_number_in_a_range_is_rounder_in_any_unit() {
+        for (low, width) in (1..1200).flat_map(|low| (1..220).step_by(3).map(move |it| (low, it))) {
+            let best = (low..low + width).map(roundness).max();
+            for unit in [-20, -3, 0, 7] {
+                let found =
+                    roundest(decimal(low as f64, unit), decimal((low + width) as f64, unit));
+                let digits = (found / decimal(1.0, unit)).round() as i64;
+                assert_eq!(Some(roundness(digits)), best, "{low} and {width} more, at {unit}");
+            }
+        }
+    }
 }

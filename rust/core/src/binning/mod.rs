@@ -293,6 +293,7 @@ fn sorted_sample(values: &[f64], order: Option<&[u32]>) -> Vec<f64> {
     kept
 }
 
+/// How many of some values meet a test.
 #[inline(always)]
 fn count(values: &[f64], holds: impl Fn(f64) -> bool) -> usize {
     Isa::best().vectorize(
