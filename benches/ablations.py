@@ -196,6 +196,7 @@ DEFENCES = {
         Generated(tables.steep_log_odds_and_steps, 8000, draws=30),
         "log loss explained",
     ),
+    "detail_rows": (Generated(tables.many_waves, 60_000, 5, 10), "accuracy"),
     "line": (SUITE, "terms"),
     "term_detail": (Generated(tables.a_steep_line_and_faint_steps, 5000, draws=20), "terms"),
     "value": (Generated(tables.many_waves, 5000, 8, 100), "terms"),

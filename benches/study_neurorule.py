@@ -58,7 +58,6 @@ def claims(results: pd.DataFrame, model: str) -> str:
 
 def means_table(results: pd.DataFrame) -> str:
     columns = {
-        "finished": ("Trials", "d"),
         "accuracy": ("Accuracy", ".1%"),
         "rules": ("Rules", ".1f"),
         "conditions_per_rule": ("Conditions per rule", ".2f"),

@@ -111,7 +111,6 @@ def means_table(setting: Setting, rows: pd.DataFrame) -> str:
     n_tables, paper = rows["table"].nunique(), pd.Series(setting.paper).reindex(MODELS)
     gaps = pd.Series({model: lead(rows, setting.measure, model, "forest") for model in MODELS})
     columns = {
-        "Trials": (means["finished"] / n_tables, "g"),
         "Mean": (means[setting.measure], ".3f"),
         "Less forest": (gaps, "+.3f"),
         "Paper": (paper, ".3f"),

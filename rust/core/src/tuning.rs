@@ -53,6 +53,7 @@ tuning! {
     // What it pays for its description, in units of detail, which `stability` scales.
     detail = 2e-4, off 0.0, "The unit, as a share of the variance that the forest explains.";
     event_detail = 0.33, off 1.0, "The share of that unit for classes and events, whose rows tell less.";
+    detail_rows = 30000.0, off 1e9, "Rows past these add none, so that large tables can afford detail.";
     line = 0.17, off 0.0, "Any term, times Occam's factor.";
     term_detail = 2.0, off 0.0, "Any term.";
     value = 0.15, off 0.0, "Each printed value, when the model is at half its budget of them.";

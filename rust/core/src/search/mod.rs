@@ -278,8 +278,7 @@ impl Search {
     fn factory<'a>(&'a self, sample: &'a Sample, relevance: &Relevance) -> Factory<'a> {
         let (tuning, outputs, own) =
             (&self.settings.tuning, sample.target.outputs(), sample.own_columns());
-        // Rows past a full sample add nothing to this, so that a large table can afford detail.
-        let rows = sample.rows().min(start::MAX_ROWS) as f64;
+        let rows = (sample.rows() as f64).min(tuning.detail_rows);
         let share = if sample.target.loss.scale().is_event { tuning.event_detail } else { 1.0 };
         // All that the columns explain, in log-likelihood as a Wald test counts it.
         let signal = 0.5 * rows * relevance.explained / (1.0 - relevance.explained).max(1e-2);

@@ -17,8 +17,9 @@ use crate::sr3::Relaxation;
 use crate::sr3::path::{Path, Penalty};
 use crate::term::Term;
 use crate::tuning::Tuning;
-pub use crate::tuning::start::MAX_ROWS;
-use crate::tuning::start::{LINEAR_COLUMNS, MIN_SAMPLE, STARTING_TERMS, UNPOLISHED_TERMS};
+use crate::tuning::start::{
+    LINEAR_COLUMNS, MAX_ROWS, MIN_SAMPLE, STARTING_TERMS, UNPOLISHED_TERMS,
+};
 use crate::workers::Workers;
 use crate::{Column, Result};
 
