@@ -125,6 +125,11 @@ impl Binned {
         }
     }
 
+    /// The fine bin in which a value of an ordered column lies.
+    pub fn bin_of(&self, value: f64) -> u8 {
+        bin_among(self.cuts(), value)
+    }
+
     /// What kind of quantity an ordered column seems to be.
     pub fn quantity(&self) -> Option<Quantity> {
         if let Scale::Ordered { quantity, .. } = self.scale { Some(quantity) } else { None }
@@ -166,6 +171,10 @@ impl Binned {
     }
 }
 
+fn bin_among(cuts: &[Cut], value: f64) -> u8 {
+    1 + cuts.partition_point(|cut| cut.value < value) as u8
+}
+
 fn grid(bins: impl ExactSizeIterator<Item = u8>, ends: Vec<u8>) -> Grid {
     let length = words_for(bins.len()) * WORD;
     let mut bins: Vec<u8> = bins.collect();
@@ -200,7 +209,7 @@ fn bin_ordered(
     cuts.sort_unstable_by(|a, b| a.value.total_cmp(&b.value));
 
     let edges: Vec<f64> = cuts.iter().map(|cut| cut.value).collect();
-    let bin_of = |value: f64| 1 + edges.partition_point(|&edge| edge < value) as u8;
+    let bin_of = |value: f64| bin_among(&cuts, value);
     let last = cuts.len() as u8 + 1;
     let fine = Grid { bins: Arc::new(bins_of(values, &edges)), ends: (0..=last).collect() };
     let ends: Vec<u8> =

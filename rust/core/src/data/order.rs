@@ -130,10 +130,11 @@ pub fn canonical(
         (first as u64..).zip(keys).for_each(|(row, key)| *key = *key >> 32 << 32 | row);
     })?;
     // Two halves sort side by side.
-    if rows > STRIP {
-        keys.select_nth_unstable(rows / 2);
+    let middle = if rows > STRIP { rows / 2 } else { 0 };
+    if middle > 0 {
+        keys.select_nth_unstable(middle);
     }
-    let (lower, upper) = keys.split_at_mut(if rows > STRIP { rows / 2 } else { 0 });
+    let (lower, upper) = keys.split_at_mut(middle);
     workers.map([lower, upper], |keys| keys.sort_unstable())?;
 
     let by_values = |first: &u64, second: &u64| {

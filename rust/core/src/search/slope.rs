@@ -151,7 +151,6 @@ impl Factory<'_> {
             Some(rows) => Cow::Owned(bits::rows(rows).map(|row| binned.fine.bins[row]).collect()),
             None => Cow::Borrowed(&binned.fine.bins[..self.sample.rows()]),
         };
-        let bin_of = |value: f64| 1 + binned.cuts().partition_point(|cut| cut.value < value) as u8;
         let count = |first: u8, last: u8| {
             let is_inside = |&bin: &u8| u32::from((first <= bin) & (bin <= last));
             self.sample.isa.vectorize(
@@ -159,12 +158,12 @@ impl Factory<'_> {
                 || bins.iter().map(is_inside).sum::<u32>() as usize,
             )
         };
-        let above_low = bin_of(low).saturating_add(1);
+        let above_low = binned.bin_of(low).saturating_add(1);
         let missing = if low < clip.fill && clip.fill < high { count(0, 0) } else { 0 };
         Spread {
             covered: bins.len(),
-            inside: missing + count(if low > range.0 { above_low } else { 1 }, bin_of(high)),
-            moved: count(above_low, u8::MAX).min(count(1, bin_of(high) - 1)),
+            inside: missing + count(if low > range.0 { above_low } else { 1 }, binned.bin_of(high)),
+            moved: count(above_low, u8::MAX).min(count(1, binned.bin_of(high) - 1)),
         }
     }
 }

@@ -153,8 +153,7 @@ fn screen(
 /// The cut in the middle of a slope, if that is so short that it may stand for a step there.
 fn as_step(&Slope { column, clip, .. }: &Slope, binned: &[Binned]) -> Option<Test> {
     let binned = &binned[column];
-    let bin = |bound: f64| 1 + binned.cuts().partition_point(|cut| cut.value < bound) as u8;
-    let (low, high) = (bin(clip.bounds.0), bin(clip.bounds.1));
+    let (low, high) = (binned.bin_of(clip.bounds.0), binned.bin_of(clip.bounds.1));
     let inner: Vec<u8> = binned
         .coarse
         .ends
