@@ -8,9 +8,7 @@ use super::local_search::LocalSearch;
 use super::slope::Slope;
 use super::state::State;
 use crate::Result;
-use crate::binning::COARSE_CUTS;
 use crate::glm::{Feature, Target, sandwiches};
-use crate::simd::math::ln;
 
 /// The terms that lacked support, and may not come back.
 #[derive(Default)]
@@ -60,16 +58,9 @@ impl<'a> LocalSearch<'a> {
         let ridges: Vec<f64> = members.iter().map(|term| term.ridge(shrinkage)).collect();
         let outputs =
             sandwiches(target, (&features, &ridges), fit, shrinkage.dispersion, self.workers)?;
-        let is_in_curve = |term: &Candidate| {
-            let columns = members.iter().filter_map(Candidate::lone_slope).map(|it| it.column);
-            let own = term.lone_slope().filter(|_| !term.is_incumbent).map(|it| it.column);
-            columns.filter(|&column| Some(column) == own).count() > 1
-        };
         let shortfall = |(at, term): (usize, &Candidate)| {
             let shown: f64 = outputs.iter().map(|it| it[at].gain(tuning.prior_rows)).sum();
-            // Where a curve bends was chosen much as a cut is.
-            let least = if is_in_curve(term) { ln(COARSE_CUTS as f64) } else { 0.0 };
-            let needed = term.penalty.search.max(least);
+            let needed = term.penalty.search;
             (!term.required && shown < needed).then_some((shown / needed, at))
         };
         let short = members.iter().enumerate().filter_map(shortfall);
