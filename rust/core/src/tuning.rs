@@ -66,7 +66,7 @@ tuning! {
     incumbent = 5.5, off 0.0, "What a term of the model to start from is paid to stay.";
     // The ridge, an empirical-Bayes normal prior on the weights: `glm::shrinkage`.
     precision = 8.0, off 1e-3, "The usual precision of a rule's weight, in rows.";
-    first_precision = 0.1, off 1.0, "The share of it with which a first fit is made.";
+    first_precision = 0.02, off 1.0, "The share of it with which a first fit is made.";
     hyperprior_weights = 6.0, off 1e9, "The usual precision counts for as many fitted weights as this.";
     selection_bias = 2.2, off 1.0, "A chosen term looks stronger than it is, and counts for this many.";
     linear_ridge_share = 0.25, off 1.0, "A linear term's ridge beside a rule's: it had fewer rivals.";
@@ -284,8 +284,6 @@ pub mod printing {
     pub const START_ERROR: f64 = 0.005;
     /// How far it may move a base rate, as a share of it, so that predicted totals still balance.
     pub const RATE_ERROR: f64 = 0.001;
-    /// How many times as far as a weight a curve's value at a knot may move.
-    pub const KNOT_SLACK: f64 = 3.0;
     /// The rounded model is balanced on about this many rows.
     pub const BALANCED_ROWS: usize = 5000;
     /// The numbers that are worth reading to avoid a weight whose sign belies its rule's outcome,

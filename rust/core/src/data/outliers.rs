@@ -90,7 +90,7 @@ pub fn gross_errors(target: &Column, columns: &[(Column, bool)], ratio: f64) -> 
     for (column, _) in columns.iter().filter(|(_, is_ordered)| *is_ordered) {
         let values = if errors.is_empty() { Vec::new() } else { sorted(column) };
         if !values.is_empty() {
-            let [low, high] = Tail::both(&values).map(|tail| tail.end(ratio.min(2.0)));
+            let [low, high] = Tail::both(&values).map(|tail| tail.end(ratio));
             errors.retain(|&row| {
                 !(column[row].is_finite() && (column[row] < low || column[row] > high))
             });

@@ -9,9 +9,7 @@ use crate::data::input::{lower_median, spread_along};
 use crate::decimal::{decimal, to_decimals};
 use crate::loss::Link;
 use crate::term::{Clip, DAY, Term, Transform, YEAR};
-use crate::tuning::printing::{
-    BALANCED_ROWS, KNOT_SLACK, RATE_ERROR, RELATIVE_ERROR, START_ERROR, TERM_ERROR,
-};
+use crate::tuning::printing::{BALANCED_ROWS, RATE_ERROR, RELATIVE_ERROR, START_ERROR, TERM_ERROR};
 
 /// A larger exponent overflows.
 const MOST_EXPONENT: f64 = 700.0;
@@ -95,9 +93,8 @@ impl Finisher<'_> {
         let mut value = vec![0.0; model.intercept.len()];
         let knot = |at: usize| {
             value = plus(&value, 1.0, &rises[at]);
-            // A knot's value reaches only the rows near it, so it may move further than a weight.
             let beside = rises[at..].iter().take(2).map(|rise| relative_error(rise));
-            (self.plainest(value.clone()), KNOT_SLACK * beside.fold(TERM_ERROR * noise, f64::min))
+            (self.plainest(value.clone()), beside.fold(TERM_ERROR * noise, f64::min))
         };
         let knots: Vec<Loose> = (0..segments.len()).map(knot).collect();
         // Factors can differ in size too much to share their decimals.

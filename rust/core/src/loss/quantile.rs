@@ -5,9 +5,6 @@ use super::squared::Squared;
 use super::*;
 use crate::simd::math::exp;
 
-/// The bandwidth is this times the errors' spread, over the cube root of the rows. The smoothing's
-/// bias, which goes with its square, then vanishes faster than the sampling error.
-const BANDWIDTH: f64 = 1.0;
 /// One row's curvature is a noisy estimate of the errors' density; their mean makes up this share.
 const POOLED_SHARE: f64 = 0.5;
 
@@ -18,9 +15,10 @@ pub struct Quantile {
 }
 
 impl Quantile {
-    /// For errors of a robust standard deviation `spread` on some `rows`.
+    /// For errors of a robust standard deviation `spread` on some `rows`. The smoothing's bias goes
+    /// with the bandwidth's square, and so vanishes faster than the sampling error.
     pub fn new(level: f64, spread: f64, rows: usize) -> Self {
-        Self { level, bandwidth: BANDWIDTH * spread * exp(-ln(rows as f64) / 3.0) }
+        Self { level, bandwidth: spread * exp(-ln(rows as f64) / 3.0) }
     }
 
     /// The smoothed indicator that a value lies below its prediction.

@@ -271,8 +271,8 @@ impl<'a> Pair<'a> {
             Operator::Product | Operator::Sum => position(other) < position(one),
             Operator::Difference | Operator::Days => middle(other) > middle(one),
             Operator::Ratio if !(one.may_divide() && other.may_divide()) => one.may_divide(),
-            // A ratio is turned so that the score follows it in a straight line or, if neither way
-            // gives one, so that the score rises with it.
+            // A ratio is turned so that the score follows it in a straight line or, if its logarithm
+            // fits better, so that the score rises with it.
             Operator::Ratio => {
                 let is_left = |term: &Candidate| term.reads_one_of(&self.columns());
                 let residuals = residuals_without(target, state, is_left, workers);
@@ -284,8 +284,7 @@ impl<'a> Pair<'a> {
                 };
                 let (slope, in_logarithm) = line(&|bin| bin);
                 let [ahead, reversed] = [rate, -rate].map(|it| line(&|bin| exp(it * bin)).1);
-                let is_straight =
-                    ahead.max(reversed) > in_logarithm.max(0.9 * best_shape(&histograms));
+                let is_straight = ahead.max(reversed) > in_logarithm;
                 if is_straight { reversed > ahead } else { slope < 0.0 }
             }
         }

@@ -61,8 +61,7 @@ impl<'a> LocalSearch<'a> {
                 (0..members.len()).filter(|&it| is_own(&members[it], &replacement.1)).collect();
             let freed: f64 = leaving.iter().map(|&member| state.cost(member)).sum();
             let lost = stepwise.loss_in_exchange(&leaving, members.len() + at)?;
-            // The model is only roughly right so far from its fit.
-            if lost < 2.0 * freed {
+            if lost < freed {
                 hopeful.push((lost - freed, replacement));
             }
         }
