@@ -91,16 +91,24 @@ tuning! {
 
 // Limits on work. They were chosen for speed, and say how much a fit looks at.
 
+/// What a long column is like is judged from about this many rows: its median, its sentinels, the
+/// cycles of its dates, and which link suits a target.
+pub const SURVEYED_ROWS: usize = 20_000;
+
 /// Where a column may be cut.
 pub mod cuts {
     /// The most cuts of a fine grid.
     pub const MAX_CUTS: usize = 254;
     /// The most of a coarse one.
     pub const COARSE_CUTS: usize = 27;
+    /// A short column has this many fine cuts, and one more for each so many rows.
+    pub const SHORT_GRID: (usize, usize) = (32, 8);
     /// Cuts are chosen among about this many of a longer column's values.
     pub const SORTED_ROWS: usize = 1 << 14;
     /// Those also take in all that lie beyond this many of them, at each end.
     pub const END_ROWS: usize = 16;
+    /// A linear term's bounds may move out by this share of its range, to be round.
+    pub const BOUND_SLACK: f64 = 1.0 / 64.0;
 }
 
 /// The sample, and the first model.
@@ -115,12 +123,20 @@ pub mod start {
     pub const UNPOLISHED_TERMS: usize = 20;
     /// At least this many columns may have linear terms.
     pub const LINEAR_COLUMNS: usize = 64;
+    /// The regression that tests columns beside one another has this many rows for each.
+    pub const ROWS_PER_COLUMN: usize = 3;
+    /// Each of SR3's penalties is this share of the last,
+    pub const PENALTY_STEP: f64 = 0.8;
+    /// for at most this many steps.
+    pub const PATH_LENGTH: usize = 40;
 }
 
 /// The boosted trees.
 pub mod forest {
     /// The greatest depth. Deeper trees would have leaves too small to learn from.
     pub const MAX_DEPTH: usize = 6;
+    /// A bagged tree sees this share of the columns, but no fewer than this many.
+    pub const BAG: (f64, usize) = (0.75, 4);
     /// A bagged tree is grown on about this many rows of a larger sample.
     pub const TREE_ROWS: usize = 6000;
     /// Counts as this many rows of residual zero in every node, which discourages tiny ones.
@@ -151,6 +167,10 @@ pub mod moves {
     pub const LEAST_SCANNED: usize = 2;
     /// The most columns whose slopes are given a condition, and the most that it may test.
     pub const MOST_COLUMNS: (usize, usize) = (5, 8);
+    /// Log-likelihood that is not worth another Newton step, or new bounds.
+    pub const NEGLIGIBLE: f64 = 0.1;
+    /// A slope over no more coarse cuts than this is also tried as a step.
+    pub const STEP_CUTS: usize = 3;
 }
 
 /// The search for inputs of two columns.
@@ -173,16 +193,20 @@ pub mod rescan {
     pub const RARE: f64 = 0.02;
 }
 
-/// The choice of a link.
-pub mod link {
-    /// The two links are compared on about this many rows.
-    pub const JUDGED_ROWS: usize = 20_000;
+/// The fit of the chosen terms on all the rows.
+pub mod refit {
+    /// The most fits, each under the ridge and the outliers that the last one showed.
+    pub const MAX_FITS: usize = 4;
+    /// They end once the ridge changes by less than this share.
+    pub const SETTLED_RIDGE: f64 = 0.15;
 }
 
 /// Scorecards.
 pub mod cards {
     /// The steps at which the weights are rounded.
     pub const STARTS: usize = 12;
+    /// At the finest of them, the largest weight would get this many times the most points.
+    pub const OVERSHOOT: f64 = 1.6;
     /// The results that are fitted exactly.
     pub const FINALISTS: usize = 4;
     /// The log-likelihood that a bin must gain: its points must differ by a standard error. The search
@@ -204,26 +228,74 @@ pub mod terms {
     pub const COLLAPSE: f64 = 1.0 / 3.0;
 }
 
+/// The shapes of the tuned penalties.
+pub mod penalties {
+    /// Settles a tie, as between a condition and its complement.
+    pub const TIE: f64 = 0.02;
+    /// The unit of detail takes the forest to leave at least this share of the variance.
+    pub const LEAST_UNEXPLAINED: f64 = 0.01;
+    /// A suppressor pays half if its correlation has this chi-squared statistic.
+    pub const HALF_SUPPRESSOR: f64 = 4.0;
+    /// The penalty near separation follows this power of the ridge's share of the objective.
+    pub const SEPARATION_POWER: i32 = 3;
+    /// It adds to a linear term's share of the ridge, up to this,
+    pub const SEPARATED_RIDGE: f64 = 2.0;
+    /// and has taken the place of the penalty on description once it is this large.
+    pub const FADED_AT: f64 = 4.0;
+    /// In a tiny table, a rule needs only this share of the rows.
+    pub const FEW_SHARE: f64 = 0.125;
+}
+
+/// The scales of the losses.
+pub mod losses {
+    /// A row's usual curvature for classes: halfway between a coin's and that of a certain row.
+    pub const CLASS_CURVATURE: f64 = 0.125;
+    /// Where links are compared, a sum predicts at least this share of the mean amount.
+    pub const LEAST_RATE: f64 = 0.05;
+    /// For a quantile, a row's curvature is a noisy estimate of the density; the mean is this share.
+    pub const POOLED_SHARE: f64 = 0.5;
+    /// A quantile is aimed further out by at most this share of its tail.
+    pub const MOST_SHORTFALL: f64 = 0.8;
+}
+
 /// What an outlier is.
 pub mod outliers {
     /// Outliers are at most this share of the rows off the median; more are a population of their own.
     pub const MOST_SHARE: f64 = 0.1;
-    /// A tail's index is estimated from at least this many values.
-    pub const FEWEST_IN_TAIL: usize = 10;
+    /// A tail's index is estimated from this share of the values on its side,
+    pub const TAIL_SHARE: f64 = 0.2;
+    /// but from no fewer and no more than these.
+    pub const IN_TAIL: (usize, usize) = (10, 1000);
     /// Chance makes a gap of this many times its mean in one tail of 50.
     pub const RARE_SPACING: f64 = 4.0;
     /// Evidence of this much log-likelihood, net of its search, comes by chance once in a thousand.
     pub const SURE: f64 = 7.0;
+    /// Whoever asks for a loss for claims expects a few large ones, so the gap is raised to this power.
+    pub const CLAIMS_POWER: i32 = 3;
+    /// In standard deviations. It keeps 95% of least squares' efficiency under normal errors.
+    pub const HUBER_THRESHOLD: f64 = 1.345;
 }
 
 /// What a sentinel is.
 pub mod sentinels {
-    /// Codes are looked for among about this many rows.
-    pub const SURVEYED_ROWS: usize = 20_000;
     /// The most codes at one end of a column.
     pub const MOST_CODES: usize = 4;
     /// The fewest rows that hold the commonest of them.
     pub const CODE_ROWS: usize = 3;
+    /// A code such as 99 or 998 is long from this size.
+    pub const LONG_CODE: f64 = 99.0;
+    /// A long one, or a short one, lies this share of the other values' range beyond them,
+    pub const NINES_GAP: (f64, f64) = (0.25, 0.7);
+    /// and this many times their last step.
+    pub const NINES_STEPS: f64 = 4.0;
+    /// Any other spike lies this many times their range beyond them.
+    pub const SPIKE_GAP: f64 = 2.0;
+    /// The fewest other values beside a code of nines, and beside any other spike.
+    pub const FEWEST_VALUES: (usize, usize) = (3, 10);
+    /// Negative codes are compared with this many of the least values,
+    pub const NEIGHBOURS: usize = 5;
+    /// and are this many times as far apart, or as common.
+    pub const CONTRAST: usize = 3;
 }
 
 /// What a key is.
@@ -236,18 +308,30 @@ pub mod keys {
     pub const FEWEST_GROUPS: usize = 10;
     /// The fewest groups that differ from the commonest value of a column that they determine.
     pub const FEWEST_OTHERS: usize = 4;
+    /// The fewest rows of a group, on average.
+    pub const GROUP_ROWS: f64 = 1.5;
+    /// Means along a numbered key have a von Neumann ratio above this: halfway from smooth to random.
+    pub const ERRATIC: f64 = 1.0;
+    /// That of the target is this many times what the noise within the groups would make it.
+    pub const ABOVE_NOISE: f64 = 3.0;
 }
 
-/// What a copy of a column is.
+/// What a row number is, and a copy of a column.
 pub mod copies {
     /// In a table of fewer rows, a measurement can look like a row number, or like a copy, by chance.
     pub const FEWEST_ROWS: usize = 30;
+    /// Row numbers span at most this many times the rows.
+    pub const NUMBERED_SPAN: usize = 4;
+    /// In a table sorted by class, the class changes at most this share as often as by chance.
+    pub const SORTED_CHANGES: f64 = 0.05;
     /// Columns are compared on about this many rows.
     pub const PROBED_ROWS: usize = 512;
     /// The columns on each side of one, in the order of their projections, that it is compared with.
     pub const NEIGHBOURS: usize = 4;
     /// How far a copy may differ, in standard deviations: inches and rounded centimetres are copies.
     pub const ROUNDING: f64 = 0.005;
+    /// How far one row of it may.
+    pub const ROW_ROUNDING: f64 = 3.0 * ROUNDING;
 }
 
 /// What kind of quantity a column holds.
@@ -259,18 +343,36 @@ pub mod quantities {
     /// A bulk that spans less than this factor says nothing of where its zero is, as years do not.
     /// Its logarithm is also near a straight line.
     pub const LEAST_FACTOR: f64 = 2.0;
+    /// A logarithm's lower bound may fall to this share of itself, to be round.
+    pub const START_SLACK: f64 = 0.7;
+    /// Values are evenly spaced if their range holds no more than this many steps for each.
+    pub const EVEN_SPAN: f64 = 1.2;
+    /// A count's upper half is this many times as wide as its lower, and this many steps wide.
+    pub const LONG_TAIL: (f64, f64) = (2.0, 2.5);
     /// The most values of a cycle that is counted from its start, and of one that is seen in part.
     pub const CYCLE_VALUES: (usize, usize) = (366, 31);
     /// Where times of day end, if they have fractions.
     pub const LAST_HOUR: RangeInclusive<f64> = 23.0..=24.0;
-    /// Where the numbers of years lie.
-    pub const YEARS: RangeInclusive<f64> = 1800.0..=2100.0;
-    /// No more periods than this may as well be the minutes of an hour, or a shorter cycle.
-    pub const LONGEST_CYCLE: usize = 60;
     /// In a column of more levels than this, those of one row are pooled: they could only be memorised.
     pub const FEW_LEVELS: usize = 12;
     /// The rows that a level needs to stay out of that pool.
     pub const LEVEL_ROWS: usize = 2;
+}
+
+/// What counts time, and how far a model follows it.
+pub mod time {
+    /// Where the numbers of years lie.
+    pub const YEARS: std::ops::RangeInclusive<f64> = 1800.0..=2100.0;
+    /// The years of a series have at least this share of the rows in the first half of their range.
+    pub const EARLY_SHARE: f64 = 0.25;
+    /// No more periods than this may as well be the minutes of an hour, or a shorter cycle.
+    pub const LONGEST_CYCLE: usize = 60;
+    /// Among dates that span more days than this, a rule on a few days could never hold again.
+    pub const MONTHS: f64 = 60.0;
+    /// Two cuts are then this share of the span apart, or this many days.
+    pub const LEAST_SPAN: (f64, f64) = (0.125, 27.0);
+    /// A trend goes on for this share of the time that it was seen, and up to this more to be round.
+    pub const TREND_REACH: (f64, f64) = (0.8, 0.4);
 }
 
 /// How a model is restated and rounded.
@@ -284,6 +386,10 @@ pub mod printing {
     pub const START_ERROR: f64 = 0.005;
     /// How far it may move a base rate, as a share of it, so that predicted totals still balance.
     pub const RATE_ERROR: f64 = 0.001;
+    /// The least standard deviation that one row's evidence has, in log-odds.
+    pub const CLASS_NOISE: f64 = 2.0;
+    /// A logarithm of values that are all this many times its shift is stated without one.
+    pub const NEEDLESS_SHIFT: f64 = 5.0;
     /// The rounded model is balanced on about this many rows.
     pub const BALANCED_ROWS: usize = 5000;
     /// The numbers that are worth reading to avoid a weight whose sign belies its rule's outcome,

@@ -1,8 +1,7 @@
 //! Bins for categories. A set of bins is one word, so many levels must share them.
 
 use super::OTHERS;
-pub use crate::tuning::quantities::FEW_LEVELS;
-use crate::tuning::quantities::LEVEL_ROWS;
+use crate::tuning::quantities::{FEW_LEVELS, LEVEL_ROWS};
 
 /// The bins of a word that are left for levels, after the missing values' and `OTHERS`.
 pub const OWN_BINS: usize = 62;

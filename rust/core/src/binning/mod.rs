@@ -4,8 +4,6 @@ mod cuts;
 mod levels;
 mod quantity;
 
-pub use levels::FEW_LEVELS;
-
 pub use cuts::{Cut, Roundness};
 pub use quantity::Quantity;
 
@@ -20,8 +18,7 @@ use crate::simd::math::{exp, ln};
 use crate::spread_rows;
 use crate::term::{Clip, Transform};
 use crate::tuning::Tuning;
-pub use crate::tuning::cuts::{COARSE_CUTS, MAX_CUTS};
-use crate::tuning::cuts::{END_ROWS, SORTED_ROWS};
+use crate::tuning::cuts::{BOUND_SLACK, COARSE_CUTS, END_ROWS, MAX_CUTS, SHORT_GRID, SORTED_ROWS};
 
 /// The bin of categories that have none of their own, unseen ones among them.
 pub const OTHERS: u8 = 1;
@@ -203,7 +200,8 @@ fn bin_ordered(
     let far = (2.0 * finite.iter().fold(0.0, |size, value| value.abs().max(size))).min(f64::MAX);
     let far = if far > 0.0 { far } else { 1.0 };
     sorted.iter_mut().for_each(|value| *value = value.clamp(-far, far));
-    let mut cuts = cuts::choose(&sorted, roundness, most_cuts.min(32 + values.len() / 8));
+    let mut cuts =
+        cuts::choose(&sorted, roundness, most_cuts.min(SHORT_GRID.0 + values.len() / SHORT_GRID.1));
     let mut coarse: Vec<f64> = cuts.iter().take(COARSE_CUTS).map(|cut| cut.value).collect();
     coarse.sort_unstable_by(f64::total_cmp);
     cuts.sort_unstable_by(|a, b| a.value.total_cmp(&b.value));
@@ -320,7 +318,7 @@ fn linear_bounds(sorted: &[f64], roundness: &Roundness) -> ((f64, f64), f64) {
     let tails = Tail::both(sorted);
     let [low, high] = tails.each_ref().map(|tail| tail.end(Tuning::DEFAULT.outlier_gap));
     let index = if sorted.last() == Some(&high) { tails[1].index(0) } else { 0.0 };
-    let slack = high / 64.0 - low / 64.0;
+    let slack = BOUND_SLACK * high - BOUND_SLACK * low;
     let rounded = (roundness.outward(low, -slack), roundness.outward(high, slack));
     (if slack > 0.0 { rounded } else { (low, high) }, index)
 }

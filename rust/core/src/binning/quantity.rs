@@ -1,7 +1,9 @@
 //! What a column's numbers show of the kind of quantity that they measure.
 
 use crate::decimal::{decimal, roundest};
-use crate::tuning::quantities::{CYCLE_VALUES, LAST_HOUR, LEAST_FACTOR, TAIL};
+use crate::tuning::quantities::{
+    CYCLE_VALUES, EVEN_SPAN, LAST_HOUR, LEAST_FACTOR, LONG_TAIL, START_SLACK, TAIL,
+};
 
 /// A summary of a column's finite values.
 #[derive(Debug, Clone, Copy, Default)]
@@ -27,9 +29,9 @@ impl Quantity {
             (quantile(sorted, TAIL), quantile(sorted, 0.5), quantile(sorted, 1.0 - TAIL));
         let steps = || sorted.windows(2).map(|pair| pair[1] - pair[0]).filter(|&step| step > 0.0);
         let (values, step) = (1 + steps().count(), steps().fold(f64::MAX, f64::min));
-        let is_even = (greatest - least) / step < 1.2 * values as f64;
-        let most = if least < 1.5 * step { CYCLE_VALUES.0 } else { CYCLE_VALUES.1 };
-        let has_tail = high - median > 2.0 * (median - low) && high - median > 2.5 * step;
+        let is_even = (greatest - least) / step < EVEN_SPAN * values as f64;
+        let most = if (least / step).round() <= 1.0 { CYCLE_VALUES.0 } else { CYCLE_VALUES.1 };
+        let has_tail = high - median > (LONG_TAIL.0 * (median - low)).max(LONG_TAIL.1 * step);
         let is_clock = least >= 0.0 && LAST_HOUR.contains(&greatest);
         let is_position = ((is_even && values <= most) || is_clock) && !has_tail;
 
@@ -42,7 +44,7 @@ impl Quantity {
             // A value near zero lies as far out on this scale as a huge one does on the other.
             _ => {
                 let start = least.max(low * (low / median).sqrt());
-                (-roundest(-start, -0.7 * start), 0.0)
+                (-roundest(-start, -START_SLACK * start), 0.0)
             }
         });
         Self { bulk: (low, high), least, is_position, log_start }
@@ -56,7 +58,7 @@ impl Quantity {
     /// Whether another may well be in the same unit: it is about as wide and, where zero is near
     /// enough to tell, about as large.
     pub fn is_like(&self, other: &Self) -> bool {
-        let are_near = |one: f64, other: f64| one.max(other) < 2.0 * one.min(other);
+        let are_near = |one: f64, other: f64| one.max(other) < LEAST_FACTOR * one.min(other);
         let width = |own: &Self| own.bulk.1 - own.bulk.0;
         let shows_size = self.has_true_zero() || other.has_true_zero();
         !(self.is_position || other.is_position)

@@ -5,15 +5,13 @@ use ndarray::{ArrayBase, Axis, CowRepr, Ix1};
 use super::order;
 use crate::binning::{Kind, Roundness};
 use crate::term::{Clip, Derivation};
+use crate::tuning::SURVEYED_ROWS;
 use crate::workers::Workers;
 use crate::{Column, Result, spread_rows};
 
 /// One value for each row: the caller's memory, unless it had to be changed.
 // `CowArray` spelled out: that alias is invariant in its lifetime.
 pub type Vector<'a> = ArrayBase<CowRepr<'a, f64>, Ix1, f64>;
-
-/// A longer input's median is that of about this many of its values.
-const MEDIAN_ROWS: usize = 20_000;
 
 /// What an input's values stand for.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -268,5 +266,5 @@ pub fn lower_median(values: impl Iterator<Item = f64>) -> f64 {
 
 /// That of a column, whatever the order of its rows.
 pub fn median_of(column: &Column, order: &[u32]) -> f64 {
-    lower_median(spread_along(order, MEDIAN_ROWS).into_iter().map(|row| column[row]))
+    lower_median(spread_along(order, SURVEYED_ROWS).into_iter().map(|row| column[row]))
 }

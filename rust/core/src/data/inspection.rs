@@ -3,12 +3,13 @@
 use super::input::{Data, Input, Meaning, spread_along};
 use super::keys::{Role, find_key};
 use super::outliers::gross_errors;
-use super::redundancy::{FEWEST_ROWS, copies, is_sorted_by, numbered_rows};
+use super::redundancy::{copies, is_sorted_by, numbered_rows};
 use super::time::counts_time;
 use crate::binning::{self, Kind, sort, sort_key};
 use crate::decimal::decimal;
 use crate::loss::{Family, Link};
 use crate::term::Derivation;
+use crate::tuning::copies::FEWEST_ROWS;
 use crate::workers::Workers;
 use crate::{Column, Result};
 

@@ -6,8 +6,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::time::YEARS;
-use crate::tuning::keys::{FEWEST_GROUPS, FEWEST_OTHERS, MOST_CANDIDATES, PROBED_ROWS};
+use crate::tuning::keys::{
+    ABOVE_NOISE, ERRATIC, FEWEST_GROUPS, FEWEST_OTHERS, GROUP_ROWS, MOST_CANDIDATES, PROBED_ROWS,
+};
+use crate::tuning::time::YEARS;
 use crate::{Column, spread_rows};
 
 /// What a column may be.
@@ -38,7 +40,8 @@ pub fn find_key(columns: &[(Column, Role)], target: &Column, order: &[u32]) -> O
         let is_year = || rows.iter().all(|&row| YEARS.contains(&column[row]));
         let may_name = *role != Role::Other && rows.iter().all(is_whole) && !is_year();
         // A probe of a long table seldom meets a group twice.
-        let repeats = |it: &Partition| step > 1 || 3 * it.groups.len() <= 2 * rows.len();
+        let repeats =
+            |it: &Partition| step > 1 || GROUP_ROWS * it.groups.len() as f64 <= rows.len() as f64;
         may_name.then(|| Partition::new(position, column, &rows))?.filter(repeats)
     };
     let mut candidates: Vec<Partition> = columns.iter().enumerate().filter_map(partition).collect();
@@ -56,8 +59,9 @@ pub fn find_key(columns: &[(Column, Role)], target: &Column, order: &[u32]) -> O
             return false;
         }
         let (successive, noise) = candidate.roughness(target);
-        let is_erratic = |(column, _): &&(Column, Role)| candidate.roughness(column).0 > 1.0;
-        successive > 1.0 && (successive > 3.0 * noise || determined.iter().any(is_erratic))
+        let is_erratic = |(column, _): &&(Column, Role)| candidate.roughness(column).0 > ERRATIC;
+        successive > ERRATIC
+            && (successive > ABOVE_NOISE * noise || determined.iter().any(is_erratic))
     };
     candidates.iter().take(MOST_CANDIDATES).find(is_key).map(|key| key.position)
 }

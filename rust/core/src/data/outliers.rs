@@ -7,7 +7,7 @@
 
 use crate::Column;
 use crate::simd::math::{exp, ln};
-use crate::tuning::outliers::{FEWEST_IN_TAIL, MOST_SHARE, RARE_SPACING, SURE};
+use crate::tuning::outliers::{IN_TAIL, MOST_SHARE, RARE_SPACING, SURE, TAIL_SHARE};
 
 /// One side of a distribution.
 pub struct Tail {
@@ -34,9 +34,9 @@ impl Tail {
         (self.values[rank] / 2.0 - self.median / 2.0).abs().max(f64::MIN_POSITIVE)
     }
 
-    /// Hill's estimate of the index, from the fifth of the values that follow the furthest `skip`.
+    /// Hill's estimate of the index, from the values that follow the furthest `skip`.
     pub fn index(&self, skip: usize) -> f64 {
-        let count = (self.values.len() / 5).clamp(FEWEST_IN_TAIL, 1000);
+        let count = ((TAIL_SHARE * self.values.len() as f64) as usize).clamp(IN_TAIL.0, IN_TAIL.1);
         let end = (skip + count).min(self.values.len().saturating_sub(1));
         let excess = (skip..end).map(|rank| ln(self.distance(rank)) - ln(self.distance(end)));
         excess.sum::<f64>() / (end.saturating_sub(skip)).max(1) as f64
@@ -45,7 +45,7 @@ impl Tail {
     /// The numbers of values that lie beyond a gap of at least this `ratio`, the greatest first.
     pub fn gaps(&self, ratio: f64) -> impl Iterator<Item = usize> {
         let most = (MOST_SHARE * self.spread_rows as f64) as usize;
-        let most = most.min(self.values.len().saturating_sub(FEWEST_IN_TAIL / 2));
+        let most = most.min(self.values.len().saturating_sub(IN_TAIL.0 / 2));
         (1..=most).rev().filter(move |&count| {
             let beyond = self.distance(count - 1) / self.distance(count) / ratio;
             beyond > 1.0 && beyond > exp(RARE_SPACING * self.index(count) / count as f64)

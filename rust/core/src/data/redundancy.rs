@@ -6,8 +6,9 @@ use super::input::{Input, Meaning, lower_median, spread_along};
 use crate::Column;
 use crate::glm::{Feature, padded};
 use crate::simd::Isa;
-pub use crate::tuning::copies::FEWEST_ROWS;
-use crate::tuning::copies::{NEIGHBOURS, PROBED_ROWS, ROUNDING};
+use crate::tuning::copies::{
+    NEIGHBOURS, NUMBERED_SPAN, PROBED_ROWS, ROUNDING, ROW_ROUNDING, SORTED_CHANGES,
+};
 
 /// The rows in the order of a column, if that holds whole numbers that are all different and skip
 /// few. A row number is such a column, and so is a time axis. A measurement would repeat a value.
@@ -17,7 +18,7 @@ pub fn numbered_rows(input: &Input) -> Option<Vec<usize>> {
         return None;
     }
     let least = values.fold(f64::MAX, |least, &value| least.min(value));
-    let mut slots = vec![u32::MAX; 4 * values.len() + 1];
+    let mut slots = vec![u32::MAX; NUMBERED_SPAN * values.len() + 1];
     for (row, value) in (0..).zip(values) {
         *slots.get_mut((value - least) as usize).filter(|slot| **slot == u32::MAX)? = row;
     }
@@ -36,7 +37,7 @@ pub fn is_sorted_by(target: &Column, rows: &[usize], is_class: bool) -> bool {
         let total = rows.len() as f64;
         let by_chance = total - counts.values().map(|count| count * count).sum::<f64>() / total;
         let changes = steps.iter().filter(|&&step| step != 0.0).count();
-        return changes as f64 <= counts.len() as f64 - 1.0 + by_chance / 20.0;
+        return changes as f64 <= counts.len() as f64 - 1.0 + SORTED_CHANGES * by_chance;
     }
     let is_monotone = steps.iter().all(|&it| it >= 0.0) || steps.iter().all(|&it| it <= 0.0);
     let roughness: f64 = steps.windows(2).map(|pair| (pair[1] - pair[0]).abs()).sum();
@@ -97,9 +98,9 @@ fn is_copy(one: &Input, other: &Input) -> bool {
     // Far values inflate a standard deviation, so the bulk of the rows sets the tolerance.
     let own = || first[..rows.len()].iter().copied();
     let median = lower_median(own());
-    let tolerance = ROUNDING * lower_median(own().map(|value| (value - median).abs())) + 1e-6;
+    let tolerance = ROW_ROUNDING * lower_median(own().map(|value| (value - median).abs())) + 3e-6;
     let sign = Isa::best().dot(&first, &second).signum();
-    first.iter().zip(&second).all(|(a, b)| (a - sign * b).abs() <= 3.0 * tolerance)
+    first.iter().zip(&second).all(|(a, b)| (a - sign * b).abs() <= tolerance)
 }
 
 /// Some rows of a column, standardised, and zero where they are not finite. A category counts as

@@ -1,6 +1,10 @@
 //! What a number column's values say of it: which are codes, and whether it has only two.
 
-use crate::tuning::sentinels::{CODE_ROWS, MOST_CODES, SURVEYED_ROWS};
+use crate::tuning::SURVEYED_ROWS;
+use crate::tuning::sentinels::{
+    CODE_ROWS, CONTRAST, FEWEST_VALUES, LONG_CODE, MOST_CODES, NEIGHBOURS, NINES_GAP, NINES_STEPS,
+    SPIKE_GAP,
+};
 use crate::{Column, spread_rows};
 
 /// A value, and the rows that hold it.
@@ -59,22 +63,21 @@ fn is_cut_off(spike: &[Tally], rest: &[Tally]) -> bool {
     let (low, high) = (rest[0].0, rest[rest.len() - 1].0);
     let gap = (spike[0].0 - high).max(low - spike[spike.len() - 1].0);
     let rows = spike.iter().map(|tally| tally.1).max().unwrap_or(0);
-    let is_long = |tally: &Tally| tally.0.abs() >= 99.0;
-    if spike.iter().all(|tally| is_nines(tally.0)) && rest.len() >= 3 {
+    let is_long = |tally: &Tally| tally.0.abs() >= LONG_CODE;
+    if spike.iter().all(|tally| is_nines(tally.0)) && rest.len() >= FEWEST_VALUES.0 {
         // The column's own steps may widen, as 1, 3, 9 do.
         let step = if spike[0].0 > high { high - rest[rest.len() - 2].0 } else { rest[1].0 - low };
-        let least = if spike.iter().any(is_long) { 0.25 } else { 0.7 };
-        return rows >= CODE_ROWS && gap > least * (high - low) && gap >= 4.0 * step;
+        let least = if spike.iter().any(is_long) { NINES_GAP.0 } else { NINES_GAP.1 };
+        return rows >= CODE_ROWS && gap > least * (high - low) && gap >= NINES_STEPS * step;
     }
     let are_spikes = spike.iter().all(|tally| tally.1 >= 2 * CODE_ROWS);
     // A flag whose gaps were filled with means, or a share that is often whole, ends at 1 or 100.
     let is_whole_share = matches!(spike, [(1.0 | 100.0, _)]) && low >= 0.0 && high < spike[0].0;
-    are_spikes && !is_whole_share && rest.len() >= 10 && gap > 2.0 * (high - low)
+    are_spikes && !is_whole_share && rest.len() >= FEWEST_VALUES.1 && gap > SPIKE_GAP * (high - low)
 }
 
 /// Whether a column's only negative values are a few whole ones that do not continue its scale.
 fn are_negative_codes(negative: &[Tally], rest: &[Tally]) -> bool {
-    const NEIGHBOURS: usize = 5;
     let is_code = |tally: &Tally| tally.0 < 0.0 && tally.0.fract() == 0.0;
     if rest.len() <= NEIGHBOURS || rest[0].0 < 0.0 || !negative.iter().all(is_code) {
         return false;
@@ -84,7 +87,8 @@ fn are_negative_codes(negative: &[Tally], rest: &[Tally]) -> bool {
     let rows = negative.iter().map(|tally| tally.1).max().unwrap_or(0);
     // Zero is often a spike of its own, so it is no measure of the others.
     let neighbours = rest[1..=NEIGHBOURS].iter().map(|tally| tally.1).max().unwrap_or(0);
-    rows >= CODE_ROWS && (gap > 3.0 * spacing || rows >= 3 * neighbours + CODE_ROWS)
+    rows >= CODE_ROWS
+        && (gap > CONTRAST as f64 * spacing || rows >= CONTRAST * neighbours + CODE_ROWS)
 }
 
 /// Whether a value is one such as 9, 99.9, 998, 777 or -9999.

@@ -1,11 +1,10 @@
 //! Numbers that count time.
 
 use super::input::{Input, Meaning};
-use crate::tuning::quantities::LONGEST_CYCLE;
-pub use crate::tuning::quantities::YEARS;
+use crate::tuning::time::{EARLY_SHARE, LONGEST_CYCLE, YEARS};
 
-/// Whether a column holds dates or the years of a series, or numbers the periods of a series or of a balanced panel: each
-/// whole number in its range, and each as often.
+/// Whether a column holds dates or the years of a series, or numbers the periods of a series or of
+/// a balanced panel: each whole number in its range, and each as often.
 pub fn counts_time(input: &Input) -> bool {
     let values = &input.values;
     if input.meaning != Meaning::Number || input.derivation.is_some() {
@@ -16,7 +15,8 @@ pub fn counts_time(input: &Input) -> bool {
         let years = || values.iter().copied().filter(|year| !year.is_nan());
         let middle =
             years().fold(f64::MAX, f64::min) / 2.0 + years().fold(f64::MIN, f64::max) / 2.0;
-        return 4 * years().filter(|&year| year <= middle).count() >= years().count();
+        let early = years().filter(|&year| year <= middle).count();
+        return early as f64 >= EARLY_SHARE * years().count() as f64;
     }
     if !values.iter().all(|value| value.fract() == 0.0) {
         return false;

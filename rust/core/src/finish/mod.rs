@@ -24,12 +24,10 @@ use crate::loss::Link;
 use crate::score::{Input, Rows, Scorer};
 use crate::search::Settings;
 use crate::term::{Clip, Derivation, Term};
+use crate::tuning::printing::CLASS_NOISE;
 use crate::workers::Workers;
 use crate::{Column, Error, Result};
 use wording::Wording;
-
-/// The least standard deviation that one row's evidence has, in log-odds.
-const CLASS_NOISE: f64 = 2.0;
 
 /// A term of a model.
 #[derive(Debug, Clone)]

@@ -6,6 +6,7 @@ use crate::binning::{Kind, Roundness};
 use crate::data::input::Input;
 use crate::data::time::counts_time;
 use crate::term::{Factor, Term};
+use crate::tuning::time::TREND_REACH;
 
 /// A slope that goes on past the training rows.
 #[derive(Debug, Clone, Copy)]
@@ -30,8 +31,8 @@ impl Finisher<'_> {
                 Kind::Ordered(listed @ Roundness::Listed(_)) => listed,
                 _ => &Roundness::Decimal,
             };
-            clip.bounds.1 =
-                high.max(roundness.outward(last + 0.8 * (last - low), 0.4 * (last - low)));
+            let (reach, slack) = (TREND_REACH.0 * (last - low), TREND_REACH.1 * (last - low));
+            clip.bounds.1 = high.max(roundness.outward(last + reach, slack));
         }
     }
 

@@ -6,6 +6,8 @@ use crate::data::input::{Input, Meaning, Vector, median_of};
 use crate::data::inspection::Inspected;
 use crate::decimal::roundest;
 use crate::term::{Clip, Condition, Factor, Term, Transform, Values};
+use crate::tuning::printing::NEEDLESS_SHIFT;
+use crate::tuning::quantities::LEAST_FACTOR;
 
 /// The code of a category that training did not have.
 const UNSEEN: f64 = -1.0;
@@ -153,9 +155,9 @@ pub fn plainer_logarithms(terms: &mut [Term], is_fixed: impl Fn(&Term) -> bool) 
         }
         let own = all.iter().filter(|(at, _)| at == input).map(|(_, clip)| clip.bounds);
         let (low, high) = own.fold(clip.bounds, |all, own| (all.0.min(own.0), all.1.max(own.1)));
-        if high + shift < 2.0 * (low + shift) {
+        if high + shift < LEAST_FACTOR * (low + shift) {
             clip.transform = Transform::Identity;
-        } else if low >= 5.0 * shift {
+        } else if low >= NEEDLESS_SHIFT * shift {
             clip.transform = Transform::Log(0.0);
         }
     }

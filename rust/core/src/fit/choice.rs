@@ -12,6 +12,7 @@ use crate::finish::{Ensemble, Finisher};
 use crate::search::{Demands, Found, Given, Search, Selection, Sr3};
 use crate::term::{DAY, Term};
 use crate::tuning::terms::COLLAPSE;
+use crate::tuning::time::{LEAST_SPAN, MONTHS};
 use crate::{Column, Error, Result};
 
 impl Fitter<'_> {
@@ -215,13 +216,12 @@ fn stands((term, old): &(Term, Vec<f64>), model: &Ensemble) -> bool {
     along(&new.weights) >= COLLAPSE * along(old)
 }
 
-/// The least time between two cuts of a date. Among dates that span months, a rule on a few days
-/// could never hold again.
+/// The least time between two cuts of a date.
 fn least_span(input: &Input) -> f64 {
     if input.meaning != Meaning::Date || matches!(input.kind, Kind::Ordered(Roundness::Only(_))) {
         return 0.0;
     }
     let span = input.values.fold(f64::MIN, |last, &it| last.max(it))
         - input.values.fold(f64::MAX, |first, &it| first.min(it));
-    if span > 60.0 * DAY { (span / 8.0).min(27.0 * DAY) } else { 0.0 }
+    if span > MONTHS * DAY { (LEAST_SPAN.0 * span).min(LEAST_SPAN.1 * DAY) } else { 0.0 }
 }

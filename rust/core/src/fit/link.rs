@@ -6,7 +6,8 @@ use crate::Result;
 use crate::data::input::{Vector, spread_along};
 use crate::decimal::{decimal, to_digits};
 use crate::finish::Finisher;
-use crate::tuning::link::JUDGED_ROWS;
+use crate::tuning::SURVEYED_ROWS;
+use crate::tuning::losses::LEAST_RATE;
 
 /// Keeps a sum from going below zero, and a product from passing the largest target, grown by
 /// any trend.
@@ -36,7 +37,7 @@ impl Fitter<'_> {
         config: &Config,
     ) -> Result<Fitted> {
         let (raw, lead) = (&self.inspected.data.response, config.settings.tuning.link_lead);
-        let rows = spread_along(&self.inspected.order, JUDGED_ROWS);
+        let rows = spread_along(&self.inspected.order, SURVEYED_ROWS);
         let size = rows.iter().fold(0.0, |size, &row| raw.values[row].max(size));
         let y: Vec<f64> = rows.iter().map(|&row| raw.values[row] / size).collect();
         let least = y.iter().copied().fold(1.0, f64::min);
@@ -87,7 +88,7 @@ fn errors_fan_out(y: &[f64], predicted: &[f64], lead: f64) -> bool {
 /// Each row's gain in quasi-likelihood from one fit to the other, averaged over both fits' losses.
 fn gains(y: &[f64], predicted: [&[f64]; 2], weights: &[f64]) -> Vec<f64> {
     // A sum held at zero would have an infinite deviance for any amount above it.
-    let least_rate = y.iter().copied().fold(f64::MAX, f64::min).max(moments(y).0 / 20.0);
+    let least_rate = y.iter().copied().fold(f64::MAX, f64::min).max(LEAST_RATE * moments(y).0);
     let squared = |y: f64, mean: f64| (y - mean).powi(2);
     let deviance = |y: f64, mean: f64| {
         let rate = mean.max(least_rate);

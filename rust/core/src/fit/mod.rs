@@ -27,6 +27,7 @@ use crate::loss::{Family, Link};
 use crate::search::{Settings, Sr3, Warm};
 use crate::sr3::alternation::Alternation;
 use crate::term::Derivation;
+use crate::tuning::outliers::CLAIMS_POWER;
 use crate::workers::Workers;
 use crate::{Column, Result};
 use response::Standardized;
@@ -209,8 +210,7 @@ impl Config {
         let is_robust = (family.level)(data.response.parameter).is_some();
         Ok(match family.link {
             _ if is_robust || matches!(self.method, Method::Published(_)) => None,
-            // Whoever asks for such a loss expects a few large claims, and the total owes them.
-            Link::Log if !self.keeps_range => Some(gap.powi(3)),
+            Link::Log if !self.keeps_range => Some(gap.powi(CLAIMS_POWER)),
             Link::Log | Link::Identity => Some(gap),
             Link::Logit | Link::Softmax | Link::Hazard => None,
         })

@@ -2,17 +2,15 @@
 
 use std::borrow::Cow;
 
-use super::{
-    Feature, LINEAR_SPREAD, Pilot, Prior, Shrinkage, Solver, Target, robustified, with_excess,
-};
+use super::{Feature, Pilot, Prior, Shrinkage, Solver, Target, robustified, with_excess};
 use crate::error::require;
 use crate::score::{Evaluated, evaluate};
 use crate::term::Term;
 use crate::tuning::Tuning;
+use crate::tuning::refit::{MAX_FITS, SETTLED_RIDGE};
+use crate::tuning::terms::LINEAR_SPREAD;
 use crate::workers::Workers;
 use crate::{Column, Result};
-
-const MAX_FITS: usize = 4;
 
 /// How a term is distributed over the rows.
 #[derive(Debug, Clone)]
@@ -111,7 +109,7 @@ impl<'a> Design<'a> {
             let next = shrinkage.after(&fit, &target);
             let change = next.rule() / std::mem::replace(&mut shrinkage, next).rule() - 1.0;
             let is_current = fits > 1 || matches!(target, Cow::Borrowed(_));
-            if fits == MAX_FITS || (change.abs() < 0.15 && is_current) {
+            if fits == MAX_FITS || (change.abs() < SETTLED_RIDGE && is_current) {
                 break target;
             }
             (fit, fits) = (solve(&target, &shrinkage, Some(fit.coefficients))?, fits + 1);

@@ -17,7 +17,7 @@ pub use design::{Design, Summary};
 pub use feature::{Feature, Part};
 pub use newton::{Fit, Pilot, Prior, Solver};
 pub use robust::{Sandwich, robustified, sandwiches, with_excess};
-pub use shrinkage::{LINEAR_SPREAD, Shrinkage};
+pub use shrinkage::Shrinkage;
 pub use target::Target;
 pub use unpenalized::Estimate;
 

@@ -6,7 +6,7 @@
 use super::{Fit, Target};
 use crate::loss::Scale;
 use crate::tuning::Tuning;
-pub use crate::tuning::terms::LINEAR_SPREAD;
+use crate::tuning::penalties::{SEPARATED_RIDGE, SEPARATION_POWER};
 
 /// A perfect fit still needs a scale. Targets are standardised, so this is relative to their own.
 const MIN_DISPERSION: f64 = 1e-6;
@@ -47,7 +47,8 @@ impl<'a> Shrinkage<'a> {
     /// The ridge on the weights of a linear term with the spread of a typical rule.
     pub fn linear(&self) -> f64 {
         // Near separation it loses its advantage, or a steep slope would pass for a clean cut.
-        self.rule() * (self.tuning.linear_ridge_share + self.separation_penalty.min(2.0))
+        self.rule()
+            * (self.tuning.linear_ridge_share + self.separation_penalty.min(SEPARATED_RIDGE))
     }
 
     /// The estimates after a fit that used these.
@@ -63,7 +64,7 @@ impl<'a> Shrinkage<'a> {
             precision: (weights + (selection_bias - 1.0) * terms + hyperprior_weights)
                 / (squares + hyperprior_weights),
             separation_penalty: if self.scale.vanishes {
-                separation * ridge_share.powi(3)
+                separation * ridge_share.powi(SEPARATION_POWER)
             } else {
                 0.0
             },

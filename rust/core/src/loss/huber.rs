@@ -2,9 +2,7 @@
 
 use super::squared::Squared;
 use super::*;
-
-/// In standard deviations. It keeps 95% of least squares' efficiency under normal errors.
-const THRESHOLD: f64 = 1.345;
+use crate::tuning::outliers::HUBER_THRESHOLD;
 
 /// For errors of this robust standard deviation.
 #[derive(Debug)]
@@ -12,7 +10,7 @@ pub struct Huber(pub f64);
 
 impl Huber {
     fn threshold(&self) -> f64 {
-        THRESHOLD * self.0
+        HUBER_THRESHOLD * self.0
     }
 
     fn observed_curvatures(&self, target: &Target, means: &[f64]) -> Vec<f64> {

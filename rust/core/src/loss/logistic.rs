@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::simd::math::exp;
+use crate::tuning::losses::CLASS_CURVATURE;
 
 #[derive(Debug)]
 pub struct Logistic;
@@ -40,8 +41,7 @@ impl Loss for Logistic {
     }
 
     fn scale(&self) -> Scale {
-        // Halfway between the quarter of a coin and the zero of a row that is certain.
-        Scale { curvature: 0.125, is_event: true, vanishes: true, is_amount: false }
+        Scale { curvature: CLASS_CURVATURE, is_event: true, vanishes: true, is_amount: false }
     }
 }
 

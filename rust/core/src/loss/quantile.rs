@@ -4,9 +4,7 @@
 use super::squared::Squared;
 use super::*;
 use crate::simd::math::exp;
-
-/// One row's curvature is a noisy estimate of the errors' density; their mean makes up this share.
-const POOLED_SHARE: f64 = 0.5;
+use crate::tuning::losses::{MOST_SHORTFALL, POOLED_SHARE};
 
 #[derive(Debug)]
 pub struct Quantile {
@@ -97,7 +95,7 @@ impl Loss for Quantile {
     /// A fitted quantile covers new rows less often than its own, by `(level - 1/2) freedom / rows`
     /// (Bai, Mei, Wang and Xiong, 2021). Aiming that much further out undoes it.
     fn balance(&self, target: &Target, means: &Outputs, freedom: f64) -> f64 {
-        let most = 0.8 * self.level.min(1.0 - self.level);
+        let most = MOST_SHORTFALL * self.level.min(1.0 - self.level);
         let shortfall = ((self.level - 0.5) * freedom / target.rows as f64).clamp(-most, most);
         let errors = target.values[0].iter().zip(&means[0]).map(|(y, mean)| y - mean);
         weighted_quantile(target, errors, self.level + shortfall)

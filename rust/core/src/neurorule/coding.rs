@@ -6,8 +6,10 @@
 use super::criterion::{Penalty, log_loss};
 use super::data::{Input, Targets, Test};
 use super::tuning::Tuning;
-use crate::binning::{Binned, FEW_LEVELS, Kind, MAX_CUTS, OTHERS, Scale};
+use crate::binning::{Binned, Kind, OTHERS, Scale};
 use crate::simd::math::ln;
+use crate::tuning::cuts::MAX_CUTS;
+use crate::tuning::quantities::FEW_LEVELS;
 use crate::{Column, bits};
 
 /// One column's bins.

@@ -9,8 +9,8 @@ use super::coding::Coder;
 use super::data::{Input, Patterns, Targets};
 use super::network::{Design, Network};
 use super::slide::slide_cuts;
-use super::train::{Decay, Stopping, Trainer, shift_biases};
-use super::tuning::Tuning;
+use super::train::{Stopping, Trainer, shift_biases};
+use super::tuning::{FIRST_WEIGHTS, RETRIES, Tuning};
 use crate::Result;
 
 /// One network on a pruning path.
@@ -72,9 +72,8 @@ impl<'a> PruningState<'a> {
     ) -> Result<Self> {
         let Problem { inputs, targets, n_units } = problem;
         let patterns = Patterns::new(inputs, targets);
-        // More inputs need smaller weights, or every unit would start saturated.
-        let spread = (3.0 / (inputs.len() as f64).sqrt()).min(1.0);
-        let mut retries = 0..2;
+        let spread = (FIRST_WEIGHTS / (inputs.len() as f64).sqrt()).min(1.0);
+        let mut retries = 0..RETRIES.0;
         loop {
             let mut network = Network::random(
                 Design::Biased,
@@ -91,8 +90,8 @@ impl<'a> PruningState<'a> {
             if alive || retries.next().is_none() {
                 return Ok(Self { network, patterns, targets, tuning });
             }
-            trainer.decay =
-                Decay { count: trainer.decay.count / 4.0, size: trainer.decay.size / 4.0 };
+            trainer.decay.count *= RETRIES.1;
+            trainer.decay.size *= RETRIES.1;
         }
     }
 

@@ -36,6 +36,10 @@ tuning! {
 
 /// The most hidden units of a full network, however many the classes are.
 pub const MOST_UNITS: usize = 16;
+/// A unit's first weights are at most this over the root of its inputs, or it would start saturated.
+pub const FIRST_WEIGHTS: f64 = 3.0;
+/// A network whose weights all decay away starts again this many times, each with this share of the decay.
+pub const RETRIES: (usize, f64) = (2, 0.25);
 /// Refining starts from this many conditions of a network's own rules.
 pub const DRAFT_CONDITIONS: usize = 30;
 /// The heaviest labels that are each tried as the default.

@@ -8,9 +8,11 @@ use super::sample::Sample;
 use super::slope::Slope;
 use crate::bits;
 use crate::data::input::Meaning;
-use crate::glm::{Feature, LINEAR_SPREAD, Shrinkage};
+use crate::glm::{Feature, Shrinkage};
 use crate::term::{Clip, Condition, Derivation, Factor, Term};
 use crate::tuning::Tuning;
+use crate::tuning::penalties::{FADED_AT, HALF_SUPPRESSOR};
+use crate::tuning::terms::LINEAR_SPREAD;
 
 /// What a term is.
 #[derive(Debug, Clone, PartialEq)]
@@ -109,7 +111,7 @@ impl Candidate {
             if weight * self.suppression < 0.0 { self.suppression.abs() } else { 0.0 };
         // Where any of several models fits perfectly, the plainest is that of the fewest terms.
         let faded =
-            self.penalty.description.max(0.0) * (shrinkage.separation_penalty / 4.0).min(1.0);
+            self.penalty.description.max(0.0) * (shrinkage.separation_penalty / FADED_AT).min(1.0);
         self.penalty.total() - faded + shrinkage.separation_penalty + suppression
     }
 
@@ -309,7 +311,8 @@ impl Factory<'_> {
         };
         // A correlation within its own noise has hardly a direction to belie.
         let score = feature.dot(*isa, trend);
-        self.penalties.suppressor * score * score.abs() / (score * score + 4.0 * variance + 1e-300)
+        let total = score * score + HALF_SUPPRESSOR * variance + 1e-300;
+        self.penalties.suppressor * score * score.abs() / total
     }
 
     fn divides(&self, rows: &[u64]) -> bool {

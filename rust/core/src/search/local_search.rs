@@ -24,10 +24,8 @@ use super::stepwise::{MIN_GAIN, Stepwise};
 use super::support::Barred;
 use crate::Result;
 use crate::glm::{Feature, Prior, Shrinkage, Solver, Target, Trace, robustified};
+use crate::tuning::moves::NEGLIGIBLE;
 use crate::workers::Workers;
-
-/// Log-likelihood that is not worth another Newton step, or new bounds.
-pub const NEGLIGIBLE: f64 = 0.1;
 
 /// What the search may try.
 pub struct LocalSearch<'a> {

@@ -54,6 +54,7 @@ use crate::error::require;
 use crate::glm::{Outputs, Pilot, Target, Trace, robustified};
 use crate::sr3::Relaxation;
 use crate::term::{Derivation, Factor, Term};
+use crate::tuning::penalties::LEAST_UNEXPLAINED;
 use crate::workers::Workers;
 use crate::{Column, Result};
 
@@ -281,7 +282,8 @@ impl Search {
         let rows = (sample.rows() as f64).min(tuning.detail_rows);
         let share = if sample.target.loss.scale().is_event { tuning.event_detail } else { 1.0 };
         // All that the columns explain, in log-likelihood as a Wald test counts it.
-        let signal = 0.5 * rows * relevance.explained / (1.0 - relevance.explained).max(1e-2);
+        let signal =
+            0.5 * rows * relevance.explained / (1.0 - relevance.explained).max(LEAST_UNEXPLAINED);
         let mut demands: Vec<Demands> =
             sample.positions[..own].iter().map(|&at| self.demands[at]).collect();
         let mut log_relevances = relevance.log_chances[..own].to_vec();

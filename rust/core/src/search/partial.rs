@@ -11,6 +11,7 @@ use crate::binning::Scale;
 use crate::cholesky::Cholesky;
 use crate::glm::Feature;
 use crate::glm::products::{Weights, dots, gram};
+use crate::tuning::start::ROWS_PER_COLUMN;
 use crate::workers::Workers;
 
 /// For each of the sample's columns, the chi-squared statistic of its weight, summed over the
@@ -36,7 +37,7 @@ pub fn statistics(
         Some((column, Feature::Dense(values)))
     };
     let (columns, features): (Vec<usize>, Vec<Feature>) =
-        ranked.iter().filter_map(feature).take(most.min(target.rows / 3)).unzip();
+        ranked.iter().filter_map(feature).take(most.min(target.rows / ROWS_PER_COLUMN)).unzip();
     let mut statistics = vec![None; sample.binned.len()];
     if columns.is_empty() {
         return Ok(statistics);

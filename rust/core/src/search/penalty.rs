@@ -15,10 +15,8 @@ use crate::binning::{Binned, OTHERS, Scale};
 use crate::bits;
 use crate::simd::math::{exp, ln, rough_ln};
 use crate::tuning::Tuning;
+use crate::tuning::penalties::TIE;
 use crate::tuning::terms::{LONGEST_LIST, MOST_WEIGHTS};
-
-/// Settles a tie, as between a condition and its complement.
-pub const TIE: f64 = 0.02;
 
 /// The two parts of a penalty.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]

@@ -10,7 +10,6 @@ use ndarray::Array2;
 
 use super::candidate::Candidate;
 use super::local_search::LocalSearch;
-use super::penalty::TIE;
 use super::projection::Projection;
 use super::propose::resting::Resting;
 use super::quadratic::Quadratic;
@@ -19,7 +18,8 @@ use super::stepwise::MIN_GAIN;
 use crate::Result;
 use crate::glm::products::gram;
 use crate::glm::{Feature, Prior, Shrinkage, Solver};
-use crate::tuning::cards::{FINALISTS, STARTS};
+use crate::tuning::cards::{FINALISTS, OVERSHOOT, STARTS};
+use crate::tuning::penalties::TIE;
 
 /// What a card's points may be.
 #[derive(Debug, Clone, Copy)]
@@ -162,7 +162,7 @@ impl<'a> Problem<'a> {
     /// The members' real weights, rounded so that the largest gets from one point to past the most.
     fn starts(&self, weights: &'a [f64]) -> impl Iterator<Item = Card> {
         let largest = weights.iter().fold(f64::MIN_POSITIVE, |most, weight| weight.abs().max(most));
-        let top = |at: usize| 1.0 + (1.6 * self.most - 1.0) * at as f64 / (STARTS - 1) as f64;
+        let top = |at: usize| 1.0 + (OVERSHOOT * self.most - 1.0) * at as f64 / (STARTS - 1) as f64;
         (0..STARTS).map(move |at| largest / top(at)).map(move |step| {
             let zeros = vec![0.0; self.pool.len()];
             let mut card =

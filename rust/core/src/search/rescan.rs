@@ -12,10 +12,11 @@ use super::state::{Guess, State};
 use super::{Found, Search};
 use crate::data::Table;
 use crate::glm::products::combination;
-use crate::glm::{Design, Feature, LINEAR_SPREAD, Pilot, Target};
+use crate::glm::{Design, Feature, Pilot, Target};
 use crate::simd::Isa;
 use crate::term::Derivation;
 use crate::tuning::rescan::{RARE, TREES};
+use crate::tuning::terms::LINEAR_SPREAD;
 use crate::workers::Workers;
 use crate::{Column, Result};
 

@@ -11,12 +11,14 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::derive::Discovery;
 use super::rule::Rule;
-use crate::binning::{Binned, COARSE_CUTS, Kind, MAX_CUTS, Roundness};
+use crate::binning::{Binned, Kind, Roundness};
 use crate::data::Table;
 use crate::glm::{Feature, Outputs, Target, padded};
 use crate::simd::Isa;
 use crate::term::Clip;
 use crate::tuning::Tuning;
+use crate::tuning::cuts::{COARSE_CUTS, MAX_CUTS};
+use crate::tuning::forest::SHRINKAGE;
 use crate::workers::Workers;
 use crate::{Column, Result, bits, strided};
 
@@ -312,7 +314,7 @@ impl<'a> Sample<'a> {
         let (mut effects, mut most) = (vec![(0.0, 0.0); count], 0.0);
         for residuals in residuals {
             // The extra weight keeps categories of a few rows from crowding out real ones.
-            let mut sums = vec![(0.0, 5.0); count];
+            let mut sums = vec![(0.0, f64::from(SHRINKAGE)); count];
             for ((&code, residual), weight) in codes.iter().zip(residuals).zip(&self.target.weights)
             {
                 if code >= 0.0 {

@@ -2,6 +2,7 @@
 
 use super::Scaling;
 use crate::tuning::Tuning;
+use crate::tuning::penalties::FEW_SHARE;
 
 /// The budgets and the tuned numbers.
 #[derive(Debug, Clone)]
@@ -74,6 +75,7 @@ impl Settings {
 
     /// Of some `rows`, fewer than this are too few to rest anything on.
     pub fn few_rows(&self, rows: usize) -> usize {
-        (rows / 8).clamp(1, self.tuning.min_rows as usize).min(self.min_rows.unwrap_or(usize::MAX))
+        let few = (FEW_SHARE * rows as f64).clamp(1.0, self.tuning.min_rows) as usize;
+        few.min(self.min_rows.unwrap_or(usize::MAX))
     }
 }

@@ -13,9 +13,10 @@ use super::candidate::{Candidate, Factory, Shape};
 use super::rule::{Rule, Test};
 use super::sample::quantize;
 use crate::bits;
-use crate::glm::{Feature, LINEAR_SPREAD};
+use crate::glm::Feature;
 use crate::simd::math::ln;
 use crate::term::Clip;
+use crate::tuning::terms::LINEAR_SPREAD;
 
 /// A binned column, clipped, times a rule.
 #[derive(Debug, Clone, PartialEq)]

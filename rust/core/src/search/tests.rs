@@ -9,7 +9,7 @@ use super::candidate::{Candidate, Factory};
 use super::local_search::LocalSearch;
 use super::projection::Projection;
 use super::propose::knots::Knots;
-use super::propose::split::{Node, SHRINKAGE, Sums};
+use super::propose::split::{Node, Sums};
 use super::quadratic::Quadratic;
 use super::rule::{Bins, Rule, Test};
 use super::sample::Sample;
@@ -23,6 +23,7 @@ use crate::score::cover;
 use crate::simd::Isa;
 use crate::term::Term;
 use crate::tuning::Tuning;
+use crate::tuning::forest::SHRINKAGE;
 use crate::workers::Workers;
 use crate::{Column, bits};
 

@@ -15,10 +15,9 @@ use crate::cholesky::Cholesky;
 use crate::glm::products::{Weights, gram};
 use crate::glm::{Feature, Outputs, Target};
 use crate::simd::Isa;
+use crate::tuning::start::{PATH_LENGTH, PENALTY_STEP};
 use crate::workers::Workers;
 
-const PENALTY_STEP: f64 = 0.8;
-const PATH_LENGTH: usize = 40;
 const MAX_SWEEPS: usize = 10_000;
 
 /// How one term is penalised.

@@ -4,13 +4,12 @@ use super::knots::{Best, Knots};
 use super::resting::{Kind, Resting};
 use super::scan::{Edit, Scan};
 use super::{Proposer, Round};
-use crate::glm::LINEAR_SPREAD;
 use crate::search::candidate::Candidate;
-use crate::search::local_search::NEGLIGIBLE;
 use crate::search::rule::{Rule, Test};
 use crate::search::slope::Slope;
 use crate::term::Clip;
-use crate::tuning::moves::MOST_COLUMNS;
+use crate::tuning::moves::{MOST_COLUMNS, NEGLIGIBLE};
+use crate::tuning::terms::LINEAR_SPREAD;
 use crate::{Result, bits};
 
 /// Offers each of the model's chief number columns its best condition, and then the best bounds.

@@ -9,7 +9,7 @@ use super::split::{Node, Sums};
 use crate::glm::Outputs;
 use crate::search::rule::{Rule, Test};
 use crate::search::sample::Sample;
-use crate::tuning::forest::{MAX_DEPTH, TREE_ROWS};
+use crate::tuning::forest::{BAG, MAX_DEPTH, TREE_ROWS};
 use crate::workers::Workers;
 use crate::{Result, bits};
 
@@ -69,7 +69,7 @@ pub fn grow(
     };
     let before = squared_error(&residuals);
     let mut random = plan.seed.map(Xoshiro256PlusPlus::seed_from_u64);
-    let share = (3 * columns.len()).div_ceil(4).max(columns.len().min(4));
+    let share = ((BAG.0 * columns.len() as f64).ceil() as usize).max(columns.len().min(BAG.1));
     let (mut rule_gains, mut column_gains) = (FxHashMap::default(), vec![0.0; sample.binned.len()]);
     let trees = (plan.trees * (target.outputs() as f64).sqrt()) as usize;
     let halvings = (sample.rows() / TREE_ROWS).checked_ilog2().unwrap_or(0);

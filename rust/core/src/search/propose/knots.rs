@@ -8,8 +8,6 @@ use std::array::from_fn;
 use std::ops::Range;
 
 use super::Round;
-use crate::binning::COARSE_CUTS;
-use crate::glm::LINEAR_SPREAD;
 use crate::search::candidate::Factory;
 use crate::search::projection::{
     COUNT, CURVATURE, Lanes, Projection, RESIDUAL, add_scaled, schur_complement, with_constant,
@@ -18,6 +16,8 @@ use crate::search::sample::quantize;
 use crate::search::slope::Slope;
 use crate::simd::math::rough_ln;
 use crate::term::Clip;
+use crate::tuning::cuts::COARSE_CUTS;
+use crate::tuning::terms::LINEAR_SPREAD;
 
 /// The coarse cuts and the two ends, in whole vectors.
 const MOST_KNOTS: usize = (COARSE_CUTS + 2).next_multiple_of(16);

@@ -5,9 +5,9 @@ use super::resting::{Kind, Resting};
 use super::{Proposer, Round};
 use crate::Result;
 use crate::search::candidate::{Candidate, Factory};
-use crate::search::local_search::NEGLIGIBLE;
 use crate::search::slope::{Slope, form_curve};
 use crate::term::Clip;
+use crate::tuning::moves::NEGLIGIBLE;
 use crate::workers::Workers;
 
 /// Offers the best slopes to add to each column, and to put in the place of each that it has.

@@ -14,7 +14,7 @@ use crate::search::projection::{CURVATURE, Projection, RESIDUAL};
 use crate::search::rule::{Bins, Rule, Test};
 use crate::search::sample::Sample;
 use crate::search::slope::Slope;
-use crate::tuning::moves::{LEAST_SCANNED, SCANNED_LANES, UNSCREENED_SPAN};
+use crate::tuning::moves::{LEAST_SCANNED, SCANNED_LANES, STEP_CUTS, UNSCREENED_SPAN};
 use crate::workers::Workers;
 use crate::{Result, bits};
 
@@ -161,7 +161,7 @@ fn as_step(&Slope { column, clip, .. }: &Slope, binned: &[Binned]) -> Option<Tes
         .copied()
         .filter(|end| (low.saturating_add(1)..high).contains(end))
         .collect();
-    let middle = *inner.get(inner.len() / 2).filter(|_| inner.len() <= 3)?;
+    let middle = *inner.get(inner.len() / 2).filter(|_| inner.len() <= STEP_CUTS)?;
     Some(Test { column, bins: Bins::Above(middle), missing: false })
 }
 

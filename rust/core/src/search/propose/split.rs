@@ -7,7 +7,7 @@ use crate::binning::Binned;
 use crate::glm::Target;
 use crate::search::rule::{Bins, Test};
 use crate::search::sample::Sample;
-pub use crate::tuning::forest::SHRINKAGE;
+use crate::tuning::forest::SHRINKAGE;
 use crate::workers::Workers;
 
 /// The columns whose histograms are filled in one pass over the rows.
