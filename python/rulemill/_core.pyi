@@ -12,9 +12,37 @@ _Summary: TypeAlias = tuple[float, float, float, list[float]]
 _Notes: TypeAlias = list[tuple[str, int | None, list[float]]]
 
 __all__ = [
+    "AMOUNT_SHARES",
+    "BEDSIDE_TERMS",
+    "CANDIDATES_PER_TERM",
+    "CLASS_NOISE",
+    "CLASS_SHARES",
+    "CREDIT_TERMS",
+    "DOMINANT_SHARE",
+    "FALSE_DISCOVERY_RATE",
+    "FULL_SHARE",
+    "INPUT_SHARES",
+    "LEAST_EFFECT",
+    "LINEAR_SPREAD",
     "LOSS_LINKS",
+    "MERGED_Z",
+    "MOST_ADDED_ROWS",
+    "MOST_FULL",
+    "MOST_PASSES",
+    "MOST_SCREENED",
+    "MOST_TERMS",
+    "MOST_VALUES",
+    "NARROWEST_TAIL",
     "NEURORULE_TUNING",
+    "SCREENED_FROM",
+    "SCREENING_ROUNDS",
+    "SETTLED_STEP",
+    "SURE",
+    "SURVEYED_ROWS",
     "TUNING",
+    "USUAL_CANDIDATES",
+    "WANTED_RECALL",
+    "WIDEST_TAIL",
     "Pool",
     "Refusal",
     "Scorer",
@@ -45,8 +73,38 @@ __all__ = [
 ]  # fmt: skip
 __version__: str
 LOSS_LINKS: dict[str, str]
+
+# Each is explained in a tuning.rs.
 TUNING: dict[str, tuple[float, float]]
 NEURORULE_TUNING: dict[str, tuple[float, float]]
+AMOUNT_SHARES: tuple[float, float]
+BEDSIDE_TERMS: int
+CANDIDATES_PER_TERM: int
+CLASS_NOISE: float
+CLASS_SHARES: tuple[float, float]
+CREDIT_TERMS: int
+DOMINANT_SHARE: float
+FALSE_DISCOVERY_RATE: float
+FULL_SHARE: float
+INPUT_SHARES: tuple[float, float]
+LEAST_EFFECT: float
+LINEAR_SPREAD: float
+MERGED_Z: float
+MOST_ADDED_ROWS: int
+MOST_FULL: int
+MOST_PASSES: int
+MOST_SCREENED: int
+MOST_TERMS: int
+MOST_VALUES: int
+NARROWEST_TAIL: int
+SCREENED_FROM: int
+SCREENING_ROUNDS: int
+SETTLED_STEP: float
+SURE: float
+SURVEYED_ROWS: int
+USUAL_CANDIDATES: tuple[int, int]
+WANTED_RECALL: float
+WIDEST_TAIL: float
 
 class Refusal(ValueError): ...
 

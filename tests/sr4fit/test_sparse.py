@@ -7,8 +7,9 @@ import pytest
 from scipy import sparse, stats
 
 from rulemill import SR4FitClassifier, SR4FitRegressor, SR4FitSurvival, fit_many, from_json
+from rulemill._core import SCREENED_FROM
 from rulemill.review import selection_frequency
-from rulemill.sr4fit.screening import WIDE, _p_values
+from rulemill.sr4fit.screening import _p_values
 
 
 def counts(rng, n_rows=1000, n_columns=3000, density=0.01):
@@ -115,8 +116,8 @@ def test_columns_are_typed_as_in_a_dense_matrix(dtype, rng):
 
 
 def test_a_narrow_matrix_gives_the_model_of_a_dense_one(rng):
-    X = counts(rng, 300, WIDE, 0.05)
-    y = X @ (np.arange(WIDE) < 3) + rng.normal(size=300)
+    X = counts(rng, 300, SCREENED_FROM, 0.05)
+    y = X @ (np.arange(SCREENED_FROM) < 3) + rng.normal(size=300)
     ours, dense = (SR4FitRegressor().fit(own, y).model_ for own in (X, X.toarray()))
     assert ours.terms
     assert ours.to_json() == dense.to_json()

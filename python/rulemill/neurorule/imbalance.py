@@ -5,10 +5,8 @@ The rules and their probabilities are chosen by log loss, and stay as they are.
 
 import numpy as np
 
+from rulemill._core import DOMINANT_SHARE, WANTED_RECALL
 from rulemill.table import Floats
-
-DOMINANT_SHARE = 0.9
-WANTED_RECALL = 2 / 3
 
 
 def decision_weights(counts: Floats, labels: list[int]) -> tuple[float, ...]:

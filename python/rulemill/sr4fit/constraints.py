@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rulemill._core import SURVEYED_ROWS
 from rulemill.derivation import Offered, derived_among, with_derived
 from rulemill.errors import InputError, Parameter
 from rulemill.model import Term
@@ -17,7 +18,6 @@ from rulemill.table.infer import find_column, find_columns
 from rulemill.training import Training
 
 PLAIN_Z = 4.0
-JUDGED_ROWS = 20_000
 
 
 class Demands(NamedTuple):
@@ -132,7 +132,7 @@ def _check_class_meant(
     if not directions or training.classes is None or training.positive is not None:
         return
     table = training.inputs
-    rows = spread_rows(table.n_rows, JUDGED_ROWS)
+    rows = spread_rows(table.n_rows, SURVEYED_ROWS)
     weights = None if response.weights is None else response.weights[rows]
     errors = response.values[rows] - np.average(response.values[rows], weights=weights)
     errors *= 1.0 if weights is None else weights

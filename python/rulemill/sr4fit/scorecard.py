@@ -8,6 +8,7 @@ from typing import Any, Literal
 from sklearn.utils import Tags
 
 from rulemill._checks import check_choice, check_integer, check_number
+from rulemill._core import BEDSIDE_TERMS, CREDIT_TERMS
 from rulemill.errors import InputError, Parameter
 from rulemill.estimator import RuleClassifier, with_parameters
 from rulemill.model import Model, RuleEnsemble
@@ -21,7 +22,6 @@ from rulemill.table import spell
 from rulemill.training import Training, read_training
 
 USUAL_SCALE = {"pdo": 20.0, "odds": 50.0, "points": 600.0}
-BEDSIDE_TERMS, CREDIT_TERMS = 10, 40
 
 
 @with_shared_docs

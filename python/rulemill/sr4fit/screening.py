@@ -14,6 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulemill import _core
+from rulemill._core import (
+    FALSE_DISCOVERY_RATE,
+    FULL_SHARE,
+    MOST_FULL,
+    MOST_SCREENED,
+    SCREENED_FROM,
+    SCREENING_ROUNDS,
+)
 from rulemill._frozen import amended
 from rulemill.guidance import PARAMETERS
 from rulemill.limits import MAX_SPARSE_CELLS
@@ -24,13 +32,6 @@ from rulemill.table.sources import is_sparse, open_source
 from rulemill.table.sparse import LazySource, SparseTable
 from rulemill.training import Training
 
-WIDE = 1_000
-"""A sparse matrix of more columns than this is screened."""
-MOST_KEPT = 300
-FALSE_DISCOVERY_RATE = 0.05
-ROUNDS = 3
-FILLED, MOST_FILLED = 0.25, 50
-"""The fullest columns with this share of entries need no test, which would miss a U shape."""
 _NAMING = (*PARAMETERS, "monotone", "required_rules", "derived_features")
 _TILTS = np.sinh(np.linspace(-6, 6, 121)) / 8
 """Where the scores' cumulant generating function is tabulated."""
@@ -42,7 +43,7 @@ def lazy_if_wide(X: Any) -> Any:
     """Return `X`, marked to stay sparse if it is a matrix that is to be screened."""
     if not is_sparse(X) or X.ndim != 2 or X.dtype.kind not in "fiub":
         return X
-    is_wide = X.shape[1] > WIDE or X.shape[0] * X.shape[1] > MAX_SPARSE_CELLS
+    is_wide = X.shape[1] > SCREENED_FROM or X.shape[0] * X.shape[1] > MAX_SPARSE_CELLS
     return LazySource(open_source(X).data) if is_wide else X
 
 
@@ -56,7 +57,7 @@ def screened(
     named = {*_named(estimator, old), *values.coded, *training.reserved}
     wanted = np.array(sorted(at for at in named if at in range(len(values))), np.intp)
     barred = [*training.ignored, *training.reserved]
-    most = min(MOST_KEPT, MAX_SPARSE_CELLS // table.n_rows)
+    most = min(MOST_SCREENED, MAX_SPARSE_CELLS // table.n_rows)
     kept = {*wanted.tolist(), *_passing(values.matrix, response, wanted, barred, most).tolist()}
 
     note = f"Screening kept {len(kept):,} of the {len(values):,} sparse columns for the search."
@@ -88,14 +89,14 @@ def _passing(
     views, n_rows = _views(matrix), matrix.shape[0]
     counts = np.diff(views[0].indptr)
     counts[barred] = 0
-    fullest = np.argsort(-counts, kind="stable")[: min(MOST_FILLED, most)]
-    kept = fullest[counts[fullest] >= FILLED * n_rows]
+    fullest = np.argsort(-counts, kind="stable")[: min(MOST_FULL, most)]
+    kept = fullest[counts[fullest] >= FULL_SHARE * n_rows]
 
     weights, residuals = _core.null_residuals(response)
     weights = np.ones(n_rows) if weights is None else weights
     # Normal scores, so that a heavy tail hides nothing.
     targets = [ndtri(rankdata(own) / (n_rows + 1)) for own in residuals]
-    for _ in range(ROUNDS):
+    for _ in range(SCREENING_ROUNDS):
         known = np.setdiff1d(np.union1d(kept, wanted), barred)
         untested = np.setdiff1d(np.flatnonzero(counts), known)
         if not len(untested) or len(kept) == most:

@@ -5,16 +5,10 @@ from numbers import Integral, Real
 from typing import Any, Literal
 
 from rulemill._checks import check_choice, check_integer, check_number
+from rulemill._core import CANDIDATES_PER_TERM, MOST_TERMS, MOST_VALUES, USUAL_CANDIDATES
 from rulemill.guidance import PARAMETERS
 from rulemill.limits import MAX_BUDGET, MAX_CANDIDATES
 from rulemill.model.scorecard import CreditScale
-
-MOST_VALUES = 100
-"""Unless `max_terms` is given, the budget is on the numbers and category names that terms print."""
-MOST_TERMS = 32
-"""The terms are then at most this many."""
-CANDIDATES_PER_TERM = 8
-USUAL_CANDIDATES = (160, 2_000)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pandas.util import hash_array
 
+from rulemill._core import AMOUNT_SHARES, CLASS_SHARES, INPUT_SHARES
 from rulemill.errors import InputError
 from rulemill.files.target import known_outcomes, tell_left_out, with_known_outcomes
 from rulemill.stream.blocks import Blocks
@@ -45,10 +46,9 @@ class Shares(NamedTuple):
     tail: float
 
 
-CLASS = Shares(0.3, 0.0)
-# Gross errors are known by being under a tenth of the rows, and must be so in the sample too.
-AMOUNT = Shares(0.04, 0.015)
-ALL_INPUTS = Shares(0.1, 0.025)
+CLASS = Shares(*CLASS_SHARES)
+AMOUNT = Shares(*AMOUNT_SHARES)
+ALL_INPUTS = Shares(*INPUT_SHARES)
 
 
 class Roles(NamedTuple):

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from rulemill._core import SURVEYED_ROWS
 from rulemill._frozen import amended, cached
 from rulemill.table.categories import UNSEEN, Matcher, Scalar, as_moment, spell
 
@@ -18,8 +19,6 @@ CalendarPart: TypeAlias = Literal["hour", "weekday", "month"]
 TextFormat: TypeAlias = Literal[".", ",", "dmy", "mdy", "ymd"]
 
 SECONDS: dict[DurationUnit, int] = {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
-MEDIAN_ROWS = 20_000
-"""A longer column's median is that of about this many of its values."""
 
 
 @dataclass(frozen=True)
@@ -208,7 +207,7 @@ class Table:
 
     def median(self, position: int) -> float:
         """Return a column's finite median, which fills missing values if training had none."""
-        return lower_median(self.values[position][spread_rows(self.n_rows, MEDIAN_ROWS)])
+        return lower_median(self.values[position][spread_rows(self.n_rows, SURVEYED_ROWS)])
 
 
 def spread_rows(n_rows: int, most: int) -> slice | NDArray[np.intp]:

@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rulemill._core import MERGED_Z, MOST_ADDED_ROWS
 from rulemill.table.columns import Floats, Table
-
-PLAIN_Z = 3.0
-MOST_ADDED_ROWS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +99,7 @@ def are_counts(table: Table, target: NDArray[Any], weights: Floats) -> bool:
         return True
     three = np.sum((totals / len(cells)) ** 3) - np.sum((totals / len(cells)) ** 2) ** 2
     variance = pairs * two * (1 - two) + (sizes * (sizes - 1) * (sizes - 2)).sum() * max(three, 0)
-    return bool(pairs * two - matches >= PLAIN_Z * math.sqrt(variance))
+    return bool(pairs * two - matches >= MERGED_Z * math.sqrt(variance))
 
 
 def repeats_for(counts: Floats, most: int = MOST_ADDED_ROWS) -> NDArray[np.intp]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rulemill._core import SURVEYED_ROWS
 from rulemill.table.categories import spell
 from rulemill.table.columns import CalendarPart, Column, Floats, Table, spread_rows
 from rulemill.table.dates import DAY, HOUR, to_wall_clock
@@ -18,7 +19,6 @@ _LEVELS: dict[CalendarPart, tuple[Any, ...]] = {
     "month": ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"),
 }
 _EPOCH_WEEKDAY = calendar.THURSDAY
-SURVEYED_ROWS = 20_000
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,6 +9,7 @@ mod sr4fit;
 mod stream;
 mod table;
 mod term;
+mod tuning;
 
 use pyo3::prelude::*;
 
@@ -23,7 +24,6 @@ mod _core {
 
     use pyo3::prelude::*;
     use rulemill_core::loss::FAMILIES;
-    use rulemill_core::tuning::Tuning;
 
     #[pymodule_export]
     use crate::{
@@ -40,8 +40,7 @@ mod _core {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
-        module.add("TUNING", Tuning::table())?;
-        module.add("NEURORULE_TUNING", rulemill_core::neurorule::tuning::Tuning::table())?;
+        crate::tuning::add_to(module)?;
         let links = FAMILIES
             .iter()
             .map(|family| (family.name, format!("{:?}", family.link).to_lowercase()));

@@ -2,8 +2,9 @@
 //!
 //! [`Tuning`] holds those that were chosen for how well they work. Each has a value that switches it
 //! off; `benches/ablations.py` sets that value, and shows the table that then gets worse. Limits on
-//! work and conventions follow. Tolerances and sizes of blocks stand beside their code, and the
-//! defaults of the estimators' parameters in `rulemill.sr4fit.settings`.
+//! work and conventions follow, among them those that the Python package reads. What stays beside
+//! its code is a solver's tolerance or grid, a size of block, a threshold of a warning, or how a
+//! number is written.
 //!
 //! Penalties are in units of log-likelihood.
 
@@ -201,6 +202,42 @@ pub mod refit {
     pub const SETTLED_RIDGE: f64 = 0.15;
 }
 
+/// The screen of a wide sparse matrix.
+pub mod sparse {
+    /// A matrix of more columns than this is screened.
+    pub const SCREENED_FROM: usize = 1000;
+    /// The most columns that are kept,
+    pub const MOST_SCREENED: usize = 300;
+    /// in so many rounds,
+    pub const SCREENING_ROUNDS: usize = 3;
+    /// each with this false discovery rate.
+    pub const FALSE_DISCOVERY_RATE: f64 = 0.05;
+    /// Columns with this share of entries need no test, which would miss a U shape,
+    pub const FULL_SHARE: f64 = 0.25;
+    /// up to this many.
+    pub const MOST_FULL: usize = 50;
+}
+
+/// A table that is read in blocks.
+pub mod streamed {
+    /// The shares of the sample that go to a class target's values alike, and to each of its tails.
+    pub const CLASS_SHARES: (f64, f64) = (0.3, 0.0);
+    /// Those of an amount. Gross errors must stay under their greatest share of the sample too.
+    pub const AMOUNT_SHARES: (f64, f64) = (0.04, 0.015);
+    /// Those of all the inputs together.
+    pub const INPUT_SHARES: (f64, f64) = (0.1, 0.025);
+    /// The scan for rare rules tests tails from this share of the rows,
+    pub const WIDEST_TAIL: f64 = 1.0 / 128.0;
+    /// down to about this many rows.
+    pub const NARROWEST_TAIL: usize = 16;
+    /// It wants this effect, in standard deviations of the noise: here every small misfit is evident.
+    pub const LEAST_EFFECT: f64 = 0.25;
+    /// The most passes that fit the weights.
+    pub const MOST_PASSES: usize = 12;
+    /// In standard deviations of the noise. A smaller step leaves less error than rounding adds.
+    pub const SETTLED_STEP: f64 = 0.025;
+}
+
 /// Scorecards.
 pub mod cards {
     /// The steps at which the weights are rounded.
@@ -215,6 +252,22 @@ pub mod cards {
 }
 
 // Conventions. They define what the manual promises, and were not chosen for accuracy.
+
+/// The budgets of an estimator that was given none.
+pub mod budgets {
+    /// The numbers and category names that the terms print.
+    pub const MOST_VALUES: usize = 100;
+    /// The terms are then at most this many.
+    pub const MOST_TERMS: usize = 32;
+    /// Those of a scorecard of small whole points,
+    pub const BEDSIDE_TERMS: usize = 10;
+    /// and of one on a credit scale.
+    pub const CREDIT_TERMS: usize = 40;
+    /// SR3 chooses among this many rules for each term,
+    pub const CANDIDATES_PER_TERM: usize = 8;
+    /// but among no fewer and no more than these.
+    pub const USUAL_CANDIDATES: (usize, usize) = (160, 2000);
+}
 
 /// How terms are counted and scaled.
 pub mod terms {
@@ -314,6 +367,14 @@ pub mod keys {
     pub const ERRATIC: f64 = 1.0;
     /// That of the target is this many times what the noise within the groups would make it.
     pub const ABOVE_NOISE: f64 = 3.0;
+}
+
+/// What weights that count rows are.
+pub mod counts {
+    /// Rows with equal inputs share their target this many standard errors less than by chance.
+    pub const MERGED_Z: f64 = 3.0;
+    /// Rows are repeated by their counts until they are about this many.
+    pub const MOST_ADDED_ROWS: usize = 200_000;
 }
 
 /// What a row number is, and a copy of a column.

@@ -10,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from rulemill import _core
+from rulemill._core import CLASS_NOISE
 from rulemill.errors import held_warnings
 from rulemill.model import RuleEnsemble
 from rulemill.problem import Response
@@ -24,8 +25,6 @@ from rulemill.table.vectors import match_labels, read_numbers
 Sums: TypeAlias = dict[Any, Any]
 """Numbers and arrays by name. Those of two blocks add up to those of both."""
 
-CLASS_NOISE = 2.0
-"""The least standard deviation that one row's evidence has, in log-odds."""
 LEAST_NOISE = 1e-3
 """A perfect fit still needs a scale: this share of the target's spread."""
 

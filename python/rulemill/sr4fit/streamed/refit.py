@@ -15,6 +15,7 @@ from typing import TypeVar
 import numpy as np
 
 from rulemill import _core
+from rulemill._core import LINEAR_SPREAD, MOST_PASSES, SETTLED_STEP
 from rulemill.model import RuleEnsemble, Scorecard, Term
 from rulemill.model.conditions import common_interval
 from rulemill.model.terms import to_kernel
@@ -31,12 +32,6 @@ from rulemill.table import Floats, Table
 from rulemill.table.parts import read_inputs
 
 _Model = TypeVar("_Model", bound=RuleEnsemble)
-
-MOST_PASSES = 12
-SETTLED = 0.025
-"""In standard deviations of the noise. A smaller step leaves less error than rounding adds."""
-RULE_SPREAD = 0.4
-"""Other terms get about the standard deviation of a typical rule, so that one ridge suits all."""
 
 
 def refitted(
@@ -130,7 +125,7 @@ class _Basis:
     @classmethod
     def of(cls, model: RuleEnsemble, directions: dict[str, int]) -> "_Basis":
         terms = model.terms
-        moments = [term.numeric_moments or (0.0, RULE_SPREAD) for term in terms]
+        moments = [term.numeric_moments or (0.0, LINEAR_SPREAD) for term in terms]
         centres, spreads = np.array(moments).reshape(-1, 2).T
         is_held = [
             any(own.name in directions for own in (*term.inputs, *term.columns)) for term in terms
@@ -140,7 +135,9 @@ class _Basis:
         for name, direction in directions.items():
             for run in _runs_of_bands(terms, name, direction):
                 steps[np.ix_(run, run)] = np.tri(len(run))
-        return cls(model, centres, np.where(spreads > 0, spreads / RULE_SPREAD, 1.0), steps, signs)
+        return cls(
+            model, centres, np.where(spreads > 0, spreads / LINEAR_SPREAD, 1.0), steps, signs
+        )
 
     def features(self, table: Table) -> Floats:
         """Return a row for each feature."""
@@ -313,7 +310,7 @@ def _descend(
         )
         ridge, size = sample.ridge(best, noise), np.abs(step).max() / noise.spread
         gain = (sums["descent"] * step).sum() - ridge * (slopes * step[:, 1:]).sum()
-        if size <= SETTLED or (size <= 1 and gain <= noise.dispersion):
+        if size <= SETTLED_STEP or (size <= 1 and gain <= noise.dispersion):
             return best, sums, step
         # Where the sample holds few of a rule's events, it can misjudge how far to go.
         moved = best + (step if is_linear else step / max(size, 1.0))

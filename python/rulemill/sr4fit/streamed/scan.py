@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulemill import _core
+from rulemill._core import LEAST_EFFECT, NARROWEST_TAIL, SURE, WIDEST_TAIL
 from rulemill.model import RuleEnsemble, Term
 from rulemill.model.conditions import Condition
 from rulemill.model.scoring import Scorer
@@ -24,13 +25,6 @@ from rulemill.problem import Response
 from rulemill.sr4fit.job import Job
 from rulemill.sr4fit.streamed.reader import BlockReader, Derivatives, Noise, Sums
 from rulemill.table import Column, Floats, Table
-
-SURE = 7.0
-"""Evidence of this much log-likelihood, net of its search, comes by chance once in a thousand."""
-LEAST_EFFECT = 0.25
-"""In standard deviations of the noise. Among millions of rows, every small misfit is evident."""
-WIDEST_TAIL = 2**-7
-FEWEST_ROWS = 16
 
 
 def rare_rules(job: Job, model: RuleEnsemble, limits: tuple[float, float]) -> list[Term]:
@@ -134,7 +128,7 @@ def _tail_cuts(values: Floats, weights: Floats | None, n_rows: int) -> Floats:
     if not is_finite.any():
         return np.zeros(0)
     shares = WIDEST_TAIL / 2.0 ** np.arange(
-        max(math.log2(WIDEST_TAIL * n_rows / FEWEST_ROWS), 0) + 2
+        max(math.log2(WIDEST_TAIL * n_rows / NARROWEST_TAIL), 0) + 2
     )
     own = None if weights is None else weights[is_finite]
     levels = np.array([shares[::-1], 1 - shares])

@@ -58,3 +58,7 @@ pub const SHRINK: f64 = 0.8;
 pub const MAX_SHRINKS: i32 = 40;
 /// How sharply the decay on the number of weights tells a small weight from a large one.
 pub const SHARPNESS: f64 = 10.0;
+/// Decisions favour the rare classes if one class has more than this share of the rows,
+pub const DOMINANT_SHARE: f64 = 0.9;
+/// and the rules find less than this share of the others.
+pub const WANTED_RECALL: f64 = 2.0 / 3.0;

@@ -2,6 +2,7 @@
 
 use super::Scaling;
 use crate::tuning::Tuning;
+use crate::tuning::budgets::USUAL_CANDIDATES;
 use crate::tuning::penalties::FEW_SHARE;
 
 /// The budgets and the tuned numbers.
@@ -49,7 +50,7 @@ impl Default for Settings {
             max_conditions: 3,
             min_rows: None,
             min_share: 0.0,
-            r_max: 160,
+            r_max: USUAL_CANDIDATES.0,
             lambda: None,
             kappa: 1.0,
             stability: 1.0,
