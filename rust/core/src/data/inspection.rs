@@ -5,7 +5,7 @@ use super::keys::{Role, find_key};
 use super::outliers::gross_errors;
 use super::redundancy::{copies, is_sorted_by, numbered_rows};
 use super::time::counts_time;
-use crate::binning::{self, Kind, sort, sort_key};
+use crate::binning::{self, Kind, sort};
 use crate::decimal::decimal;
 use crate::loss::{Family, Link};
 use crate::term::Derivation;
@@ -260,17 +260,14 @@ impl Outcome {
 
 /// For each value, the share of those below it, counting half of its ties.
 fn ranks(values: &[f64]) -> Vec<f64> {
-    let present = values.iter().zip(0..).filter(|(value, _)| !value.is_nan());
-    let mut sorted: Vec<(i64, usize)> =
-        present.map(|(&it, row)| (sort_key(it + 0.0), row)).collect();
-    sorted.sort_unstable_by_key(|&(key, _)| key);
-    let (mut ranks, mut below) = (vec![0.0; values.len()], 0);
-    for ties in sorted.chunk_by(|a, b| a.0 == b.0) {
-        let rank = (2 * below + ties.len()) as f64 / (2 * values.len()) as f64;
-        ties.iter().for_each(|&(_, row)| ranks[row] = rank);
-        below += ties.len();
-    }
-    ranks
+    let mut sorted = values.to_vec();
+    sort(&mut sorted);
+    let rank = |&value: &f64| {
+        let below = sorted.partition_point(|&it| it < value);
+        let through = sorted.partition_point(|&it| it <= value);
+        (below + through) as f64 / (2 * values.len()) as f64
+    };
+    values.iter().map(rank).collect()
 }
 
 /// Each row's category, or its bin of equally many rows. Missing values have bin zero.

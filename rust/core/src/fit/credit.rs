@@ -4,6 +4,7 @@ use super::{Config, Fitted, Supplied};
 use crate::Result;
 use crate::finish::Finisher;
 use crate::finish::credit::{Rule, Standing};
+use crate::glm::Shrinkage;
 use crate::search::Points;
 use crate::term::Term;
 
@@ -33,7 +34,8 @@ pub fn refit(finisher: &Finisher, config: &Config, supplied: &[Supplied]) -> Res
     let rule =
         |own: &Supplied| Rule { term: own.term.clone(), weight: 0.0, standing: Standing::Required };
     let rules: Vec<Rule> = supplied.iter().map(rule).collect();
-    let ridge = config.settings.tuning.precision * finisher.response.target.loss.scale().curvature;
+    let ridge =
+        Shrinkage::usual(&finisher.response.target, &config.settings.tuning).usual_precision;
     let (model, card) = finisher.as_credit_card(&rules, ridge, policy, true)?;
     Ok(Fitted { card: Some(card), ..Fitted::new(finisher, model) })
 }

@@ -10,6 +10,7 @@ use super::products::{combination, dots, gram};
 use super::{Feature, Outputs, Target};
 use crate::Result;
 use crate::cholesky::Cholesky;
+use crate::loss::multiply;
 use crate::workers::Workers;
 
 const MAX_NEWTON_STEPS: usize = 100;
@@ -102,7 +103,7 @@ impl<'a> Solver<'a> {
         self.factorize(vec![false; scores.len() * self.features.len()])?;
         let weighted = |output: usize| {
             let mut weighted = self.target.curvatures(&means[output]);
-            weighted.iter_mut().zip(&scores[output]).for_each(|(own, score)| *own *= score);
+            multiply(&mut weighted, &scores[output]);
             weighted
         };
         Ok(self.precondition(&self.products(weighted)?))

@@ -17,7 +17,7 @@ pub struct Shrinkage<'a> {
     tuning: &'a Tuning,
     scale: Scale,
     /// The usual precision of a rule's weight.
-    usual: f64,
+    pub usual_precision: f64,
     /// The loss that one unit of log-likelihood is worth.
     pub dispersion: f64,
     /// The prior's precision, as a multiple of the usual one.
@@ -32,16 +32,16 @@ impl<'a> Shrinkage<'a> {
     pub fn usual(target: &Target, tuning: &'a Tuning) -> Self {
         let scale = target.loss.scale();
         // Each of several classes has a weight, and only their differences count.
-        let usual = tuning.precision * scale.curvature / target.outputs().min(2) as f64;
+        let usual_precision = tuning.precision * scale.curvature / target.outputs().min(2) as f64;
         // A full ridge would flatten even a perfect term, and so confirm itself. A light one
         // shows what the weights are.
         let precision = tuning.first_precision;
-        Self { tuning, scale, usual, dispersion: 1.0, precision, separation_penalty: 0.0 }
+        Self { tuning, scale, usual_precision, dispersion: 1.0, precision, separation_penalty: 0.0 }
     }
 
     /// The ridge on a rule's weights.
     pub fn rule(&self) -> f64 {
-        self.dispersion * self.precision * self.usual
+        self.dispersion * self.precision * self.usual_precision
     }
 
     /// The ridge on the weights of a linear term with the spread of a typical rule.

@@ -17,8 +17,8 @@ use std::sync::Arc;
 
 pub use cox::cumulative_hazard;
 pub use family::{FAMILIES, Family, Link};
-pub use rows::quantile_of;
 use rows::*;
+pub use rows::{multiply, quantile_of};
 
 use crate::Result;
 use crate::glm::{Outputs, Target, padded};
