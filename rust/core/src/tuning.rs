@@ -66,7 +66,7 @@ tuning! {
     suppressor = 1.0, off 0.0, "A term whose weight belies its correlation with the target.";
     incumbent = 5.5, off 0.0, "What a term of the model to start from is paid to stay.";
     // The ridge, an empirical-Bayes normal prior on the weights: `glm::shrinkage`.
-    precision = 8.0, off 1e-3, "The usual precision of a rule's weight, in rows.";
+    precision = 5.0, off 1e-3, "The usual precision of a rule's weight, in rows.";
     first_precision = 0.02, off 1.0, "The share of it with which a first fit is made.";
     hyperprior_weights = 6.0, off 1e9, "The usual precision counts for as many fitted weights as this.";
     selection_bias = 2.2, off 1.0, "A chosen term looks stronger than it is, and counts for this many.";
