@@ -132,6 +132,41 @@ def test_noise_seldom_gets_a_term(loss):
     assert sum(map(has_terms, range(20))) <= 5
 
 
+@every_loss
+@pytest.mark.parametrize("column", ["a", "unseen"])
+def test_noise_seldom_gets_a_term_under_weights_that_follow_a_column(loss, column):
+    def has_terms(seed):
+        rng, X = table(seed, 400, 8)
+        weights = np.exp(1.2 * X.get(column, rng.normal(size=len(X))))
+        y = as_target(loss, pd.Series(noise(rng, X)))
+        return bool(clone(LOSSES[loss]).fit(X, y, sample_weight=weights).model_.terms)
+
+    assert sum(map(has_terms, range(30))) <= 9
+
+
+@pytest.mark.parametrize("n_rows", [12, 20, 40, 80])
+def test_a_tiny_table_of_noise_seldom_gets_a_term(n_rows):
+    def has_terms(seed):
+        rng = np.random.default_rng(seed)
+        X, y = rng.normal(size=(n_rows, 10)), rng.normal(size=n_rows)
+        return bool(SR4FitRegressor().fit(X, y).model_.terms)
+
+    assert np.mean([has_terms(seed) for seed in range(100)]) <= 0.15
+
+
+@pytest.mark.parametrize(("n_classes", "most"), [(2, 0.1), (3, 0.25)])
+@pytest.mark.parametrize("ratio", [10, 1e3, 1e5, 1e7])
+def test_noise_seldom_gets_a_term_when_one_class_outweighs_the_rest(ratio, n_classes, most):
+    weights = dict.fromkeys(range(n_classes), 1) | {0: ratio}
+
+    def has_terms(seed):
+        rng = np.random.default_rng(seed)
+        X, y = rng.normal(size=(500, 8)), rng.integers(0, n_classes, 500)
+        return bool(SR4FitClassifier(class_weight=weights).fit(X, y).model_.terms)
+
+    assert np.mean([has_terms(seed) for seed in range(100)]) <= most
+
+
 @pytest.mark.parametrize("offset", [None, "zero", "list_price"])
 @pytest.mark.parametrize("count", [1, 2, 4, 5, 9, 20, 45])
 def test_any_number_of_mistyped_targets_is_left_out(count, offset):

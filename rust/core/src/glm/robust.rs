@@ -122,6 +122,8 @@ pub struct Sandwich {
     pub statistic: f64,
     /// The jackknife's (HC3) variance, as a multiple of the model's.
     pub inflation: f64,
+    /// What the fit itself implies for that multiple: one, unless classes have unequal weights.
+    pub implied: f64,
     /// The number of equally influential rows that the weight would rest on (Satterthwaite).
     pub rows: f64,
 }
@@ -131,7 +133,7 @@ impl Sandwich {
     /// the model's variance counts for `prior_rows` beside the jackknife's.
     pub fn gain(&self, prior_rows: f64) -> f64 {
         let freedom = prior_rows + self.rows;
-        let inflation = (prior_rows + self.rows * self.inflation) / freedom;
+        let inflation = (prior_rows * self.implied + self.rows * self.inflation) / freedom;
         0.5 * freedom * ln(1.0 + self.statistic / (inflation * freedom))
     }
 }
@@ -150,9 +152,10 @@ pub fn sandwiches(
     let (isa, size) = (workers.isa, features.len());
     let of_output = |(output, means): (usize, &Vec<f64>)| {
         let (residuals, curvatures) = (target.residuals(output, means), target.curvatures(means));
+        let dispersions = target.loss.dispersions(target, output, means);
         let inverse = covariance(target, features, ridges.iter().copied(), means, workers)?;
         let workers = workers.for_work(size * size * target.rows / 4);
-        let sums = sum_over_blocks((residuals.len(), 3 * size), workers, |rows, totals| {
+        let sums = sum_over_blocks((residuals.len(), 4 * size), workers, |rows, totals| {
             let (residuals, curvatures) = (&residuals[rows.clone()], &curvatures[rows.clone()]);
             // How far each row's residual moves each weight, and so its own score.
             let mut influences = vec![0.0; size * rows.len()];
@@ -169,17 +172,25 @@ pub fn sandwiches(
             };
             let squared_errors: Vec<f64> = (0..rows.len()).map(left_out).collect();
             let runs = influences.chunks_exact_mut(rows.len());
-            for (squares, [observed, expected, spread]) in runs.zip(totals.as_chunks_mut().0) {
+            for (squares, [observed, implied, expected, spread]) in
+                runs.zip(totals.as_chunks_mut().0)
+            {
                 squares.iter_mut().for_each(|influence| *influence *= *influence);
                 Part::Dense(squares).times(isa, curvatures, &mut own);
                 *observed += isa.dot(squares, &squared_errors);
-                *expected += isa.dot(squares, curvatures);
+                let expectation = isa.dot(squares, curvatures);
+                *expected += expectation;
+                *implied += match &dispersions {
+                    Some(dispersions) => isa.dot(&own, &dispersions[rows.clone()]),
+                    None => dispersion * expectation,
+                };
                 *spread += isa.dot(&own, &own);
             }
         })?;
-        let sandwich = |(at, [observed, expected, spread]): (usize, &[f64; 3])| Sandwich {
+        let sandwich = |(at, [observed, implied, expected, spread]): (usize, &[f64; 4])| Sandwich {
             statistic: fit.coefficients[output * size + at].powi(2) / inverse[at][at] / dispersion,
             inflation: observed / (dispersion * expected).max(f64::MIN_POSITIVE),
+            implied: implied / (dispersion * expected).max(f64::MIN_POSITIVE),
             rows: expected * expected / spread.max(f64::MIN_POSITIVE),
         };
         Ok(sums.as_chunks().0.iter().enumerate().map(sandwich).collect())

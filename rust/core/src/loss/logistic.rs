@@ -36,6 +36,25 @@ impl Loss for Logistic {
         observed / expected
     }
 
+    fn weights_within_classes(&self, target: &Target) -> Vec<f64> {
+        over_class_means(target, 2, |row| usize::from(target.values[0][row] > 0.5))
+    }
+
+    /// Where one class has the heavier rows, a residual varies most where that class is unlikely.
+    fn dispersions(&self, target: &Target, output: usize, means: &[f64]) -> Option<Vec<f64>> {
+        if target.uniform {
+            return None;
+        }
+        let (isa, weights) = (Isa::best(), &target.weights);
+        let mut own = target.values[output].clone();
+        multiply(&mut own, weights);
+        let others: Vec<f64> = weights.iter().zip(&own).map(|(all, own)| all - own).collect();
+        let [own, others] = [own, others].map(|weights| {
+            isa.dot(&weights, &weights) / weights.iter().sum::<f64>().max(f64::MIN_POSITIVE)
+        });
+        Some(means.iter().map(|mean| (1.0 - mean) * own + mean * others).collect())
+    }
+
     fn has_exact_curvatures(&self) -> bool {
         true
     }

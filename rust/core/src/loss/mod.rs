@@ -48,6 +48,16 @@ pub trait Loss: Debug + Send + Sync {
         pearson_dispersion(target, means, parameters)
     }
 
+    /// The rows' weights, each over the mean of its class if there are classes.
+    fn weights_within_classes(&self, target: &Target) -> Vec<f64> {
+        target.weights[..target.rows].to_vec()
+    }
+
+    /// Each row's own dispersion for one output, if the fit implies that they differ.
+    fn dispersions(&self, _: &Target, _output: usize, _means: &[f64]) -> Option<Vec<f64>> {
+        None
+    }
+
     /// What the penalties must know of it.
     fn scale(&self) -> Scale;
 

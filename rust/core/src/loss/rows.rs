@@ -70,6 +70,22 @@ pub fn pearson_dispersion(target: &Target, means: &Outputs, parameters: usize) -
     Isa::best().dot(&residuals, &residuals) / expected
 }
 
+/// Each row's weight over the mean weight of its class, which is one of `count`.
+pub fn over_class_means(
+    target: &Target,
+    count: usize,
+    class_of: impl Fn(usize) -> usize,
+) -> Vec<f64> {
+    let classes: Vec<usize> = (0..target.rows).map(class_of).collect();
+    let (mut totals, mut sizes) = (vec![f64::MIN_POSITIVE; count], vec![0.0; count]);
+    for (&class, weight) in classes.iter().zip(&target.weights) {
+        totals[class] += weight;
+        sizes[class] += 1.0;
+    }
+    let rows = classes.into_iter().zip(&target.weights);
+    rows.map(|(class, weight)| weight * sizes[class] / totals[class]).collect()
+}
+
 /// Weighted curvatures, moved a `share` of the way to their mean, which is kept above zero.
 pub fn toward_mean(target: &Target, mut curvatures: Vec<f64>, share: f64) -> Vec<f64> {
     let mean = target.sum(&curvatures).max(1e-2) / target.total_weight();

@@ -34,6 +34,15 @@ impl Loss for Softmax {
         Logistic.dispersion(target, means, parameters)
     }
 
+    fn weights_within_classes(&self, target: &Target) -> Vec<f64> {
+        let class_of = |row: usize| target.values.iter().position(|own| own[row] > 0.5);
+        over_class_means(target, self.0, |row| class_of(row).unwrap_or(0))
+    }
+
+    fn dispersions(&self, target: &Target, output: usize, means: &[f64]) -> Option<Vec<f64>> {
+        Logistic.dispersions(target, output, means)
+    }
+
     fn scale(&self) -> Scale {
         Logistic.scale()
     }

@@ -25,15 +25,20 @@ pub fn log_relevances(
 ) -> Result<Vec<f64>> {
     let target = &sample.target;
     let is_amount = target.loss.scale().is_amount;
+    // Where one class has the heavier rows, a bin that lacks them weighs little but varies no less.
+    let weights = &target.loss.weights_within_classes(target);
     let of_output = |residuals: Vec<f64>| {
         let squares: Vec<f64> = residuals.iter().map(|residual| residual * residual).collect();
-        let noise = target.sum(&squares) / target.total_weight();
-        let histograms = |values| Node::of_all(values, target).all_histograms(sample, workers);
+        let noise = target.sum(&squares) / weights.iter().sum::<f64>();
+        let histograms = |values| Node::of_all(values, weights).all_histograms(sample, workers);
         Ok((histograms(&residuals)?, is_amount.then(|| histograms(&squares)).transpose()?, noise))
     };
     let outputs: Vec<_> =
         sample.weighted_residuals().into_iter().map(of_output).collect::<Result<_>>()?;
     let workers = workers.for_work(sample.binned.len() * outputs.len() * 1000);
+    // An effect of under a standard error cannot be told from none, so a tiny table of noise would
+    // never speak against it.
+    let information = |effect: f64| (tuning.usual_effect * target.rows as f64).max(1.0) / effect;
     let mut factors = workers.map(sample.binned.iter().enumerate(), |(column, binned)| {
         let effect = design_effects[column];
         let mut tests = Tests::default();
@@ -50,24 +55,24 @@ pub fn log_relevances(
         }
         let partial =
             partials[column].map(|it| it / effect / (tests.inflation / outputs.len() as f64));
-        let information = tuning.usual_effect * target.rows as f64 / effect;
-        tests.log_bayes_factor(binned, partial, outputs.len(), information, tuning.large_effect)
+        tests.log_bayes_factor(
+            binned,
+            partial,
+            outputs.len(),
+            information(effect),
+            tuning.large_effect,
+        )
     })?;
     // Where no column seems to matter alone, two still may together. Main effects would pass for
     // such pairs, so they are not sought otherwise.
     if Posterior::new(&factors, tuning).doubt < 0.0 {
-        let (columns, information) =
-            (Vec::from_iter(0..factors.len()), tuning.usual_effect * target.rows as f64);
+        let columns = Vec::from_iter(0..factors.len());
         let choices = ln((columns.len().pow(2) * outputs.len()) as f64 / 2.0);
         for pair in pairs::strongest(sample, &columns, &sample.residuals, workers)? {
             let own = pair.halves.map(|test| test.column);
             let effect = design_effects[own[0]].min(design_effects[own[1]]);
-            let paired = log_factor(
-                2.0 * pair.gain / effect,
-                1.0,
-                information / effect,
-                tuning.large_effect,
-            );
+            let paired =
+                log_factor(2.0 * pair.gain / effect, 1.0, information(effect), tuning.large_effect);
             // The two columns share one piece of evidence.
             let share = (paired - choices) / 2.0;
             own.iter().for_each(|&at| factors[at] = log_mean_exp(&[factors[at], share]));

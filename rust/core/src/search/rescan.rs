@@ -82,7 +82,8 @@ impl Search {
         let residuals = target.pseudo_residuals(means);
         let mut rules = Vec::new();
         for residuals in target.weighted(residuals.clone()) {
-            let splits = Node::of_all(&residuals, target).splits(&all, &sample, workers)?;
+            let splits = Node::of_all(&residuals, &target.weights[..target.rows])
+                .splits(&all, &sample, workers)?;
             rules.extend(splits.into_iter().flatten().map(|(_, test)| Rule::default().and(test)));
         }
         let plan = Plan {

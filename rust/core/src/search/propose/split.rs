@@ -4,7 +4,6 @@ use std::array::from_fn;
 
 use crate::Result;
 use crate::binning::Binned;
-use crate::glm::Target;
 use crate::search::rule::{Bins, Test};
 use crate::search::sample::Sample;
 use crate::tuning::forest::SHRINKAGE;
@@ -48,11 +47,10 @@ impl Node {
         Self { total: rows.iter().fold(Sums::default(), |total, row| total.plus(row.1)), rows }
     }
 
-    /// All the rows of a target, with their weighted `residuals`.
-    pub fn of_all(residuals: &[f64], target: &Target) -> Self {
-        let sums =
-            |row: usize| (row as u32, Sums(residuals[row] as f32, target.weights[row] as f32));
-        Self::new((0..target.rows).map(sums).collect())
+    /// All the rows, with their weighted `residuals`.
+    pub fn of_all(residuals: &[f64], weights: &[f64]) -> Self {
+        let sums = |row: usize| (row as u32, Sums(residuals[row] as f32, weights[row] as f32));
+        Self::new((0..weights.len()).map(sums).collect())
     }
 
     /// The sums in the coarse bins of each of the sample's columns.
