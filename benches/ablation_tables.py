@@ -53,9 +53,8 @@ def flags_that_add(rng, X, n):
     return 0.6 * X.sum(axis=1) + noise(rng, X)
 
 
-def a_clean_step(rng, X, n):
-    X["a"] = np.arange(len(X)) % n
-    return 1.0 * (X.a >= n / 2)
+def steep_lines(rng, X, n):
+    return 3 * X.sum(axis=1) + noise(rng, X, 0.3)
 
 
 def with_regions(rng, X, count):

@@ -217,7 +217,7 @@ DEFENCES = {
         "share of terms kept on retraining",
     ),
     "precision": (FAINT, "accuracy"),
-    "first_precision": (Generated(tables.a_clean_step, 12, 5), "accuracy"),
+    "first_precision": (Generated(tables.steep_lines, 20, 5), "accuracy"),
     "hyperprior_weights": (MODEST, "log loss explained"),
     "selection_bias": (MODEST, "log loss explained"),
     "linear_ridge_share": (Generated(tables.two_straight_lines, 60, 5, 200), "accuracy"),
