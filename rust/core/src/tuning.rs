@@ -3,8 +3,8 @@
 //! [`Tuning`] holds those that were chosen for how well they work. Each has a value that switches it
 //! off; `benches/ablations.py` sets that value, and shows the table that then gets worse. Limits on
 //! work and conventions follow, among them those that the Python package reads. What stays beside
-//! its code is a solver's tolerance or grid, a size of block, a threshold of a warning, or how a
-//! number is written.
+//! its code is a solver's tolerance or grid, a size of block, a threshold of a warning, how a
+//! number or a survival baseline is written, or a robust loss's first scale.
 //!
 //! Penalties are in units of log-likelihood.
 
@@ -429,7 +429,7 @@ pub mod time {
     /// No more periods than this may as well be the minutes of an hour, or a shorter cycle.
     pub const LONGEST_CYCLE: usize = 60;
     /// Among dates that span more days than this, a rule on a few days could never hold again.
-    pub const MONTHS: f64 = 60.0;
+    pub const LONG_SPAN_DAYS: f64 = 60.0;
     /// Two cuts are then this share of the span apart, or this many days.
     pub const LEAST_SPAN: (f64, f64) = (0.125, 27.0);
     /// A trend goes on for this share of the time that it was seen, and up to this more to be round.

@@ -12,7 +12,7 @@ use crate::finish::{Ensemble, Finisher};
 use crate::search::{Demands, Found, Given, Search, Selection, Sr3};
 use crate::term::{DAY, Term};
 use crate::tuning::terms::COLLAPSE;
-use crate::tuning::time::{LEAST_SPAN, MONTHS};
+use crate::tuning::time::{LEAST_SPAN, LONG_SPAN_DAYS};
 use crate::{Column, Error, Result};
 
 impl Fitter<'_> {
@@ -223,5 +223,5 @@ fn least_span(input: &Input) -> f64 {
     }
     let span = input.values.fold(f64::MIN, |last, &it| last.max(it))
         - input.values.fold(f64::MAX, |first, &it| first.min(it));
-    if span > MONTHS * DAY { (LEAST_SPAN.0 * span).min(LEAST_SPAN.1 * DAY) } else { 0.0 }
+    if span > LONG_SPAN_DAYS * DAY { (LEAST_SPAN.0 * span).min(LEAST_SPAN.1 * DAY) } else { 0.0 }
 }
